@@ -1,0 +1,1 @@
+"""Rewrites Numba kernels to run faster, with the same results."""

@@ -1,0 +1,1 @@
+"""The rules, in the order that the engine tries them."""
