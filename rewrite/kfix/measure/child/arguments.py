@@ -1,0 +1,142 @@
+"""Saves a call's arguments and brings them back, with strides, flags and overlap intact.
+
+Pickle would make each array a separate contiguous one. Here the memory that arrays span is saved
+once, and each array is a view of it.
+"""
+
+import ctypes
+import pickle
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .capture import Capture, Reference
+from .rebuild import Rebuild
+
+ALIGNMENT = 64  # kept, since it decides which vector instructions run
+Bytes = NDArray[np.uint8]
+Dimensions = tuple[int, int, int]
+
+
+@dataclass
+class Call:
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    launch: tuple[Dimensions, Dimensions] | None = None  # a CUDA grid and block
+
+
+@dataclass(frozen=True)
+class _View:
+    address: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: np.dtype[Any]
+    writeable: bool
+    on_device: bool
+
+    def bounds(self) -> tuple[int, int]:
+        if 0 in self.shape:
+            return self.address, self.address
+        reach = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
+        low = self.address + sum(step for step in reach if step < 0)
+        return low, self.address + sum(step for step in reach if step > 0) + self.dtype.itemsize
+
+
+@dataclass
+class _Span:
+    low: int
+    high: int
+    on_device: bool
+
+
+def _view_of(value: Any) -> _View | None:
+    if isinstance(value, np.ndarray):
+        if value.dtype.hasobject:
+            return None
+        address, writeable = value.ctypes.data, value.flags.writeable
+        return _View(address, value.shape, value.strides, value.dtype, writeable, False)
+    if not hasattr(type(value), "__cuda_array_interface__"):
+        return None
+    interface = value.__cuda_array_interface__
+    shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
+    if dtype.kind == "V":
+        dtype = value.dtype
+    packed = tuple(dtype.itemsize * int(np.prod(shape[k + 1 :])) for k in range(len(shape)))
+    strides = tuple(interface.get("strides") or packed)
+    return _View(interface["data"][0] or 0, shape, strides, dtype, True, True)
+
+
+class Snapshot:
+    """A call about to be saved. Its arrays are not read until `write`."""
+
+    def __init__(self, call: Call, capture: Capture) -> None:
+        self._arrays: dict[int, tuple[int, object]] = {}
+        self._views: list[_View] = []
+        self._pickled = capture.dump(call, "an argument", self._take_array)
+        self._spans: list[_Span] = []
+        self._homes = [0] * len(self._views)
+        order = sorted(enumerate(self._views), key=lambda v: (v[1].on_device, v[1].bounds()))
+        for number, view in order:
+            low, high = view.bounds()
+            last = self._spans[-1] if self._spans else None
+            if last and last.on_device == view.on_device and low < last.high:
+                last.high = max(last.high, high)
+            else:
+                self._spans.append(_Span(low, high, view.on_device))
+            self._homes[number] = len(self._spans) - 1
+        self.size = len(self._pickled) + sum(span.high - span.low for span in self._spans)
+
+    def _take_array(self, value: Any) -> Reference | None:
+        if id(value) not in self._arrays:
+            view = _view_of(value)
+            if view is None:
+                return None
+            self._arrays[id(value)] = len(self._views), value
+            self._views.append(view)
+        return "array", self._arrays[id(value)][0]
+
+    def write(self, path: Path) -> None:
+        with path.open("wb") as file:
+            pickle.dump((self._pickled, self._views, self._homes, self._spans), file)
+            for span in self._spans:
+                length = span.high - span.low
+                if length and span.on_device:
+                    from .cuda.internals import read_device_memory
+
+                    file.write(read_device_memory(span.low, length))
+                elif length:
+                    file.write((ctypes.c_char * length).from_address(span.low))
+
+
+class SavedCall:
+    def __init__(self, path: Path) -> None:
+        with path.open("rb") as file:
+            self._pickled, self._views, self._homes, self._spans = pickle.load(file)
+            self._contents = [file.read(span.high - span.low) for span in self._spans]
+
+    def allocate(self) -> list[Bytes]:
+        """Memory for one copy of the arrays."""
+        buffers = []
+        for span in self._spans:
+            length = span.high - span.low
+            padded = np.zeros(length + 3 * ALIGNMENT, np.uint8)
+            start = ALIGNMENT + (span.low - padded.ctypes.data) % ALIGNMENT
+            buffers.append(padded[start : start + length])
+        return buffers
+
+    def restore(self, side: Rebuild, buffers: list[Bytes] | None = None) -> Call:
+        """The arguments as they were before the call, in these buffers or in new ones."""
+        memory = self.allocate() if buffers is None else buffers
+        for buffer, content in zip(memory, self._contents, strict=True):
+            buffer[:] = np.frombuffer(content, np.uint8)
+        arrays = []
+        for view, home in zip(self._views, self._homes, strict=True):
+            offset = view.address - self._spans[home].low
+            array = np.ndarray(view.shape, view.dtype, memory[home].data, offset, view.strides)
+            array.flags.writeable = view.writeable
+            arrays.append(array)
+        call: Call = side.load(self._pickled, arrays.__getitem__)
+        return call

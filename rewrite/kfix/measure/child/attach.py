@@ -1,0 +1,56 @@
+"""Hooks the recorder into a workload process when, and only if, that process imports Numba."""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import BenchError, summary
+from ..workspace import Workspace
+from .import_watch import after_import
+
+if TYPE_CHECKING:
+    from .recorder import Recorder
+
+
+def attach(folder: str) -> None:
+    workspace = Workspace(Path(folder))
+
+    @cache
+    def recorder() -> "Recorder":
+        from .recorder import Recorder
+
+        return Recorder(workspace)
+
+    def hook_cpu() -> None:
+        from . import numba_internals
+
+        numba_internals.hook_calls(recorder().call, recorder().watches)
+        numba_internals.hook_compiles(recorder().note_compile)
+        workspace.recording.write("attached")
+
+    def hook_cuda() -> None:
+        files, options = workspace.read_plan()
+        kernels = [kernel for file in files for kernel in file.kernels if kernel.target == "cuda"]
+        if kernels:
+            from .cuda.launches import hook_launches
+
+            needed = any(kernel.changed for kernel in kernels)
+            hook_launches(recorder(), workspace.recording, options, needed=needed)
+
+    def reporting_failure(hook: Callable[[], None]) -> Callable[[], None]:
+        def run() -> None:
+            try:
+                hook()
+            except BenchError as error:
+                workspace.recording.write("fatal", text=str(error))
+            except (AttributeError, ImportError, TypeError) as error:
+                version = sys.modules["numba"].__version__
+                text = f"the internals of Numba {version} are not the ones that kfix knows"
+                workspace.recording.write("fatal", text=f"{text} ({summary(error)})")
+
+        return run
+
+    after_import("numba", reporting_failure(hook_cpu))
+    after_import("numba.cuda", reporting_failure(hook_cuda))

@@ -1,0 +1,1 @@
+"""Recording, running and counting CUDA kernels, with or without a GPU."""

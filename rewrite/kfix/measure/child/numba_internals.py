@@ -1,0 +1,243 @@
+"""Every use of Numba's private CPU API. `cuda/internals.py` has those of the CUDA target."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numba
+import numba.experimental
+import numba.extending
+import numba.typed
+from numba.cloudpickle import cloudpickle
+from numba.core import event
+from numba.core.errors import NumbaError
+from numba.core.registry import CPUDispatcher
+from numba.core.typing.templates import builtin_registry
+from numba.np.ufunc.dufunc import DUFunc
+from numba.np.ufunc.gufunc import GUFunc
+from numba.np.ufunc.parallel import ParallelGUFuncBuilder, ParallelUFuncBuilder
+
+from .program import CannotReplay, Recipe
+
+# Takes the kernel, its Python function, the arguments, the keywords and a way to make the call.
+CallHook = Callable[[Any, FunctionType, tuple[Any, ...], dict[str, Any], Callable[[], Any]], Any]
+
+CloudPickler: Any = cloudpickle.Pickler
+CompileError: type[Exception] = NumbaError
+reduce_class_by_value: Callable[[type], Any] = cloudpickle._dynamic_class_reduce
+
+# Signatures as the user wrote them: a compiled one has a return type even where they gave none.
+_requested: "WeakKeyDictionary[Any, dict[Any, Any]]" = WeakKeyDictionary()
+
+
+class _ParallelUfunc:
+    """Stands in for a `target="parallel"` ufunc, a NumPy object whose calls cannot be hooked."""
+
+    def __init__(self, ufunc: Any, builder: Any, hook: CallHook) -> None:
+        self._ufunc, self.builder, self._hook = ufunc, builder, hook
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        function = self.builder.py_func
+        return self._hook(self, function, args, kwargs, lambda: self._ufunc(*args, **kwargs))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_ufunc"), name)
+
+
+def hook_calls(hook: CallHook, watches: Callable[[FunctionType], bool]) -> None:
+    """Route every call from Python to a watched kernel through `hook`."""
+
+    def hook_class(kind: Any, function_of: Callable[[Any], FunctionType]) -> None:
+        call = kind.__call__
+
+        def hooked(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+            function = function_of(self)
+            if not watches(function):
+                return call(self, *args, **kwargs)
+            return hook(self, function, args, kwargs, lambda: call(self, *args, **kwargs))
+
+        kind.__call__ = hooked
+
+    def hook_builder(kind: Any) -> None:
+        build = kind.build_ufunc
+
+        def hooked(self: Any) -> Any:
+            ufunc = build(self)
+            return _ParallelUfunc(ufunc, self, hook) if watches(self.py_func) else ufunc
+
+        kind.build_ufunc = hooked
+
+    hook_class(CPUDispatcher, lambda kernel: kernel.py_func)
+    hook_class(DUFunc, lambda kernel: kernel._dispatcher.py_func)
+    hook_class(GUFunc, lambda kernel: kernel.gufunc_builder.py_func)
+    hook_builder(ParallelUFuncBuilder)
+    hook_builder(ParallelGUFuncBuilder)
+
+
+def _listen(kind: str, start: Callable[[Any], None], end: Callable[[], None]) -> None:
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, happening: Any) -> None:
+            start(happening.data)
+
+        def on_end(self, happening: Any) -> None:
+            end()
+
+    event.register(kind, Listener())
+
+
+def hook_compiles(hook: Callable[[FunctionType], None]) -> None:
+    """Call `hook` with each function that Numba is about to compile."""
+
+    def start(data: dict[str, Any]) -> None:
+        kernel, args, returns = data["dispatcher"], tuple(data["args"]), data["return_type"]
+        if isinstance(kernel, CPUDispatcher):
+            _requested.setdefault(kernel, {})[args] = args if returns is None else returns(*args)
+            hook(kernel.py_func)
+
+    _listen("numba:compile", start, lambda: None)
+
+
+def hook_compiler_lock(start: Callable[[], None], end: Callable[[], None]) -> None:
+    """Call back whenever the compiler's lock, which is re-entrant, is taken and released."""
+    _listen("numba:compiler_lock", lambda _: start(), end)
+
+
+def describe_kernel(value: Any) -> tuple[FunctionType, Recipe] | None:
+    """The function and options from which a kernel was made; None for any other value."""
+    if isinstance(value, CPUDispatcher):
+        requested = _requested.get(value, {})
+        fixed = [] if value._can_compile else value.nopython_signatures
+        options = {
+            "locals": dict(value.locals),
+            "targetoptions": value.targetoptions,
+            "pipeline_class": value._compiler.pipeline_class,
+        }
+        return value.py_func, Recipe("jit", options, [requested.get(s.args, s) for s in fixed])
+    if isinstance(value, DUFunc):
+        inner = value._dispatcher
+        options = {**inner.targetoptions, "identity": value.identity}
+        fixed = list(inner.overloads) if value._frozen else []
+        return inner.py_func, Recipe("vectorize", options, fixed)
+    if isinstance(value, GUFunc):
+        return _describe_builder(value.gufunc_builder, "cpu", fixed=not value.is_dynamic)
+    if isinstance(value, _ParallelUfunc):
+        return _describe_builder(value.builder, "parallel", fixed=True)
+    if _is_cuda_kernel(value):
+        from .cuda import internals
+
+        return value.py_func, internals.describe_kernel(value)
+    return None
+
+
+def _is_cuda_kernel(value: object) -> bool:
+    dispatcher = sys.modules.get("numba.cuda.dispatcher")
+    return isinstance(value, getattr(dispatcher, "CUDADispatcher", ()))
+
+
+def _describe_builder(builder: Any, target: str, *, fixed: bool) -> tuple[FunctionType, Recipe]:
+    signatures = list(builder._sigs) if fixed else []
+    if not hasattr(builder, "signature"):
+        options = {**builder.nb_func.targetoptions, "target": target}
+        return builder.py_func, Recipe("vectorize", options, signatures)
+    options = {
+        **builder.targetoptions,
+        "target": target,
+        "writable_args": builder.writable_args,
+        "layout": builder.signature,
+    }
+    return builder.py_func, Recipe("guvectorize", options, signatures)
+
+
+def build_kernel(recipe: Recipe, function: FunctionType, link: Callable[[Any], None]) -> Any:
+    """Make a kernel. `link` runs before anything compiles, to give the function its globals.
+
+    It is passed the kernel where one exists by then, so that a kernel can refer to itself.
+    """
+    options = dict(recipe.options)
+    if recipe.kind == "cuda":
+        from .cuda import internals
+
+        return internals.build_kernel(recipe, function, link)
+    if recipe.kind == "jit":
+        kernel = CPUDispatcher(function, **options)
+        link(kernel)
+        for signature in recipe.signatures:
+            kernel.compile(signature)
+        if recipe.signatures:
+            kernel.disable_compile()
+        return kernel
+    link(None)
+    if recipe.kind == "vectorize":
+        return numba.vectorize(recipe.signatures, **options)(function)
+    leading = [recipe.signatures] if recipe.signatures else []
+    return numba.guvectorize(*leading, options.pop("layout"), **options)(function)
+
+
+@dataclass
+class Overload:
+    """One use of `@overload`, which is also what `@register_jitable` comes down to."""
+
+    target: Any
+    implementation: FunctionType
+    options: dict[str, Any]
+
+    def register(self) -> None:
+        numba.extending.overload(self.target, **self.options)(self.implementation)
+
+
+def registered_overloads() -> Iterator[Overload]:
+    for target, kind in list(builtin_registry.globals):
+        for template in getattr(kind, "templates", ()):
+            if hasattr(template, "_overload_func"):
+                options = {
+                    "jit_options": template._jit_options,
+                    "strict": template._strict,
+                    "inline": template._inline.value,
+                    "prefer_literal": template.prefer_literal,
+                    **template.metadata,
+                }
+                yield Overload(target, template._overload_func, options)
+
+
+def reduce_numba_value(value: Any) -> Any:
+    """A pickle reduction for Numba's own objects that have none, or NotImplemented."""
+    if isinstance(value, numba.typed.List):
+        return _typed_list, (value._dtype if value._typed else None, list(value))
+    if isinstance(value, numba.typed.Dict):
+        kind = value._numba_type_ if value._typed else None
+        return _typed_dict, (kind, list(value.items()))
+    if type(value).__name__ == "JitClassType":
+        members = {
+            name: member
+            for base in reversed(inspect.getmro(value.__base__))
+            for name, member in vars(base).items()
+            if isinstance(member, FunctionType | property | staticmethod)
+        }
+        return _jit_class, (value.__name__, members, list(value.class_type.struct.items()))
+    if isinstance(getattr(type(value), "_numba_type_", None), numba.types.ClassInstanceType):
+        raise CannotReplay("a jitclass instance cannot be recorded")
+    return NotImplemented
+
+
+def _typed_list(item_type: Any, items: list[Any]) -> Any:
+    result = numba.typed.List() if item_type is None else numba.typed.List.empty_list(item_type)
+    for item in items:
+        result.append(item)
+    return result
+
+
+def _typed_dict(kind: Any, items: list[tuple[Any, Any]]) -> Any:
+    if kind is None:
+        return numba.typed.Dict()
+    result = numba.typed.Dict.empty(kind.key_type, kind.value_type)
+    for key, value in items:
+        result[key] = value
+    return result
+
+
+def _jit_class(name: str, members: dict[str, Any], fields: list[tuple[str, Any]]) -> Any:
+    return numba.experimental.jitclass(type(name, (), members), fields)

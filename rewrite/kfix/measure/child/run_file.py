@@ -1,0 +1,51 @@
+"""The workload when no command is given: `run_file FILE [EXPRESSION...]`."""
+
+import ast
+import importlib
+import importlib.util
+import runpy
+import sys
+from pathlib import Path
+from types import ModuleType
+
+
+def main(path: Path, expressions: list[str]) -> None:
+    root, parts = path.parent, [] if path.stem == "__init__" else [path.stem]
+    while (root / "__init__.py").is_file() and root.name.isidentifier():
+        root, parts = root.parent, [root.name, *parts]
+    in_package = root != path.parent
+    sys.argv = [str(path)]
+    if expressions:
+        sys.path.insert(0, str(root))
+        if in_package:
+            sys.path.append(str(path.parent))  # for a script that imports its neighbours
+        module = importlib.import_module(".".join(parts)) if in_package else _import_file(path)
+        for expression in expressions:
+            eval(expression.strip(), vars(module))
+    elif in_package and _imports_relatively(path):
+        sys.path.insert(0, str(root))
+        runpy.run_module(".".join(parts), run_name="__main__", alter_sys=True)
+    else:
+        sys.path.insert(0, str(path.parent))
+        runpy.run_path(str(path), run_name="__main__")
+
+
+def _import_file(path: Path) -> ModuleType:
+    name = path.stem
+    while name in sys.modules:
+        name += "_"
+    spec = importlib.util.spec_from_file_location(name, path)
+    if spec is None or spec.loader is None:
+        raise SystemExit(f"{path.name} cannot be imported as a module")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _imports_relatively(path: Path) -> bool:
+    nodes = ast.walk(ast.parse(path.read_bytes()))
+    return any(isinstance(node, ast.ImportFrom) and node.level for node in nodes)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2:])

@@ -1,0 +1,60 @@
+"""What the CPU and CUDA replays share: one side's kernels, built from the recording."""
+
+import inspect
+import pickle
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..recordings import RecordedCall
+from ..results import MachineCode
+from .arguments import Call, SavedCall
+from .compare import Outcome
+from .project import Project
+from .rebuild import Rebuild
+from .sources import Side
+from .stages import Stages
+
+
+class Runner(ABC):
+    def __init__(self, side: Side, project: Project, stages: Stages) -> None:
+        self.side: Side = side
+        self.project, self.stages = project, stages
+        self._rebuilds: dict[str, Rebuild] = {}
+
+    def rebuild(self, call: RecordedCall) -> Rebuild:
+        if call.program_file not in self._rebuilds:
+            with Path(call.program_file).open("rb") as file:
+                pickle.load(file)  # the surroundings, applied at start-up
+                program = pickle.load(file)
+            self._rebuilds[call.program_file] = Rebuild(program, self.project, self.side)
+        return self._rebuilds[call.program_file]
+
+    @abstractmethod
+    def compile(self, call: RecordedCall, saved: SavedCall) -> None:
+        """Do the compilation that this call needs, on the clock of `stages`."""
+
+    @abstractmethod
+    def run(self, call: RecordedCall, saved: SavedCall, filler: int) -> Outcome:
+        """Make the call on fresh arguments. Uninitialised memory should hold `filler`."""
+
+    def machine_code(self, call: RecordedCall, saved: SavedCall) -> MachineCode | None:
+        """Instruction counts, for a target that has them."""
+        return None
+
+
+def labelled_arguments(kernel: Any, call: Call) -> dict[str, Any]:
+    """The arguments that a kernel could write to, under the names of its parameters."""
+    function = getattr(kernel, "__wrapped__", None)
+    names: Sequence[str] = inspect.getfullargspec(function).args if function else ()
+    labels = [f"`{names[n]}`" if n < len(names) else str(n + 1) for n in range(len(call.args))]
+    pairs = [*zip(labels, call.args, strict=True), *((f"`{k}`", v) for k, v in call.kwargs.items())]
+    return {f"argument {label}": _without_functions(value) for label, value in pairs}
+
+
+def _without_functions(value: Any) -> Any:
+    """Each side has its own copy of a function that is passed in, and none can change."""
+    if isinstance(value, tuple):
+        return tuple(map(_without_functions, value))
+    return None if callable(value) else value

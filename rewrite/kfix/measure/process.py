@@ -1,0 +1,100 @@
+"""Runs a child under a time limit and leaves none of its processes behind."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+POLL_SECONDS = 0.05
+TAIL_BYTES = 8192
+COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int | None  # None when we stopped it
+    last_line: str  # of its output
+
+    @property
+    def cause(self) -> str:
+        if self.code is not None and self.code < 0:
+            with suppress(ValueError):
+                return signal.Signals(-self.code).name
+        return f"exit code {self.code}"
+
+
+def run_child(
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    log: Path,
+    timeout: float,
+    keep_going: Callable[[], bool],
+    folder: Path | None = None,
+) -> Exit:
+    """Run to the end, to the time limit, or until `keep_going`, which is polled, says no."""
+    deadline = time.monotonic() + timeout
+    with log.open("wb") as output:
+        child = subprocess.Popen(
+            command,
+            env=environment,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    code = None
+    try:
+        while code is None and time.monotonic() < deadline and keep_going():
+            with suppress(subprocess.TimeoutExpired):
+                code = child.wait(POLL_SECONDS)
+    finally:
+        _kill_group(child)
+    return Exit(code, _last_line(log))
+
+
+@contextmanager
+def unwinding_on_termination() -> Iterator[None]:
+    """Make SIGTERM and SIGHUP run `finally` blocks, as Ctrl-C does."""
+
+    def unwind(number: int, _frame: object) -> None:
+        raise SystemExit(128 + number)
+
+    replaced = []
+    if threading.current_thread() is threading.main_thread():
+        for name in ("SIGTERM", "SIGHUP"):
+            number = getattr(signal, name, None)
+            if number is not None and signal.getsignal(number) == signal.SIG_DFL:
+                signal.signal(number, unwind)
+                replaced.append(number)
+    try:
+        yield
+    finally:
+        for number in replaced:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _kill_group(child: "subprocess.Popen[bytes]") -> None:
+    if sys.platform == "win32":
+        child.kill()
+    else:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)
+    child.wait()
+
+
+def _last_line(log: Path) -> str:
+    """The exception that ended a traceback, or else the last thing printed."""
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - TAIL_BYTES))
+        text = COLOUR_CODE.sub("", file.read().decode(errors="replace"))
+    lines = [line for line in text.splitlines() if line.strip()]
+    errors = [line for line in lines if re.match(r"[\w.]*(Error|Exception)\b", line)]
+    return (errors or lines or [""])[-1].strip(" =")[:300]

@@ -1,0 +1,166 @@
+"""Has a child replay one kernel's calls, and turns what it said, or how it died, into results."""
+
+import json
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from .journal import Entry, Journal
+from .plan import BenchOptions
+from .process import Exit, run_child
+from .recordings import RecordedCall
+from .results import CallResult, Check, CodeComparison, Loop, MachineCode, Pace, Ratio, Timing
+from .workspace import CHILD_PACKAGE, Workspace
+
+
+@dataclass(frozen=True)
+class Replay:
+    calls: tuple[CallResult, ...]
+    compile_seconds_before: float | None
+    compile_seconds_after: float | None
+    warnings: tuple[str, ...]
+
+
+def replay_kernel(
+    calls: Sequence[RecordedCall],
+    workspace: Workspace,
+    options: BenchOptions,
+    progress: Callable[[str], None],
+) -> Replay:
+    deadline = time.monotonic() + options.timeout
+    job = _Job("compare", calls, workspace, progress)
+    mishap = job.run(options.timeout)
+    results = tuple(
+        _call_result(call, number, job.journal, mishap) for number, call in enumerate(calls)
+    )
+    before, after = job.compile_seconds(), None
+    if before is not None and mishap is None:
+        # In a process of its own: after the original, the rewrite would find much already done.
+        cold = _Job("compile", calls, workspace, lambda _: None)
+        progress("timing the rewrite's compilation")
+        cold.run(deadline - time.monotonic())
+        after = cold.compile_seconds()
+    warnings = tuple(dict.fromkeys(entry["text"] for entry in job.journal.read("warning")))
+    return Replay(results, before, after, warnings)
+
+
+@dataclass(frozen=True)
+class _Mishap:
+    """A replay that ended early."""
+
+    check: Check
+    call: int | None  # the call in progress
+    timing: bool  # all comparisons were done
+
+
+class _Job:
+    def __init__(
+        self,
+        task: str,
+        calls: Sequence[RecordedCall],
+        workspace: Workspace,
+        progress: Callable[[str], None],
+    ) -> None:
+        self._task, self._calls, self._workspace = task, calls, workspace
+        self._progress = progress
+        self._folder = Path(tempfile.mkdtemp(prefix="replay-", dir=workspace.root))
+        self.journal = Journal(self._folder / "journal.jsonl")
+        self._stage: Entry = {"text": "starting", "side": None, "call": None, "patience": None}
+        self._stage_began = time.monotonic()
+        self._announced: set[str] = set()
+
+    def run(self, timeout: float) -> _Mishap | None:
+        job = {"task": self._task, "calls": [asdict(c) for c in self._calls], "seconds": timeout}
+        (self._folder / "job.json").write_text(json.dumps(job))
+        command = [self._calls[-1].python, "-m", f"{CHILD_PACKAGE}.child.replay_job"]
+        end = run_child(
+            [*command, str(self._workspace.root), str(self._folder)],
+            self._workspace.environment(record=False),
+            self._folder / "log",
+            timeout,
+            self._keep_going,
+            self._folder,
+        )
+        if self.journal.read("done"):
+            return None
+        self._follow()
+        check = self._diagnose(end, timeout)
+        return _Mishap(check, self._stage["call"], bool(self.journal.read("compared")))
+
+    def compile_seconds(self) -> float | None:
+        entries = self.journal.read("compile time")
+        return entries[-1]["seconds"] if entries else None
+
+    def _follow(self) -> None:
+        stages = self.journal.read("stage")
+        if stages and stages[-1] is not self._stage:
+            self._stage, self._stage_began = stages[-1], time.monotonic()
+            if self._stage["text"] not in self._announced:
+                self._announced.add(self._stage["text"])
+                self._progress(self._stage["text"])
+
+    def _keep_going(self) -> bool:
+        self._follow()
+        return not self._hung()
+
+    def _hung(self) -> bool:
+        patience = self._stage["patience"]
+        return patience is not None and time.monotonic() - self._stage_began > patience
+
+    def _diagnose(self, end: Exit, timeout: float) -> Check:
+        side, doing = self._stage["side"], self._stage["text"]
+        if failures := self.journal.read("failure"):
+            return Check("not checked", failures[0]["text"])
+        if end.code is None and self._hung():
+            limit = self._stage["patience"]
+            return Check("differs", f"the original finishes; the rewrite hung for {limit:.0f} s")
+        if end.code is None:
+            return Check("not checked", f"the limit of {timeout:g} s ran out while {doing}")
+        if end.cause == "SIGKILL":  # not the kernel's doing
+            return Check("not checked", f"the replay was killed while {doing}: out of memory?")
+        if side == "rewrite":
+            return Check("differs", f"the rewrite crashed ({end.cause}); the original does not")
+        if side == "original":
+            return Check("not checked", f"the original crashed ({end.cause})")
+        return Check("not checked", f"the replay failed ({end.cause}): {end.last_line}")
+
+
+def _call_result(
+    call: RecordedCall, number: int, journal: Journal, mishap: _Mishap | None
+) -> CallResult:
+    def said(kind: str) -> Entry | None:
+        return next((e["result"] for e in journal.read(kind) if e["call"] == number), None)
+
+    check = Check(**found) if (found := said("check")) else None
+    pace = _pace(found) if (found := said("pace")) else None
+    code = _code(found) if (found := said("code")) else None
+    if mishap is not None:
+        fatal_here = mishap.call == number and mishap.check.verdict == "differs"
+        if fatal_here or (check is None and mishap.call in (number, None)):
+            check = mishap.check
+        elif check is None:
+            same_cause = mishap.check.verdict == "not checked"
+            check = mishap.check if same_cause else Check("not checked", "the replay ended early")
+        if pace is None and mishap.timing:
+            pace = Pace("not timed", mishap.check.reason)
+    return CallResult(
+        call.description, check or Check("not checked"), pace or Pace("not timed"), code
+    )
+
+
+def _pace(fields: Entry) -> Pace:
+    timing = fields["timing"]
+    if timing is not None:
+        ratios = {name: Ratio(**timing[name]) for name in ("speedup", "control")}
+        timing = Timing(**{**timing, **ratios})
+    return Pace(fields["verdict"], fields["reason"], timing)
+
+
+def _code(fields: Entry) -> CodeComparison:
+    before, after = (
+        MachineCode(**{**side, "loops": tuple(Loop(**loop) for loop in side["loops"])})
+        for side in (fields["before"], fields["after"])
+    )
+    return CodeComparison(fields["arch"], before, after)

@@ -1,0 +1,98 @@
+"""`kfix bench` for programs. The field names are a stable format: see docs/bench.md."""
+
+from kfix.measure.results import (
+    BenchReport,
+    CallResult,
+    Check,
+    CodeComparison,
+    KernelResult,
+    MachineCode,
+    Pace,
+    Ratio,
+)
+
+Json = dict[str, object]
+
+
+def bench_as_json(report: BenchReport) -> Json:
+    return {
+        "differs": report.differs,
+        "tolerance": report.tolerance,
+        "kernels": [_kernel(kernel) for kernel in report.kernels],
+        "warnings": list(report.warnings),
+    }
+
+
+def _kernel(kernel: KernelResult) -> Json:
+    return {
+        "path": kernel.path.as_posix(),
+        "name": kernel.name,
+        "line": kernel.line,
+        "target": kernel.target,
+        "equality": _equality(kernel.check),
+        "speed": _speed(kernel.pace),
+        "compile_seconds": {
+            "before": kernel.compile_seconds_before,
+            "after": kernel.compile_seconds_after,
+        },
+        "machine_code": _machine_code(kernel.code),
+        "called_by": list(kernel.called_by),
+        "calls": [_call(call) for call in kernel.calls],
+    }
+
+
+def _call(call: CallResult) -> Json:
+    return {
+        "arguments": call.arguments,
+        "equality": _equality(call.check),
+        "speed": _speed(call.pace),
+        "machine_code": _machine_code(call.code),
+    }
+
+
+def _equality(check: Check) -> Json:
+    return {"verdict": check.verdict, "reason": check.reason, "relative_error": check.error}
+
+
+def _speed(pace: Pace) -> Json:
+    timing = pace.timing
+    return {
+        "verdict": pace.verdict,
+        "reason": pace.reason,
+        "seconds": timing and {"before": timing.seconds_before, "after": timing.seconds_after},
+        "speedup": timing and _ratio(timing.speedup),
+        "control": timing and _ratio(timing.control),
+        "rounds": timing and timing.rounds,
+    }
+
+
+def _ratio(ratio: Ratio) -> Json:
+    return {"median": ratio.median, "low": ratio.low, "high": ratio.high}
+
+
+def _machine_code(code: CodeComparison | None) -> Json | None:
+    if code is None:
+        return None
+    return {
+        "verdict": code.verdict,
+        "arch": f"sm_{code.arch}",
+        "before": _counts(code.before),
+        "after": _counts(code.after),
+    }
+
+
+def _counts(code: MachineCode) -> Json:
+    return {
+        "instructions": code.instructions,
+        "registers": code.registers,
+        "fp64_instructions": code.fp64,
+        "loops": [
+            {
+                "depth": loop.depth,
+                "instructions": loop.instructions,
+                "unroll": loop.unroll,
+                "per_iteration": loop.per_iteration,
+            }
+            for loop in code.loops
+        ],
+    }
