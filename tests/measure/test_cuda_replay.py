@@ -1,0 +1,115 @@
+"""CUDA kernels with no GPU: launches run on the CPU, and instructions come from real SASS."""
+
+from importlib.util import find_spec
+
+import pytest
+
+from kfix.measure.plan import BenchOptions
+from kfix.report.bench import render_bench
+from measure.bench_kit import assert_verdict, pair, result, run
+
+pytestmark = pytest.mark.skipif(find_spec("numba_cuda") is None, reason="needs the cuda extra")
+
+SOURCE = """
+    import math
+
+    import numpy as np
+    from numba import cuda, float32
+
+    @cuda.jit(device=True)
+    def square(x):
+        return x * x
+
+    @cuda.jit
+    def row_sums(table, out):
+        row = cuda.grid(1)
+        if row < out.shape[0]:
+            for k in range(table.shape[1]):
+                out[row] += square(table[row, k])
+
+    @cuda.jit("void(f4[:], f4)")
+    def reverse(x, scale):
+        tile = cuda.shared.array(8, float32)
+        tile[cuda.threadIdx.x] = x[cuda.grid(1)]
+        cuda.syncthreads()
+        x[cuda.grid(1)] = math.sqrt(tile[7 - cuda.threadIdx.x]) * scale
+
+    @cuda.jit
+    def refused(x):
+        x[cuda.grid(1)] = 1
+
+    @cuda.jit
+    def shuffles(x):
+        x[0] = cuda.shfl_sync(-1, x[0], 0)
+
+    @cuda.jit
+    def huge(counts):
+        cuda.atomic.add(counts, 0, 1)
+
+    def run():
+        table = np.arange(12, dtype=np.float32).reshape(3, 4)
+        out = cuda.to_device(np.zeros(3, np.float32))
+        row_sums.forall(3)(cuda.to_device(table), out)
+        cuda.synchronize()
+        assert out.copy_to_host().tolist() == [14, 126, 366]
+
+        x = np.arange(16, dtype=np.float32) ** 2
+        reverse[2, 8, cuda.stream()](x, 2)
+        assert x[0] == 14 and x[8] == 30
+
+        refused[1, 4](np.zeros(4))
+        shuffles[1, 32](np.zeros(1, np.int32))
+        counts = np.zeros(1)
+        huge[(2**20, 2**10), 1024](counts)
+        assert counts[0] == 2**40
+"""
+
+EDITS = {
+    "import cuda, float32": "import cuda, float32, uint32",
+    "for k in range(table.shape[1]):": "k = uint32(0)\n        while k < uint32(table.shape[1]):",
+    "square(table[row, k])": "square(table[row, k])\n            k = uint32(k + 1)",
+    "f4[:]": "f4[::1]",
+    "tile[7 - cuda.threadIdx.x]": "tile[cuda.threadIdx.x]",
+    "    x[cuda.grid(1)] = 1": "    if len(x) > 2:\n        print('too large')\n        return",
+}
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    changed = {"row_sums", "reverse", "refused", "shuffles", "huge"}
+    file = pair(tmp_path_factory.mktemp("cuda") / "gpu.py", SOURCE, EDITS, changed=changed)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CUDA_VISIBLE_DEVICES", "")
+        return run(file, calls=("run()",), options=BenchOptions(launch_seconds=0.3))
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "reason"),
+    [
+        ("row_sums", "same", ""),
+        ("reverse", "differs", "argument `x` at [0] is 0.0, not 14.0"),
+        ("refused", "differs", "its size check refused this launch"),
+        ("shuffles", "not checked", "shfl"),
+        ("huge", "same", "of 1,099,511,627,776 threads only"),
+    ],
+)
+def test_verdict(report, name, verdict, reason):
+    assert_verdict(report, name, verdict, reason)
+
+
+def test_a_while_loop_has_fewer_instructions_and_is_not_called_faster(report):
+    kernel = result(report, "row_sums")
+    assert kernel.code.verdict == "fewer instructions"
+    assert kernel.code.after.registers > 0
+    assert kernel.pace.verdict == "not timed"
+    assert "faster" not in render_bench(report, colour=False)
+
+
+def test_instructions_are_counted_for_a_kernel_that_cannot_run_here(report):
+    assert result(report, "shuffles").code.verdict == "as many instructions"
+
+
+def test_a_workload_that_fails_on_partial_results_gives_warnings(report):
+    assert any("shuffles was not run" in warning for warning in report.warnings)
+    assert any("huge is too large" in warning for warning in report.warnings)
+    assert "AssertionError" in report.warnings[-1]
