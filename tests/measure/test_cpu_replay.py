@@ -13,7 +13,8 @@ SCRIPT = """
 
     import numpy as np
     import settings
-    from numba import guvectorize, njit, vectorize
+    from numba import guvectorize, float64, njit, stencil, vectorize
+    from numba.experimental import jitclass
     from numba.extending import register_jitable
     from numba.typed import Dict, List
 
@@ -23,6 +24,21 @@ SCRIPT = """
 
     Point = collections.namedtuple("Point", "x y")
     OFFSET = 0
+
+    smooth = stencil(lambda a: a[-1] + a[1])
+
+    @jitclass([("value", float64)])
+    class Box:
+        def __init__(self, value):
+            self.value = value
+
+    @njit
+    def applies(function, x):
+        return function(Box(smooth(x)[1]).value)
+
+    @njit
+    def unboxes(box):
+        return box.value
 
     @register_jitable
     def twice(x):
@@ -109,6 +125,7 @@ SCRIPT = """
     counts[1] = 5
     containers(List([1.0]), counts)
 
+    applies(factorial, np.ones(3)), unboxes(Box(1.0))
     make(1)(1), make(2)(1)
     halved(np.arange(4))
     first(np.arange(6.0).reshape(2, 3))
@@ -141,6 +158,7 @@ EDITS = {
 CHANGED = {
     *("twice", "uses_globals", "shifts", "containers", "make.<locals>.stepper", "halved"),
     *("first", "summed", "checked", "zeroed", "unsteady", "crashes", "hangs", "idle"),
+    *("applies", "unboxes"),
 }
 
 
@@ -164,6 +182,8 @@ def report(folder):
         ("shifts", "same", ""),
         ("containers", "same", ""),
         ("summed", "same", ""),
+        ("applies", "same", ""),
+        ("unboxes", "not checked", "jitclass instance"),
         ("make.<locals>.stepper", "differs", "the return value is 2, not 3"),
         ("halved", "differs", "dtype int64, not float64"),
         ("first", "differs", "the return value at [0] is 1.0, not 0.0"),

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 import venv
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -148,6 +149,29 @@ def test_an_interpreter_without_numba_gets_the_install_command(tmp_path, file):
     # This also shows that kfix's own packages, Numba among them, are not on the workload's path.
     with pytest.raises(BenchError, match=r"bare/bin/python -m pip install numba"):
         run(file, command=(python, str(file.path)))
+
+
+@pytest.fixture
+def python_without_kfix(tmp_path):
+    """Has our Numba. The `.pth` files that bring in kfix's source and numba-cuda do not run."""
+    venv.create(tmp_path / "users", symlinks=True)
+    (packages,) = (tmp_path / "users").glob("lib/*/site-packages")
+    (packages / "numba.pth").write_text(str(Path(find_spec("numba").origin).parents[1]))
+    return str(tmp_path / "users" / "bin" / "python")
+
+
+def test_the_active_environment_is_the_one_measured(file, python_without_kfix, monkeypatch):
+    prefix = str(Path(python_without_kfix).parents[1])
+    monkeypatch.setenv("VIRTUAL_ENV", prefix)
+    call = f"double(int(__import__('sys').prefix == {prefix!r}))"
+    assert_verdict(run(file, calls=(call,)), "double", "differs", "is 3, not 2")
+
+
+def test_missing_cuda_tools_get_the_install_command(tmp_path, python_without_kfix):
+    source = KERNEL.replace("import njit", "import cuda").replace("@njit", "@cuda.jit")
+    file = pair(tmp_path / "gpu.py", source, {}, changed={"double"})
+    with pytest.raises(BenchError, match=r'needs numba-cuda.*pip install "\.\[cuda\]"'):
+        run(file, calls=("None",), options=BenchOptions(python=python_without_kfix))
 
 
 def test_a_hung_workload_is_stopped(file, scratch):

@@ -77,11 +77,10 @@ class CodeComparison:
 
     @property
     def verdict(self) -> CodeChange:
-        """Judged by the deepest loop that changed, or else by the total."""
+        """Judged by the loops, from the innermost outwards, and then by the total."""
         before, after = self.before.per_iteration(), self.after.per_iteration()
-        depths = sorted(before, reverse=True) if before.keys() == after.keys() else []
-        old = [*(before[depth] for depth in depths), self.before.instructions]
-        new = [*(after[depth] for depth in depths), self.after.instructions]
+        loops = list(zip(reversed(before.values()), reversed(after.values()), strict=False))
+        old, new = zip(*loops, (self.before.instructions, self.after.instructions), strict=True)
         if new == old:
             return "as many instructions"
         return "fewer instructions" if new < old else "more instructions"

@@ -20,6 +20,7 @@ from numba.core.typing.templates import builtin_registry
 from numba.np.ufunc.dufunc import DUFunc
 from numba.np.ufunc.gufunc import GUFunc
 from numba.np.ufunc.parallel import ParallelGUFuncBuilder, ParallelUFuncBuilder
+from numba.stencils.stencil import StencilFunc
 
 from .program import CannotReplay, Recipe
 
@@ -210,6 +211,8 @@ def reduce_numba_value(value: Any) -> Any:
     if isinstance(value, numba.typed.Dict):
         kind = value._numba_type_ if value._typed else None
         return _typed_dict, (kind, list(value.items()))
+    if isinstance(value, StencilFunc):
+        return _stencil, (value.kernel_ir.func_id.func, value.mode, value.options)
     if type(value).__name__ == "JitClassType":
         members = {
             name: member
@@ -237,6 +240,10 @@ def _typed_dict(kind: Any, items: list[tuple[Any, Any]]) -> Any:
     for key, value in items:
         result[key] = value
     return result
+
+
+def _stencil(function: FunctionType, mode: str, options: dict[str, Any]) -> Any:
+    return numba.stencil(mode, **options)(function)
 
 
 def _jit_class(name: str, members: dict[str, Any], fields: list[tuple[str, Any]]) -> Any:

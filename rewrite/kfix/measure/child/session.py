@@ -21,8 +21,8 @@ from .runner import Runner
 from .stages import Stages
 from .timing import compare_speed
 
-# What uninitialised memory holds: in the original's two runs, and in the rewrite's.
-FILLERS = (0x41, 0x5A, 0x41)
+# What uninitialised memory holds in each side's two runs.
+FILLERS = (0x41, 0x5A)
 # A rewrite has hung once it takes this many seconds plus this many times the original.
 HANG_SECONDS, HANG_FACTOR = 10, 50
 
@@ -120,9 +120,14 @@ class Session:
         return _Baseline(first, unsteady_outputs(first, second, self._tolerance), seconds)
 
     def _check(self, number: int, baseline: _Baseline) -> Check:
+        """Twice, as for the original: a rewrite may be right only by luck of memory or threads."""
+        first = self._check_once(number, baseline, FILLERS[0])
+        return self._check_once(number, baseline, FILLERS[1]) if first.verdict == "same" else first
+
+    def _check_once(self, number: int, baseline: _Baseline, filler: int) -> Check:
         self._stages.enter("running the rewrite", "rewrite", number, baseline.patience)
         try:
-            outcome = self._rewrite.run(self._calls[number], self._saved[number], FILLERS[2])
+            outcome = self._rewrite.run(self._calls[number], self._saved[number], filler)
         except CannotReplay as error:
             return Check("not checked", str(error))
         except Exception as error:

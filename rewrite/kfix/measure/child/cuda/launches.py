@@ -1,5 +1,7 @@
 """Records a workload's CUDA launches and, where there is no GPU, runs them on the CPU."""
 
+import os
+import subprocess
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -38,7 +40,7 @@ def hook_launches(
     from . import host_device, internals
 
     host = None
-    if not cuda.is_available():
+    if not _has_gpu():
         internals.compile_without_driver(options.arch)
         host_device.back_with_host_memory()
         host = _HostLauncher(journal, options)
@@ -48,6 +50,17 @@ def hook_launches(
         return recorder.call(kernel, kernel.py_func, args, {}, proceed, shape)
 
     internals.hook_launches(launch)
+
+
+def _has_gpu() -> bool:
+    """Asked in another process: starting the driver here would fix the visible devices too early
+    for a script that sets them, and would break its forks.
+    """
+    default = "nvcuda.dll" if os.name == "nt" else "libcuda.so.1"
+    driver = os.environ.get("NUMBA_CUDA_DRIVER", default)
+    probe = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).cuInit(0) != 0)"
+    command = [sys.executable, "-I", "-S", "-B", "-c", probe, driver]
+    return subprocess.run(command, capture_output=True).returncode == 0
 
 
 class _HostLauncher:

@@ -17,6 +17,9 @@ from . import internals
 from .host_kernel import HostKernel
 from .sass import count_instructions
 
+# How many threads to run, for each sort of launch.
+Extents = dict[tuple[object, ...], int]
+
 
 def warm_up(arch: int) -> None:
     """Pay what the first compilation in any process costs."""
@@ -30,7 +33,7 @@ def warm_up(arch: int) -> None:
 
 def runners(project: Project, stages: Stages) -> tuple[Runner, Runner]:
     """The original and the rewrite, which must run the same part of each grid."""
-    extents: dict[str, int] = {}
+    extents: Extents = {}
     return (
         CudaRunner("original", project, stages, extents),
         CudaRunner("rewrite", project, stages, extents),
@@ -48,9 +51,7 @@ class _Compiled:
 
 
 class CudaRunner(Runner):
-    def __init__(
-        self, side: Side, project: Project, stages: Stages, extents: dict[str, int]
-    ) -> None:
+    def __init__(self, side: Side, project: Project, stages: Stages, extents: Extents) -> None:
         super().__init__(side, project, stages)
         self._extents = extents
         self._arch = project.options.arch
@@ -75,12 +76,13 @@ class CudaRunner(Runner):
                 compiled.host = HostKernel(compiled.kernel, compiled.argtypes, self._arch)
         launch = saved.restore(self.rebuild(call))
         assert launch.launch is not None
-        if (extent := self._extents.get(call.arguments_file)) is not None:
+        sort = call.program_file, launch.launch, *call.size
+        if (extent := self._extents.get(sort)) is not None:
             run = compiled.host.launch(launch.launch, launch.args, threads=extent)
         else:
             seconds = self.project.options.launch_seconds
             run = compiled.host.launch(launch.launch, launch.args, seconds=seconds)
-            self._extents[call.arguments_file] = run.threads_run
+            self._extents[sort] = run.threads_run
         limit = None
         if run.threads_run < run.threads:
             limit = f"checked on the first {run.threads_run:,} of {run.threads:,} threads only"
