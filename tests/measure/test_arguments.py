@@ -16,9 +16,13 @@ from kfix.measure.workspace import open_workspace
 
 
 @pytest.fixture
-def round_trip(tmp_path):
+def project():
     with open_workspace([], BenchOptions()) as workspace:
-        project = Project(workspace)
+        return Project(workspace)
+
+
+@pytest.fixture
+def round_trip(tmp_path, project):
     capture = Capture(numba.njit(lambda: None), project, {})
 
     def save_and_restore(*args):
@@ -50,6 +54,13 @@ def test_an_array_keeps_its_layout_and_type(round_trip, array):
     if array.size:
         assert copy.strides == array.strides
         assert copy.ctypes.data % 64 == array.ctypes.data % 64
+
+
+def test_both_sides_share_defaults_so_that_neither_dispatches_slowly(project):
+    program = Capture(numba.njit(lambda limit=0.5: limit), project, {}).program
+    original, rewrite = (Rebuild(program, project, s).kernel() for s in ("original", "rewrite"))
+    assert original.py_func is not rewrite.py_func
+    assert original.py_func.__defaults__[0] is rewrite.py_func.__defaults__[0]
 
 
 def test_overlap_is_kept_also_inside_tuples(round_trip):

@@ -113,7 +113,8 @@ class Capture:
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # an empty cell
                 node.closure[name] = dump(cell.cell_contents, f"the variable `{name}`")
-        node.defaults = dump((function.__defaults__, function.__kwdefaults__), "the defaults")
+        node.defaults = [dump(value, "a default") for value in function.__defaults__ or ()]
+        node.keyword_defaults = dump(function.__kwdefaults__, "a default")
         node.overloads = dump([o for o in self._overloads if o.target is function], "an overload")
         return number
 

@@ -219,6 +219,7 @@ def reduce_numba_value(value: Any) -> Any:
             for base in reversed(inspect.getmro(value.__base__))
             for name, member in vars(base).items()
             if isinstance(member, FunctionType | property | staticmethod)
+            or name in ("__firstlineno__", "__static_attributes__")  # Numba insists on these
         }
         return _jit_class, (value.__name__, members, list(value.class_type.struct.items()))
     if isinstance(getattr(type(value), "_numba_type_", None), numba.types.ClassInstanceType):

@@ -36,7 +36,8 @@ class FunctionNode:
     module: dict[str, str | None]  # __name__ and __package__
     globals: dict[str, bytes] = field(default_factory=dict)
     closure: dict[str, bytes] = field(default_factory=dict)
-    defaults: bytes = b""
+    defaults: list[bytes] = field(default_factory=list)
+    keyword_defaults: bytes = b""
     overloads: bytes = b""
 
 

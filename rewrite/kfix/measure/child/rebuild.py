@@ -15,6 +15,10 @@ from .program import CannotReplay, FunctionNode, KernelNode, Program
 from .project import Project
 from .sources import Side, SourcePair, global_names
 
+# Numba types an omitted argument by the identity of its default, and caches the first that it
+# meets. With a copy of its own, the second side would miss that cache on every call (200 us).
+_shared_defaults: dict[bytes, object] = {}
+
 
 class Rebuild:
     def __init__(self, program: Program, project: Project, side: Side) -> None:
@@ -103,9 +107,14 @@ class Rebuild:
             namespace = {**node.module, "__builtins__": builtins}
             function = self._built[number] = FunctionType(code, namespace, closure=cells)
             function.__qualname__ = node.qualname
-            function.__defaults__, function.__kwdefaults__ = self.load(node.defaults)
+            function.__defaults__ = tuple(map(self._default, node.defaults)) or None
+            function.__kwdefaults__ = self.load(node.keyword_defaults)
         built: FunctionType = self._built[number]
         return built
+
+    def _default(self, data: bytes) -> object:
+        value = self.load(data)
+        return value if callable(value) else _shared_defaults.setdefault(data, value)
 
     def _link(self, number: int) -> None:
         function, node = self._bare_function(number), self._function_node(number)
