@@ -1,0 +1,5 @@
+"""`python -m kfix`."""
+
+from kfix.cli.main import main
+
+raise SystemExit(main())

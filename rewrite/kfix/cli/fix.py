@@ -1,0 +1,113 @@
+"""`kfix PATH...`: the diff, `--write` and `--check`."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kfix.cli import options
+from kfix.cli.console import CLEAN, FAILED, PENDING, has_colour, output, tell
+from kfix.cli.run import Run
+from kfix.errors import InputError
+from kfix.report.diff import coloured, unified_diff
+from kfix.report.findings_json import document, file_entry
+from kfix.report.terminal import summary
+from kfix.results import FileResult
+from kfix.source import disk
+from kfix.version import __version__
+
+STDIN = Path("-")
+
+
+def fix(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="PATH...", readable=False, help="Files or folders; - is standard input."
+        ),
+    ] = None,
+    write: Annotated[bool, typer.Option("--write", help="Apply the changes.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Print findings, and no diff.")] = False,
+    explain: options.Explain = False,
+    select: options.Select = None,
+    ignore: options.Ignore = None,
+    allow: options.Allow = None,
+    index_bits: options.IndexBits = None,
+    output_format: options.OutputFormat = None,
+    force_exclude: options.ForceExclude = False,
+    stdin_filename: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH", readable=False, help="The file that standard input stands for."
+        ),
+    ] = None,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> int:
+    """Rewrite Numba kernels to run faster, with the same results. Prints a diff by default.
+
+    \b
+    Other commands:
+      kfix bench PATH... WORKLOAD   check and time the rewrite on real calls
+      kfix rules [NAME]             list the rules, or explain one
+
+    Exits 0 if nothing is left to change, 1 if changes are pending, and 2 on an error.
+    """
+    if version:
+        output(f"kfix {__version__}\n")
+        return CLEAN
+    paths = paths or [STDIN] * bool(stdin_filename)
+    flags = options.Flags(select, ignore, allow, index_bits, explain, output_format, force_exclude)
+    run = Run(flags, stdin_filename or (paths or [Path()])[0])
+    _check_usage(paths, write, check, run.is_json, stdin_filename)
+    results, entries = [], []
+    for result in _piped(run, stdin_filename) if paths == [STDIN] else run.results(paths):
+        run.tell_findings(result)
+        if write and not _write(run, result, paths == [STDIN]):
+            continue
+        results.append(result)
+        if run.is_json:
+            entries.append(file_entry(result, write))
+        elif result.changed and not write and not check:
+            diff = unified_diff(result)
+            output(coloured(diff) if has_colour(sys.stdout) else diff)
+    if run.is_json:
+        output(document({"files": entries}, run.errors))
+    elif results or not run.errors:
+        tell(summary(results, write, run.explain))
+    if run.errors or any(result.failed for result in results):
+        return FAILED
+    return PENDING if not write and any(result.changed for result in results) else CLEAN
+
+
+def _check_usage(
+    paths: list[Path], write: bool, check: bool, is_json: bool, name: Path | None
+) -> None:
+    if not paths:
+        raise InputError("name a file or folder, as in `kfix kernels.py` (see `kfix --help`)")
+    if write and check:
+        raise InputError("--write and --check cannot be combined")
+    if (STDIN in paths or name) and paths != [STDIN]:
+        raise InputError("standard input cannot be combined with other paths")
+    if paths == [STDIN] and write and is_json:
+        raise InputError("with standard input, --write prints the source, so there can be no JSON")
+
+
+def _piped(run: Run, name: Path | None) -> Iterator[FileResult]:
+    try:
+        yield run.result_of_stdin(name)
+    except InputError as error:
+        run.fail(error)
+
+
+def _write(run: Run, result: FileResult, to_stdout: bool) -> bool:
+    try:
+        if to_stdout:
+            output(result.rewritten)
+        elif result.changed:
+            disk.replace(Path(result.path), result.original, result.rewritten)
+    except InputError as error:
+        run.fail(error)
+        return False
+    return True

@@ -1,0 +1,91 @@
+"""Going through the files of one run. A bad file is reported and the others are still processed."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from kfix import api
+from kfix.cli.console import has_colour, print_error, tell
+from kfix.cli.options import Flags, rule_names
+from kfix.config import Config, Configs
+from kfix.errors import InputError
+from kfix.report.terminal import finding_line, shown_findings
+from kfix.results import FileResult
+from kfix.source import disk
+from kfix.source.finder import Patterns, is_excluded, python_files
+
+
+class Run:
+    def __init__(self, flags: Flags, first: Path) -> None:
+        self._flags, self._configs = flags, Configs(rule_names)
+        self.errors: list[InputError] = []
+        try:
+            self._config = self._config_for(first)
+        except InputError:
+            self._config = Config(first)  # reported with the first file that it concerns
+        self.explain: bool = flags.explain or self.option("explain", False)
+        self.is_json = (flags.output_format or self.option("output-format", "text")) == "json"
+
+    def option(self, key: str, default: Any) -> Any:
+        """What concerns the whole run comes from the settings of its first path."""
+        return self._config.values.get(key, default)
+
+    def fail(self, error: InputError) -> None:
+        if str(error) not in map(str, self.errors):
+            self.errors.append(error)
+            print_error(error)
+
+    def tell_findings(self, result: FileResult) -> None:
+        for finding in () if self.is_json else shown_findings(result, self.explain):
+            tell(finding_line(result.path, finding, has_colour(sys.stderr)))
+
+    def results(self, paths: Sequence[Path]) -> Iterator[FileResult]:
+        seen: set[str] = set()
+        for path in (file for named in paths for file in self._files(named)):
+            if (real := os.path.realpath(path)) not in seen:
+                seen.add(real)
+                try:
+                    yield self._rewritten(disk.read(path), path)
+                except InputError as error:
+                    self.fail(error)
+
+    def result_of_stdin(self, path: Path | None) -> FileResult:
+        data = sys.stdin.buffer.read()
+        if path is None:
+            return api.rewrite_bytes(data, None, self._flags.settings(self._config_for(Path())))
+        if self._is_forced_out(path):
+            return FileResult(path.as_posix(), data, data)
+        return self._rewritten(data, path)
+
+    def _rewritten(self, data: bytes, path: Path) -> FileResult:
+        return api.rewrite_bytes(data, path, self._flags.settings(self._config_for(path)))
+
+    def _files(self, path: Path) -> Iterator[Path]:
+        try:
+            if self._is_forced_out(path):
+                return
+        except InputError as error:
+            self.fail(error)
+            return
+        for found in python_files(path, self._exclude_for) if os.path.isdir(path) else [path]:
+            if isinstance(found, InputError):
+                self.fail(found)
+            elif found.suffix == ".ipynb":
+                self.fail(InputError("notebooks are not supported", str(found)))
+            else:
+                yield found
+
+    def _exclude_for(self, folder: Path) -> Patterns:
+        return self._configs.for_folder(folder).exclude
+
+    def _is_forced_out(self, path: Path) -> bool:
+        config = self._config_for(path)
+        forced = self._flags.force_exclude or config.values.get("force-exclude", False)
+        return bool(forced) and is_excluded(path, config.exclude)
+
+    def _config_for(self, path: Path) -> Config:
+        return self._configs.for_folder(path if os.path.isdir(path) else path.parent)

@@ -1,0 +1,143 @@
+"""What a rule is given: the facts, the settings, fresh names and the module's own spellings."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+from kfix.discover.scopes import Imported
+from kfix.facts.kernel_facts import KernelFacts
+from kfix.rule import Refusal
+from kfix.settings import Settings
+from kfix.syntax import build
+from kfix.syntax.imports import Import
+from kfix.syntax.names import NamePool
+from kfix.syntax.tree import bound_names, parameters, walk
+
+_NEW_NUMPY_NAMES = ("np", "numpy", "np_")
+
+
+class Context:
+    def __init__(
+        self, facts: KernelFacts, settings: Settings, has_suppressions: Callable[[ast.stmt], bool]
+    ) -> None:
+        self.facts, self.settings, self.has_suppressions = facts, settings, has_suppressions
+        self._module, self._scope = facts.program.module, facts.frame.scope
+
+    def names(self, besides: ast.AST | None = None) -> NamePool:
+        """Fresh names. Those that only occur within `besides` count as free."""
+        used = self._used if besides is None else _identifiers(self.facts.function, besides)
+        return NamePool(lambda name: name in used or self.is_global(name))
+
+    def is_global(self, name: str) -> bool:
+        return self._module.binds(name, self._scope) or name in self.facts.program.imports
+
+    def counter(self, pool: NamePool, statement: ast.stmt, wishes: str) -> str:
+        """A variable for a new loop at `statement`; the name of another, finished loop will do."""
+        return pool.counter(lambda name: self._is_spare_counter(name, statement), wishes)
+
+    def _is_spare_counter(self, name: str, statement: ast.stmt) -> bool:
+        facts = self.facts
+        if name in parameters(facts.function) or not facts.is_plain_local(name):
+            return False
+        mentions = [n for n in walk(facts.function) if isinstance(n, ast.Name) and n.id == name]
+        loops = [
+            loop
+            for node in mentions
+            if isinstance(loop := facts.parents[node], ast.For) and loop.target is node
+        ]
+        turns = [facts.turns(loop) for loop in loops]
+        if not loops or not all(found and not found.parallel for found in turns):
+            return False
+        inside = {
+            node for loop in loops for part in (loop.target, *loop.body) for node in walk(part)
+        }
+        return statement not in inside and inside.issuperset(mentions)
+
+    def builtin(self, name: str) -> ast.expr | None:
+        """The builtin, unless the kernel or its module gives the name another meaning."""
+        return build.name(name) if self._means(name, f"builtins.{name}") else None
+
+    def library(self, *paths: str) -> ast.expr:
+        """The first of `paths` that the module can name, or else one that a new import brings."""
+        for path in paths:
+            for spelling in self._spellings(path):
+                return build.dotted(spelling)
+        for path in paths:
+            for wish, spelling in self._imports_for(path):
+                known = self.facts.program.imports.get(wish.name)
+                is_free = wish.name not in self._words and not self.is_global(wish.name)
+                if wish.name not in self.facts.frame.local_names and (known == wish or is_free):
+                    self.facts.program.imports[wish.name] = wish
+                    return build.dotted(spelling)
+        raise Refusal(f"no name is free to import `{paths[0]}` under")
+
+    def _spellings(self, path: str) -> Iterator[str]:
+        member = path.partition(".")[2]
+        tails = [member, *member.split(".", 1)[1:]]
+        yield from (
+            t for t in reversed(tails) if self._is_bound_in_time(t) and self._means(t, path)
+        )
+        for root in self._imported_names:
+            yield from (f"{root}.{t}" for t in tails if self._means(f"{root}.{t}", path))
+
+    def _imports_for(self, path: str) -> Iterator[tuple[Import, str]]:
+        library, _, member = path.partition(".")
+        if library == "numpy":
+            yield from ((Import("numpy", n, False), f"{n}.{member}") for n in _NEW_NUMPY_NAMES)
+        elif self._imports_numba_outright and "." not in member:
+            yield Import("numba", member, True), member
+
+    def _means(self, spelling: str, path: str) -> bool:
+        if spelling.partition(".")[0] in self.facts.frame.local_names:
+            return False
+        return self._module.meanings_of(spelling, self._scope) == (Imported(path),)
+
+    def _is_bound_in_time(self, spelling: str) -> bool:
+        """A signature compiles the kernel where it is defined, so later imports are too late."""
+        name = spelling.partition(".")[0]
+        binding = self._module.sole_binding(name, self._scope)
+        kernel = self.facts.kernel.node
+        if binding is None:
+            return any(isinstance(n, ast.Name) and n.id == name for n in walk(kernel))
+        return binding.line < kernel.lineno
+
+    @cached_property
+    def _imported_names(self) -> list[str]:
+        scopes = dict.fromkeys((self._scope, self._module.scope))
+        names = [
+            n
+            for scope in scopes
+            for n, found in scope.bindings.items()
+            if isinstance(found[0].meaning, Imported)
+        ]
+        return [name for name in names if self._is_bound_in_time(name)]
+
+    @cached_property
+    def _imports_numba_outright(self) -> bool:
+        """Not so for numba-cuda-mlir, which installs without it, or where Numba is optional."""
+        return any(
+            isinstance(s, ast.ImportFrom) and s.module == "numba" and not s.level
+            for s in self._module.source.tree.body
+        )
+
+    @cached_property
+    def _used(self) -> set[str]:
+        return _identifiers(self.facts.function, None)
+
+    @cached_property
+    def _words(self) -> set[str]:
+        """Names that the module reads without binding them, as after an unreadable star import."""
+        if not self._module.scope.star_imports:
+            return set()
+        return {n.id for n in ast.walk(self._module.source.tree) if isinstance(n, ast.Name)}
+
+
+def _identifiers(function: ast.FunctionDef, besides: ast.AST | None) -> set[str]:
+    skipped = set(walk(besides)) if besides else set()
+    found = set(bound_names(*function.body))
+    for node in walk(function):
+        if node not in skipped and isinstance(node, (ast.Name, ast.arg)):
+            found.add(node.id if isinstance(node, ast.Name) else node.arg)
+    return found

@@ -1,0 +1,1 @@
+"""Which functions are kernels, for which target, with which options."""

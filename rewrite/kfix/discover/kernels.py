@@ -1,0 +1,162 @@
+"""Finding the kernels of a module."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from kfix.discover.decorators import Decorators, configured
+from kfix.discover.modules import Module, dotted_path
+from kfix.discover.options import Options, Target
+from kfix.discover.scopes import Scope, Written
+from kfix.syntax.tree import walk_statements
+
+
+@dataclass(eq=False)
+class Kernel:
+    node: ast.FunctionDef
+    scope: Scope  # where it is defined
+    options: Options
+    runs_as_python: bool = False  # the uncompiled function stays within callers' reach
+    handles: list[ast.AST] = field(default_factory=list)  # what evaluates to the compiled function
+
+    @property
+    def name(self) -> str:
+        return self.scope.prefix + self.node.name
+
+    @property
+    def first_line(self) -> int:
+        return min(node.lineno for node in (self.node, *self.node.decorator_list))
+
+
+@dataclass(frozen=True)
+class BorrowedKernel:
+    """`njit(f)` on a function of another module, which is not this file's to rewrite."""
+
+    name: str
+    call: ast.Call
+    options: Options
+
+
+class Kernels:
+    def __init__(self, module: Module, wrappers: Mapping[str, str]) -> None:
+        self._module, self._decorators = module, Decorators(wrappers)
+        self._by_node: dict[ast.AST, Kernel] = {}
+        self.borrowed: list[BorrowedKernel] = []
+        self._search(module.scope)
+        self.found = sorted(self._by_node.values(), key=lambda kernel: kernel.node.lineno)
+        self._by_handle = {handle: kernel for kernel in self.found for handle in kernel.handles}
+
+    def behind(self, written: Written) -> Kernel | None:
+        """The kernel that a call of this function, or of this `njit(f)`, runs."""
+        return self._by_handle.get(written.node)
+
+    def _search(self, scope: Scope) -> None:
+        for node in scope.definitions:
+            options = self._decorated(node, scope)
+            if options and isinstance(node, ast.ClassDef):
+                self._add_methods(node, scope)
+            elif options and isinstance(node, ast.FunctionDef):
+                jitable = options.decorator == "register_jitable"
+                kernel = self._add(node, scope, options, runs_as_python=jitable)
+                kernel.handles += [node] * (len(node.decorator_list) == 1)
+            elif self._may_hold_kernels(node):
+                self._search(scope.inner[node])
+        for call in self._compiling_calls(scope):
+            self._add_call(call, scope)
+
+    def _may_hold_kernels(self, node: ast.stmt) -> bool:
+        """A look at the text spares most ordinary functions a closer one."""
+        lines = self._module.source.lines[node.lineno : node.end_lineno]
+        return any("def " in line or "jit" in line or "vectorize" in line for line in lines)
+
+    def _decorated(
+        self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, scope: Scope
+    ) -> Options | None:
+        """Only the innermost decorator sees the function as it is written."""
+        options = (
+            self._decorators.read(node.decorator_list[-1], scope) if node.decorator_list else None
+        )
+        is_class = isinstance(node, ast.ClassDef)
+        return options if options and is_class == (options.decorator == "jitclass") else None
+
+    def _add(
+        self, node: ast.FunctionDef, scope: Scope, options: Options, runs_as_python: bool
+    ) -> Kernel:
+        if kernel := self._by_node.get(node):
+            kernel.options = kernel.options.merged(options)
+            return kernel
+        for inner in [n for n in self._by_node if node.lineno < n.lineno <= (node.end_lineno or 0)]:
+            del self._by_node[inner]
+        return self._by_node.setdefault(node, Kernel(node, scope, options, runs_as_python))
+
+    def _add_methods(self, node: ast.ClassDef, scope: Scope, runs_as_python: bool = False) -> None:
+        for method in node.body:
+            if isinstance(method, ast.FunctionDef):
+                names = [dotted_path(decorator) or "" for decorator in method.decorator_list]
+                if all(n in ("property", "staticmethod") or n.endswith(".setter") for n in names):
+                    options = Options("jitclass", Target.CPU)
+                    self._add(method, scope.inner[node], options, runs_as_python)
+
+    def _compiling_calls(self, scope: Scope) -> Iterator[ast.Call]:
+        """Calls that a statement assigns, returns or makes, whose first argument is a name."""
+        for statement in _statements(scope.node.body):
+            pending = [getattr(statement, "value", None)]
+            while pending:
+                match pending.pop():
+                    case ast.Call(args=[ast.Name(), *_]) as call:
+                        yield call
+                        pending.append(call.func)
+                    case ast.Call(func=function, args=items):
+                        pending += [function, *items]
+                    case ast.Tuple(elts=items) | ast.List(elts=items) | ast.Dict(values=items):
+                        pending += items
+                    case ast.IfExp(body=first, orelse=second):
+                        pending += [first, second]
+
+    def _add_call(self, call: ast.Call, scope: Scope) -> None:
+        subject = call.args[0]
+        assert isinstance(subject, ast.Name)
+        bindings = scope.owner(subject.id).bindings.get(subject.id, ())
+        sources = [b.meaning for b in bindings if getattr(b.meaning, "node", None) is not call]
+        if not sources or not all(map(_may_be_function, sources)):
+            return
+        base = self._decorators.read(call.func, scope)
+        rest = call.args[1:] if base and base.decorator != "jitclass" else ()
+        if not (options := base and configured(base, rest, call.keywords, scope)):
+            return
+        for source in sources:
+            match source:
+                case Written(node=ast.FunctionDef(decorator_list=[]) as node, scope=where):
+                    kernel = self._add(node, where, options, runs_as_python=True)
+                    kernel.handles += [call] * (len(sources) == 1)
+                    if options.decorator == "register_jitable":
+                        kernel.handles.append(node)
+                case Written(node=ast.ClassDef(decorator_list=[]) as node, scope=where):
+                    self._add_methods(node, where, runs_as_python=True)
+                case Written():
+                    pass
+                case _ if self._is_function_elsewhere(subject.id, scope):
+                    self.borrowed.append(BorrowedKernel(subject.id, call, options))
+
+    def _is_function_elsewhere(self, name: str, scope: Scope) -> bool:
+        return any(
+            isinstance(m, Written) and isinstance(m.node, ast.FunctionDef)
+            for m in self._module.meanings_of(name, scope)
+        )
+
+
+def _may_be_function(meaning: object) -> bool:
+    node = getattr(meaning, "node", None)
+    return hasattr(meaning, "path") or isinstance(node, (ast.FunctionDef, ast.ClassDef, ast.Call))
+
+
+def _statements(block: list[ast.stmt]) -> Iterator[ast.stmt]:
+    for statement in walk_statements(block):
+        yield statement
+        if isinstance(statement, ast.With):
+            yield from _statements(statement.body)
+        elif isinstance(statement, ast.Try):
+            handlers = [inner for handler in statement.handlers for inner in handler.body]
+            yield from _statements(statement.body + handlers + statement.orelse)

@@ -1,0 +1,186 @@
+"""The fixed point for one kernel: apply one change, recompute the facts, and go again."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from kfix.context import Context
+from kfix.discover.kernels import Kernel
+from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.placeholders import is_placeholder
+from kfix.facts.program import Program
+from kfix.facts.pruning import preamble_length
+from kfix.facts.state import Traits
+from kfix.rule import Change, Refusal, Rule
+from kfix.settings import Settings
+from kfix.source.suppression import Suppressions
+from kfix.syntax.tree import (
+    anchor,
+    apply_edits,
+    blocks,
+    clone,
+    origin,
+    tag,
+    tags,
+    walk,
+    walk_statements,
+)
+
+_MAX_STEPS = 2000
+Focus = Callable[[ast.stmt], bool]
+
+
+@dataclass(frozen=True)
+class Step:
+    """A change that was made. `place` is a statement of the file as it was read."""
+
+    rule: Rule
+    place: ast.stmt
+    change: Change
+    key: Hashable
+
+
+@dataclass(frozen=True)
+class Declined:
+    rule: Rule
+    place: ast.stmt
+    refusal: Refusal
+    is_hot: bool
+
+
+@dataclass
+class Outcome:
+    function: ast.FunctionDef
+    steps: list[Step] = field(default_factory=list)
+    declined: list[Declined] = field(default_factory=list)
+
+
+class Engine:
+    def __init__(
+        self,
+        program: Program,
+        rules: Sequence[Rule],
+        settings: Settings,
+        suppressions: Suppressions,
+    ) -> None:
+        self.program, self._settings, self._suppressions = program, settings, suppressions
+        self._rules = [rule for rule in rules if settings.enables(rule.name)]
+
+    def rules_for(self, kernel: Kernel) -> list[Rule]:
+        usable = (rule for rule in self._rules if rule.target is kernel.options.target)
+        return [rule for rule in usable if not self._suppressions.covers(kernel.node, rule.name)]
+
+    def run(self, kernel: Kernel, start: ast.FunctionDef, focus: Focus | None = None) -> Outcome:
+        """Try every enabling step; ban those that nothing paid for, and start again."""
+        banned: set[Hashable] = set()
+        lessons: dict[str, Traits] = {}
+        while True:
+            outcome, unpaid = self._attempt(kernel, clone(start), focus, banned, lessons)
+            if not unpaid:
+                return outcome
+            assert not unpaid <= banned, "a step that was banned came back"
+            banned |= unpaid
+
+    def _attempt(
+        self,
+        kernel: Kernel,
+        function: ast.FunctionDef,
+        focus: Focus | None,
+        banned: set[Hashable],
+        lessons: dict[str, Traits],
+    ) -> tuple[Outcome, set[Hashable]]:
+        outcome = Outcome(function)
+        owed: dict[Hashable, int] = {}
+        for _ in range(_MAX_STEPS):
+            facts = KernelFacts(self.program, kernel, function, lessons)
+            if not outcome.steps:
+                lessons.update(facts.lessons)
+            elif (last := outcome.steps[-1]).change.brought_in:
+                owed[last.key] = _brought_in_cost(facts, last.key)
+            outcome.declined.clear()
+            step = next(self._steps(facts, focus, banned, outcome.declined), None)
+            if step is None:
+                return outcome, _unpaid(facts, owed)
+            _apply(function, step)
+            outcome.steps.append(step)
+        raise AssertionError("the rules did not settle")
+
+    def _steps(
+        self,
+        facts: KernelFacts,
+        focus: Focus | None,
+        banned: set[Hashable],
+        declined: list[Declined],
+    ) -> Iterator[Step]:
+        context = Context(facts, self._settings, self._suppressions.any_within)
+        statements = [s for s in _inner_first(facts.function.body) if facts.is_reached(s)]
+        for rule in self.rules_for(facts.kernel):
+            for statement in filter(focus, statements):
+                place = anchor(statement)
+                if place is None or self._suppressions.covers(place, rule.name):
+                    continue
+                for proposal in _proposals(rule, statement, context):
+                    if isinstance(proposal, Change):
+                        key = (rule.name, place, origin(statement), proposal.subject)
+                        if self._is_suppressed(proposal, rule):
+                            continue
+                        if key not in banned:
+                            yield Step(rule, place, proposal, key)
+                        proposal = Refusal(
+                            "no allocation would go, since what uses the array stays"
+                        )
+                    declined.append(Declined(rule, place, proposal, facts.is_hot(statement)))
+
+    def _is_suppressed(self, change: Change, rule: Rule) -> bool:
+        places = filter(None, map(anchor, change.edits))
+        return any(self._suppressions.covers(place, rule.name) for place in places)
+
+
+def _inner_first(block: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
+    """Inner loops come before outer ones, whose `range` tells them what a `while` would not."""
+    for statement in block:
+        for inner in blocks(statement):
+            yield from _inner_first(inner)
+        yield statement
+
+
+def _proposals(rule: Rule, statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
+    try:
+        yield from rule.propose(statement, context)
+    except Refusal as refusal:
+        yield refusal
+
+
+def _apply(function: ast.FunctionDef, step: Step) -> None:
+    change = step.change
+    for statement in walk_statements(change.brought_in):
+        tag(statement, step.key)
+    for node in (n for new in change.edits.values() for statement in new for n in walk(statement)):
+        if is_placeholder(node) and not tags(node):
+            tag(node, step.key)
+    start = preamble_length(function.body)
+    apply_edits(function.body, change.edits)
+    function.body[start:start] = map(clone, change.preamble)
+
+
+def _brought_in_cost(facts: KernelFacts, key: Hashable) -> int:
+    """Allocations; under `parallel=True`, any array code, since it means something else there."""
+    statements = (s for s in walk_statements(facts.function.body) if key in tags(s))
+    nodes = (
+        s if not blocks(s) else getattr(s, "test", None) or getattr(s, "iter", s)
+        for s in statements
+    )
+    effects = [facts.effects(node) for node in nodes]
+    return sum(e.array_steps if facts.may_be_parallel else e.allocations for e in effects)
+
+
+def _unpaid(facts: KernelFacts, owed: Mapping[Hashable, int]) -> set[Hashable]:
+    """Left-over placeholders come first: what they stand for has not really gone."""
+    unpaid = {key for node in walk(facts.function) if is_placeholder(node) for key in tags(node)}
+    return unpaid or {
+        key
+        for key, before in owed.items()
+        if _brought_in_cost(facts, key) >= (1 if facts.may_be_parallel else before)
+    }

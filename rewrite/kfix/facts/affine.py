@@ -1,0 +1,152 @@
+"""Integer expressions that are linear in unknowns, and what can be proved about their sign.
+
+Sizes and indices are taken not to overflow 64 bits.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+DERIVED = "<derived>"
+
+
+class Symbol:
+    """One unknown: an integer, or the identity of a value or of a block of memory."""
+
+    __slots__ = ("bounds", "kind", "parameter", "parts", "serial")
+
+    def __init__(self, serial: int, kind: str, parts: tuple[Hashable, ...]) -> None:
+        self.serial, self.kind, self.parts = serial, kind, parts
+        self.bounds: tuple[Affine, ...] = ()  # each is always >= 0
+        self.parameter: str | None = None
+
+    @property
+    def value(self) -> Affine:
+        return Affine(((self, 1),))
+
+    @property
+    def operands(self) -> list[Affine]:
+        return [part for part in self.parts if isinstance(part, Affine)]
+
+    def __repr__(self) -> str:
+        return self.parameter or f"{self.kind}{self.serial}{self.parts or ''}"
+
+
+@dataclass(frozen=True)
+class Affine:
+    terms: tuple[tuple[Symbol, int], ...] = ()  # oldest symbol first
+    offset: int = 0
+    # The named constant that this was read from, or DERIVED. New code should not spell its value.
+    label: str | None = field(default=None, compare=False)
+
+    @property
+    def constant(self) -> int | None:
+        return None if self.terms else self.offset
+
+    @property
+    def symbol(self) -> Symbol | None:
+        alone = len(self.terms) == 1 and self.terms[0][1] == 1 and not self.offset
+        return self.terms[0][0] if alone else None
+
+    def coefficient(self, symbol: Symbol) -> int:
+        return next((factor for own, factor in self.terms if own is symbol), 0)
+
+    def __add__(self, other: Affine | int) -> Affine:
+        if isinstance(other, int):
+            return (
+                Affine(self.terms, self.offset + other, self.label and DERIVED) if other else self
+            )
+        if other == ZERO or self == ZERO:
+            return other if self == ZERO else self
+        factors = dict(self.terms)
+        for symbol, factor in other.terms:
+            factors[symbol] = factors.get(symbol, 0) + factor
+        terms = sorted(((s, f) for s, f in factors.items() if f), key=lambda t: t[0].serial)
+        return Affine(
+            tuple(terms), self.offset + other.offset, (self.label or other.label) and DERIVED
+        )
+
+    def __mul__(self, scale: int) -> Affine:
+        if scale == 1:
+            return self
+        terms = tuple((symbol, factor * scale) for symbol, factor in self.terms if scale)
+        return Affine(terms, self.offset * scale, self.label and DERIVED)
+
+    def __sub__(self, other: Affine | int) -> Affine:
+        return self + other * -1
+
+    def mapped(self, replacement: Callable[[Symbol], Affine]) -> Affine:
+        if not self.terms:
+            return self
+        return sum((replacement(s) * f for s, f in self.terms), Affine((), self.offset))
+
+
+ZERO, ONE = Affine(), Affine((), 1)
+
+
+def fixed(value: int) -> Affine:
+    return Affine((), value)
+
+
+class Symbols:
+    """Makes symbols. Those built from the same parts are the same symbol."""
+
+    def __init__(self) -> None:
+        self._serials = count()
+        self._known: dict[tuple[Hashable, ...], Symbol] = {}
+
+    def fresh(self, low: Affine | None = None, high: Affine | None = None) -> Symbol:
+        return _bounded(Symbol(next(self._serials), "value", ()), [low], [high])
+
+    def built(
+        self,
+        kind: str,
+        *parts: Hashable,
+        lows: Iterable[Affine] = (),
+        highs: Iterable[Affine] = (),
+    ) -> Affine:
+        """The bounds must follow from `kind` and `parts` alone, wherever the symbol is used."""
+        key = (kind, *parts)
+        if key not in self._known:
+            self._known[key] = _bounded(Symbol(next(self._serials), kind, parts), lows, highs)
+        return self._known[key].value
+
+
+def _bounded(
+    symbol: Symbol, lows: Iterable[Affine | None], highs: Iterable[Affine | None]
+) -> Symbol:
+    symbol.bounds = (
+        *(symbol.value - low for low in lows if low is not None),
+        *(high - symbol.value for high in highs if high is not None),
+    )
+    return symbol
+
+
+_MAX_STEPS = 400
+
+
+def proves_nonnegative(
+    goal: Affine, assumed: Sequence[Affine], simplify: Callable[[Affine], Affine]
+) -> bool:
+    """Eliminate the newest symbol by one of its bounds, until a constant is left."""
+    steps = count()
+
+    def search(goal: Affine, used: frozenset[Affine]) -> bool:
+        if not goal.terms:
+            return goal.offset >= 0
+        if next(steps) > _MAX_STEPS or len(used) > 10:
+            return False
+        symbol, factor = goal.terms[-1]
+        for known in (*map(simplify, symbol.bounds), *assumed):
+            weight = known.coefficient(symbol)
+            if weight * factor > 0 and known not in used:
+                if search(goal * abs(weight) - known * abs(factor), used | {known}):
+                    return True
+        if symbol.kind == ("min" if factor > 0 else "max"):
+            rest = goal - symbol.value * factor
+            return all(search(rest + simplify(part) * factor, used) for part in symbol.operands)
+        return False
+
+    return search(simplify(goal), frozenset())

@@ -1,0 +1,225 @@
+"""What NumPy's functions and methods that make or reduce arrays give."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from kfix.facts import dtypes
+from kfix.facts.affine import Affine, fixed
+from kfix.facts.dtypes import DType
+from kfix.facts.library import Handler, Invocation, common_dtype
+from kfix.facts.machine import Machine
+from kfix.facts.memory import ANY_MEMORY, COSTLY, RAISES
+from kfix.facts.type_names import PYTHON_TYPES, TYPE_PATHS
+from kfix.facts.values import (
+    Array,
+    Items,
+    Library,
+    Scalar,
+    ShapeOf,
+    Tail,
+    TypeOf,
+    Unknown,
+    Value,
+    integer_of,
+)
+
+REDUCTIONS = ("sum", "prod", "mean", "min", "max", "argmin", "argmax", "any", "all", "std", "var")
+# Functions that write nothing, with how many arguments they take before an output.
+_READ_ONLY = {
+    **dict.fromkeys(("argsort", "sort", "cumsum", "cumprod", "nonzero", "unique", "median"), 1),
+    **dict.fromkeys(("ravel", "flatten", "transpose", "asarray", "ascontiguousarray", "trace"), 1),
+    **dict.fromkeys(("count_nonzero", "real", "imag", "hstack", "vstack", "diag", "item"), 1),
+    **dict.fromkeys(("outer", "power", "concatenate", "append", "roll", "searchsorted"), 2),
+    **dict.fromkeys(("where", "clip", "arange", "linspace", "interp"), 3),
+    "reshape": 9,
+}
+METHODS = frozenset({*REDUCTIONS, "copy", "astype", "dot", *_READ_ONLY} - {"sort"})
+
+
+def dtype_named(value: Value | None, default: DType) -> DType | None:
+    """None if it may not be a number's dtype."""
+    if isinstance(value, Library):
+        name = TYPE_PATHS.get(value.path) or PYTHON_TYPES.get(value.path)
+        return dtypes.exactly(name) if name else None
+    return default if value is None else value.dtype if isinstance(value, TypeOf) else None
+
+
+def _shape(machine: Machine, value: Value) -> tuple[tuple[Affine, ...], Tail | None]:
+    if isinstance(value, ShapeOf):
+        return value.array.shape, value.array.tail
+    value = machine.must_hold(value, dtypes.INTEGERS)
+    if isinstance(value, Unknown):
+        machine.note(RAISES)
+        return (), Tail(machine.state.symbols.fresh(), 0, value)
+    shape = []
+    for item in value.values if isinstance(value, Items) else [value]:
+        scalar = machine.must_be_scalar(item, dtypes.INTEGERS)
+        extent = (isinstance(scalar, Scalar) and scalar.number) or machine.some_extent()
+        if not machine.state.is_nonnegative(extent) or extent is not getattr(
+            scalar, "number", None
+        ):
+            machine.note(RAISES)
+            machine.state = machine.state.assuming(extent)
+        shape.append(extent)
+    return tuple(shape), None
+
+
+def _new(machine: Machine, call: Invocation) -> Value | None:
+    filled = call.name.startswith("full")
+    like = call.name.endswith("_like")
+    given = call.bound("a" if like else "shape", *["fill_value"] * filled, "dtype")
+    if not given or given[0] is None:
+        return None
+    default = dtypes.FLOAT64
+    if like:
+        model = machine.state.as_array(given[0]) if isinstance(given[0], Unknown) else given[0]
+        if not isinstance(model, Array):
+            return machine.state.unknown()
+        shape, tail, default = model.shape, model.tail, model.dtype
+    else:
+        shape, tail = _shape(machine, given[0])
+        if filled:
+            default = given[1].dtype if isinstance(given[1], Scalar) else dtypes.ANY
+    dtype = dtype_named(given[-1], default)
+    return machine.allocate(dtype or dtypes.ANY, shape, tail)
+
+
+def nested_items(value: Value) -> tuple[tuple[int, ...], list[Value]] | None:
+    """The shape of nested lists or tuples, and their items in order."""
+    if not isinstance(value, Items):
+        return (), [value]
+    rows = [row for row in map(nested_items, value.values) if row]
+    if not rows or len(rows) < len(value.values) or len({shape for shape, _ in rows}) > 1:
+        return None
+    return (len(rows), *rows[0][0]), [item for _, items in rows for item in items]
+
+
+def _literal(machine: Machine, call: Invocation) -> Value | None:
+    if not (given := call.bound("object", "dtype")) or given[0] is None:
+        return None
+    machine.read(given[0])
+    shape, items = nested_items(given[0]) or ((), [])
+    vague = next((item for item in items if not isinstance(item, Scalar)), None)
+    if not shape or vague:
+        machine.note(RAISES)
+        tail = Tail(machine.state.symbols.fresh(), 0, vague)
+        return machine.allocate(dtypes.ANY, tuple(map(fixed, shape)), tail)
+    common = common_dtype([item.dtype for item in items if isinstance(item, Scalar)])
+    return machine.allocate(dtype_named(given[1], common) or dtypes.ANY, tuple(map(fixed, shape)))
+
+
+def _identity(machine: Machine, call: Invocation) -> Value | None:
+    if len(call.arguments) != 1 or set(call.keywords) - {"dtype"}:
+        return _read_only(machine, call, len(call.arguments))
+    side, _ = _shape(machine, Items(call.arguments))
+    dtype = dtype_named(call.keywords.get("dtype"), dtypes.FLOAT64)
+    return machine.allocate(dtype or dtypes.ANY, side * 2)
+
+
+def _copy(machine: Machine, call: Invocation) -> Value | None:
+    if not (given := call.bound("a", *["dtype"] * (call.name == "astype"))) or given[0] is None:
+        return None
+    machine.read(given[0])
+    if not isinstance(source := given[0], Array):
+        return machine.state.unknown(source)
+    dtype = dtype_named(given[1] if given[1:] else None, source.dtype)
+    return machine.allocate(dtype or dtypes.ANY, source.shape, source.tail)
+
+
+def _reduction(machine: Machine, call: Invocation) -> Value | None:
+    if not (given := call.bound("a", "axis")) or given[0] is None:
+        return None
+    source, axis = given
+    machine.read(source)
+    machine.note(COSTLY)
+    name = call.name.removeprefix("a") if call.name in ("amin", "amax") else call.name
+    if name in ("min", "max", "argmin", "argmax") or not isinstance(source, Array):
+        machine.note(RAISES)
+    element = source.dtype if isinstance(source, Array) else dtypes.ANY
+    dtype = dtypes.lifted(reduction_result, name, element)
+    if axis is None and (isinstance(source, Array) or call.path.startswith("numpy.")):
+        return machine.state.scalar(dtype, from_numpy=name in ("sum", "prod", "min", "max"))
+    machine.note(RAISES)
+    number = integer_of(axis)
+    position = number and number.constant
+    if name == "sum" and isinstance(source, Array) and position is not None:
+        if 0 <= position < (source.rank or 0) > 1:
+            shape = source.shape[:position] + source.shape[position + 1 :]
+            return machine.allocate(dtype, shape)
+    return machine.state.unknown(source)
+
+
+def reduction_result(name: str, dtype: str) -> str:
+    if name in ("sum", "prod"):
+        return dtypes.sum_result(dtype)
+    if name in ("mean", "std", "var"):
+        return "float64" if dtype in dtypes.WHOLE or dtype == "float64" else dtypes.UNSURE
+    return dtype if name in ("min", "max") else "int64" if name.startswith("arg") else "bool"
+
+
+def _product(machine: Machine, call: Invocation) -> Value | None:
+    if call.keywords or len(call.arguments) != 2:
+        return None
+    machine.read(*call.arguments)
+    machine.note(RAISES | COSTLY)
+    a, b = call.arguments
+    if not (isinstance(a, Array) and isinstance(b, Array) and {a.rank, b.rank} <= {1, 2}):
+        return machine.state.unknown(b if isinstance(a, Array) and a.rank else a)
+    if call.name == "cross":
+        if a.shape == b.shape == (fixed(3),) and a.dtype.is_same(b.dtype):
+            return machine.allocate(a.dtype, a.shape)
+        return machine.state.unknown()
+    dtype = a.dtype if a.dtype.is_same(b.dtype) else DType(a.dtype.options | b.dtype.options)
+    shape = a.shape[:-1] + b.shape[1:]
+    return machine.allocate(dtype, shape) if shape else machine.state.scalar(dtype, from_numpy=True)
+
+
+def _norm(machine: Machine, call: Invocation) -> Value | None:
+    if call.keywords or not call.arguments:
+        return None
+    machine.read(*call.arguments)
+    machine.note(RAISES | COSTLY)
+    source = call.arguments[0]
+    wide = isinstance(source, Array) and source.dtype.within(("float64", "complex128"))
+    return Scalar(dtypes.FLOAT64 if wide else DType(dtypes.FLOATS), from_numpy=True)
+
+
+def _on_device(machine: Machine, call: Invocation) -> Value | None:
+    if not (given := call.bound("shape", "dtype")) or given[0] is None:
+        return None
+    shape, tail = _shape(machine, given[0])
+    if call.path.endswith("shared.array"):  # a length of 0 asks for dynamic shared memory
+        shape = tuple(n if machine.state.is_positive(n) else machine.some_extent() for n in shape)
+        return Array(dtypes.ANY, shape, ANY_MEMORY, tail)
+    return machine.allocate(dtype_named(given[1], dtypes.ANY) or dtypes.ANY, shape, tail)
+
+
+def _read_only(machine: Machine, call: Invocation, most: int | None = None) -> Value | None:
+    if "out" in call.keywords or len(call.arguments) > (most or _READ_ONLY.get(call.name, 0)):
+        return None
+    machine.read(*call.arguments, *call.keywords.values())
+    machine.note(RAISES | COSTLY)
+    return machine.state.unknown()
+
+
+def transposed(machine: Machine, array: Array) -> Value:
+    if array.tail:
+        return machine.state.unknown(array)
+    memory = replace(array.memory, frame=machine.state.symbols.fresh(), window=())
+    return Array(array.dtype, array.shape[::-1], memory)
+
+
+_FILLS = ("zeros", "ones", "empty", "full")
+ARRAY_HANDLERS: dict[str, Handler] = {
+    **{f"{owner}.{name}": _read_only for name in _READ_ONLY for owner in ("numpy", "method")},
+    **{f"numpy.{name}{like}": _new for name in _FILLS for like in ("", "_like")},
+    **{f"{owner}.{name}": _reduction for name in REDUCTIONS for owner in ("numpy", "method")},
+    **dict.fromkeys(("numpy.amin", "numpy.amax"), _reduction),
+    **dict.fromkeys(("numpy.eye", "numpy.identity"), _identity),
+    **dict.fromkeys(("numpy.copy", "method.copy", "method.astype"), _copy),
+    **dict.fromkeys(("numpy.dot", "method.dot", "numpy.cross"), _product),
+    **dict.fromkeys(("numba.cuda.local.array", "numba.cuda.shared.array"), _on_device),
+    "numpy.array": _literal,
+    "numpy.linalg.norm": _norm,
+}

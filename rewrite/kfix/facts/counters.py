@@ -1,0 +1,114 @@
+"""How a loop uses its variable: whether its type, or its last value, matters."""
+
+from __future__ import annotations
+
+import ast
+
+from kfix.facts import dtypes
+from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.type_names import TYPE_PATHS
+from kfix.facts.values import Scalar
+from kfix.syntax.tree import bound_names, names_in, walk
+
+_RING = (ast.Add, ast.Sub, ast.Mult)
+
+
+def is_confined(facts: KernelFacts, loop: ast.For) -> bool:
+    """Whether the variable is neither assigned in the body nor read outside it."""
+    inside = {node for statement in loop.body for node in walk(statement)}
+    assigned = names_in(loop.target) & bound_names(*loop.body)
+    return not assigned and inside.issuperset(facts.flow.reads_of(loop.target))
+
+
+def indexes_memory(facts: KernelFacts, loop: ast.For) -> bool:
+    """Whether the variable, or something computed from it, reaches a subscript or a call."""
+    derived = names_in(loop.target)
+    for node in (node for statement in loop.body for node in walk(statement)):
+        if isinstance(node, ast.Assign) and names_in(node.value) & derived:
+            derived |= bound_names(node)
+        elif isinstance(node, ast.Subscript) and names_in(node.slice) & derived:
+            return True
+        elif isinstance(node, ast.Call) and names_in(node) & derived:
+            if not (facts.library(node.func) or "").startswith(("math.", "numpy.")):
+                return True
+    return False
+
+
+def change_of_type(facts: KernelFacts, loop: ast.For, dtype: str) -> ast.AST | None:
+    """The first use that could tell if the variable held the same values as a `dtype`."""
+    for read in facts.flow.reads_of(loop.target):
+        alone = facts.flow.definitions_seen(read) == {loop.target}  # else the types are unified
+        if not alone or not (_ignores_uint32 if dtype == "uint32" else _ignores_widening)(
+            facts, read
+        ):
+            return facts.parents[read]
+    return None
+
+
+def _only_takes_value(facts: KernelFacts, node: ast.AST) -> bool:
+    """Indexing, comparing and casting give the same for equal integers of any type."""
+    parent = facts.parents[node]
+    if isinstance(parent, ast.Tuple):
+        node, parent = parent, facts.parents[parent]
+        if not isinstance(parent, ast.Subscript):
+            return False  # a tuple of mixed types is not accepted everywhere that one of int64 is
+    match parent:
+        case ast.Subscript(slice=index):
+            return index is node
+        case ast.Compare(left=left, ops=ops, comparators=others):
+            sides = map(facts.value, (left, *others))
+            exact = all(
+                isinstance(side, Scalar) and side.dtype.within(dtypes.INTEGERS) for side in sides
+            )
+            return exact and not any(isinstance(op, (ast.Is, ast.IsNot)) for op in ops)
+        case ast.Call(func=function, args=arguments):
+            path = facts.library(function) or ""
+            is_index = (
+                ".atomic." in path and arguments[1:2] == [node] and "compare_and_swap" not in path
+            )
+            return is_index or TYPE_PATHS.get(path) in ("uint32", "int64", "float32", "float64")
+    return False
+
+
+def _ignores_uint32(facts: KernelFacts, read: ast.expr) -> bool:
+    """In the simulator uint32 arithmetic wraps, so only `i + 1` on the way to an index will do."""
+    parent = facts.parents[read]
+    if isinstance(parent, ast.BinOp) and isinstance(parent.op, ast.Add):
+        other = parent.right if parent.left is read else parent.left
+        is_one = isinstance(other, ast.Constant) and other.value == 1 and type(other.value) is int
+        return is_one and _only_takes_value(facts, parent)
+    return _only_takes_value(facts, read)
+
+
+def _ignores_widening(facts: KernelFacts, node: ast.expr, computed: bool = False) -> bool:
+    """For an int32 or uint64 that becomes an int64. Sums and products agree modulo 2**64."""
+    parent = facts.parents[node]
+    if _only_takes_value(facts, node):
+        return (
+            not computed
+            or not isinstance(parent, (ast.Compare, ast.Call))
+            or _is_atomic(facts, parent)
+        )
+    match parent:
+        case ast.BinOp(left=left, right=right, op=op):
+            other = facts.value(right if left is node else left)
+            known = other.dtype.options if isinstance(other, Scalar) else dtypes.ALL
+            if isinstance(op, (ast.LShift, ast.RShift, ast.Pow)):
+                return False
+            if not known & dtypes.UNSIGNED and (
+                not computed or (known <= dtypes.WHOLE and isinstance(op, _RING))
+            ):
+                return True  # the result has one type, whichever the variable had
+            return isinstance(op, _RING) and _ignores_widening(facts, parent, computed=True)
+        case ast.Assign(targets=[ast.Subscript()]):
+            return not computed
+        case ast.Call(func=function, args=arguments) if facts.library(function) == "builtins.range":
+            others = (facts.value(argument) for argument in arguments if argument is not node)
+            return any(
+                isinstance(other, Scalar) and other.dtype.only == "int64" for other in others
+            )
+    return False
+
+
+def _is_atomic(facts: KernelFacts, node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and ".atomic." in (facts.library(node.func) or "")

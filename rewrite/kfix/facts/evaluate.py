@@ -1,0 +1,237 @@
+"""The value and the effects of an expression."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from typing import TYPE_CHECKING
+
+from kfix.discover.scopes import Scope
+from kfix.facts import dtypes, launch, subscripts
+from kfix.facts.affine import ONE, ZERO, fixed
+from kfix.facts.arithmetic import OPERATORS, operate, product
+from kfix.facts.array_library import ARRAY_HANDLERS, METHODS, transposed
+from kfix.facts.indexing import Selection
+from kfix.facts.join import Join
+from kfix.facts.library import HANDLERS, Invocation
+from kfix.facts.machine import Machine
+from kfix.facts.memory import NO_EFFECTS, RAISES, Effects
+from kfix.facts.placeholders import PLACEHOLDER_HANDLERS
+from kfix.facts.values import (
+    Array,
+    Callee,
+    Closure,
+    Items,
+    Library,
+    Nothing,
+    Scalar,
+    ShapeOf,
+    TypeOf,
+    Unknown,
+    Value,
+    literal,
+    size,
+)
+
+if TYPE_CHECKING:
+    from kfix.facts.program import Program
+
+_HANDLERS = HANDLERS | ARRAY_HANDLERS | PLACEHOLDER_HANDLERS
+_ONLY_ARRAYS_HAVE = ("shape", "ndim", "dtype", "strides", "flags", "ctypes")
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The function whose code is being evaluated."""
+
+    scope: Scope
+    local_names: frozenset[str]
+    volatile: frozenset[str]  # locals that change, or are cast, out of the analysis's sight
+    identity: tuple[ast.AST, ...] = ()  # the chain of calls that led here
+
+
+@dataclass
+class Record:
+    """What the analysis found for the expressions of the kernel itself."""
+
+    values: dict[ast.AST, Value] = field(default_factory=dict)
+    effects: dict[ast.AST, Effects] = field(default_factory=dict)
+    selections: dict[ast.AST, Selection] = field(default_factory=dict)
+
+
+class Evaluator:
+    def __init__(
+        self,
+        machine: Machine,
+        program: Program,
+        frame: Frame,
+        record: Record,
+        run: Callable[[ast.Call, Callee | Closure, Invocation], Value],
+    ) -> None:
+        self.machine, self.record = machine, record
+        self._program, self._frame, self._run = program, frame, run
+
+    def value(self, node: ast.expr) -> Value:
+        machine = self.machine
+        outer, machine.effects = machine.effects, NO_EFFECTS
+        value = self.record.values[node] = self._evaluate(node)
+        self.record.effects[node] = machine.effects
+        machine.effects = outer | machine.effects
+        return value
+
+    def operation(self, node: ast.AST, operator: ast.AST, *operands: Value) -> Value:
+        machine = self.machine
+        machine.site = (self._frame.identity, node)
+        operands = tuple(map(machine.state.refined, operands))
+        if name := OPERATORS.get(type(operator)):
+            return operate(machine, name, operands)
+        if isinstance(operator, ast.MatMult):
+            return self._library(Invocation("numpy.dot", operands, {}))
+        if not isinstance(operator, (ast.Is, ast.IsNot)):
+            machine.read(*operands)
+            if not all(isinstance(operand, (Scalar, Items)) for operand in operands):
+                machine.note(RAISES)
+        return Scalar(dtypes.BOOL)
+
+    def selected(self, node: ast.Subscript, loading: bool) -> Value:
+        base = self.value(node.value)
+        self.machine.site = (self._frame.identity, node)
+        value, selection = subscripts.subscript(self.machine, base, node, self.value, loading)
+        self.record.selections.pop(node, None)
+        if selection:
+            self.record.selections[node] = selection
+        return value
+
+    def _evaluate(self, node: ast.expr) -> Value:
+        machine = self.machine
+        match node:
+            case ast.Name(id=name):
+                return self._name(name)
+            case ast.Constant(value=int() | float() | complex() as number):
+                return literal(number) or machine.state.unknown()
+            case ast.Constant(value=constant):
+                return Nothing() if constant is None else machine.state.unknown()
+            case ast.Subscript():
+                return self.selected(node, loading=True)
+            case ast.BinOp(left=left, op=op, right=right):
+                return self.operation(node, op, self.value(left), self.value(right))
+            case ast.UnaryOp(op=op, operand=operand):
+                return self.operation(node, op, self.value(operand))
+            case ast.Compare(left=left, ops=[op], comparators=[right]):
+                return self.operation(node, op, self.value(left), self.value(right))
+            case ast.Attribute(value=base, attr=attribute):
+                return self._attribute(self.value(base), attribute)
+            case ast.Call():
+                return self._call(node)
+            case ast.Tuple(elts=items) | ast.List(elts=items):
+                if not any(isinstance(item, ast.Starred) for item in items):
+                    return Items(tuple(map(self.value, items)), isinstance(node, ast.List))
+            case ast.Lambda():
+                return Closure(node, self._frame.identity)
+            case ast.IfExp(test=test, body=first, orelse=second):
+                return self._either(self.value(test), [first, second])
+            case ast.BoolOp(values=[first, *rest]):
+                start = self.value(first)
+                return self._merged([start, self._either(start, rest)])
+            case ast.Compare(left=left, comparators=rest):
+                self._either(self.value(left), rest)
+                machine.read(*(self.record.values[item] for item in rest))
+                return Scalar(dtypes.BOOL) if self._all_scalars(left, *rest) else machine.anything()
+        return machine.anything()
+
+    def _all_scalars(self, *nodes: ast.expr) -> bool:
+        return all(isinstance(self.record.values[node], Scalar) for node in nodes)
+
+    def _either(self, test: Value, options: list[ast.expr]) -> Value:
+        machine = self.machine
+        if not isinstance(test, Scalar):
+            machine.read(test)
+            machine.note(RAISES)
+        values = []
+        for option in options:
+            with machine.perhaps():
+                values.append(self.value(option))
+        return self._merged(values)
+
+    def _merged(self, values: list[Value]) -> Value:
+        state = self.machine.state
+        return reduce(lambda a, b: Join(state, state).value(a, b), values)
+
+    def _name(self, name: str) -> Value:
+        state, frame = self.machine.state, self._frame
+        if name in PLACEHOLDER_HANDLERS:
+            return Library(name)
+        if name not in frame.local_names:
+            return self._program.global_value(name, frame.scope, state)
+        value = (name not in frame.volatile and state.get(name)) or state.unknown()
+        if isinstance(value, Scalar) and value.number and isinstance(value.constant, int):
+            return replace(value, number=replace(value.number, label=name))
+        return value
+
+    def _attribute(self, base: Value, attribute: str) -> Value:
+        machine = self.machine
+        state = machine.state
+        if isinstance(base, Library):
+            register = base.path.removeprefix("numba.cuda.")
+            if register in launch.REGISTERS and attribute in launch.AXES:
+                number = launch.quantity(state.symbols, register, launch.AXES.index(attribute))
+                return Scalar(dtypes.exactly("int32"), number)
+            return self._program.member(base.path, attribute, state)
+        tells_array = attribute in _ONLY_ARRAYS_HAVE or (attribute == "size" and machine.on_cuda)
+        if isinstance(base, Unknown) and tells_array:
+            base = machine.must_be_array(base, int(base.view is not None)) or base
+        if isinstance(base, Scalar) and attribute in ("real", "imag"):
+            return state.scalar(dtypes.DType(base.dtype.options - dtypes.COMPLEX | dtypes.FLOATS))
+        if not isinstance(base, Array):
+            # A jitclass may run a property here.
+            return machine.anything() if isinstance(base, Unknown) else state.unknown()
+        match attribute:
+            case "shape":
+                return ShapeOf(base)
+            case "dtype":
+                return TypeOf(base.dtype)
+            case "ndim":
+                return size(machine.some_extent() if base.rank is None else fixed(base.rank))
+            case "size" if base.tail:
+                return size(state.symbols.built("size", base.tail, base.shape, lows=[ZERO]))
+            case "size":
+                return size(reduce(lambda a, b: product(machine, a, b), base.shape, ONE))
+            case "T":
+                return transposed(machine, base)
+        return machine.state.unknown()
+
+    def _call(self, node: ast.Call) -> Value:
+        machine = self.machine
+        receiver: tuple[Value, ...] = ()
+        function: Value
+        if isinstance(node.func, ast.Attribute) and node.func.attr in METHODS:
+            base = self.value(node.func.value)
+            if isinstance(base, Unknown) and not base.view and node.func.attr == "astype":
+                base = machine.must_be_array(base) or base
+            if isinstance(base, Unknown) and not base.view and node.func.attr == "copy":
+                return replace(machine.anything(), cause=base, copy_of=base)
+            if (isinstance(base, Unknown) and base.view) or isinstance(base, Array):
+                function, receiver = Library(f"method.{node.func.attr}"), (base,)
+            else:
+                function = self._attribute(base, node.func.attr)
+            self.record.values[node.func] = function
+        else:
+            function = self.value(node.func)
+        arguments = [*receiver, *map(self.value, node.args)]
+        keywords = {keyword.arg: self.value(keyword.value) for keyword in node.keywords}
+        named = {name: value for name, value in keywords.items() if name}
+        if len(named) < len(keywords) or any(isinstance(a, ast.Starred) for a in node.args):
+            return machine.anything()
+        machine.site = (self._frame.identity, node)
+        call = Invocation("", tuple(map(machine.state.refined, arguments)), named)
+        if isinstance(function, Library):
+            return self._library(replace(call, path=function.path))
+        if isinstance(function, (Callee, Closure)):
+            return self._run(node, function, call)
+        return machine.anything()
+
+    def _library(self, call: Invocation) -> Value:
+        handler = _HANDLERS.get(call.path)
+        return (handler and handler(self.machine, call)) or self.machine.anything()

@@ -1,0 +1,131 @@
+"""What a subscript selects from an array, with Numba's clamping of slice bounds."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from kfix.facts.affine import ONE, ZERO, Affine, fixed
+from kfix.facts.memory import Point, Span
+from kfix.facts.state import State
+from kfix.facts.values import Array
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A slice as written; None is a bound that was left out."""
+
+    lower: Affine | None = None
+    upper: Affine | None = None
+    step: Affine = ONE
+
+
+@dataclass(frozen=True)
+class Run:
+    """The elements that a slice selects: `length` of them, from `start`, `step` apart."""
+
+    start: Affine
+    step: int | None
+    length: Affine
+
+
+@dataclass(frozen=True)
+class NewAxis:
+    """`None` in a subscript."""
+
+
+Pick = Point | Run | NewAxis
+
+
+@dataclass(frozen=True)
+class Selection:
+    picks: tuple[Pick, ...]  # one for each written index, then one for each remaining axis
+    view: Array
+
+
+def select(state: State, array: Array, indices: Sequence[Point | Cut | NewAxis]) -> Selection:
+    """`array` must have a known axis for each index that consumes one."""
+    axes = list(array.shape)
+    picks: list[Pick] = []
+    for index in indices:
+        extent = ONE if isinstance(index, NewAxis) else axes.pop(0)
+        picks.append(_run(state, index, extent) if isinstance(index, Cut) else index)
+    picks += [Run(ZERO, 1, extent) for extent in axes]
+    shape = tuple(
+        ONE if isinstance(p, NewAxis) else p.length for p in picks if not isinstance(p, Point)
+    )
+    window = _window(state, array, picks)
+    if window is None:
+        memory = replace(array.memory, frame=state.symbols.fresh(), window=())
+    else:
+        memory = replace(array.memory, window=window)
+    return Selection(tuple(picks), Array(array.dtype, shape, memory, array.tail))
+
+
+def unclamped(length: Affine) -> Affine:
+    """`n` for `max(0, n)`: as the stop of a range, or a count of elements, they are the same."""
+    symbol = length.symbol
+    if symbol and symbol.kind == "max" and symbol.operands[0] == ZERO:
+        return symbol.operands[1]
+    return length
+
+
+def _run(state: State, cut: Cut, extent: Affine) -> Run:
+    step = cut.step.constant
+    if cut == Cut():
+        return Run(ZERO, 1, extent)
+    if cut == Cut(step=fixed(-1)):
+        return Run(extent - 1, -1, extent)
+    if step == 1:
+        start = ZERO if cut.lower is None else _start(state, cut.lower, extent)
+        stop = unclamped(extent) if cut.upper is None else _stop(state, cut.upper, extent)
+        return Run(start, 1, state.larger(ZERO, stop - start))
+    bounds = (cut.lower or ZERO, cut.upper or ZERO, extent)
+    if step and all(bound.constant is not None for bound in bounds):
+        lower, upper = (bound and bound.constant for bound in (cut.lower, cut.upper))
+        chosen = range(extent.offset)[lower:upper:step]
+        return Run(fixed(chosen.start), step, fixed(len(chosen)))
+    length = state.symbols.built("slice-length", cut, extent, lows=[ZERO], highs=[extent])
+    return Run(state.symbols.built("slice-start", cut, extent), step or None, length)
+
+
+def _start(state: State, lower: Affine, extent: Affine) -> Affine:
+    """Never negative. It may lie past the end, where the slice is empty anyway."""
+    if state.is_nonnegative(lower):
+        return lower
+    if state.is_negative(lower):
+        return state.larger(ZERO, extent + lower)
+    return state.symbols.built("slice-bound", lower, extent, lows=[ZERO], highs=[extent])
+
+
+def _stop(state: State, upper: Affine, extent: Affine) -> Affine:
+    """Never past the end. It may be negative, where the slice is empty anyway."""
+    if state.is_nonnegative(upper):
+        return state.smaller(upper, extent)
+    if state.is_negative(upper):
+        return unclamped(extent) + upper
+    return state.symbols.built("slice-bound", upper, extent, lows=[ZERO], highs=[extent])
+
+
+def _window(state: State, array: Array, picks: Sequence[Pick]) -> tuple[Point | Span, ...] | None:
+    """The selection in terms of the array's own frame, if it can be put that way."""
+    if any(isinstance(p, NewAxis) or (isinstance(p, Run) and p.step is None) for p in picks):
+        return None
+    remaining = iter(zip(picks, array.shape, strict=True))
+    window: list[Point | Span] = []
+    for entry in array.memory.spanning(len(array.shape)):
+        pick, extent = next(remaining) if isinstance(entry, Span) else (None, ZERO)
+        if isinstance(entry, Span) and isinstance(pick, Run) and pick.step:
+            entry = Span(entry.start + pick.start * entry.step, entry.step * pick.step)
+        elif isinstance(entry, Span) and isinstance(pick, Point):
+            entry = Point(entry.start + _position(state, pick.index, extent) * entry.step)
+        window.append(entry)
+    return tuple(window)
+
+
+def _position(state: State, index: Affine, extent: Affine) -> Affine:
+    if state.is_nonnegative(index):
+        return index
+    if state.is_negative(index):
+        return extent + index
+    return state.symbols.built("position", index, extent)

@@ -1,0 +1,131 @@
+"""The questions that rules ask about one version of a kernel."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+
+from kfix.discover.kernels import Kernel
+from kfix.discover.options import Target
+from kfix.facts.calls import CallRunner, frame_of
+from kfix.facts.defuse import DefUse
+from kfix.facts.entry import entry_state
+from kfix.facts.indexing import Selection
+from kfix.facts.interpret import Interpreter
+from kfix.facts.machine import Machine
+from kfix.facts.memory import ANY_EFFECTS, Effects
+from kfix.facts.program import Program
+from kfix.facts.ranges import Turns
+from kfix.facts.state import NO_TRAITS, State, Traits
+from kfix.facts.values import Library, Value
+from kfix.syntax.tree import LOOPS, children, walk
+
+_MAX_RUNS = 4
+
+
+class KernelFacts:
+    """Valid for `function` as it is now; any edit calls for new facts."""
+
+    def __init__(
+        self,
+        program: Program,
+        kernel: Kernel,
+        function: ast.FunctionDef,
+        lessons: Mapping[str, Traits] | None = None,
+    ) -> None:
+        self.program, self.kernel, self.function = program, kernel, function
+        self.frame = frame_of(kernel, function)
+        self.lessons = dict(lessons or {})
+        for _ in range(_MAX_RUNS):
+            self.entry = entry_state(kernel, self.lessons)
+            machine = Machine(self.entry, kernel.options.target is Target.CUDA)
+            interpreter = Interpreter(machine, program, self.frame, CallRunner())
+            interpreter.run(function.body)
+            known = self.lessons
+            self.lessons = known | {
+                n: known.get(n, NO_TRAITS) & t for n, t in machine.lessons.items()
+            }
+            if self.lessons == known:
+                break
+        self._trace = interpreter.trace
+
+    def is_reached(self, statement: ast.stmt) -> bool:
+        return statement in self._trace.before
+
+    def state(self, statement: ast.stmt) -> State:
+        """What is known just before the statement."""
+        return self._trace.before[statement]
+
+    def value(self, node: ast.AST) -> Value:
+        return self._trace.values.get(node) or self.entry.unknown()
+
+    def library(self, node: ast.AST) -> str | None:
+        value = self._trace.values.get(node)
+        return value.path if isinstance(value, Library) else None
+
+    def effects(self, node: ast.AST) -> Effects:
+        return self._trace.effects.get(node, ANY_EFFECTS)
+
+    def selection(self, node: ast.AST) -> Selection | None:
+        """Set if the node subscripts an array with integers, slices and `None` only."""
+        return self._trace.selections.get(node)
+
+    def turns(self, loop: ast.stmt) -> Turns | None:
+        return self._trace.turns.get(loop) if isinstance(loop, ast.For) else None
+
+    def is_always_typed(self, statement: ast.stmt) -> bool:
+        """Whether Numba types the statement in every compilation, pruning no branch around it."""
+        return statement in self._trace.always_typed
+
+    @cached_property
+    def flow(self) -> DefUse:
+        return DefUse(self.function)
+
+    def is_plain_local(self, name: str) -> bool:
+        """Whether all that happens to the variable is in plain sight."""
+        return name not in self.frame.volatile and not self.flow.is_pinned(name)
+
+    # Places
+
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        return {child: node for node in walk(self.function) for child in children(node)}
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+    def statement_of(self, node: ast.AST) -> ast.stmt:
+        return next(n for n in (node, *self.ancestors(node)) if isinstance(n, ast.stmt))
+
+    def block_of(self, statement: ast.stmt) -> list[ast.stmt]:
+        parent = self.parents[statement]
+        body: list[ast.stmt] = getattr(parent, "body", [])
+        return body if statement in body else getattr(parent, "orelse", [])
+
+    def loops_around(self, statement: ast.stmt) -> list[ast.For | ast.While]:
+        """Innermost first."""
+        chain = [statement, *self.ancestors(statement)]
+        pairs = zip(chain, chain[1:], strict=False)
+        return [loop for inner, loop in pairs if isinstance(loop, LOOPS) and inner in loop.body]
+
+    def is_hot(self, statement: ast.stmt) -> bool:
+        return bool(self.loops_around(statement)) or self.kernel in self.program.called_in_loops
+
+    # How it is compiled
+
+    @property
+    def may_be_parallel(self) -> bool:
+        return self.kernel.options.may_be_on("parallel")
+
+    def prange_around(self, statement: ast.stmt) -> ast.stmt | None:
+        """The outermost one: Numba runs any others inside it serially."""
+        turns = ((loop, self.turns(loop)) for loop in reversed(self.loops_around(statement)))
+        parallel = (loop for loop, found in turns if found and found.parallel)
+        return next(parallel, None) if self.may_be_parallel else None
+
+    def is_spread_over_threads(self, statement: ast.stmt) -> bool:
+        """Whether `parallel=True` may turn array code here into a parallel loop of its own."""
+        return self.may_be_parallel and not self.prange_around(statement)

@@ -1,0 +1,86 @@
+"""Whether writing one array element by element can disturb what is read from another."""
+
+from __future__ import annotations
+
+import ast
+
+from kfix.facts.affine import Affine
+from kfix.facts.indexing import unclamped
+from kfix.facts.memory import Memory, Point, Span
+from kfix.facts.state import State
+from kfix.facts.values import Array
+from kfix.syntax.tree import is_docstring, same_code
+
+# Numba has no `np.may_share_memory`. A module that holds this function can use it in preconditions.
+OVERLAP_NAME = "_overlap"
+OVERLAP_PATH = "kfix.overlap"
+OVERLAP_SOURCE = '''\
+def _overlap(a, b):
+    """Whether two arrays may share memory."""
+    below, above = -b.itemsize, a.itemsize
+    for axis in range(a.ndim):
+        reach = (a.shape[axis] - 1) * a.strides[axis]
+        below += reach * (reach < 0)
+        above += reach * (reach > 0)
+    for axis in range(b.ndim):
+        reach = (b.shape[axis] - 1) * b.strides[axis]
+        below -= reach * (reach > 0)
+        above -= reach * (reach < 0)
+    start = a.ctypes.data
+    return a.size > 0 and b.size > 0 and start + below < b.ctypes.data < start + above
+'''
+_OVERLAP = ast.parse(OVERLAP_SOURCE).body[0]
+
+
+def is_overlap_test(function: ast.FunctionDef) -> bool:
+    assert isinstance(_OVERLAP, ast.FunctionDef)
+    body = [statement for statement in function.body if not is_docstring(statement)]
+    return same_code(body, _OVERLAP.body[1:]) and same_code(function.args, _OVERLAP.args)
+
+
+def is_lockstep(written: Array, read: Array) -> bool:
+    """Whether each element of `read` is its own counterpart in `written`, or outside all of it.
+
+    Two rows of one array are so: they are either the same row or have nothing in common.
+    """
+    if not _same_frame(written.memory, read.memory) or len(written.shape) != len(read.shape):
+        return False
+    first, second = (array.memory.spanning(len(array.shape)) for array in (written, read))
+    return len(first) == len(second) and all(
+        a == b or (isinstance(a, Point) and isinstance(b, Point))
+        for a, b in zip(first, second, strict=True)
+    )
+
+
+def are_disjoint(
+    state: State, written: Array, read: Memory, shape: tuple[Affine, ...] | None
+) -> bool:
+    """`shape` is that of the part that is read, if known; its points tell enough otherwise."""
+    if not state.may_overlap(written.memory, read):
+        return True
+    if not _same_frame(written.memory, read):
+        return False
+    pairs = zip(_intervals(written.memory, written.shape), _intervals(read, shape), strict=False)
+    return any(
+        a and b and (state.at_most(a[1] + 1, b[0]) or state.at_most(b[1] + 1, a[0]))
+        for a, b in pairs
+    )
+
+
+def _same_frame(a: Memory, b: Memory) -> bool:
+    return a.frame is not None and a.frame is b.frame
+
+
+def _intervals(
+    memory: Memory, shape: tuple[Affine, ...] | None
+) -> list[tuple[Affine, Affine] | None]:
+    """The first and last position touched on each axis of the frame, given that any is."""
+    extents = list(shape or ())
+    found: list[tuple[Affine, Affine] | None] = []
+    for entry in memory.spanning(len(extents)):
+        if isinstance(entry, Span) and extents:
+            end = entry.start + (unclamped(extents.pop(0)) - 1) * entry.step
+            found.append((entry.start, end) if entry.step > 0 else (end, entry.start))
+        else:
+            found.append((entry.index, entry.index) if isinstance(entry, Point) else None)
+    return found

@@ -1,0 +1,145 @@
+"""The module around the kernels: its constants, its callees, and who calls whom."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from functools import cached_property
+
+from kfix.discover.constants import LIBRARY_VALUES, NotConstantError, constant, definition
+from kfix.discover.kernels import Kernel, Kernels
+from kfix.discover.modules import Module, usual_name
+from kfix.discover.options import UNKNOWN, UNSET
+from kfix.discover.scopes import Imported, Scope, Written
+from kfix.facts.calls import local_names
+from kfix.facts.global_values import value_of_constant, value_of_definition
+from kfix.facts.overlap import OVERLAP_PATH, is_overlap_test
+from kfix.facts.state import State
+from kfix.facts.values import Callee, Library, Value
+from kfix.syntax import build
+from kfix.syntax.imports import Import
+from kfix.syntax.tree import LOOPS, names_in, walk, working_copy
+
+_DEFAULT_FLAGS = {"fastmath": False, "error_model": "python"}
+_RANGES = {Imported("builtins.range"), Imported("numba.prange")}
+
+
+class Program:
+    def __init__(self, module: Module, kernels: Kernels) -> None:
+        self.module, self.kernels = module, kernels
+        self.rewritten: dict[Kernel, ast.FunctionDef] = {}
+        self.imports: dict[str, Import] = {}  # offered to rules; added if the result uses them
+        self.supposed: dict[str, str] = {}  # names that a hint's precondition would bring
+        self._copies: dict[Kernel, ast.FunctionDef] = {}
+        self._globals: dict[tuple[str, Scope], Library | Callee | None] = {}
+
+    def current(self, kernel: Kernel) -> ast.FunctionDef:
+        """The kernel as rewritten so far, in a working copy that must not be edited."""
+        if kernel not in self._copies:
+            self._copies[kernel] = working_copy(kernel.node)
+        return self.rewritten.get(kernel) or self._copies[kernel]
+
+    def global_value(self, name: str, scope: Scope, state: State) -> Value:
+        if name in self.imports or name in self.supposed:
+            return Library(self.supposed.get(name) or self.imports[name].meaning)
+        if callable_value := self._function_or_module(name, scope):
+            return callable_value
+        node = build.name(name)
+        try:
+            return value_of_constant(constant(node, scope), state, name)
+        except NotConstantError:
+            found = definition(node, scope)
+            return (
+                value_of_definition(found, state) if isinstance(found, Written) else state.unknown()
+            )
+
+    def member(self, path: str, attribute: str, state: State) -> Value:
+        full = usual_name(f"{path}.{attribute}")
+        if full in LIBRARY_VALUES:
+            return value_of_constant(LIBRARY_VALUES[full], state)
+        return Library(full)
+
+    def _function_or_module(self, name: str, scope: Scope) -> Library | Callee | None:
+        if (name, scope) not in self._globals:
+            self._globals[name, scope] = self._look_up(name, scope)
+        return self._globals[name, scope]
+
+    def _look_up(self, name: str, scope: Scope) -> Library | Callee | None:
+        if set(self.module.meanings_of(name, scope)) == _RANGES:
+            return Library("numba.prange")
+        match definition(build.name(name), scope):
+            case Imported(path=path) if path not in LIBRARY_VALUES:
+                return Library(path)
+            case Written() as written if kernel := self.kernels.behind(written):
+                return Library(OVERLAP_PATH) if is_overlap_test(kernel.node) else Callee(kernel)
+        return None
+
+    # The call graph, as the file was written.
+
+    def callees(self, kernel: Kernel) -> list[Kernel]:
+        return self._callees[kernel]
+
+    def callers(self, kernel: Kernel) -> list[Kernel]:
+        return [caller for caller, callees in self._callees.items() if kernel in callees]
+
+    @cached_property
+    def _callees(self) -> dict[Kernel, list[Kernel]]:
+        return {k: list(self._kernels_named(k, k.node.body)) for k in self.kernels.found}
+
+    def _kernels_named(self, kernel: Kernel, code: list[ast.stmt]) -> Iterator[Kernel]:
+        """Any kernel that a name may stand for counts, even if the name is bound twice."""
+        scope = kernel.scope.for_functions
+        for name in sorted(names_in(*code) - local_names(kernel.node)):
+            for meaning in self.module.meanings_of(name, scope):
+                if isinstance(meaning, Written) and (found := self.kernels.behind(meaning)):
+                    yield found
+
+    def callees_first(self) -> list[Kernel]:
+        order: dict[Kernel, None] = {}
+        seen: set[Kernel] = set()
+
+        def visit(kernel: Kernel) -> None:
+            if kernel not in seen:
+                seen.add(kernel)
+                for callee in self.callees(kernel):
+                    visit(callee)
+                order[kernel] = None
+
+        for kernel in self.kernels.found:
+            visit(kernel)
+        return list(order)
+
+    def reached_from(self, kernel: Kernel) -> set[Kernel]:
+        found, pending = {kernel}, [kernel]
+        while pending:
+            new = set(self.callees(pending.pop())) - found
+            found |= new
+            pending += new
+        return found
+
+    @cached_property
+    def called_in_loops(self) -> set[Kernel]:
+        hot = {k for k in self.kernels.found if k.options.decorator.endswith("vectorize")}
+        for kernel in self.kernels.found:
+            if self.callees(kernel):
+                loops = [s for n in walk(kernel.node) if isinstance(n, LOOPS) for s in n.body]
+                hot.update(self._kernels_named(kernel, loops))
+        return {callee for kernel in hot for callee in self.reached_from(kernel)}
+
+    def inherited(self, kernel: Kernel, flag: str) -> set[object]:
+        """The values that `fastmath` or `error_model` may have: unset, they come from a caller."""
+        found: set[object] = set()
+        seen, pending = {kernel}, [kernel]
+        while pending:
+            current = pending.pop()
+            value = current.options.flag(flag)
+            if value is not UNSET:
+                found.add(value)
+            elif flag == "error_model" and current.options.decorator.endswith("vectorize"):
+                found.add(UNKNOWN)
+            elif callers := [c for c in self.callers(current) if c is not current]:
+                pending += [caller for caller in callers if caller not in seen]
+                seen.update(callers)
+            else:
+                found.add(_DEFAULT_FLAGS[flag])
+        return found or {_DEFAULT_FLAGS[flag]}

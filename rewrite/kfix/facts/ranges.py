@@ -1,0 +1,68 @@
+"""The turns of a loop over `range` or `prange`."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from kfix.facts import dtypes
+from kfix.facts.affine import ONE, ZERO, Affine
+from kfix.facts.dtypes import DType
+from kfix.facts.machine import Machine
+from kfix.facts.memory import RAISES
+from kfix.facts.values import Library, Scalar, Value, integer_of
+
+
+@dataclass(frozen=True)
+class Turns:
+    """A bound is None unless it is known to be an integer: `range(3.5)` compiles."""
+
+    start: Affine | None
+    stop: Affine | None
+    step: Affine | None
+    dtype: DType  # of the loop variable
+    parallel: bool
+
+    def variable(self, machine: Machine) -> Scalar:
+        state = machine.state
+        low = high = None
+        if self.step and state.is_positive(self.step):
+            low, high = self.start, self.stop and self.stop - 1
+        elif self.step and state.is_negative(self.step):
+            low, high = self.stop and self.stop + 1, self.start
+        symbol = state.symbols.fresh(low, high)
+        symbol.kind = "counter"
+        if low and high:
+            machine.state = state.assuming(high - low)  # the loop is not empty
+        return Scalar(self.dtype, symbol.value)
+
+    @property
+    def count(self) -> int | None:
+        start, stop, step = (
+            bound and bound.constant for bound in (self.start, self.stop, self.step)
+        )
+        if start is None or stop is None or not step:
+            return None
+        return max(0, -((start - stop) // step))
+
+
+def turns_of(machine: Machine, node: ast.expr, values: Mapping[ast.AST, Value]) -> Turns | None:
+    if not isinstance(node, ast.Call) or node.keywords or not 1 <= len(node.args) <= 3:
+        return None
+    function = values.get(node.func)
+    if function not in (Library("builtins.range"), Library("numba.prange")):
+        return None
+    if any(isinstance(argument, ast.Starred) for argument in node.args):
+        return None
+    bounds = [machine.must_be_scalar(values[argument], dtypes.REAL) for argument in node.args]
+    numbers = list(map(integer_of, bounds))
+    start, stop, step = [ZERO, *numbers, ONE] if len(numbers) == 1 else [*numbers, ONE][:3]
+    if not (step and step.constant):
+        machine.note(RAISES)
+    parallel = function == Library("numba.prange")
+    wide = any(isinstance(bound, Scalar) and bound.dtype.only == "int64" for bound in bounds)
+    options = {"int64"} if wide else {"int32", "int64", "uint64"}
+    options |= {"uint64"} if parallel else set()
+    token = machine.state.symbols.fresh() if len(options) > 1 else None
+    return Turns(start, stop, step, DType(frozenset(options), token), parallel)

@@ -1,0 +1,85 @@
+"""Hints: the precondition that would let kfix rewrite a hot statement, tried before it is told."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+
+from kfix.discover.kernels import Kernel
+from kfix.engine import Declined, Engine, Outcome
+from kfix.facts.overlap import OVERLAP_NAME, OVERLAP_PATH
+from kfix.facts.pruning import preamble_length
+from kfix.rule import Rule
+from kfix.syntax import build
+from kfix.syntax.tree import anchor, clone, names_in, walk_statements
+
+_MOST_CLAUSES = 4  # beyond that it is a job for a tool that has seen the arguments
+_MOST_TRIALS = 12
+
+
+@dataclass(frozen=True)
+class Hint:
+    rule: Rule
+    place: ast.stmt
+    action: str
+    precondition: str
+
+
+def hints(engine: Engine, kernel: Kernel, outcome: Outcome) -> list[Hint]:
+    open_questions: dict[ast.stmt, Declined] = {}
+    for declined in outcome.declined:
+        if declined.is_hot and declined.refusal.needs:
+            open_questions.setdefault(declined.place, declined)
+    program = engine.program
+    if not program.module.binds(OVERLAP_NAME, kernel.scope):
+        program.supposed[OVERLAP_NAME] = OVERLAP_PATH
+    try:
+        tried = list(open_questions.values())[:_MOST_TRIALS]
+        return [hint for d in tried if (hint := _unlock(engine, kernel, outcome.function, d))]
+    finally:
+        program.supposed.clear()
+
+
+def _unlock(
+    engine: Engine, kernel: Kernel, function: ast.FunctionDef, first: Declined
+) -> Hint | None:
+    place = first.place
+    related = _related(function, place)
+    clauses = [first.refusal.needs or ""]
+    while len(clauses) <= _MOST_CLAUSES:
+        condition = " and ".join(clauses)
+        trial = clone(function)
+        trial.body.insert(
+            preamble_length(trial.body), ast.Assert(build.expression(condition), None)
+        )
+        outcome = engine.run(kernel, trial, lambda statement: anchor(statement) in related)
+        if made := [step for step in outcome.steps if step.place is place]:
+            return Hint(made[-1].rule, place, made[-1].change.message, condition)
+        asked = sorted(outcome.declined, key=lambda declined: declined.place is not place)
+        need = next(
+            (d.refusal.needs for d in asked if d.refusal.needs not in (None, *clauses)), None
+        )
+        if need is None:
+            return None
+        clauses.append(need)
+    return None
+
+
+def _related(function: ast.FunctionDef, place: ast.stmt) -> set[ast.stmt | None]:
+    """The statement, and those that make or use the temporaries that it uses or makes."""
+    simple = [
+        s for s in walk_statements(function.body) if isinstance(s, (ast.Assign, ast.AugAssign))
+    ]
+    own = [statement for statement in simple if anchor(statement) is place]
+    read = names_in(*(statement.value for statement in own))
+    made = {name for statement in own for name in _assigned(statement)}
+    return {place} | {
+        anchor(statement)
+        for statement in simple
+        if _assigned(statement) & read or names_in(statement.value) & made
+    }
+
+
+def _assigned(statement: ast.Assign | ast.AugAssign) -> set[str]:
+    targets = statement.targets if isinstance(statement, ast.Assign) else []
+    return {target.id for target in targets if isinstance(target, ast.Name)}

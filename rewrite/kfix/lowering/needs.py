@@ -1,0 +1,76 @@
+"""The precondition that would supply a missing fact. The engine tries it before it is offered."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Hashable, Iterable
+
+from kfix.context import Context
+from kfix.facts import dtypes
+from kfix.facts.affine import Affine, Symbol
+from kfix.facts.indexing import unclamped
+from kfix.facts.memory import Memory
+from kfix.facts.overlap import OVERLAP_NAME
+from kfix.facts.spell import Speller
+from kfix.facts.state import NO_TRAITS, State
+from kfix.facts.values import Array, Unknown, Value
+
+
+def rank(context: Context, value: Value | None, wanted: int) -> str | None:
+    """What would make `value` an array of rank `wanted`, or a scalar for 0."""
+    array = value.view if isinstance(value, Unknown) else value
+    if isinstance(array, Array) and (tail := array.tail):
+        if name := tail.source.parameter:
+            return f"{name}.ndim == {max(1, tail.axis + max(0, wanted - len(array.shape)))}"
+        return rank(context, tail.cause, wanted if isinstance(tail.cause, Array) else 0)
+    if not isinstance(value, Unknown):
+        return None
+    if name := value.identity.parameter:
+        is_count = context.facts.lessons.get(name, NO_TRAITS).options <= dtypes.WHOLE
+        if wanted and not is_count:
+            return f"{name}.ndim == {wanted}"
+        return f"{ast.unparse(context.library('numpy.isscalar'))}({name})"
+    if value.container:
+        base, points = value.container
+        return rank(context, base, wanted + points)
+    return rank(context, value.cause, wanted)
+
+
+def dtype(context: Context, state: State, tokens: Iterable[Hashable]) -> str | None:
+    """Pin the first parameter whose dtype is open to float64, the usual one."""
+    for token in tokens:
+        if isinstance(token, tuple) and (inner := dtype(context, state, token)):
+            return inner
+        if isinstance(token, Symbol) and (name := token.parameter):
+            traits = state.traits.get(token, NO_TRAITS)
+            if len(traits.options) > 1 and "float64" in traits.options:
+                float64 = ast.unparse(context.library("numpy.float64"))
+                if not traits.is_scalar:
+                    return f"{name}.dtype.type is {float64}"
+                return (
+                    f"isinstance({name}, {float64 if traits.options <= dtypes.FLOATS else 'float'})"
+                )
+    return None
+
+
+def equal_lengths(context: Context, state: State, a: Affine, b: Affine) -> str | None:
+    entry = context.facts.entry
+    at_entry = State(state.symbols, entry.variables, state.traits)
+    speller = Speller(context.facts, at_entry)
+    for length in (a, b):
+        symbol = unclamped(length).symbol
+        if symbol and symbol.kind == "min":  # a slice that may be cut short
+            bound, extent = map(speller.spell, symbol.operands)
+            return bound and extent and f"{ast.unparse(extent)} >= {ast.unparse(bound)}"
+    a, b = unclamped(a), unclamped(b)
+    if a.terms and b.terms:
+        a, b = a - b.offset, b - b.offset
+    first, second = map(speller.spell, (a, b) if a.terms else (b, a))
+    return first and second and f"{ast.unparse(first)} == {ast.unparse(second)}"
+
+
+def separation(context: Context, a: Memory, b: Memory) -> str | None:
+    first, second = (memory.owner and memory.owner.parameter for memory in (a, b))
+    return (
+        f"not {OVERLAP_NAME}({first}, {second})" if first and second and first != second else None
+    )

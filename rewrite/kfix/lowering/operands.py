@@ -1,0 +1,60 @@
+"""The parts of an array statement that are evaluated once, before its elements."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from kfix.facts.memory import Effects
+from kfix.syntax import build
+from kfix.syntax.names import NamePool, describe
+from kfix.syntax.tree import walk
+
+
+@dataclass(eq=False)
+class Operand:
+    """A scalar, an index or an array. It stays in the element code unless it is given a name."""
+
+    node: ast.expr
+    effects: Effects
+    wishes: tuple[str, ...]
+    must_bind: bool = False
+    parts: list[Operand] | None = None  # the indices of an array that is indexed where it lies
+    name: str | None = None
+
+    @property
+    def code(self) -> ast.expr:
+        return build.name(self.name) if self.name else self.node
+
+    @property
+    def is_trivial(self) -> bool:
+        """Cheap and plain enough to repeat."""
+        return not (self.effects.reads or self.effects.costly or self.effects.is_observable) and (
+            sum(isinstance(node, ast.BinOp) for node in walk(self.node)) <= 2
+        )
+
+
+def bind(
+    operands: list[Operand], names: NamePool, should_bind: Callable[[Operand], bool]
+) -> list[ast.stmt]:
+    """Assignments for the operands that need a name, in the order of their evaluation."""
+    setup: list[ast.stmt] = []
+    named: dict[str, str] = {}
+    evaluated = (
+        part
+        for whole in operands
+        for part in ([whole] if whole.must_bind or whole.parts is None else whole.parts)
+    )
+    for operand in evaluated:
+        if not operand.must_bind and not should_bind(operand):
+            continue
+        key = ast.dump(operand.node)
+        if key in named and not operand.effects.ordered:
+            operand.name = named[key]
+            continue
+        described = describe(operand.node)
+        wishes = (described, *operand.wishes) if described else operand.wishes
+        operand.name = named[key] = names.fresh(*wishes)
+        setup.append(build.assign(operand.name, operand.node))
+    return setup

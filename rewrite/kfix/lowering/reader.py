@@ -1,0 +1,261 @@
+"""Reading an array expression into terms, with proof that its shapes fit."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+
+from kfix.context import Context
+from kfix.facts import dtypes, placeholders
+from kfix.facts.affine import ONE, ZERO, Affine, fixed
+from kfix.facts.arithmetic import OPERATORS, is_nonzero, is_safe_exponent
+from kfix.facts.indexing import NewAxis, Run
+from kfix.facts.memory import NO_EFFECTS, Point
+from kfix.facts.spell import Speller
+from kfix.facts.values import Array, Scalar, Value, has_axes, integer_of
+from kfix.lowering import needs
+from kfix.lowering.operands import Operand
+from kfix.lowering.terms import (
+    ListedTerm,
+    OperationTerm,
+    ScalarTerm,
+    StoredTerm,
+    Term,
+    ViewTerm,
+    Writer,
+)
+from kfix.rule import Refusal
+from kfix.syntax.tree import index_items, names_in, walk
+
+_FILLS = {"numpy.zeros": 0, "numpy.zeros_like": 0, "numpy.ones": 1, "numpy.ones_like": 1}
+
+
+def shown(node: ast.expr) -> str:
+    text = ast.unparse(node)
+    return (
+        f"`{text}`"
+        if len(text) <= 48 and "<elements>" not in text and "<stored>" not in text
+        else "an operand"
+    )
+
+
+class Reader:
+    """Reads the expressions of one statement, in the order in which Numba evaluates them."""
+
+    def __init__(self, context: Context, statement: ast.stmt) -> None:
+        self.context, self.statement, self.facts = context, statement, context.facts
+        self.state = self.facts.state(statement)
+        self.operands: list[Operand] = []
+        target = getattr(statement, "target", None) or getattr(statement, "targets", [statement])[0]
+        favourites = [n.id for n in walk(target) if isinstance(n, ast.Name)]
+        self.writer = Writer(context, Speller(self.facts, self.state, favourites))
+        if self.facts.kernel.options.may_be_on("boundscheck"):
+            raise Refusal("with `boundscheck`, element code would raise IndexError at other times")
+
+    def value(self, node: ast.expr) -> Value:
+        return self.facts.value(node)
+
+    def read(self, node: ast.expr, rank: int) -> Term:
+        """`rank` is only a guess, for the hint if the real one is not known."""
+        value = self.value(node)
+        if isinstance(value, Scalar):
+            return self._scalar(node, value, ("value", "scale", "factor"))
+        if operation := self._operation(node):
+            name, nodes = operation
+            ranks = self._guessed_ranks(name, nodes, rank)
+            parts = [self.read(part, guess) for part, guess in zip(nodes, ranks, strict=True)]
+            return self._operated(node, name, parts)
+        if isinstance(node, ast.Call) and (made := self._made(node, rank)):
+            return made
+        return self.view(node, rank)
+
+    def known_array(self, node: ast.expr, rank: int) -> Array:
+        value = self.value(node)
+        if isinstance(value, Array) and value.rank:
+            return value
+        if isinstance(node, ast.Subscript) and not self.facts.selection(node):
+            for item in index_items(node):
+                if not isinstance(item, ast.Slice) and not isinstance(
+                    self.value(item), (Scalar, Array)
+                ):
+                    reason = f"{shown(item)} is not known to be a single index"
+                    raise Refusal(reason, needs.rank(self.context, self.value(item), 0))
+        raise Refusal(
+            f"the rank of {shown(node)} is not known", needs.rank(self.context, value, rank)
+        )
+
+    def view(self, node: ast.expr, rank: int) -> ViewTerm:
+        array = self.known_array(node, rank)
+        selection = self.facts.selection(node)
+        effects = self.facts.effects(node) if not isinstance(node, ast.Name) else NO_EFFECTS
+        operand = Operand(node, effects, _view_names(node, len(array.shape)), parts=[])
+        picks: list[Operand | Run | NewAxis] = []
+        if isinstance(node, ast.Name):
+            picks += [Run(ZERO, 1, length) for length in array.shape]
+        elif isinstance(node, ast.Subscript) and selection and isinstance(node.value, ast.Name):
+            written = [*index_items(node), *[node] * len(selection.picks)]
+            for pick, item in zip(selection.picks, written, strict=False):
+                if isinstance(pick, Point):
+                    picks.append(Operand(item, self.facts.effects(item), ("row", "index", "at")))
+                    continue
+                picks.append(pick)
+                operand.must_bind |= isinstance(pick, Run) and not self._is_direct(pick, item)
+            operand.parts = [pick for pick in picks if isinstance(pick, Operand)]
+        else:
+            operand.must_bind = True
+        self._add(operand)
+        return ViewTerm(array.shape, array.dtype, operand, array, picks)
+
+    def fit(self, term: Term, shape: Sequence[Affine], node: ast.expr) -> None:
+        """Prove that `term` broadcasts to `shape`."""
+        if len(term.shape) > len(shape):
+            raise Refusal(f"{shown(node)} has more axes than its destination")
+        for own, wanted in zip(reversed(term.shape), reversed(shape), strict=False):
+            if self.state.are_equal(own, wanted):
+                continue
+            if own != ONE:
+                reason = f"{shown(node)} is not known to have the length of what it meets"
+                raise Refusal(reason, needs.equal_lengths(self.context, self.state, own, wanted))
+            if self.facts.may_be_parallel:
+                raise Refusal("`parallel=True` does not broadcast an axis of length 1")
+
+    def _add(self, operand: Operand) -> None:
+        if operand.effects.writes:
+            raise Refusal(f"{shown(operand.node)} may write to an array")
+        self.operands.append(operand)
+
+    def _scalar(self, node: ast.expr, value: Scalar, wishes: tuple[str, ...]) -> ScalarTerm:
+        operand = Operand(node, self.facts.effects(node), wishes)
+        self._add(operand)
+        return ScalarTerm((), value.dtype, operand, value)
+
+    def _is_direct(self, run: Run, written: ast.expr) -> bool:
+        """Whether the slice can be replaced by index arithmetic."""
+        if isinstance(written, ast.Slice):
+            bounds = filter(None, (written.lower, written.upper, written.step))
+            if any(self.facts.effects(bound).is_observable for bound in bounds):
+                return False
+        return run.step is not None and self.writer.speller.sum([], run.start) is not None
+
+    def _operation(self, node: ast.expr) -> tuple[str, list[ast.expr]] | None:
+        match node:
+            case (
+                ast.BinOp(op=op, left=left, right=right)
+                | ast.Compare(ops=[op], left=left, comparators=[right])
+            ):
+                name, nodes = OPERATORS.get(type(op)), [left, right]
+            case ast.UnaryOp(op=op, operand=operand):
+                name, nodes = OPERATORS.get(type(op)), [operand]
+            case ast.Call(func=function, args=nodes, keywords=[]):
+                name = (self.facts.library(function) or "").removeprefix("numpy.")
+                name = name if dtypes.UFUNCS.get(name) == len(nodes) else None
+            case _:
+                return None
+        return (name, nodes) if name and name not in dtypes.SHIFTS else None
+
+    def _guessed_ranks(self, name: str, nodes: list[ast.expr], rank: int) -> list[int]:
+        """A factor beside an array is more often a scalar; a term of a sum, an array."""
+        if name not in ("*", "/", "**"):
+            return [rank] * len(nodes)
+        left, right = nodes
+        if has_axes(self.value(left)) or has_axes(self.value(right)):
+            return [rank * has_axes(self.value(node)) for node in nodes]
+        is_factor = isinstance(left, ast.Name) or isinstance(self.value(left), Scalar)
+        return [0, rank] if name == "*" and is_factor else [rank, 0]
+
+    def _operated(self, node: ast.expr, name: str, parts: list[Term]) -> Term:
+        array = self.known_array(node, 1)
+        assert isinstance(node, (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call))
+        widest = max(parts, key=lambda part: (len(part.shape), -part.shape.count(ONE)))
+        crossed = any(
+            a == ONE != b
+            for p in parts
+            for a, b in zip(widest.shape[::-1], p.shape[::-1], strict=False)
+        )
+        for part in parts:
+            self.fit(part, array.shape if crossed else widest.shape, node)
+        second = parts[-1].value if isinstance(parts[-1], ScalarTerm) else self.state.unknown()
+        if name in ("//", "%") and not self._is_positive(second):
+            raise Refusal(
+                f"the divisor in {shown(node)} may be zero, and only scalar `{name}` raises then"
+            )
+        if name == "**" and not is_safe_exponent(self.state, second):
+            raise Refusal(f"the exponent in {shown(node)} may be a negative integer")
+        avoids_raising = name == "/" and self.division_may_raise(parts[0], parts[1])
+        return OperationTerm(array.shape, array.dtype, node, name, parts, avoids_raising)
+
+    def division_may_raise(self, top: Term, bottom: Term) -> bool:
+        if isinstance(bottom, ScalarTerm) and is_nonzero(self.state, bottom.value):
+            return False
+        numpy_model = self.facts.kernel.options.flag("error_model") == "numpy"
+        return not numpy_model or (top.is_python_number and bottom.is_python_number)
+
+    def _is_positive(self, value: Value) -> bool:
+        constant, number = getattr(value, "constant", None), integer_of(value)
+        if isinstance(constant, float):
+            return constant > 0
+        return number is not None and self.state.is_positive(number)
+
+    def _made(self, node: ast.Call, rank: int) -> Term | None:
+        """Arrays that are made from scalars, or copied."""
+        path = self.facts.library(node.func)
+        if path == placeholders.STORED:
+            inner = self.read(node.args[0], rank)
+            return StoredTerm(inner.shape, inner.dtype, inner)
+        if path == "method.copy" and isinstance(node.func, ast.Attribute):
+            inner = self.read(node.func.value, rank)
+            return StoredTerm(inner.shape, inner.dtype, inner)
+        if path == placeholders.ELEMENTS:
+            return self._listed(node, self._items(node.args[1:]), [])
+        if path == "numpy.array" and node.args and isinstance(node.args[0], (ast.List, ast.Tuple)):
+            return self._listed(node, self._items(_flattened(node.args[0])), node.args[1:])
+        if path in ("numpy.full", "numpy.full_like") and len(node.args) >= 2:
+            return self._listed(node, self._items(node.args[1:2]), [node.args[0], *node.args[2:]])
+        if path in _FILLS:
+            number = _FILLS[path]
+            value = Scalar(dtypes.INT64, fixed(number), number)
+            fill = ScalarTerm((), value.dtype, Operand(ast.Constant(number), NO_EFFECTS, ()), value)
+            return self._listed(node, [fill], node.args)
+        return None
+
+    def _items(self, nodes: list[ast.expr]) -> list[ScalarTerm]:
+        terms = []
+        for node in nodes:
+            if not isinstance(value := self.value(node), Scalar):
+                raise Refusal(
+                    f"{shown(node)} is not known to be a scalar", needs.rank(self.context, value, 0)
+                )
+            terms.append(self._scalar(node, value, ("value", "item")))
+        return terms
+
+    def _listed(self, node: ast.Call, terms: list[ScalarTerm], dropped: list[ast.expr]) -> Term:
+        array = self.allocation(node, dropped)
+        if not array.dtype.only and not all(term.dtype.is_same(array.dtype) for term in terms):
+            tokens = [array.dtype.token, *(term.dtype.token for term in terms)]
+            raise Refusal(
+                f"the dtype of {shown(node)} is not known",
+                needs.dtype(self.context, self.state, tokens),
+            )
+        return ListedTerm(array.shape, array.dtype, terms)
+
+    def allocation(self, node: ast.Call, dropped: Sequence[ast.expr]) -> Array:
+        """The array that `node` makes, if making it, and evaluating `dropped`, can be left out."""
+        array = self.known_array(node, 1)
+        if not all(map(self.state.is_nonnegative, array.shape)):
+            raise Refusal(f"{shown(node)} raises if its length is negative")
+        for part in (*dropped, *(keyword.value for keyword in node.keywords)):
+            if self.facts.effects(part).is_observable:
+                raise Refusal(f"{shown(part)} has effects of its own")
+        return array
+
+
+def _flattened(node: ast.expr) -> list[ast.expr]:
+    if isinstance(node, (ast.List, ast.Tuple)):
+        return [item for part in node.elts for item in _flattened(part)]
+    return [node]
+
+
+def _view_names(node: ast.expr, rank: int) -> tuple[str, ...]:
+    if isinstance(node, ast.Subscript) and (bases := names_in(node.value)):
+        return (f"{min(bases)}_{'part' if rank == 1 else 'block'}",)
+    return ("values",)

@@ -1,0 +1,29 @@
+"""Subscripts that are known to be views, even if their rank is not known."""
+
+from __future__ import annotations
+
+import ast
+
+from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.values import has_axes
+from kfix.syntax import build
+from kfix.syntax.tree import index_items, variant
+
+
+def updated_view(facts: KernelFacts, statement: ast.stmt) -> ast.Subscript | None:
+    """The target of a hot `x[...] op= value`, if it is a view with at least one axis."""
+    if not isinstance(statement, ast.AugAssign) or not isinstance(statement.target, ast.Subscript):
+        return None
+    target = statement.target
+    # An element cannot take an array, so a target that does has axes.
+    is_array = has_axes(facts.value(target)) or has_axes(facts.value(statement.value))
+    return target if is_array and facts.selection(target) and facts.is_hot(statement) else None
+
+
+def has_slice(subscript: ast.Subscript) -> bool:
+    return any(isinstance(item, ast.Slice) for item in index_items(subscript))
+
+
+def with_full_slice(subscript: ast.Subscript) -> ast.Subscript:
+    """`x[i, :]` for `x[i]`."""
+    return variant(subscript, slice=build.index([*index_items(subscript), ast.Slice()]))

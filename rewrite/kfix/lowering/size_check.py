@@ -1,0 +1,153 @@
+"""The one check at the top of a CUDA kernel that lets its loops count in 32 bits."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from kfix.context import Context
+from kfix.facts import launch
+from kfix.facts.affine import Affine, Symbol, fixed
+from kfix.facts.pruning import preamble_length
+from kfix.facts.ranges import Turns
+from kfix.facts.spell import Speller
+from kfix.facts.state import State
+from kfix.facts.values import integer_of
+from kfix.rule import Refusal
+from kfix.syntax import build
+from kfix.syntax.tree import Edits, variant, walk
+
+LIMIT = 2**32
+MESSAGE = "too large for 32-bit indices"
+
+
+@dataclass(frozen=True)
+class SizeCheck:
+    """What has to be added; nothing, if the bounds are known to fit."""
+
+    preamble: Sequence[ast.stmt] = ()
+    edits: Edits = field(default_factory=dict)
+    precondition: str | None = None
+
+
+def size_check(context: Context, loop: ast.For, turns: Turns) -> SizeCheck | None:
+    """None if the loop cannot count in 32 bits."""
+    facts, start, stop, step = context.facts, turns.start, turns.stop, turns.step
+    state = facts.state(loop)
+    if not (start and stop and step and all(map(state.is_nonnegative, (start, stop, step - 1)))):
+        return None
+    top = _Top(context, state)
+    sizes: list[Affine] = []
+    for size in (stop + step, start + 1):
+        if state.at_most(size, fixed(LIMIT)):
+            continue
+        ceiling = top.ceiling(size)
+        if ceiling is None or not ceiling.terms or not _may_refuse_launch(context, loop):
+            return None
+        sizes.append(ceiling)
+        state = state.assuming(fixed(LIMIT) - ceiling)
+    return _check(context, top, sizes) if sizes else SizeCheck()
+
+
+def _may_refuse_launch(context: Context, loop: ast.For) -> bool:
+    """A device function cannot end its caller, and a pruned loop's sizes may not exist."""
+    facts = context.facts
+    options = facts.kernel.options
+    returns_value = any(
+        isinstance(node, ast.Return) and node.value for node in walk(facts.function)
+    )
+    is_launched = options.decorator == "cuda.jit" and not options.may_be_on("device")
+    return (
+        is_launched
+        and not returns_value
+        and not facts.program.callers(facts.kernel)
+        and facts.is_always_typed(loop)
+        and context.builtin("print") is not None
+    )
+
+
+class _Top:
+    """What can be said at the top of the kernel, alike in every thread."""
+
+    def __init__(self, context: Context, state: State) -> None:
+        self._context, self._state = context, state
+        at_entry = replace(state, variables=context.facts.entry.variables)
+        self._speller = Speller(context.facts, at_entry, other=self._launch_size)
+
+    def ceiling(self, size: Affine, depth: int = 0) -> Affine | None:
+        """Something that can be written there, and that `size` never exceeds."""
+        size = self._state.simplified(size)
+        local = [(s, f) for s, f in size.terms if self._speller.spell(s.value) is None]
+        if not local:
+            return size
+        symbol, factor = local[-1]
+        for known in (*self._state.assumed, *symbol.bounds) if depth < 8 else ():
+            weight = known.coefficient(symbol)
+            if abs(weight) == 1 and weight * factor < 0:
+                if found := self.ceiling(size + known * abs(factor), depth + 1):
+                    return found
+        return None
+
+    def exceeds_limit(self, size: Affine) -> ast.expr:
+        limit = ast.BinOp(ast.Constant(2), ast.Pow(), ast.Constant(32))
+        op, size = (ast.GtE(), size - 1) if size.offset == 1 else (ast.Gt(), size)
+        code = self._speller.spell(size)
+        assert code is not None
+        return ast.Compare(code, [op], [limit])
+
+    def _launch_size(self, symbol: Symbol) -> ast.expr | None:
+        axis = symbol.parts[0] if symbol.parts else None
+        if symbol.kind not in ("gridsize", "blockDim", "gridDim") or not isinstance(axis, int):
+            return None
+
+        def register(name: str) -> ast.expr:
+            return ast.Attribute(
+                self._context.library(f"numba.cuda.{name}"), launch.AXES[axis], ast.Load()
+            )
+
+        try:
+            if symbol.kind != "gridsize":
+                return register(symbol.kind)
+            if axis == 0:
+                return build.call(self._context.library("numba.cuda.gridsize"), ast.Constant(1))
+            return ast.BinOp(register("blockDim"), ast.Mult(), register("gridDim"))
+        except Refusal:
+            return None
+
+
+def _check(context: Context, top: _Top, sizes: list[Affine]) -> SizeCheck:
+    function, clauses = context.facts.function, [top.exceeds_limit(size) for size in sizes]
+    precondition = f"not ({ast.unparse(_any(clauses))})"
+    for statement in function.body[: preamble_length(function.body)]:
+        texts = (node.value for node in walk(statement) if isinstance(node, ast.Constant))
+        if isinstance(statement, ast.If) and any(str(text).endswith(MESSAGE) for text in texts):
+            test = statement.test
+            known = (
+                test.values
+                if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.Or)
+                else [test]
+            )
+            known = [clause for clause in known if not _is_covered(context, clause, sizes)]
+            return SizeCheck(
+                (), {statement: [variant(statement, test=_any(known + clauses))]}, precondition
+            )
+    notice = build.call(build.name("print"), ast.Constant(f"{function.name}: {MESSAGE}"))
+    return SizeCheck(
+        [ast.If(_any(clauses), [ast.Expr(notice), ast.Return()], [])], {}, precondition
+    )
+
+
+def _is_covered(context: Context, clause: ast.expr, sizes: list[Affine]) -> bool:
+    facts = context.facts
+    match clause:
+        case ast.Compare(left=left, ops=[ast.Gt() | ast.GtE() as op], comparators=[right]):
+            size = integer_of(facts.value(left))
+            if size and integer_of(facts.value(right)) == fixed(LIMIT):
+                old = size + isinstance(op, ast.GtE)
+                return any(facts.entry.at_most(old, new) for new in sizes)
+    return False
+
+
+def _any(clauses: list[ast.expr]) -> ast.expr:
+    return ast.BoolOp(ast.Or(), clauses) if clauses[1:] else clauses[0]

@@ -1,0 +1,182 @@
+"""An assignment to, or an update of, a row, a slice or a whole array, element by element."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Sequence
+
+from kfix.context import Context
+from kfix.facts.affine import fixed
+from kfix.facts.arithmetic import OPERATORS
+from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.overlap import are_disjoint, is_lockstep
+from kfix.facts.values import has_axes
+from kfix.lowering import needs
+from kfix.lowering.exactness import IN_PLACE, ensure_exact
+from kfix.lowering.operands import Operand, bind
+from kfix.lowering.reader import Reader, shown
+from kfix.lowering.space import (
+    Loops,
+    every_position,
+    is_short,
+    is_uniform,
+    listed_operands,
+    lists_items,
+    views_in,
+)
+from kfix.lowering.terms import Position, ViewTerm, needs_numpy_type, pinned
+from kfix.rule import Refusal
+from kfix.syntax import build
+from kfix.syntax.names import NamePool
+from kfix.syntax.tree import in_place_of, index_items, variant
+
+_MOST_UNROLLED = 9
+_TOO_SHORT_TO_VECTORISE = 8
+
+
+def store_target(statement: ast.stmt) -> ast.expr | None:
+    match statement:
+        case ast.Assign(targets=[ast.Subscript() as target]):
+            return target
+        case ast.AugAssign(target=ast.Subscript() | ast.Name() as updated):
+            return updated
+    return None
+
+
+def runs_unchecked(facts: KernelFacts) -> bool:
+    """Whether updates always run as Numba's serial ufuncs, which check neither shape nor overlap."""
+    return not facts.may_be_parallel and not facts.kernel.runs_as_python
+
+
+class Store:
+    def __init__(self, context: Context, statement: ast.Assign | ast.AugAssign) -> None:
+        self._statement, self._reader = statement, Reader(context, statement)
+        reader, node = self._reader, store_target(statement)
+        assert node is not None
+        self.operator = (
+            OPERATORS.get(type(statement.op), "@") if isinstance(statement, ast.AugAssign) else None
+        )
+        if self.operator and self.operator not in IN_PLACE:
+            raise Refusal(f"`{self.operator}=` on arrays does not compute what it does on scalars")
+        slices = (
+            sum(isinstance(i, ast.Slice) for i in index_items(node))
+            if isinstance(node, ast.Subscript)
+            else 0
+        )
+        source = reader.value(statement.value)
+        guess = max(1, slices, len(getattr(source, "shape", ())) * has_axes(source))
+        self.target = reader.view(node, guess)
+        if isinstance(node, ast.Subscript) and not context.facts.selection(node):
+            raise Refusal(f"{shown(node)} is a copy, not a view")
+        self.source = reader.read(statement.value, len(self.target.shape))
+        if not self.operator:  # an assignment evaluates its target last
+            reader.operands.append(reader.operands.pop(0))
+        if not self._ignores_length():
+            reader.fit(self.source, self.target.shape, statement.value)
+        if context.facts.may_be_parallel and 0 < len(self.source.shape) < len(self.target.shape):
+            raise Refusal("`parallel=True` does not broadcast a store across rows")
+        ensure_exact(reader, self.source, self.target, self.operator)
+
+    def _ignores_length(self) -> bool:
+        """A serial update never checks lengths: it goes over the target, whatever the source has.
+
+        A source that is too short is read out of bounds, so only broadcasting has to be ruled out.
+        """
+        if not self.operator or not runs_unchecked(self._reader.facts) or lists_items(self.source):
+            return False
+        shape = self.source.shape
+        is_long = len(shape) == 1 and self._reader.state.at_most(fixed(2), shape[0])
+        return is_long and len(self.target.shape) == 1 and not is_short(self.target.shape)
+
+    def as_elements(self, names: NamePool, unroll: bool = False) -> list[ast.stmt]:
+        shape, reader = self.target.shape, self._reader
+        clash = next(filter(self._may_be_disturbed, views_in(self.source)), None)
+        if clash and is_short(shape) and self._reads_before_writing():
+            return self._staged(names)
+        if clash:
+            need = needs.separation(reader.context, self.target.array.memory, clash.array.memory)
+            raise Refusal(f"{shown(clash.operand.node)} may overlap the destination", need)
+        if unroll or lists_items(self.source):
+            if not is_short(shape, _MOST_UNROLLED):
+                raise Refusal("it has too many elements to write out")
+            setup = self._setup(names, self._is_repeated)
+            return setup + [self._element(at, self._value(at)) for at in every_position(shape)]
+        loops = Loops(reader, self.target, views_in(self.source))
+        in_registers = is_short(shape, _TOO_SHORT_TO_VECTORISE)
+        setup = self._setup(
+            names, lambda o: o.effects.costly or (bool(o.effects.reads) and not in_registers)
+        )
+        if is_uniform(self.source) and not _is_atom(
+            value := self._value([Position(None)] * len(shape))
+        ):
+            name = names.fresh("value", "amount")
+            setup.append(build.assign(name, value))
+            return setup + loops.around(names, lambda at: [self._element(at, build.name(name))])
+        return setup + loops.around(names, lambda at: [self._element(at, self._value(at))])
+
+    def _setup(self, names: NamePool, is_worth_a_name: Callable[[Operand], bool]) -> list[ast.stmt]:
+        state, written = self._reader.state, self.target.array
+
+        def should_bind(operand: Operand) -> bool:
+            disturbed = not all(
+                are_disjoint(state, written, m, None) for m in operand.effects.reads
+            )
+            return operand.effects.is_observable or disturbed or is_worth_a_name(operand)
+
+        return bind(self._reader.operands, names, should_bind)
+
+    def _is_repeated(self, operand: Operand) -> bool:
+        return not operand.is_trivial and operand not in listed_operands(self.source)
+
+    def _may_be_disturbed(self, view: ViewTerm) -> bool:
+        state, target, facts = self._reader.state, self.target, self._reader.facts
+        if are_disjoint(state, target.array, view.array.memory, view.shape):
+            return False
+        if is_lockstep(target.array, view.array) and all(
+            map(state.are_equal, target.shape, view.shape)
+        ):
+            return False
+        # Compiled, `a += b` on two rows runs forwards with no copy, just as the loop will.
+        is_plain_update = self.operator and view is self.source and len(target.shape) == 1
+        return not (is_plain_update and runs_unchecked(facts))
+
+    def _reads_before_writing(self) -> bool:
+        """Whether the original is safe from overlap, by way of a temporary."""
+        if self._reader.facts.may_be_parallel:
+            return False
+        return not (self.operator and isinstance(self.source, ViewTerm))
+
+    def _staged(self, names: NamePool) -> list[ast.stmt]:
+        """Read every element, then write them."""
+        setup = self._setup(names, self._is_repeated)
+        positions = every_position(self.target.shape)
+        if not self.operator:
+            places = [
+                variant(self.target.element(self._reader.writer, at), ctx=ast.Store())
+                for at in positions
+            ]
+            values = build.index([self._value(at) for at in positions])
+            return [*setup, variant(self._statement, targets=[build.index(places)], value=values)]
+        held = names.components("change", map(str, range(len(positions))))
+        pairs = list(zip(held, positions, strict=True))
+        reads = [build.assign(name, self._value(at)) for name, at in pairs]
+        return [*setup, *reads, *(self._element(at, build.name(name)) for name, at in pairs)]
+
+    def _value(self, at: Sequence[Position]) -> ast.expr:
+        pin = bool(self.operator) and needs_numpy_type(self.source, [self.target.dtype])
+        return pinned(self._reader.writer, self.source, at, pin)
+
+    def _element(self, at: Sequence[Position], value: ast.expr) -> ast.stmt:
+        reader, statement = self._reader, self._statement
+        read = self.target.element(reader.writer, at)
+        place = variant(read, ctx=ast.Store())
+        if isinstance(statement, ast.Assign):
+            return variant(statement, targets=[place], value=value)
+        if self.operator == "/" and reader.division_may_raise(self.target, self.source):
+            quotient = build.call(reader.context.library("numpy.divide"), read, value)
+            return in_place_of(statement, build.assign(place, quotient))
+        return variant(statement, target=place, value=value)
+
+
+def _is_atom(code: ast.expr) -> bool:
+    return isinstance(code, (ast.Name, ast.Constant, ast.Subscript))

@@ -1,0 +1,69 @@
+"""Named temporary arrays: how they are used, and their definitions as scalars."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+
+from kfix.context import Context
+from kfix.facts import dtypes
+from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.values import Array
+from kfix.lowering.exactness import ensure_exact
+from kfix.lowering.reader import Reader
+from kfix.lowering.terms import Term, ViewTerm
+from kfix.rule import Refusal
+
+
+@dataclass(frozen=True)
+class Definition:
+    """`name = <array expression>`, read and checked. `term` is None for `np.empty`."""
+
+    statement: ast.Assign
+    reader: Reader
+    term: Term | None
+    array: Array
+
+
+def allocated_name(facts: KernelFacts, statement: ast.stmt) -> ast.Name | None:
+    """The target of `name = ...`, if the right side is a new array that need not be a call's."""
+    match statement:
+        case ast.Assign(targets=[ast.Name() as target], value=value):
+            is_new = isinstance(value, (ast.BinOp, ast.UnaryOp, ast.Compare)) or (
+                isinstance(value, ast.Call) and facts.library(value.func)
+            )
+            allocates = isinstance(facts.value(value), Array) and facts.effects(value).allocations
+            return target if is_new and allocates else None
+    return None
+
+
+def read_definition(context: Context, statement: ast.stmt) -> Definition:
+    if not allocated_name(context.facts, statement) or not context.facts.is_reached(statement):
+        raise Refusal("it is also assigned something that is not a new array")
+    assert isinstance(statement, ast.Assign)
+    reader, value = Reader(context, statement), statement.value
+    if isinstance(value, ast.Call) and context.facts.library(value.func) in (
+        "numpy.empty",
+        "numpy.empty_like",
+    ):
+        return Definition(statement, reader, None, reader.allocation(value, value.args))
+    term = reader.read(value, 1)
+    if isinstance(term, ViewTerm):
+        raise Refusal("it is made by a function that kfix cannot write element by element")
+    ensure_exact(reader, term)
+    return Definition(statement, reader, term, reader.known_array(value, 1))
+
+
+def is_read_as_value(facts: KernelFacts, read: ast.expr) -> bool:
+    """Whether only the elements matter here, so that nothing keeps or changes the array itself."""
+    match facts.parents[read]:
+        case ast.BinOp() | ast.UnaryOp() | ast.Compare():
+            return True
+        case ast.AugAssign(value=value) | ast.Assign(targets=[ast.Subscript()], value=value):
+            return value is read
+        case ast.Attribute(attr="copy"):
+            return True
+        case ast.Call(func=function, args=arguments, keywords=[]):
+            name = (facts.library(function) or "").removeprefix("numpy.")
+            return dtypes.UFUNCS.get(name) == len(arguments)
+    return False

@@ -1,0 +1,135 @@
+"""A `range` loop as a `while` loop, in the shortest form that is right."""
+
+from __future__ import annotations
+
+import ast
+
+from kfix.context import Context
+from kfix.facts.affine import Affine
+from kfix.facts.counters import change_of_type, is_confined
+from kfix.facts.ranges import Turns
+from kfix.facts.values import Scalar, integer_of
+from kfix.rule import Refusal
+from kfix.syntax import build
+from kfix.syntax.exits import ExitFolder, NotFoldableError, always_leaves
+from kfix.syntax.tree import bound_names, in_place_of, names_in, walk
+
+
+class WhileLoop:
+    def __init__(self, context: Context, loop: ast.For, turns: Turns, narrow: bool) -> None:
+        assert isinstance(loop.target, ast.Name) and isinstance(loop.iter, ast.Call) and turns.step
+        self._context, self._facts, self._loop = context, context.facts, loop
+        self._turns, self._narrow, self._variable = turns, narrow, loop.target.id
+        self._written = loop.iter.args
+        self._names = context.names()
+        self._rising = self._facts.state(loop).is_positive(turns.step)
+        self._changing = bound_names(*loop.body) | {self._variable} | self._facts.frame.volatile
+
+    def statements(self) -> list[ast.stmt]:
+        facts, loop, variable = self._facts, self._loop, self._variable
+        written = self._written if self._written[1:] else [ast.Constant(0), *self._written]
+        # The variable itself can count, unless its type, or its value at the end, would show.
+        is_counter = is_confined(facts, loop) and variable not in names_in(*written[1:])
+        is_counter = is_counter and not (self._narrow and change_of_type(facts, loop, "uint32"))
+        counter = (
+            variable if is_counter else self._names.fresh(f"{variable}_next", f"next_{variable}")
+        )
+        setup: list[ast.stmt] = [build.assign(counter, self._first(written[0]))]
+        stop = self._bound(written[1], "stop", setup)
+        step = self._bound(written[2], "step", setup) if written[2:] else ast.Constant(1)
+        advance = self._advance(counter, step)
+        body = self._without_continue()
+        if is_counter:
+            body += [] if always_leaves(body) else [advance]
+        else:
+            value = (
+                self._cast("int64", build.name(counter)) if self._narrow else build.name(counter)
+            )
+            body = [build.assign(variable, value), advance, *body]
+        if self._narrow and not isinstance(stop, ast.Constant):
+            stop = self._cast("uint32", stop)  # without it the loop is not unrolled
+        test = ast.Compare(build.name(counter), [ast.Lt() if self._rising else ast.Gt()], [stop])
+        return [*setup, in_place_of(loop, ast.While(test, body, loop.orelse))]
+
+    def _first(self, start: ast.expr) -> ast.expr:
+        if self._narrow:
+            return self._cast("uint32", start)
+        return self._known_nonnegative(self._widened(start), self._turns.start)
+
+    def _bound(self, node: ast.expr, role: str, setup: list[ast.stmt]) -> ast.expr:
+        """`range` reads its bounds once; one that could change, or costs time, gets a name."""
+        effects, value = self._facts.effects(node), self._facts.value(node)
+        is_signed = isinstance(value, Scalar) and value.dtype.within(("int32", "int64"))
+        code = node if is_signed or self._narrow else self._widened(node)
+        divides = any(
+            isinstance(getattr(part, "op", None), (ast.FloorDiv, ast.Mod)) for part in walk(node)
+        )
+        if not (
+            effects.reads
+            or effects.is_observable
+            or effects.costly
+            or divides
+            or names_in(node) & self._changing
+        ):
+            return code
+        name = self._names.fresh(f"{self._variable}_{role}".lstrip("_"))
+        setup.append(build.assign(name, code))
+        return build.name(name)
+
+    def _advance(self, counter: str, step: ast.expr) -> ast.stmt:
+        if self._narrow:
+            return build.assign(
+                counter, self._cast("uint32", ast.BinOp(build.name(counter), ast.Add(), step))
+            )
+        if isinstance(step, ast.UnaryOp) and isinstance(step.op, ast.USub):
+            return ast.AugAssign(build.stored(counter), ast.Sub(), step.operand)
+        return ast.AugAssign(
+            build.stored(counter), ast.Add(), self._known_nonnegative(step, self._turns.step)
+        )
+
+    def _widened(self, node: ast.expr) -> ast.expr:
+        value = self._facts.value(node)
+        is_wide = isinstance(node, ast.Constant) and type(node.value) is int
+        return (
+            node
+            if is_wide or (isinstance(value, Scalar) and value.dtype.only == "int64")
+            else self._cast("int64", node)
+        )
+
+    def _known_nonnegative(self, code: ast.expr, value: Affine | None) -> ast.expr:
+        """`max(..., 0)` changes no launch index, but tells the compiler that it is not negative."""
+        maximum = self._context.builtin("max")
+        if not (
+            maximum
+            and value
+            and self._rising
+            and self._facts.state(self._loop).is_nonnegative(value)
+        ):
+            return code
+        from_launch = any(
+            symbol.kind in ("grid", "gridsize", "block-start") for symbol, _ in value.terms
+        )
+        return build.call(maximum, code, ast.Constant(0)) if from_launch else code
+
+    def _cast(self, dtype: str, code: ast.expr) -> ast.expr:
+        return build.call(self._context.library(f"numba.{dtype}", f"numpy.{dtype}"), code)
+
+    def _without_continue(self) -> list[ast.stmt]:
+        folder = ExitFolder(
+            ast.Continue, lambda _: [], self._negated, lambda: self._names.fresh("skip", "skipped")
+        )
+        try:
+            return folder.fold(self._loop.body)
+        except NotFoldableError:
+            raise Refusal("it has a `continue` that cannot be turned into `if`") from None
+
+    def _negated(self, test: ast.expr) -> ast.expr:
+        match test:
+            case ast.UnaryOp(op=ast.Not(), operand=inner):
+                return inner
+            case ast.Compare(left=left, ops=[op], comparators=[right]):
+                # With a NaN, `a >= b` is not the opposite of `a < b`.
+                whole = all(integer_of(self._facts.value(side)) for side in (left, right))
+                if whole or not isinstance(op, build.ORDERINGS):
+                    return ast.Compare(left, [build.opposite(op)], [right])
+        return ast.UnaryOp(ast.Not(), test)

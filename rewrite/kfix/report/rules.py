@@ -1,0 +1,50 @@
+"""The rules' own documentation, for `kfix rules` and for the manual."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from textwrap import dedent, fill
+
+from kfix.facts.overlap import OVERLAP_SOURCE
+from kfix.rule import Rule
+
+_OVERLAP_NOTE = (
+    "Numba cannot ask whether two arrays overlap. Copy this function into the module as it is, and"
+    " kfix reads `assert not _overlap(a, b)` as a fact:"
+)
+
+
+def rule_list(rules: Sequence[Rule]) -> str:
+    width = max(len(rule.name) for rule in rules)
+    return "".join(f"{r.name:{width}}  {r.target.value:4}  {r.summary}\n" for r in rules)
+
+
+def rule_page(rule: Rule) -> str:
+    """Markdown, which reads well enough in a terminal."""
+    parts = [
+        f"## {rule.name}",
+        _paragraph(rule.summary),
+        _paragraph(f"**Why.** {rule.why}"),
+        _code(rule.before),
+        "becomes",
+        _code(rule.after),
+        _paragraph(f"**Safety.** {rule.safety}"),
+    ]
+    if "`_overlap`" in rule.safety:
+        parts += [_paragraph(_OVERLAP_NOTE), _code(f"@njit\n{OVERLAP_SOURCE}")]
+    return "\n\n".join(parts) + "\n"
+
+
+def rules_manual(rules: Sequence[Rule]) -> str:
+    intro = "`kfix rules NAME` prints the same. This page is made from the rules by `make docs`."
+    table = "".join(f"| [{r.name}](#{r.name}) | {r.target.value} | {r.summary} |\n" for r in rules)
+    head = f"# Rules\n\n{intro}\n\n| Rule | Target | What it does |\n|---|---|---|\n{table}"
+    return "\n".join([head, *map(rule_page, rules)])
+
+
+def _paragraph(text: str) -> str:
+    return fill(" ".join(text.split()), 100, break_on_hyphens=False)
+
+
+def _code(text: str) -> str:
+    return f"```python\n{dedent(text).strip()}\n```"

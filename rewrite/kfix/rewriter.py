@@ -1,0 +1,202 @@
+"""Rewriting all the kernels of one file."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Sequence
+
+from kfix.discover.kernels import Kernel, Kernels
+from kfix.discover.modules import Module
+from kfix.discover.options import UNKNOWN, Target
+from kfix.engine import Engine, Outcome, Step
+from kfix.facts.calls import local_names
+from kfix.facts.program import Program
+from kfix.hints import hints
+from kfix.results import FileResult, Finding, KernelSummary, Kind
+from kfix.rule import Rule
+from kfix.settings import Settings
+from kfix.source.suppression import Suppressions
+from kfix.source.text import Splice
+from kfix.syntax.imports import import_splices
+from kfix.syntax.tree import names_in
+
+_MAX_ROUNDS = 8
+KERNEL = "kernel"  # in place of a rule's name, for what concerns a whole kernel
+
+
+class Rewriter:
+    def __init__(
+        self, module: Module, kernels: Kernels, rules: Sequence[Rule], settings: Settings
+    ) -> None:
+        self._source, self._kernels, self._settings = module.source, kernels, settings
+        self._program = Program(module, kernels)
+        suppressions = Suppressions(self._source, [rule.name for rule in rules])
+        self._engine = Engine(self._program, rules, settings, suppressions)
+        self._steps: dict[Kernel, list[Step]] = defaultdict(list)
+        self._outcomes: dict[Kernel, Outcome] = {}
+        self._left_alone: dict[Kernel, tuple[Kind, str]] = {}
+
+    def result(self) -> FileResult:
+        for kernel in self._kernels.found:
+            if reason := _unsupported(kernel):
+                self._left_alone[kernel] = ("refusal", reason)
+        while (splices := self._rewrite()) is None:
+            pass  # a kernel dropped out, and others may have counted on its rewrite
+        source = self._source
+        findings = sorted({f for kernel in self._kernels.found for f in self._findings(kernel)})
+        findings += [
+            self._finding(b.call, "refusal", KERNEL, "it is defined in another module", b.name)
+            for b in self._kernels.borrowed
+        ]
+        rewritten = source.spliced(splices) if splices else source.data
+        return FileResult(
+            source.path, source.data, rewritten, source.encoding, tuple(findings), self._summaries()
+        )
+
+    def _rewrite(self) -> list[Splice] | None:
+        program = self._program
+        for found in (program.rewritten, self._steps, self._outcomes):
+            found.clear()
+        pending = program.callees_first()
+        for _ in range(_MAX_ROUNDS):
+            changed = {kernel for kernel in pending if self._improve(kernel)}
+            # What one round leaves is what a second run would read, so go on until that is final.
+            pending = [k for k in program.callees_first() if changed & program.reached_from(k)]
+        splices = []
+        for kernel in program.rewritten:
+            if (splice := self._print(kernel)) is None:
+                return None
+            splices.append(splice)
+        used = {
+            name
+            for function in program.rewritten.values()
+            for name in names_in(function) - local_names(function)
+        }
+        wanted = [wish for name, wish in program.imports.items() if name in used]
+        return splices + (import_splices(self._source, wanted) if wanted else [])
+
+    def _improve(self, kernel: Kernel) -> bool:
+        if kernel in self._left_alone or not self._engine.rules_for(kernel):
+            return False
+        try:
+            outcome = self._engine.run(kernel, self._program.current(kernel))
+            self._outcomes[kernel] = outcome
+        except Exception as error:
+            self._give_up(kernel, error)
+            return False
+        if outcome.steps:
+            self._program.rewritten[kernel] = outcome.function
+            self._steps[kernel] += outcome.steps
+        return bool(outcome.steps)
+
+    def _print(self, kernel: Kernel) -> Splice | None:
+        # LibCST takes a quarter of a second to import, so only files that change pay for it.
+        from kfix.syntax.layout import UnprintableError
+        from kfix.syntax.printer import print_kernel
+
+        try:
+            splice = print_kernel(
+                self._source, self._program.rewritten[kernel], self._settings.line_length
+            )
+            self._source.spliced([splice])
+        except (UnprintableError, UnicodeError) as error:
+            self._left_alone[kernel] = ("refusal", str(error))
+        except Exception as error:
+            self._give_up(kernel, error)
+        else:
+            return splice
+        return None
+
+    def _give_up(self, kernel: Kernel, error: Exception) -> None:
+        self._program.rewritten.pop(kernel, None)
+        if isinstance(error, RecursionError):
+            self._left_alone[kernel] = ("refusal", "its expressions are nested too deeply")
+        else:
+            fault = f"kfix failed on it ({type(error).__name__}: {error}); please report this"
+            self._left_alone[kernel] = ("error", fault)
+
+    def _findings(self, kernel: Kernel) -> list[Finding]:
+        name, found = kernel.name, []
+        if outcome := kernel not in self._left_alone and self._outcomes.get(kernel):
+            try:
+                offered = hints(self._engine, kernel, outcome)
+            except RecursionError:
+                offered = []
+            for step in self._steps[kernel]:
+                change = step.change
+                found.append(
+                    self._finding(
+                        step.place, "fix", step.rule.name, change.message, name, change.precondition
+                    )
+                )
+            for hint in offered:
+                message = f"could {hint.action}, given `assert {hint.precondition}`"
+                found.append(
+                    self._finding(
+                        hint.place, "hint", hint.rule.name, message, name, hint.precondition
+                    )
+                )
+            answered = {step.place for step in self._steps[kernel]} | {
+                hint.place for hint in offered
+            }
+            for declined in outcome.declined:
+                if declined.place not in answered:
+                    found.append(
+                        self._finding(
+                            declined.place,
+                            "refusal",
+                            declined.rule.name,
+                            declined.refusal.reason,
+                            name,
+                        )
+                    )
+        if kernel in self._left_alone:
+            kind, reason = self._left_alone[kernel]
+            found.append(
+                self._finding(kernel.node, kind, KERNEL, f"`{name}` is left alone: {reason}", name)
+            )
+        return found
+
+    def _finding(
+        self,
+        node: ast.stmt | ast.expr,
+        kind: Kind,
+        rule: str,
+        message: str,
+        kernel: str,
+        precondition: str | None = None,
+    ) -> Finding:
+        column = self._source.column(node.lineno, node.col_offset) + 1
+        return Finding(node.lineno, column, kind, rule, message, kernel, precondition or "")
+
+    def _summaries(self) -> tuple[KernelSummary, ...]:
+        program, summaries = self._program, []
+        for kernel in self._kernels.found:
+            reached = program.reached_from(kernel)
+            summaries.append(
+                KernelSummary(
+                    kernel.name,
+                    kernel.first_line,
+                    kernel.options.target.value,
+                    changed=kernel in program.rewritten,
+                    calls_changed=any(k in program.rewritten for k in reached - {kernel}),
+                    may_round=any(k.options.may_be_on("fastmath") for k in reached),
+                )
+            )
+        summaries += [
+            KernelSummary(b.name, b.call.lineno, b.options.target.value)
+            for b in self._kernels.borrowed
+        ]
+        return tuple(summaries)
+
+
+def _unsupported(kernel: Kernel) -> str | None:
+    options = kernel.options
+    if options.target is Target.UNKNOWN:
+        return "it is not known whether it runs on the CPU or on CUDA"
+    if options.target is Target.CPU:
+        for flag in ("forceobj", "nopython", "locals"):
+            if options.flag(flag) is UNKNOWN:
+                return f"its `{flag}` option is not known"
+    return None

@@ -1,0 +1,55 @@
+"""What a rule is."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from kfix.discover.options import Target
+from kfix.syntax.tree import Edits
+
+if TYPE_CHECKING:
+    from kfix.context import Context
+
+
+@dataclass(frozen=True)
+class Change:
+    """An exact rewrite. One that only opens the way for others is kept only if they follow.
+
+    That is so for a change that leaves placeholders, which must all be gone in the end, and for
+    one with `brought_in` statements, which must come to allocate less.
+    """
+
+    message: str
+    edits: Edits
+    preamble: Sequence[ast.stmt] = ()  # goes at the top, after the docstring and preconditions
+    brought_in: Sequence[ast.stmt] = ()
+    subject: Hashable = None  # tells apart several changes to one statement
+    precondition: str | None = None  # what callers must now keep to
+
+
+class Refusal(Exception):
+    """Why a statement stays as it is. `needs` is a precondition that would remove the reason."""
+
+    def __init__(self, reason: str, needs: str | None = None) -> None:
+        super().__init__(reason)
+        self.reason, self.needs = reason, needs
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`propose` yields nothing for a statement that is not its kind, and may raise a Refusal.
+
+    `before` and `after` are a whole module's kernels; a test rewrites one and expects the other.
+    """
+
+    name: str
+    target: Target
+    propose: Callable[[ast.stmt, Context], Iterator[Change | Refusal]]
+    summary: str
+    why: str
+    safety: str
+    before: str
+    after: str

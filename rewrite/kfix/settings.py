@@ -1,0 +1,19 @@
+"""What the user can set, on the command line or under `[tool.kfix]`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Settings:
+    select: frozenset[str] | None = None  # None selects every rule
+    ignore: frozenset[str] = frozenset()
+    allow: frozenset[str] = frozenset()
+    index_bits: int = 32
+    line_length: int | None = None  # None follows the file
+    wrappers: Mapping[str, str] = field(default_factory=dict)
+
+    def enables(self, rule: str) -> bool:
+        return (self.select is None or rule in self.select) and rule not in self.ignore

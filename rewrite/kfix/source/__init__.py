@@ -1,0 +1,1 @@
+"""Bytes on disk: finding files, decoding them and writing them back."""

@@ -1,0 +1,86 @@
+"""Adding the imports that rewritten kernels need."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from kfix.source.text import SourceText, Splice
+from kfix.syntax.tree import is_docstring
+
+
+@dataclass(frozen=True, order=True)
+class Import:
+    """`import module as name`, or `from module import name` if `member`."""
+
+    module: str
+    name: str
+    member: bool
+
+    @property
+    def meaning(self) -> str:
+        return f"{self.module}.{self.name}" if self.member else self.module
+
+    def __str__(self) -> str:
+        if self.member:
+            return f"from {self.module} import {self.name}"
+        return f"import {self.module}" + f" as {self.name}" * (self.name != self.module)
+
+
+def import_splices(source: SourceText, wanted: Collection[Import]) -> list[Splice]:
+    """Extend a one-line `from` import at the top where there is one; else add a line."""
+    body = source.tree.body
+    start = int(is_docstring(body[0]))
+    definitions = (n for n, s in enumerate(body) if _holds_definition(s))
+    head = body[: next(definitions, len(body))]
+    imports = [s for s in head if isinstance(s, (ast.Import, ast.ImportFrom))]
+    splices, remaining = [], sorted(wanted)
+    for statement in imports:
+        if isinstance(statement, ast.ImportFrom) and _can_extend(statement):
+            names = [i.name for i in remaining if i.member and i.module == statement.module]
+            if names:
+                splices.append(_extended(source, statement, names))
+                remaining = [i for i in remaining if i.name not in names]
+    if remaining:
+        line = _line_for_new_imports(body, imports, start)
+        splices.append(Splice(line, line - 1, [str(wish) for wish in remaining]))
+    return splices
+
+
+def _holds_definition(statement: ast.stmt) -> bool:
+    """Whether a kernel may be defined, and so compiled, by this statement."""
+    is_fallback = isinstance(statement, ast.Try) and not any(map(_holds_definition, statement.body))
+    return not is_fallback and any(isinstance(n, ast.FunctionDef) for n in ast.walk(statement))
+
+
+def _can_extend(statement: ast.ImportFrom) -> bool:
+    return not statement.level and statement.names[0].name != "*"
+
+
+def _extended(source: SourceText, statement: ast.ImportFrom, names: list[str]) -> Splice:
+    last = statement.names[-1]
+    number = last.end_lineno or last.lineno
+    line, cut = source.lines[number - 1], source.column(number, last.end_col_offset or 0)
+    on_own_lines = len(statement.names) == len({n.lineno for n in statement.names})
+    if on_own_lines and line[cut:] == "," and line[:cut].strip().isidentifier():
+        return Splice(number + 1, number, [f"{source.indent(number)}{name}," for name in names])
+    return Splice(number, number, [", ".join([line[:cut], *names]) + line[cut:]])
+
+
+def _line_for_new_imports(
+    body: list[ast.stmt], imports: list[ast.Import | ast.ImportFrom], start: int
+) -> int:
+    """Above the import of Numba, where sorted imports have NumPy; else above the first code."""
+    starts_line = [s for s in imports if s.col_offset == 0]
+    for statement in starts_line:
+        if isinstance(statement, ast.ImportFrom) and (statement.module or "").startswith("numba"):
+            return statement.lineno
+    if imports and imports[-1] is not body[-1]:
+        following = body[body.index(imports[-1]) + 1]
+        if following.lineno > (imports[-1].end_lineno or 0):
+            return (imports[-1].end_lineno or 0) + 1
+    first = next(
+        s for s in body[start:] if s.col_offset == 0 and getattr(s, "module", None) != "__future__"
+    )
+    return min([first.lineno, *(d.lineno for d in getattr(first, "decorator_list", []))])

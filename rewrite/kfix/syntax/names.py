@@ -1,0 +1,90 @@
+"""Names for new variables, as a person would pick them."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import keyword
+from collections.abc import Callable, Iterable
+from itertools import chain, count
+
+from kfix.syntax.tree import index_items
+
+_BUILTINS = frozenset(dir(builtins)) - {
+    "_",
+    "copyright",
+    "credits",
+    "exit",
+    "help",
+    "license",
+    "quit",
+}
+
+_RESULTS = {
+    "sum": "total",
+    "max": "largest",
+    "min": "smallest",
+    "sqrt": "root",
+    "dot": "product",
+    **{name: name for name in ("mean", "norm", "std")},
+}
+
+
+class NamePool:
+    """Hands out names that nothing in the kernel or its module uses."""
+
+    def __init__(self, is_taken: Callable[[str], bool]) -> None:
+        self._is_taken = is_taken
+        self._given: set[str] = set()
+
+    def is_free(self, name: str) -> bool:
+        is_reserved = keyword.iskeyword(name) or name in _BUILTINS
+        return not (is_reserved or name in self._given or self._is_taken(name))
+
+    def fresh(self, *wishes: str) -> str:
+        """The first wish that is free, or else the first wish with a number."""
+        numbered = (f"{wishes[0]}{_joint(wishes[0])}{n}" for n in count(2))
+        return self.reserve(next(filter(self.is_free, chain(wishes, numbered))))
+
+    def reserve(self, name: str) -> str:
+        self._given.add(name)
+        return name
+
+    def components(self, stem: str, suffixes: Iterable[str]) -> list[str]:
+        """One name for each element of a short array: `d0`, `d1`, `d2`."""
+        suffixes = list(suffixes)
+        joints = chain((_joint(stem), "_"), (f"_{n}_" for n in count(2)))
+        candidates = ([f"{stem}{joint}{suffix}" for suffix in suffixes] for joint in joints)
+        return [
+            self.reserve(name) for name in next(c for c in candidates if all(map(self.is_free, c)))
+        ]
+
+    def counter(self, reusable: Callable[[str], bool], wishes: str) -> str:
+        """A loop variable. One that other loops use will do if `reusable` says so."""
+        for name in (*wishes, *(letter * 2 for letter in wishes)):
+            if self.is_free(name) or (name not in self._given and reusable(name)):
+                return self.reserve(name)
+        return self.fresh(wishes[0])
+
+
+def describe(node: ast.expr) -> str | None:
+    """A name that says what a short expression is: `mass[j]` is `mass_j`."""
+    match node:
+        case ast.Name(id=name):
+            return name
+        case ast.Attribute(attr=name):
+            return name
+        case ast.Call(func=ast.Attribute(attr=name) | ast.Name(id=name)):
+            return _RESULTS.get(name, f"{name.lstrip('_')}_value")
+        case ast.Subscript(value=base) if stem := describe(base):
+            items = [item for item in index_items(node) if not isinstance(item, ast.Slice)]
+            words = [
+                ast.unparse(item) for item in items if isinstance(item, (ast.Name, ast.Constant))
+            ]
+            if words and len(words) == len(items) and all(word.isalnum() for word in words):
+                return f"{stem}_{('' if max(map(len, words)) == 1 else '_').join(words)}"
+    return None
+
+
+def _joint(stem: str) -> str:
+    return "_" if stem[-1].isdigit() else ""

@@ -1,0 +1,212 @@
+"""Working copies of `ast` trees, whose nodes remember where they came from."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+Node = TypeVar("Node", bound=ast.AST)
+Edits = Mapping[ast.stmt, Sequence[ast.stmt]]
+
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+SCOPES = (*FUNCTIONS, *COMPREHENSIONS, ast.ClassDef)
+LOOPS = (ast.For, ast.While)
+_SHARED = (ast.expr_context, ast.operator, ast.unaryop, ast.cmpop, ast.boolop)
+
+
+def origin(node: ast.AST) -> Any:
+    """The node of the parsed file that `node` is a copy or a variant of, or None."""
+    return node.__dict__.get("origin")
+
+
+def anchor(statement: ast.stmt) -> ast.stmt | None:
+    """The statement of the parsed file whose place `statement` takes."""
+    return statement.__dict__.get("anchor")
+
+
+def tags(node: ast.AST) -> frozenset[Hashable]:
+    """The steps that answer for this node. Replacements of a statement inherit its tags."""
+    found: frozenset[Hashable] = node.__dict__.get("tags", frozenset())
+    return found
+
+
+def tag(node: ast.AST, step: Hashable) -> None:
+    node.__dict__["tags"] = tags(node) | {step}
+
+
+def working_copy(parsed: Node) -> Node:
+    def remember(old: ast.AST, new: ast.AST) -> None:
+        new.__dict__["origin"] = old
+        if isinstance(old, ast.stmt):
+            new.__dict__["anchor"] = old
+
+    return _copy(parsed, None, remember)
+
+
+def clone(node: Node) -> Node:
+    return _copy(node, None, None)
+
+
+def substitute(node: Node, replacement: Callable[[ast.AST], ast.AST | None]) -> Node:
+    """A copy of `node` in which each part that `replacement` answers for is swapped, top down."""
+    return _copy(node, replacement, None)
+
+
+def variant(node: Node, **fields: object) -> Node:
+    """A shallow copy with other fields, printed in the original's layout where it still fits."""
+    new = type(node).__new__(type(node))
+    new.__dict__.update(node.__dict__, **fields)
+    return new
+
+
+def in_place_of(old: ast.stmt, new: Node) -> Node:
+    """Let `new`, a statement of another kind, keep the comments of `old`."""
+    new.__dict__["origin"] = origin(old)
+    return new
+
+
+def moved(statements: Iterable[ast.stmt]) -> None:
+    """Mark statements as brought in from elsewhere, so that they take the place of an edit."""
+    for statement in walk_statements(statements):
+        statement.__dict__.pop("anchor", None)
+
+
+def _copy(
+    node: Node,
+    replacement: Callable[[ast.AST], ast.AST | None] | None,
+    on_copy: Callable[[ast.AST, ast.AST], None] | None,
+) -> Node:
+    def copy(value: Any) -> Any:
+        if isinstance(value, list):
+            return [copy(item) for item in value]
+        if not isinstance(value, ast.AST) or isinstance(value, _SHARED):
+            return value
+        if replacement and (swapped := replacement(value)) is not None:
+            return clone(swapped)
+        new = variant(value, **{name: copy(field) for name, field in ast.iter_fields(value)})
+        if on_copy:
+            on_copy(value, new)
+        return new
+
+    copied: Node = copy(node)
+    return copied
+
+
+def children(node: ast.AST) -> list[ast.AST]:
+    found: list[ast.AST] = []
+    fields = node.__dict__
+    for name in node._fields:
+        value = fields.get(name)
+        if type(value) is list:
+            found += [v for v in value if isinstance(v, ast.AST) and not isinstance(v, _SHARED)]
+        elif isinstance(value, ast.AST) and not isinstance(value, _SHARED):
+            found.append(value)
+    return found
+
+
+def walk(node: ast.AST, into_scopes: bool = True) -> Iterator[ast.AST]:
+    """`node` and all below it, parents first."""
+    stack = [node]
+    while stack:
+        current = stack.pop()
+        yield current
+        if into_scopes or current is node or not isinstance(current, SCOPES):
+            stack += reversed(children(current))
+
+
+def blocks(statement: ast.stmt) -> list[list[ast.stmt]]:
+    """The blocks that rules may edit: those of `if` and of loops."""
+    return [statement.body, statement.orelse] if isinstance(statement, (ast.If, *LOOPS)) else []
+
+
+def walk_statements(block: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
+    for statement in block:
+        yield statement
+        for inner in blocks(statement):
+            yield from walk_statements(inner)
+
+
+def own_nodes(statement: ast.stmt) -> Iterator[ast.AST]:
+    """The nodes of a statement, less those of the blocks that `walk_statements` visits."""
+    if not blocks(statement):
+        yield from walk(statement)
+        return
+    for child in children(statement):
+        if not isinstance(child, ast.stmt):
+            yield from walk(child)
+
+
+def names_in(*nodes: ast.AST) -> set[str]:
+    return {n.id for node in nodes for n in walk(node) if isinstance(n, ast.Name)}
+
+
+def bound_names(*nodes: ast.AST) -> set[str]:
+    """The names that running `nodes` may bind in their own scope."""
+    found: set[str] = set()
+    for node in nodes:
+        for part in [node] if isinstance(node, SCOPES) else walk(node, into_scopes=False):
+            match part:
+                case ast.Name(id=name, ctx=ast.Store() | ast.Del()):
+                    found.add(name)
+                case ast.alias(name=name, asname=alias):
+                    found.add(alias or name.partition(".")[0])
+                case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
+                    found.add(name)
+                case ast.ClassDef(name=name) | ast.ExceptHandler(name=str(name)):
+                    found.add(name)
+                case ast.MatchAs(name=str(name)) | ast.MatchStar(name=str(name)):
+                    found.add(name)
+                case ast.MatchMapping(rest=str(name)):
+                    found.add(name)
+                case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+                    found |= {n.target.id for n in walk(part) if isinstance(n, ast.NamedExpr)}
+    return found
+
+
+def parameters(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> list[str]:
+    given = function.args
+    every = (*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg)
+    return [parameter.arg for parameter in every if parameter]
+
+
+def is_docstring(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Expr(value=ast.Constant(value=str())):
+            return True
+    return False
+
+
+def index_items(subscript: ast.Subscript) -> list[ast.expr]:
+    index = subscript.slice
+    return list(index.elts) if isinstance(index, ast.Tuple) else [index]
+
+
+def same_code(a: Any, b: Any) -> bool:
+    """Equal as code, whatever the positions, origins and load or store contexts."""
+    if type(a) is not type(b):
+        return False
+    if isinstance(a, list):
+        return len(a) == len(b) and all(map(same_code, a, b))
+    if not isinstance(a, ast.AST):
+        return bool(a == b)
+    fields = (name for name in a._fields if name != "ctx")
+    return all(same_code(getattr(a, name, None), getattr(b, name, None)) for name in fields)
+
+
+def apply_edits(block: list[ast.stmt], edits: Edits) -> None:
+    """Replace statements in place. New statements take the anchor and tags of the old."""
+    result: list[ast.stmt] = []
+    for statement in block:
+        for inner in blocks(statement):
+            apply_edits(inner, edits)
+        if statement not in edits:
+            result.append(statement)
+            continue
+        replacements = [clone(new) for new in edits[statement]]
+        for new in walk_statements(replacements):
+            new.__dict__.setdefault("anchor", anchor(statement))
+            new.__dict__["tags"] = tags(new) | tags(statement)
+        result += replacements
+    block[:] = result or ([ast.Pass()] if block else [])

@@ -1,0 +1,58 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from kfix.context import Context
+from kfix.discover.options import Target
+from kfix.lowering.reader import shown
+from kfix.lowering.rows import has_slice, updated_view, with_full_slice
+from kfix.rule import Change, Rule
+from kfix.syntax.tree import variant
+
+
+def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
+    facts = context.facts
+    target = updated_view(facts, statement)
+    if target is None or has_slice(target) or not facts.prange_around(statement):
+        return
+    if facts.kernel.options.flag("parallel") is not True:
+        return  # in a serial kernel the `:` form is slower
+    sliced = with_full_slice(target)
+    yield Change(
+        f"update {shown(target)} as {shown(sliced)}",
+        {statement: [variant(statement, target=sliced)]},
+    )
+
+
+RULE = Rule(
+    name="slice-update",
+    target=Target.CPU,
+    propose=propose,
+    summary="Inside `prange`, write a row update as `x[i, :] += v`.",
+    why="""
+        Under `parallel=True`, Numba turns an explicit slice into a plain loop, but copies `x[i]`
+        back through its general broadcasting routine. This is the fallback for when too little is
+        known for element-loop.
+    """,
+    safety="""
+        `x[i]` must be known to be a row of an array, picked by integers. Only updates are changed:
+        for plain assignment the two forms differ on overlap and on broadcasting.
+    """,
+    before="""
+        @njit(parallel=True)
+        def shift(n, v):
+            x = np.zeros((n, 3))
+            for i in prange(n):
+                x[i] += v
+            return x
+    """,
+    after="""
+        @njit(parallel=True)
+        def shift(n, v):
+            x = np.zeros((n, 3))
+            for i in prange(n):
+                x[i, :] += v
+            return x
+    """,
+)
