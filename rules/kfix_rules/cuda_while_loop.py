@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.counters import change_of_type, indexes_memory
-from kfix.lowering.size_check import size_check
+from kfix.lowering.size_check import SizeCheck, size_check
 from kfix.lowering.while_loop import WhileLoop
 from kfix.rule import Change, Refusal, Rule
 
@@ -37,11 +37,10 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     if check is None and turns.step.constant and not indexes_memory(facts, statement):
         raise Refusal(f"`{variable.id}` indexes nothing, so an int64 counter would save nothing")
     loop = WhileLoop(context, statement, turns, narrow=check is not None)
-    edits = {statement: loop.statements(), **(check.edits if check else {})}
     message = f"count `{variable.id}` in {'a uint32' if check else 'an int64'} `while` loop"
-    yield Change(
-        message, edits, check.preamble if check else (), precondition=check and check.precondition
-    )
+    check = check or SizeCheck()
+    edits = {statement: loop.statements(), **check.edits}
+    yield Change(message, edits, check.preamble, precondition=check.precondition)
 
 
 RULE = Rule(

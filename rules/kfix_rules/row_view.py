@@ -1,16 +1,19 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 
 from kfix.context import Context
 from kfix.discover.options import Target
+from kfix.facts.kernel_facts import KernelFacts
 from kfix.lowering.reader import shown
 from kfix.lowering.rows import has_slice, updated_view
 from kfix.rule import Change, Rule
 from kfix.syntax import build
 from kfix.syntax.names import describe
-from kfix.syntax.tree import variant
+from kfix.syntax.tree import same_code, variant, walk, walk_statements
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
@@ -20,10 +23,27 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         return
     stem = describe(target.value) or "array"
     wish = f"{stem}_part" if has_slice(target) else f"{stem}_row"
-    name = context.names().fresh(describe(target) or wish, wish)
+    name = _earlier_view(facts, target) or context.names().fresh(describe(target) or wish, wish)
     view = build.assign(name, variant(target, ctx=ast.Load()))
     update = variant(statement, target=build.stored(name))
     yield Change(f"update {shown(target)} through a view", {statement: [view, update]})
+
+
+def _earlier_view(facts: KernelFacts, target: ast.Subscript) -> str | None:
+    """The name that the same view already goes by, if it only ever lives for one update."""
+    views: Counter[str] = Counter()
+    for first, second in pairwise(walk_statements(facts.function.body)):
+        match first, second:
+            case ast.Assign(targets=[ast.Name(id=name)], value=view), ast.AugAssign(
+                target=ast.Name(id=updated)
+            ):
+                if name == updated and same_code(view, target) and second in facts.block_of(first):
+                    views[name] += 2
+    mentions = Counter(node.id for node in walk(facts.function) if isinstance(node, ast.Name))
+    return next(
+        (name for name in views if views[name] == mentions[name] and facts.is_plain_local(name)),
+        None,
+    )
 
 
 RULE = Rule(

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
-from kfix.facts.values import Array, Unknown
+from kfix.facts.values import Array
 from kfix.lowering.exactness import ensure_exact
 from kfix.lowering.reader import Reader, shown
 from kfix.lowering.space import is_uniform
@@ -30,11 +30,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         or not facts.effects(statement.value).allocations
     ):
         return
-    # An element cannot take an array, so a subscript that does has axes.
-    array = (
-        place.view if isinstance(place, Unknown) and facts.selection(statement.target) else place
-    )
-    if not isinstance(array, Array) or not (array.shape or isinstance(place, Unknown)):
+    is_view = isinstance(statement.target, ast.Name) or facts.selection(statement.target)
+    if not isinstance(place, Array) or not place.shape or not is_view:
         return
     try:
         reader = Reader(context, statement)
@@ -43,7 +40,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     except Refusal:
         return  # element-loop has told why
     if is_uniform(term):
-        pin = needs_numpy_type(term, [array.dtype])
+        pin = needs_numpy_type(term, [place.dtype])
         value = pinned(reader.writer, term, [Position(None)], pin)
         yield Change(
             f"update {shown(statement.target)} by a scalar",
@@ -69,14 +66,13 @@ RULE = Rule(
         @njit
         def warm(x):
             for i in range(x.shape[0]):
-                row = x[i, :]
-                row += np.full(3, np.sqrt(i))
+                x[i] += np.full(3, np.sqrt(i))
     """,
     after="""
         @njit
         def warm(x):
             for i in range(x.shape[0]):
-                row = x[i, :]
-                row += np.sqrt(i)
+                x_i = x[i]
+                x_i += np.sqrt(i)
     """,
 )

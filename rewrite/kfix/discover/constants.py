@@ -58,8 +58,8 @@ def constant(node: ast.expr, scope: Scope | None, depth: int = 0) -> Any:
             match definition(node, scope):
                 case Imported(path=path) if path in LIBRARY_VALUES:
                     return LIBRARY_VALUES[path]
-                case Written(node=ast.expr() as value, scope=where):
-                    return constant(value, where, depth + 1)
+                case Written(node=ast.expr() as written, scope=where):
+                    return constant(written, where, depth + 1)
     raise NotConstantError
 
 

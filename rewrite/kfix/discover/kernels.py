@@ -27,7 +27,7 @@ class Kernel:
 
     @property
     def first_line(self) -> int:
-        return min(node.lineno for node in (self.node, *self.node.decorator_list))
+        return min([self.node.lineno, *(node.lineno for node in self.node.decorator_list)])
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class BorrowedKernel:
 class Kernels:
     def __init__(self, module: Module, wrappers: Mapping[str, str]) -> None:
         self._module, self._decorators = module, Decorators(wrappers)
-        self._by_node: dict[ast.AST, Kernel] = {}
+        self._by_node: dict[ast.FunctionDef, Kernel] = {}
         self.borrowed: list[BorrowedKernel] = []
         self._search(module.scope)
         self.found = sorted(self._by_node.values(), key=lambda kernel: kernel.node.lineno)

@@ -19,22 +19,11 @@ _NUMBA = """
     b1 bool bool_ boolean c16 c8 cfunc double f4 f8 guvectorize i1 i2 i4 i8 int_ intc intp jit njit
     prange types u1 u2 u4 u8 uintp vectorize void
 """
+_CUDA = "blockDim blockIdx grid gridDim gridsize jit local shared threadIdx"
 
 STAR_NAMES: dict[str, frozenset[str]] = {
     "math": frozenset(f"{_MATH} erf erfc gamma lgamma prod tau".split()),
     "numpy": frozenset(f"{_MATH} {_NUMPY} {_SIZED}".split()),
     "numba": frozenset(f"{_NUMBA} {_SIZED}".split()),
-    "numba.cuda": frozenset(
-        [
-            "blockDim",
-            "blockIdx",
-            "grid",
-            "gridDim",
-            "gridsize",
-            "jit",
-            "local",
-            "shared",
-            "threadIdx",
-        ]
-    ),
+    "numba.cuda": frozenset(_CUDA.split()),
 }

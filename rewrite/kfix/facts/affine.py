@@ -86,6 +86,10 @@ class Affine:
 ZERO, ONE = Affine(), Affine((), 1)
 
 
+def constant_of(value: Affine | None) -> int | None:
+    return None if value is None else value.constant
+
+
 def fixed(value: int) -> Affine:
     return Affine((), value)
 

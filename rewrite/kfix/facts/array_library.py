@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from kfix.facts import dtypes
-from kfix.facts.affine import Affine, fixed
+from kfix.facts.affine import Affine, constant_of, fixed
 from kfix.facts.dtypes import DType
 from kfix.facts.library import Handler, Invocation, common_dtype
 from kfix.facts.machine import Machine
@@ -130,7 +130,7 @@ def _copy(machine: Machine, call: Invocation) -> Value | None:
 def _reduction(machine: Machine, call: Invocation) -> Value | None:
     if not (given := call.bound("a", "axis")) or given[0] is None:
         return None
-    source, axis = given
+    source, axis = given[0], given[1]
     machine.read(source)
     machine.note(COSTLY)
     name = call.name.removeprefix("a") if call.name in ("amin", "amax") else call.name
@@ -141,8 +141,7 @@ def _reduction(machine: Machine, call: Invocation) -> Value | None:
     if axis is None and (isinstance(source, Array) or call.path.startswith("numpy.")):
         return machine.state.scalar(dtype, from_numpy=name in ("sum", "prod", "min", "max"))
     machine.note(RAISES)
-    number = integer_of(axis)
-    position = number and number.constant
+    position = constant_of(integer_of(axis))
     if name == "sum" and isinstance(source, Array) and position is not None:
         if 0 <= position < (source.rank or 0) > 1:
             shape = source.shape[:position] + source.shape[position + 1 :]

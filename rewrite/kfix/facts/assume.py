@@ -61,8 +61,8 @@ class _Assumption:
                 for part in parts:
                     self.clause(part, outcome)
             case ast.Compare(left=left, ops=ops, comparators=rights) if outcome or len(ops) == 1:
-                for a, op, b in zip([left, *rights], ops, rights, strict=False):
-                    self._comparison(a, op if outcome else build.opposite(op), b)
+                for a, sign, b in zip([left, *rights], ops, rights, strict=False):
+                    self._comparison(a, sign if outcome else build.opposite(sign), b)
             case ast.Call(func=function, args=arguments) if arguments:
                 if isinstance(called := self._value(function), Library):
                     self._call(called.path, list(map(self._value, arguments)), outcome)

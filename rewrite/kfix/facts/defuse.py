@@ -92,7 +92,8 @@ class DefUse:
         if isinstance(loop, ast.For):
             self._read(walk(loop.iter), reaching)
             inside += walk(loop.target)
-        head = _union([reaching, *({n.id: frozenset({n})} for n in _stores(inside))])
+        made: list[Reaching] = [{node.id: frozenset({node})} for node in _stores(inside)]
+        head = _union([reaching, *made])
         header = list(walk(loop.target if isinstance(loop, ast.For) else loop.test))
         self._read(header, head)
         self._exits.append([])

@@ -18,7 +18,7 @@ def entry_state(kernel: Kernel, lessons: Mapping[str, Traits]) -> State:
     declared = signatures(kernel.options) or []
     if any(len(s.parameters) != len(names) for s in declared) or kernel.node.args.vararg:
         declared = []
-    identities = []
+    identities: list[Symbol] = []
     for position, name in enumerate(names):
         identity = state.symbols.fresh()
         identity.parameter = name

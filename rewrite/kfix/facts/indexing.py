@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from kfix.facts.affine import ONE, ZERO, Affine, fixed
+from kfix.facts.affine import ONE, ZERO, Affine, constant_of, fixed
 from kfix.facts.memory import Point, Span
 from kfix.facts.state import State
 from kfix.facts.values import Array
@@ -82,7 +82,7 @@ def _run(state: State, cut: Cut, extent: Affine) -> Run:
         return Run(start, 1, state.larger(ZERO, stop - start))
     bounds = (cut.lower or ZERO, cut.upper or ZERO, extent)
     if step and all(bound.constant is not None for bound in bounds):
-        lower, upper = (bound and bound.constant for bound in (cut.lower, cut.upper))
+        lower, upper = map(constant_of, (cut.lower, cut.upper))
         chosen = range(extent.offset)[lower:upper:step]
         return Run(fixed(chosen.start), step, fixed(len(chosen)))
     length = state.symbols.built("slice-length", cut, extent, lows=[ZERO], highs=[extent])

@@ -28,6 +28,7 @@ from kfix.facts.values import (
     ShapeOf,
     Unknown,
     Value,
+    has_axes,
     items_of,
     size,
 )
@@ -189,6 +190,8 @@ class Interpreter:
     def _store(self, target: ast.Subscript, place: Value, value: Value) -> None:
         machine = self.machine
         selection = self.trace.selections.get(target)
+        if selection and has_axes(value):  # an element could not take it
+            self.trace.values[target] = machine.must_be_array(place, 1) or place
         base = machine.state.refined(self.trace.values[target.value])
         machine.write(selection.view if selection else base)
         if not isinstance(place, Scalar):
@@ -214,7 +217,7 @@ class Interpreter:
         if not isinstance(old, Scalar):
             machine.write(old)
         if isinstance(target, ast.Subscript):
-            self._store(target, old, new)
+            self._store(target, old, operand)
         elif isinstance(target, ast.Name):
             machine.state = machine.state.bound(target.id, new)
         else:

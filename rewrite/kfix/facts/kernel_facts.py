@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import pairwise
 
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
@@ -108,7 +109,7 @@ class KernelFacts:
     def loops_around(self, statement: ast.stmt) -> list[ast.For | ast.While]:
         """Innermost first."""
         chain = [statement, *self.ancestors(statement)]
-        pairs = zip(chain, chain[1:], strict=False)
+        pairs = pairwise(chain)
         return [loop for inner, loop in pairs if isinstance(loop, LOOPS) and inner in loop.body]
 
     def is_hot(self, statement: ast.stmt) -> bool:

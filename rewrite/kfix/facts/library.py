@@ -7,13 +7,23 @@ from dataclasses import dataclass
 from functools import reduce
 
 from kfix.facts import dtypes, launch
-from kfix.facts.affine import ZERO, fixed
+from kfix.facts.affine import ZERO, constant_of, fixed
 from kfix.facts.arithmetic import operate
 from kfix.facts.dtypes import DType
 from kfix.facts.machine import Machine
 from kfix.facts.memory import COSTLY, RAISES, Effects
 from kfix.facts.type_names import TYPE_PATHS
-from kfix.facts.values import Array, Items, Scalar, ShapeOf, Unknown, Value, items_of, size
+from kfix.facts.values import (
+    Array,
+    Items,
+    Scalar,
+    ShapeOf,
+    Unknown,
+    Value,
+    integer_of,
+    items_of,
+    size,
+)
 
 
 @dataclass(frozen=True)
@@ -176,12 +186,12 @@ def _length(machine: Machine, call: Invocation) -> Value | None:
 
 
 def _grid(machine: Machine, call: Invocation) -> Value | None:
-    match call.arguments:
-        case [Scalar(constant=int(count))] if 1 <= count <= len(launch.AXES):
-            symbols = machine.state.symbols
-            along = tuple(size(launch.quantity(symbols, call.name, axis)) for axis in range(count))
-            return along[0] if count == 1 else Items(along)
-    return None
+    count = constant_of(integer_of(call.arguments[0])) if len(call.arguments) == 1 else None
+    if count is None or not 1 <= count <= len(launch.AXES):
+        return None
+    symbols = machine.state.symbols
+    along = tuple(size(launch.quantity(symbols, call.name, axis)) for axis in range(count))
+    return along[0] if count == 1 else Items(along)
 
 
 def _draw(machine: Machine, call: Invocation) -> Value | None:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kfix.facts import dtypes
-from kfix.facts.affine import ONE, ZERO, Affine
+from kfix.facts.affine import ONE, ZERO, Affine, constant_of
 from kfix.facts.dtypes import DType
 from kfix.facts.machine import Machine
 from kfix.facts.memory import RAISES
@@ -39,9 +39,7 @@ class Turns:
 
     @property
     def count(self) -> int | None:
-        start, stop, step = (
-            bound and bound.constant for bound in (self.start, self.stop, self.step)
-        )
+        start, stop, step = map(constant_of, (self.start, self.stop, self.step))
         if start is None or stop is None or not step:
             return None
         return max(0, -((start - stop) // step))

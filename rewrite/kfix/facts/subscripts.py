@@ -74,7 +74,8 @@ def _index(machine: Machine, node: ast.expr, evaluate: Evaluate) -> Value | Cut:
     if not isinstance(node, ast.Slice):
         return evaluate(node)
     lower, upper, step = (
-        part and _bound(machine, evaluate(part)) for part in (node.lower, node.upper, node.step)
+        _bound(machine, evaluate(part)) if part else None
+        for part in (node.lower, node.upper, node.step)
     )
     if step is not None and not step.constant:
         machine.note(RAISES)

@@ -61,12 +61,16 @@ def equal_lengths(context: Context, state: State, a: Affine, b: Affine) -> str |
         symbol = unclamped(length).symbol
         if symbol and symbol.kind == "min":  # a slice that may be cut short
             bound, extent = map(speller.spell, symbol.operands)
-            return bound and extent and f"{ast.unparse(extent)} >= {ast.unparse(bound)}"
+            return _comparison(extent, ">=", bound)
     a, b = unclamped(a), unclamped(b)
     if a.terms and b.terms:
         a, b = a - b.offset, b - b.offset
     first, second = map(speller.spell, (a, b) if a.terms else (b, a))
-    return first and second and f"{ast.unparse(first)} == {ast.unparse(second)}"
+    return _comparison(first, "==", second)
+
+
+def _comparison(left: ast.expr | None, sign: str, right: ast.expr | None) -> str | None:
+    return f"{ast.unparse(left)} {sign} {ast.unparse(right)}" if left and right else None
 
 
 def separation(context: Context, a: Memory, b: Memory) -> str | None:

@@ -15,9 +15,8 @@ def updated_view(facts: KernelFacts, statement: ast.stmt) -> ast.Subscript | Non
     if not isinstance(statement, ast.AugAssign) or not isinstance(statement.target, ast.Subscript):
         return None
     target = statement.target
-    # An element cannot take an array, so a target that does has axes.
-    is_array = has_axes(facts.value(target)) or has_axes(facts.value(statement.value))
-    return target if is_array and facts.selection(target) and facts.is_hot(statement) else None
+    is_view = has_axes(facts.value(target)) and facts.selection(target)
+    return target if is_view and facts.is_hot(statement) else None
 
 
 def has_slice(subscript: ast.Subscript) -> bool:

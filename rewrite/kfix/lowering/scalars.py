@@ -186,7 +186,7 @@ class Scalars:
 
     def _whole(self, read: ast.Name) -> ast.expr:
         facts, shape = self._facts, self._array.shape
-        scalars = [build.name(name) for name in self.names]
+        scalars: list[ast.expr] = [build.name(name) for name in self.names]
         match facts.parents.get(read):
             case ast.Assign(targets=[ast.Tuple(elts=targets)]) if (
                 len(shape) == 1 and len(targets) == shape[0].offset

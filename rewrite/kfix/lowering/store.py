@@ -44,7 +44,7 @@ def store_target(statement: ast.stmt) -> ast.expr | None:
 
 
 def runs_unchecked(facts: KernelFacts) -> bool:
-    """Whether updates always run as Numba's serial ufuncs, which check neither shape nor overlap."""
+    """Whether updates always run as Numba's serial ufuncs, which check no shape or overlap."""
     return not facts.may_be_parallel and not facts.kernel.runs_as_python
 
 

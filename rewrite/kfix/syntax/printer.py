@@ -135,9 +135,9 @@ class _Printer:
         text = self._wrapper.expression(subject, room - len(head) - 1, room)
         if isinstance(subject, (ast.NamedExpr, ast.Tuple)) and not text.startswith("("):
             text = f"({text})"
-        return cst.ensure_type(
-            cst.parse_statement(f"{head}{text}: pass"), cst.BaseCompoundStatement
-        )
+        header = cst.parse_statement(f"{head}{text}: pass")
+        assert isinstance(header, cst.BaseCompoundStatement)
+        return header
 
 
 def _same_header(new: ast.stmt, old: ast.stmt) -> bool:

@@ -150,7 +150,7 @@ class Renderer:
     def _is_reusable(self, node: ast.AST, keep_breaks: bool) -> bool:
         """Whether the original's text fits `node`, once the operands are swapped."""
         old = origin(node)
-        if type(old) is not type(node) or (old.lineno != old.end_lineno and not keep_breaks):
+        if type(old) is not type(node) or (_start(old)[0] != _end(old)[0] and not keep_breaks):
             return False
         if isinstance(node, ast.JoinedStr):
             return same_code(node, old)

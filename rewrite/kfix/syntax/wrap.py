@@ -33,6 +33,8 @@ class Wrapper:
         if isinstance(node, ast.Call) and node.args and not node.keywords:
             head = self._renderer.operand(node, node.func)
             return head + self._enclosed(ast.Tuple(node.args, ast.Load()), room)
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+            return "not " + self._enclosed(node.operand, room)
         if isinstance(node, (ast.BinOp, ast.BoolOp, ast.Tuple, ast.Compare, ast.IfExp)):
             return self._enclosed(node, room)
         return text
