@@ -24,7 +24,7 @@ _DEFAULTS = BenchOptions()
 def bench(
     context: typer.Context,
     paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", readable=False, help="Files or folders.")
+        list[Path], typer.Argument(metavar="PATH", readable=False, help="Files or folders.")
     ],
     call: Annotated[
         list[str] | None,

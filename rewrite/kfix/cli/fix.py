@@ -25,7 +25,7 @@ def fix(
     paths: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="PATH...", readable=False, help="Files or folders; - is standard input."
+            metavar="PATH", readable=False, help="Files or folders; - is standard input."
         ),
     ] = None,
     write: Annotated[bool, typer.Option("--write", help="Apply the changes.")] = False,

@@ -6,6 +6,7 @@ import ast
 
 from kfix.facts import dtypes
 from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.ranges import counts_in_int64
 from kfix.facts.type_names import TYPE_PATHS
 from kfix.facts.values import Scalar
 from kfix.syntax.tree import bound_names, names_in, walk
@@ -103,10 +104,8 @@ def _ignores_widening(facts: KernelFacts, node: ast.expr, computed: bool = False
         case ast.Assign(targets=[ast.Subscript()]):
             return not computed
         case ast.Call(func=function, args=arguments) if facts.library(function) == "builtins.range":
-            others = (facts.value(argument) for argument in arguments if argument is not node)
-            return any(
-                isinstance(other, Scalar) and other.dtype.only == "int64" for other in others
-            )
+            vague = facts.entry.unknown()
+            return counts_in_int64([vague if a is node else facts.value(a) for a in arguments])
     return False
 
 

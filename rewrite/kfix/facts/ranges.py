@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kfix.facts import dtypes
@@ -45,6 +45,13 @@ class Turns:
         return max(0, -((start - stop) // step))
 
 
+def counts_in_int64(bounds: Sequence[Value]) -> bool:
+    """One int64 bound decides the type of the variable, unless two unsigned ones outvote it."""
+    types = [bound.dtype if isinstance(bound, Scalar) else dtypes.ANY for bound in bounds]
+    unsigned = sum(not dtype.options.isdisjoint(dtypes.UNSIGNED) for dtype in types)
+    return unsigned < 2 and any(dtype.only == "int64" for dtype in types)
+
+
 def turns_of(machine: Machine, node: ast.expr, values: Mapping[ast.AST, Value]) -> Turns | None:
     if not isinstance(node, ast.Call) or node.keywords or not 1 <= len(node.args) <= 3:
         return None
@@ -59,8 +66,7 @@ def turns_of(machine: Machine, node: ast.expr, values: Mapping[ast.AST, Value]) 
     if not (step and step.constant):
         machine.note(RAISES)
     parallel = function == Library("numba.prange")
-    wide = any(isinstance(bound, Scalar) and bound.dtype.only == "int64" for bound in bounds)
-    options = {"int64"} if wide else {"int32", "int64", "uint64"}
+    options = {"int64"} if counts_in_int64(bounds) else {"int32", "int64", "uint64"}
     options |= {"uint64"} if parallel else set()
     token = machine.state.symbols.fresh() if len(options) > 1 else None
     return Turns(start, stop, step, DType(frozenset(options), token), parallel)

@@ -82,6 +82,10 @@ class Speller:
             for name, held in self._values.items():
                 if isinstance(held, Unknown) and held.identity is symbol.parts[0]:
                     return build.call(build.name("len"), build.name(name))
+        if symbol.kind == "size":
+            for name, held in self._values.items():
+                if isinstance(held, Array) and (held.tail, held.shape) == symbol.parts:
+                    return ast.Attribute(build.name(name), "size", ast.Load())
         if symbol.kind == "product":
             first, second = map(self.spell, symbol.operands)
             return ast.BinOp(first, ast.Mult(), second) if first and second else None

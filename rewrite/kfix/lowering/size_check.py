@@ -89,7 +89,7 @@ class _Top:
                     return found
         return None
 
-    def exceeds_limit(self, size: Affine) -> ast.expr:
+    def exceeds_limit(self, size: Affine) -> ast.Compare:
         limit = ast.BinOp(ast.Constant(2), ast.Pow(), ast.Constant(32))
         op, size = (ast.GtE(), size - 1) if size.offset == 1 else (ast.Gt(), size)
         code = self._speller.spell(size)
@@ -118,7 +118,7 @@ class _Top:
 
 def _check(context: Context, top: _Top, sizes: list[Affine]) -> SizeCheck:
     function, clauses = context.facts.function, [top.exceeds_limit(size) for size in sizes]
-    precondition = f"not ({ast.unparse(_any(clauses))})"
+    precondition = " and ".join(map(_as_requirement, clauses))
     for statement in function.body[: preamble_length(function.body)]:
         texts = (node.value for node in walk(statement) if isinstance(node, ast.Constant))
         if isinstance(statement, ast.If) and any(str(text).endswith(MESSAGE) for text in texts):
@@ -130,12 +130,16 @@ def _check(context: Context, top: _Top, sizes: list[Affine]) -> SizeCheck:
             )
             known = [clause for clause in known if not _is_covered(context, clause, sizes)]
             return SizeCheck(
-                (), {statement: [variant(statement, test=_any(known + clauses))]}, precondition
+                (), {statement: [variant(statement, test=_any([*known, *clauses]))]}, precondition
             )
     notice = build.call(build.name("print"), ast.Constant(f"{function.name}: {MESSAGE}"))
     return SizeCheck(
         [ast.If(_any(clauses), [ast.Expr(notice), ast.Return()], [])], {}, precondition
     )
+
+
+def _as_requirement(clause: ast.Compare) -> str:
+    return f"{ast.unparse(clause.left)} {'<=' if isinstance(clause.ops[0], ast.Gt) else '<'} 2**32"
 
 
 def _is_covered(context: Context, clause: ast.expr, sizes: list[Affine]) -> bool:
@@ -149,5 +153,5 @@ def _is_covered(context: Context, clause: ast.expr, sizes: list[Affine]) -> bool
     return False
 
 
-def _any(clauses: list[ast.expr]) -> ast.expr:
-    return ast.BoolOp(ast.Or(), clauses) if clauses[1:] else clauses[0]
+def _any(clauses: Sequence[ast.expr]) -> ast.expr:
+    return ast.BoolOp(ast.Or(), list(clauses)) if clauses[1:] else clauses[0]

@@ -1,0 +1,38 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+DEMO := build/demo
+
+.PHONY: demo test lint docs
+
+demo: $(VENV)/.demo
+	@rm -rf $(DEMO) && mkdir -p $(DEMO)
+	@cp corpus/closures/array_callee/kernel.py $(DEMO)/loads.py
+	@cp corpus/cuda/pair_moment/kernel.py $(DEMO)/pair_moment.py
+	cd $(DEMO) && $(BIN)/kfix loads.py pair_moment.py; test $$? = 1
+	cd $(DEMO) && $(BIN)/kfix bench loads.py --call "run()"
+	cd $(DEMO) && $(BIN)/kfix bench pair_moment.py --call "run()"
+	cd $(DEMO) && $(BIN)/kfix loads.py pair_moment.py --write
+
+test: lint
+	$(BIN)/pytest -n 2 --dist worksteal
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Rebuilds what is generated: the page of rules, and the corpus's expected diffs.
+docs: $(VENV)/.dev
+	$(BIN)/kfix rules --all > docs/rules.md
+	$(BIN)/python tests/corpus_files.py
+
+$(VENV)/.demo: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[cuda]"
+	@touch $@
+
+$(VENV)/.dev: $(VENV)/.demo
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[cuda,dev]"
+	@touch $@

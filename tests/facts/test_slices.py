@@ -1,0 +1,59 @@
+"""Seeded property tests of the reasoning about integers and slices."""
+
+import random
+from itertools import product
+
+from kfix.facts.affine import Symbols, fixed
+from kfix.facts.dtypes import FLOAT64
+from kfix.facts.indexing import Cut, select
+from kfix.facts.memory import ANY_MEMORY
+from kfix.facts.state import State
+from kfix.facts.values import Array
+
+
+def evaluate(affine, values):
+    def of(symbol):
+        if symbol in values:
+            return values[symbol]
+        return {"min": min, "max": max}[symbol.kind](evaluate(p, values) for p in symbol.operands)
+
+    return affine.offset + sum(factor * of(symbol) for symbol, factor in affine.terms)
+
+
+def test_what_is_proved_is_true():
+    rng, proved = random.Random(0), 0
+    for _ in range(400):
+        state = State(Symbols())
+        unknowns = [state.symbols.fresh() for _ in range(3)]
+
+        def affine(unknowns=unknowns):
+            return sum((u.value * rng.randint(-1, 2) for u in unknowns), fixed(rng.randint(-2, 2)))
+
+        assumed = [affine() for _ in range(4)]
+        for fact in assumed:
+            state = state.assuming(fact)
+        if rng.random() < 0.3:
+            state, assumed = state.equating(assumed[0], fixed(0)), [*assumed, assumed[0] * -1]
+        goal = rng.choice([state.smaller, state.larger])(affine(), affine())
+        if state.is_nonnegative(goal):
+            proved += 1
+            for point in product(range(-3, 4), repeat=3):
+                values = dict(zip(unknowns, point, strict=True))
+                if all(evaluate(fact, values) >= 0 for fact in assumed):
+                    assert evaluate(goal, values) >= 0
+    assert proved > 30
+
+
+def test_slices_clamp_as_python_does():
+    state = State(Symbols())
+    extent = state.extent(state.symbols.fresh(), 0)
+    array = Array(FLOAT64, (extent,), ANY_MEMORY)
+    bounds = [None, -3, -1, 0, 1, 3]
+    for cuts in product(product(bounds, bounds), repeat=2):
+        view = array
+        for cut in cuts:
+            view = select(state, view, [Cut(*(b if b is None else fixed(b) for b in cut))]).view
+        for n in range(8):
+            expected, values = range(n)[slice(*cuts[0])][slice(*cuts[1])], {extent.symbol: n}
+            assert evaluate(view.shape[0], values) == len(expected)
+            assert not expected or evaluate(view.memory.window[0].start, values) == expected[0]

@@ -1,0 +1,88 @@
+"""Two verbs for testing rules: `assert_same` and `assert_left_alone`."""
+
+import warnings
+from textwrap import dedent
+
+import numpy as np
+
+from kfix.api import rewrite_bytes
+from kfix.settings import Settings
+
+PRELUDE = "import math\n\nimport numpy as np\nfrom numba import cuda, njit, prange\n\n\n"
+
+
+def module_text(code):
+    return PRELUDE + dedent(code).strip() + "\n"
+
+
+def rewrite(code, **settings):
+    """Also holds kfix to what every run promises: no failure, and nothing left for a second."""
+    result = rewrite_bytes(module_text(code).encode(), settings=Settings(**settings))
+    assert not result.failed, result.findings
+    assert not rewrite_bytes(result.rewritten, settings=Settings(**settings)).changed
+    return result
+
+
+def new_text(code, **settings):
+    return rewrite(code, **settings).rewritten.decode().removeprefix(PRELUDE)
+
+
+def messages(result, kind):
+    return [f"{f.rule} {f.message}" for f in result.findings if f.kind == kind]
+
+
+def load(source):
+    namespace = {"__name__": "case"}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        exec(compile(source, "<case>", "exec"), namespace)
+    return namespace
+
+
+def bits(value):
+    """Comparable by `==`: structure, dtype, shape and bytes, with all NaNs alike."""
+    if isinstance(value, (list, tuple)):
+        return type(value).__name__, [bits(item) for item in value]
+    if value is None or isinstance(value, str):
+        return value
+    array = np.array(value)
+    if array.dtype.kind in "fc":
+        array[np.isnan(array)] = np.nan
+    return str(array.dtype), array.shape, array.tobytes()
+
+
+def outcome(function, make_arguments):
+    arguments = make_arguments()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            result = function(*arguments)
+    except (ArithmeticError, AssertionError, IndexError, ValueError) as error:
+        result = type(error).__name__
+    return bits([result, arguments])
+
+
+def assert_same(code, *calls, rules, **settings):
+    """`f` is rewritten by exactly `rules`, and gives the same bits, compiled and as Python."""
+    result = rewrite(code, **settings)
+    assert {f.rule for f in result.findings if f.kind == "fix"} == set(rules.split())
+    before, after = (load(source)["f"] for source in (result.original, result.rewritten))
+    assert calls
+    for call in calls:
+        expected = outcome(before, call)
+        assert outcome(after, call) == expected, result.rewritten.decode()
+        if outcome(before.py_func, call) == expected:
+            assert outcome(after.py_func, call) == expected, result.rewritten.decode()
+    return result.rewritten.decode()
+
+
+def assert_left_alone(code, reason="", **settings):
+    result = rewrite(code, **settings)
+    assert result.kernels
+    assert not result.changed, result.rewritten.decode()
+    assert reason in " ".join(messages(result, "refusal") + messages(result, "hint"))
+
+
+def data(*shape, dtype=np.float64, seed=0):
+    values = np.random.default_rng(seed).normal(size=shape) * 100
+    return (values.astype(np.int64) if np.dtype(dtype).kind in "iu" else values).astype(dtype)

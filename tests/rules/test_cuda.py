@@ -1,0 +1,129 @@
+"""cuda-while-loop and cuda-row-fill."""
+
+import numpy as np
+import pytest
+
+from cuda_kit import assert_same_launch, launch_on_host
+from kit import assert_left_alone, data, load, new_text, rewrite
+
+LOOP = """
+    @cuda.jit
+    def f(x, n, out):
+        t = cuda.grid(1)
+        j = -1
+        for j in range({}):
+            {}
+        {}
+"""
+READ = "out[t] = out[t] * 0.5 + x[j]"
+
+
+def arguments():
+    return [lambda m=m: (data(m), np.int32(m - 2), np.ones(8)) for m in (0, 1, 13)]
+
+
+@pytest.mark.parametrize(
+    ("bounds", "body", "after", "expected"),
+    [
+        ("x.shape[0]", READ, "pass", "j = np.uint32(j + 1)"),
+        ("t, len(x), cuda.gridsize(1)", READ, "pass", "len(x) + cuda.gridsize(1) > 2**32"),
+        ("cuda.threadIdx.x, x.size, cuda.blockDim.x", READ, "pass", "np.uint32"),
+        ("t + 1, x.shape[0]", READ, "pass", "cuda.gridsize(1) >= 2**32"),
+        ("x.shape[0] - 1", READ, "pass", "j += 1"),
+        ("x.shape[0] - 1, -1, -1", READ, "pass", "j -= 1"),
+        ("n", READ, "pass", "while j < np.int64(n)"),
+        ("x.shape[0]", READ, "out[t] += j", "j = np.int64(j_next)"),
+        ("x.shape[0]", "out[t] += x[j] * (j - t)", "pass", "j = np.int64(j_next)"),
+        ("x.shape[0]", "if x[j] > 9: break", "else: out[t] = 5", "else: out[t] = 5"),
+        ("20", "out[t] += j", "pass", "def f(x, n, out):\n    t = "),
+    ],
+)
+def test_forms(bounds, body, after, expected):
+    assert expected in assert_same_launch(LOOP.format(bounds, body, after), *arguments())
+
+
+def test_continue_is_restructured_without_flipping_a_float_comparison():
+    def with_nan():
+        return np.array([1.0, np.nan, -1.0, 4.0]), np.zeros(8)
+
+    text = assert_same_launch(
+        """
+        @cuda.jit
+        def f(x, out):
+            t = cuda.grid(1)
+            for j in range(x.shape[0]):
+                if j == t:
+                    continue  # not itself
+                if x[j] < 0.0:
+                    continue
+                out[t] += 1
+        """,
+        with_nan,
+    )
+    assert "continue" not in text
+    assert "if j != t:" in text
+    assert "if not (x[j] < 0.0):" in text
+    assert "# not itself" in text
+
+
+def test_size_check_refuses_loudly():
+    kernel = load(rewrite(LOOP.format("x.shape[0]", READ, "pass")).rewritten)["f"]
+    huge = np.lib.stride_tricks.as_strided(np.ones(1), (2**32,), (0,))
+    out = np.ones(8)
+    assert launch_on_host(kernel, (1, 8), (huge, 0, out)).prints == 8
+    assert (out == 1).all()
+
+
+def test_index_bits_64_adds_no_check():
+    code = LOOP.format("t, x.shape[0], cuda.gridsize(1)", READ, "pass")
+    text = assert_same_launch(code, *arguments(), index_bits=64)
+    assert "uint32" not in text
+    assert "print" not in text
+
+
+def test_a_later_loop_joins_the_existing_check():
+    once = new_text(LOOP.format("x.shape[0]", READ, "pass"))
+    twice = new_text(once + "    for k in range(out.shape[0]):\n        x[0] += out[k]\n")
+    assert twice.count("print(") == 1
+    assert "if x.shape[0] >= 2**32 or out.shape[0] >= 2**32:" in twice
+
+
+def test_sizes_of_a_branch_that_may_be_pruned_stay_out_of_the_check():
+    text = assert_same_launch(
+        """
+        @cuda.jit
+        def f(x, out):
+            t = cuda.grid(1)
+            if x.ndim == 2:
+                for j in range(x.shape[1]):
+                    out[t] += x[0, j]
+        """,
+        lambda: (data(3), np.zeros(8)),
+        lambda: (data(2, 3), np.zeros(8)),
+    )
+    assert "uint32" not in text
+
+
+def test_row_fill():
+    text = assert_same_launch(
+        """
+        @cuda.jit
+        def f(x):
+            i = cuda.grid(1)
+            x[i] = x[i, 1] + 1
+        """,
+        lambda: (data(8, 3),),
+    )
+    assert "x[i, :] = x[i, 1] + 1" in text
+
+
+@pytest.mark.parametrize(
+    ("bounds", "body", "reason"),
+    [
+        ("8", READ, ""),
+        ("0, 20, n", READ, "sign of the step"),
+        ("n", "out[t] = cuda.clz(j)", "type"),
+    ],
+)
+def test_refusals(bounds, body, reason):
+    assert_left_alone(LOOP.format(bounds, body, "pass"), reason)

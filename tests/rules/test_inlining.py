@@ -1,0 +1,166 @@
+"""inline-call."""
+
+import pytest
+
+from kit import assert_left_alone, assert_same, new_text
+
+ALL = "inline-call scalar-temporary element-loop"
+
+
+def test_names_of_caller_and_callee_do_not_mix():
+    assert_same(
+        """
+        @njit
+        def pair(i, j):
+            k = 10 * i - j
+            i += 1
+            x = np.zeros(2) + k * i
+            return x
+
+        @njit
+        def f(n):
+            k = 0.5
+            x = np.zeros((n, 2))
+            for i in range(n):
+                for j in range(n):
+                    part = pair(j, i)
+                    x[i] += part * k + j
+            return x
+        """,
+        lambda: (3,),
+        rules=ALL,
+    )
+
+
+def test_early_return_and_default_argument():
+    text = assert_same(
+        """
+        @njit
+        def push(r, gain=2.0):
+            if r > 2:
+                return np.zeros(2)
+            return np.array([gain * r, 1.0 / (r + 1)])
+
+        @njit
+        def f(n):
+            x = np.ones((n, 2))
+            for i in range(n):
+                x[i] -= push(i)
+            return x, push(1)
+        """,
+        lambda: (5,),
+        rules=ALL,
+    )
+    assert "push(i)" not in text
+
+
+def test_closure_reads_its_free_variables_at_the_call():
+    text = assert_same(
+        """
+        @njit
+        def f(n):
+            rate = 1.0
+            step = lambda t: np.full(3, rate * t)
+            x = np.zeros((n, 3))
+            for i in range(n):
+                rate *= 0.5
+                x[i] = step(i) + step(i + 1)
+            return x
+        """,
+        lambda: (4,),
+        rules=ALL,
+    )
+    assert "lambda" not in text
+
+
+def test_division_in_the_callee_raises_before_any_write():
+    assert_same(
+        """
+        @njit
+        def f(n):
+            share = lambda i: np.array([1.0, 1.0 / (2 - i)])
+            x = np.zeros((n, 2))
+            for i in range(n):
+                part = share(i)
+                x[i] += part
+            return x
+        """,
+        lambda: (2,),
+        lambda: (3,),
+        rules="inline-call fuse-temporary element-loop",
+    )
+
+
+def test_comments_of_a_closure_move_with_its_code():
+    text = new_text(
+        '''
+        @njit
+        def f(n):
+            # what one node pulls with
+            def pull(a):
+                """Equal on all axes."""
+                size = np.sqrt(a)  # grows slowly
+                return np.zeros(3) + size
+
+            x = np.zeros((n, 3))
+            for i in range(n):
+                part = pull(i)
+                x[i] += part
+            return x
+        '''
+    )
+    assert (
+        "    for i in range(n):\n"
+        "        # what one node pulls with\n"
+        "        # Equal on all axes.\n"
+        "        size = np.sqrt(i)  # grows slowly\n"
+    ) in text
+
+
+@pytest.mark.parametrize(
+    ("callee", "caller", "extra", "reason"),
+    [
+        ("njit(fastmath=False)", "njit(fastmath=True)", "", "fastmath"),
+        ("njit", "njit(fastmath=True)", "@njit\ndef other(): return g(1)", "fastmath"),
+        ("njit", "njit(error_model='numpy')", "", "error_model"),
+        ("njit(boundscheck=True)", "njit", "", "boundscheck"),
+        ("njit('f8[::1](i1)')", "njit", "", "signature"),
+        ("njit", "njit", "def patch():\n    global SCALE\n    SCALE = 3.0", ""),
+        ("njit", "njit", "def patch():\n    global g\n    g = None", ""),
+    ],
+)
+def test_refusals(callee, caller, extra, reason):
+    assert_left_alone(
+        f"""
+SCALE = 2.0
+
+@{callee}
+def g(i):
+    return np.zeros(3) + SCALE / i
+
+@{caller}
+def f(n):
+    total = 0.0
+    for i in range(n):
+        total += g(i)[0] + g(i + 1)[1]
+    return total
+
+{extra}
+""",
+        reason,
+    )
+
+
+def test_inlining_is_taken_back_if_the_array_stays():
+    assert_left_alone(
+        """
+        @njit
+        def f(n):
+            make = lambda i: np.zeros(3) + i
+            kept = [np.ones(3)]
+            for i in range(n):
+                kept.append(make(i))
+            return kept
+        """,
+        "no allocation would go",
+    )

@@ -1,0 +1,136 @@
+"""scalar-temporary and fuse-temporary."""
+
+import numpy as np
+import pytest
+
+from kit import assert_left_alone, assert_same, data
+
+
+def test_vector_carried_round_a_loop():
+    text = assert_same(
+        """
+        @njit("float64[::1](float64, int64)")
+        def f(dt, steps):
+            y = np.array([1.0, 0])
+            for _ in range(steps):
+                y = y + dt * np.array([y[1], -y[0]])
+            return y
+        """,
+        lambda: (0.1, 5),
+        lambda: (0.1, 0),
+        rules="scalar-temporary",
+    )
+    assert text.count("np.array") == 1
+
+
+def test_accumulator_and_element_stores():
+    text = assert_same(
+        """
+        @njit("float64(float64[:, :])")
+        def f(x):
+            assert x.shape[1] == 3
+            best = 0.0
+            for i in range(x.shape[0]):
+                acc = np.zeros(3)
+                acc[0] = i
+                for j in range(i):
+                    acc += x[j] * 0.5
+                a, b, c = acc
+                best = max(best, a * b - c, acc[-1])
+            return best
+        """,
+        lambda: (data(5, 3),),
+        rules="scalar-temporary",
+    )
+    assert "np.zeros" not in text
+
+
+def test_named_temporary_still_wraps():
+    text = assert_same(
+        """
+        @njit("float64[:, ::1](uint8[:, ::1])")
+        def f(a):
+            out = np.zeros(a.shape)
+            for i in range(1, a.shape[0]):
+                s = a[i] + a[i - 1]
+                out[i] = s / 2
+            return out
+        """,
+        lambda: (np.full((2, 3), 200, np.uint8),),
+        rules="fuse-temporary element-loop",
+    )
+    assert "np.uint8(" in text
+
+
+def test_plain_python_keeps_float64_beside_float32():
+    assert_same(
+        """
+        @njit("float64(float32[:], float64)")
+        def f(x, s):
+            total = 0.0
+            for i in range(x.shape[0]):
+                w = np.array([s, s / 3])
+                total += w[1] * x[i] + w[0]
+            return total
+        """,
+        lambda: (data(9, dtype=np.float32), 0.1),
+        rules="scalar-temporary",
+    )
+
+
+def test_draws_keep_their_number_and_order():
+    assert_same(
+        """
+        @njit
+        def f(n):
+            np.random.seed(1)
+            x = np.zeros((n, 2))
+            for i in range(n):
+                kick = np.array([np.random.random(), np.random.normal()]) * np.random.random()
+                x[i] += kick
+                x[i] *= kick
+            return x
+        """,
+        lambda: (3,),
+        rules="scalar-temporary element-loop",
+    )
+
+
+def test_source_that_changes_in_between_is_read_in_time():
+    assert_same(
+        """
+        @njit
+        def f(n):
+            x = np.ones((n, 2))
+            for i in range(1, n):
+                old = x[i - 1] * 2.0
+                x[i - 1, 0] = 7.0
+                x[i] = old
+            return x
+        """,
+        lambda: (4,),
+        rules="scalar-temporary element-loop",
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("t = np.zeros(3); kept.append(t)", "needed as an array"),
+        ("t = np.zeros(3); u = t; u[0] = 1.0; total += t[0]", "needed as an array"),
+        ("t = np.zeros(3); v = t[1:]; v[0] = 1.0; total += t[1]", "indexed"),
+        ("t = np.zeros(3); g = lambda: t[0]; total += g()", "closure"),
+    ],
+)
+def test_refusals(body, reason):
+    assert_left_alone(
+        f"""
+        @njit
+        def f(n):
+            kept, total = [np.ones(3)], 0.0
+            for i in range(n):
+                {body}
+            return total, kept
+        """,
+        reason,
+    )

@@ -1,0 +1,59 @@
+"""Every kernel in the corpus keeps its results, and the samples give their expected diffs."""
+
+import codecs
+
+import pytest
+
+from corpus_files import CASES, CORPUS, SAMPLES, expected_diff, rewritten
+from cuda_kit import launched, machine_code
+from kfix.api import rewrite_bytes
+from kfix.report.diff import unified_diff
+from kit import bits, load
+
+
+def name(path):
+    return path.relative_to(CORPUS).as_posix()
+
+
+def observed(source):
+    module = load(source)
+    if "LAUNCH" in module:
+        return launched(module[module["ENTRY"]], module["LAUNCH"], module["make_args"]())
+    return bits(module["run"]())
+
+
+@pytest.mark.parametrize("path", CASES, ids=name)
+def test_results_are_kept(path):
+    result = rewritten(path)
+    assert not result.failed
+    assert not rewrite_bytes(result.rewritten, path).changed
+    if result.changed:
+        assert observed(result.rewritten) == observed(result.original)
+
+
+@pytest.mark.parametrize("path", SAMPLES, ids=name)
+def test_expected_diff(path):
+    assert unified_diff(rewritten(path)) == expected_diff(path).read_bytes()
+
+
+@pytest.mark.parametrize("path", sorted(CORPUS.glob("forms/*.py")), ids=name)
+def test_saved_form_is_kept(path):
+    def form(source):
+        bare_line_feed = source.count(b"\n") > source.count(b"\r\n")
+        marks = (b"\r\n" in source, b"\n\t" in source, b"\xe9" in source)
+        return source.startswith(codecs.BOM_UTF8), bare_line_feed, source.endswith(b"\n"), marks
+
+    result = rewritten(path)
+    assert b"for k in range(" in result.rewritten
+    assert form(result.rewritten) == form(result.original)
+
+
+def test_pair_loop_is_as_short_as_in_cuda_c(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = rewritten(CORPUS / "cuda/pair_moment/kernel.py")
+    counts = []
+    for module in map(load, (result.original, result.rewritten)):
+        loops = machine_code(module["pair_moment"], module["make_args"]()).loops
+        counts.append(max(loops, key=lambda loop: (loop.depth, loop.instructions)).per_iteration)
+    assert counts[0] > 45
+    assert counts[1] <= 18
