@@ -95,6 +95,15 @@ class CallResult:
 
 
 @dataclass(frozen=True)
+class TrialResult:
+    """One candidate rewrite of a kernel, against the original."""
+
+    check: Check
+    pace: Pace
+    calls: tuple[CallResult, ...] = ()  # smallest first
+
+
+@dataclass(frozen=True)
 class KernelResult:
     path: Path
     name: str

@@ -1,0 +1,27 @@
+"""What held for every call that a workload made to a kernel from Python."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+ParameterKind = Literal["array", "scalar", "other"]
+# (parameter, axis) for an array's extent; (parameter, None) for an integer scalar's value.
+Quantity = tuple[str, int | None]
+
+
+@dataclass(frozen=True)
+class ParameterSeen:
+    name: str
+    kind: ParameterKind  # "other" unless always a plain numeric array, or always a number
+    ranks: frozenset[int]  # {0} for a scalar; empty for "other"
+    dtypes: frozenset[str]  # NumPy names, as Numba types the values; empty for "other"
+
+
+@dataclass(frozen=True)
+class KernelSeen:
+    calls: int
+    seconds: float  # inside the kernel, compilation excluded
+    parameters: tuple[ParameterSeen, ...]
+    ranges: Mapping[Quantity, tuple[int, int]]  # least and greatest, of those in every call
+    differences: Mapping[tuple[Quantity, Quantity], int]  # a - b where constant; a comes first
+    overlapping: frozenset[frozenset[str]]  # pairs of arrays whose address ranges ever met
