@@ -30,6 +30,57 @@ class Exit:
         return f"exit code {self.code}"
 
 
+class Child:
+    """A process group. One that `listens` takes lines on its standard input."""
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        environment: Mapping[str, str],
+        log: Path,
+        folder: Path | None,
+        *,
+        listens: bool = False,
+    ) -> None:
+        self._log = log
+        with log.open("wb") as output:
+            self._process = subprocess.Popen(
+                command,
+                bufsize=0,
+                env=environment,
+                cwd=folder,
+                stdin=subprocess.PIPE if listens else subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def send(self, line: bytes) -> None:
+        assert self._process.stdin is not None
+        with suppress(BrokenPipeError):  # `wait` will tell how it ended
+            self._process.stdin.write(line + b"\n")
+
+    def wait(self, timeout: float, keep_going: Callable[[], bool]) -> int | None:
+        """The exit code; None at the time limit, or once `keep_going`, which is polled, says no."""
+        deadline = time.monotonic() + timeout
+        while time.monotonic() < deadline and keep_going():
+            with suppress(subprocess.TimeoutExpired):
+                return self._process.wait(POLL_SECONDS)
+        return None
+
+    def stop(self) -> None:
+        _kill_group(self._process)
+        if self._process.stdin is not None:
+            self._process.stdin.close()
+
+    def last_line(self) -> str:
+        return _last_line(self._log)
+
+
 def run_child(
     command: Sequence[str],
     environment: Mapping[str, str],
@@ -39,25 +90,12 @@ def run_child(
     folder: Path | None = None,
 ) -> Exit:
     """Run to the end, to the time limit, or until `keep_going`, which is polled, says no."""
-    deadline = time.monotonic() + timeout
-    with log.open("wb") as output:
-        child = subprocess.Popen(
-            command,
-            env=environment,
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
-    code = None
+    child = Child(command, environment, log, folder)
     try:
-        while code is None and time.monotonic() < deadline and keep_going():
-            with suppress(subprocess.TimeoutExpired):
-                code = child.wait(POLL_SECONDS)
+        code = child.wait(timeout, keep_going)
     finally:
-        _kill_group(child)
-    return Exit(code, _last_line(log))
+        child.stop()
+    return Exit(code, child.last_line())
 
 
 @contextmanager

@@ -1,9 +1,12 @@
 """The calls that the workload's processes recorded, and the choice of which to replay."""
 
+import pickle
 from collections import defaultdict
 from dataclasses import dataclass
 
 from .journal import Journal
+
+OVER_BUDGET = "a call did not fit the recording budget"
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,13 @@ def read_calls(recording: Journal, kernel: list[int]) -> list[RecordedCall]:
         group.sort(key=lambda call: call.size)
         kept += [group[0], group[-1]] if len(group) > 1 else group
     return sorted(kept, key=lambda call: call.size)
+
+
+def read_surroundings(call: RecordedCall) -> tuple[list[str], dict[str, str]]:
+    """The module search path and Numba's settings in the process that made the call."""
+    with open(call.program_file, "rb") as file:
+        path, settings = pickle.load(file)
+    return path, settings
 
 
 def read_omissions(recording: Journal, kernel: list[int]) -> list[str]:

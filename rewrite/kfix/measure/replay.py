@@ -30,15 +30,13 @@ def replay_kernel(
     progress: Callable[[str], None],
 ) -> Replay:
     deadline = time.monotonic() + options.timeout
-    job = _Job("compare", calls, workspace, progress)
+    job = Job("compare", calls, workspace, progress)
     mishap = job.run(options.timeout)
-    results = tuple(
-        _call_result(call, number, job.journal, mishap) for number, call in enumerate(calls)
-    )
+    results = job.results(mishap)
     before, after = job.compile_seconds(), None
     if before is not None and mishap is None:
         # In a process of its own: after the original, the rewrite would find much already done.
-        cold = _Job("compile", calls, workspace, lambda _: None)
+        cold = Job("compile", calls, workspace, lambda _: None)
         progress("timing the rewrite's compilation")
         cold.run(deadline - time.monotonic())
         after = cold.compile_seconds()
@@ -47,15 +45,16 @@ def replay_kernel(
 
 
 @dataclass(frozen=True)
-class _Mishap:
+class Mishap:
     """A replay that ended early."""
 
     check: Check
     call: int | None  # the call in progress
     timing: bool  # all comparisons were done
+    undefined_input: str | None  # the derived input on which the original crashed or hung
 
 
-class _Job:
+class Job:
     def __init__(
         self,
         task: str,
@@ -63,31 +62,47 @@ class _Job:
         workspace: Workspace,
         progress: Callable[[str], None],
     ) -> None:
-        self._task, self._calls, self._workspace = task, calls, workspace
+        self._task, self.calls, self._workspace = task, calls, workspace
         self._progress = progress
-        self._folder = Path(tempfile.mkdtemp(prefix="replay-", dir=workspace.root))
-        self.journal = Journal(self._folder / "journal.jsonl")
+        self.folder = Path(tempfile.mkdtemp(prefix="replay-", dir=workspace.root))
+        self.journal = Journal(self.folder / "journal.jsonl")
         self._stage: Entry = {"text": "starting", "side": None, "call": None, "patience": None}
         self._stage_began = time.monotonic()
         self._announced: set[str] = set()
 
-    def run(self, timeout: float) -> _Mishap | None:
-        job = {"task": self._task, "calls": [asdict(c) for c in self._calls], "seconds": timeout}
-        (self._folder / "job.json").write_text(json.dumps(job))
-        command = [self._calls[-1].python, "-m", f"{CHILD_PACKAGE}.child.replay_job"]
-        end = run_child(
-            [*command, str(self._workspace.root), str(self._folder)],
-            self._workspace.environment(record=False),
-            self._folder / "log",
-            timeout,
-            self._keep_going,
-            self._folder,
+    @property
+    def done(self) -> bool:
+        return bool(self.journal.read("done"))
+
+    def run(self, timeout: float) -> Mishap | None:
+        """Do the job in a process of its own."""
+        launcher = [self.calls[-1].python, "-m", f"{CHILD_PACKAGE}.child.replay_job"]
+        command = [*launcher, str(self._workspace.root), str(self.folder)]
+        environment, log = self._workspace.environment(record=False), self.folder / "log"
+        return self.watch(
+            lambda going: run_child(command, environment, log, timeout, going, self.folder), timeout
         )
-        if self.journal.read("done"):
+
+    def watch(self, perform: Callable[[Callable[[], bool]], Exit], timeout: float) -> Mishap | None:
+        """`perform` has a child do the job, for as long as the function that it gets says so."""
+        job = {"task": self._task, "calls": [asdict(c) for c in self.calls], "seconds": timeout}
+        (self.folder / "job.json").write_text(json.dumps(job))
+        end = perform(self._keep_going)
+        if self.done:
             return None
         self._follow()
-        check = self._diagnose(end, timeout)
-        return _Mishap(check, self._stage["call"], bool(self.journal.read("compared")))
+        check, derived = self._diagnose(end, timeout), self._stage.get("derived")
+        if derived:
+            check = Check(check.verdict, f"on the derived input {derived}: {check.reason}")
+        in_original = self._stage["side"] == "original" and (end.code is not None or self._hung())
+        compared = bool(self.journal.read("compared"))
+        return Mishap(check, self._stage["call"], compared, derived if in_original else None)
+
+    def results(self, mishap: Mishap | None) -> tuple[CallResult, ...]:
+        return tuple(
+            _call_result(call, number, self.journal, mishap)
+            for number, call in enumerate(self.calls)
+        )
 
     def compile_seconds(self) -> float | None:
         entries = self.journal.read("compile time")
@@ -115,6 +130,8 @@ class _Job:
             return Check("not checked", failures[0]["text"])
         if end.code is None and self._hung():
             limit = self._stage["patience"]
+            if side == "original":
+                return Check("not checked", f"the original hung for {limit:.0f} s")
             return Check("differs", f"the original finishes; the rewrite hung for {limit:.0f} s")
         if end.code is None:
             return Check("not checked", f"the limit of {timeout:g} s ran out while {doing}")
@@ -128,7 +145,7 @@ class _Job:
 
 
 def _call_result(
-    call: RecordedCall, number: int, journal: Journal, mishap: _Mishap | None
+    call: RecordedCall, number: int, journal: Journal, mishap: Mishap | None
 ) -> CallResult:
     def said(kind: str) -> Entry | None:
         return next((e["result"] for e in journal.read(kind) if e["call"] == number), None)

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from .errors import BenchError
@@ -31,7 +31,13 @@ class Workspace:
         self.root = root
         self.site = root / "site"
         self.calls = root / "calls"
+        self.tallies = root / "tallies"
         self.recording = Journal(root / "recording.jsonl")
+
+    @property
+    def tuning(self) -> bool:
+        """Whether the rewrite is yet to be chosen, from what the workload shows."""
+        return self.tallies.exists()
 
     def write_plan(self, files: Sequence[FileUnderTest], options: BenchOptions) -> None:
         planned = [self._copy_sources(file, number) for number, file in enumerate(files)]
@@ -68,6 +74,9 @@ class Workspace:
             original = file.path.read_bytes()
         except OSError as error:
             raise BenchError(f"{file.path}: {error.strerror}") from error
+        if self.tuning:
+            kernels = tuple(replace(k, changed=k.target == "cpu") for k in file.kernels)
+            file = replace(file, rewritten=original, kernels=kernels)
         copies = []
         for side, source in (("original", original), ("rewritten", file.rewritten)):
             copy = self.root / side / str(number) / file.path.name
@@ -78,10 +87,14 @@ class Workspace:
 
 
 @contextmanager
-def open_workspace(files: Sequence[FileUnderTest], options: BenchOptions) -> Iterator[Workspace]:
+def open_workspace(
+    files: Sequence[FileUnderTest], options: BenchOptions, *, tuning: bool = False
+) -> Iterator[Workspace]:
     with tempfile.TemporaryDirectory(prefix="kfix-") as folder:
         workspace = Workspace(Path(folder).resolve())
         workspace.calls.mkdir()
+        if tuning:
+            workspace.tallies.mkdir()
         # A copy, because putting the real package on the path would bring its neighbours too.
         package = Path(__file__).parent
         for module in package.rglob("*.py"):

@@ -115,7 +115,7 @@ class SavedCall:
     def __init__(self, path: Path) -> None:
         with path.open("rb") as file:
             self._pickled, self._views, self._homes, self._spans = pickle.load(file)
-            self._contents = [file.read(span.high - span.low) for span in self._spans]
+            self._path, self._contents_start = path, file.tell()
 
     def allocate(self) -> list[Bytes]:
         """Memory for one copy of the arrays."""
@@ -130,8 +130,10 @@ class SavedCall:
     def restore(self, side: Rebuild, buffers: list[Bytes] | None = None) -> Call:
         """The arguments as they were before the call, in these buffers or in new ones."""
         memory = self.allocate() if buffers is None else buffers
-        for buffer, content in zip(memory, self._contents, strict=True):
-            buffer[:] = np.frombuffer(content, np.uint8)
+        with self._path.open("rb") as file:  # read each time, to hold one copy less in memory
+            file.seek(self._contents_start)
+            for buffer in memory:
+                file.readinto(buffer.data)
         arrays = []
         for view, home in zip(self._views, self._homes, strict=True):
             offset = view.address - self._spans[home].low

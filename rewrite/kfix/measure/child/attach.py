@@ -26,7 +26,14 @@ def attach(folder: str) -> None:
     def hook_cpu() -> None:
         from . import numba_internals
 
-        numba_internals.hook_calls(recorder().call, recorder().watches)
+        if workspace.tuning:
+            from .observer import Observer
+
+            observer = Observer(workspace, recorder())
+            numba_internals.hook_calls(observer.call, recorder().watches)
+            numba_internals.hook_compiler_lock(observer.start_compiling, observer.stop_compiling)
+        else:
+            numba_internals.hook_calls(recorder().call, recorder().watches)
         numba_internals.hook_compiles(recorder().note_compile)
         workspace.recording.write("attached")
 

@@ -13,6 +13,7 @@ from . import numba_internals
 from .program import CannotReplay, FunctionNode, KernelNode, ModuleCopy, ModuleImport, Program
 from .project import KernelKey, Project
 from .sources import global_names, nested_code
+from .spare_globals import spare_names
 
 Reference = tuple[str, int]
 
@@ -30,7 +31,11 @@ class Capture:
         self._alive: list[object] = []  # so that no id is used twice
         self._overloads = list(numba_internals.registered_overloads())
         self._root = kernel
+        self._namespaces: dict[int, dict[str, Any]] = {}
         self.reference(kernel)
+        if project.tuning:
+            for file, namespace in list(self._namespaces.items()):
+                self._add_spare_globals(file, namespace)
         for overload in self._overloads:
             if project.owns(overload.implementation) and not project.owns(overload.target):
                 # Most are of no use to this kernel; one that is will show as a compile error.
@@ -76,6 +81,13 @@ class Capture:
         module, name = described[0].__module__, described[0].__name__
         return (module, name) if getattr(sys.modules.get(module), name, None) is value else None
 
+    def _add_spare_globals(self, file: int, namespace: dict[str, Any]) -> None:
+        spares = self.program.spare_globals[file] = {}
+        decorating = self._project.sources(file).decorator_names
+        for name in spare_names(namespace, decorating, self._project):
+            with suppress(CannotReplay):  # a rewrite that does need it will fail to compile
+                spares[name] = self._dump_unreached(self._narrow(namespace[name], decorating, ()))
+
     def _dump_unreached(self, value: object) -> bytes:
         reached = set(self.reached)
         try:
@@ -96,6 +108,8 @@ class Capture:
         file, place = self._project.file_of(code), None
         if file is not None and (place := self._project.sources(file).locate(code)):
             parts += self._project.sources(file).rewrite_needs(place)[0]
+        if file is not None:
+            self._namespaces.setdefault(file, function.__globals__)
         if key := self._project.key_of(code):
             self.reached.add(key)
         module = {name: function.__globals__.get(name) for name in ("__name__", "__package__")}

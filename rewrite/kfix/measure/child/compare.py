@@ -131,13 +131,13 @@ def _relative_error(old: NDArray[Any], new: NDArray[Any]) -> float:
     return worst / scale if scale else math.inf
 
 
-def _exception_name(outcome: Outcome) -> str | None:
+def exception_name(outcome: Outcome) -> str | None:
     return None if outcome.raised is None else type(outcome.raised).__name__
 
 
 def unsteady_outputs(first: Outcome, second: Outcome, tolerance: float | None) -> set[str]:
     """The outputs on which two runs of the original disagree."""
-    if _exception_name(first) != _exception_name(second):
+    if exception_name(first) != exception_name(second):
         return {"the exception", *first.outputs}
     unsteady = set()
     for label, value in first.outputs.items():
@@ -153,7 +153,7 @@ def judge(old: Outcome, new: Outcome, unsteady: set[str], tolerance: float | Non
     """Compare the rewrite's outcome with the original's; bit for bit if there is no tolerance."""
     if "the exception" in unsteady:
         return Check("not checked", "the original raises on one run and not on another")
-    if _exception_name(old) != _exception_name(new):
+    if exception_name(old) != exception_name(new):
         before, after = (
             f"raises {summary(o.raised)}" if o.raised else "returns" for o in (old, new)
         )
@@ -174,5 +174,5 @@ def judge(old: Outcome, new: Outcome, unsteady: set[str], tolerance: float | Non
         return Check("differs", difference, error)
     if gaps:
         return Check("not checked", "; ".join(gaps), error)
-    limit = f"a call raises {_exception_name(old)} on both sides" if old.raised else old.limit
+    limit = f"a call raises {exception_name(old)} on both sides" if old.raised else old.limit
     return Check("same", limit, error)

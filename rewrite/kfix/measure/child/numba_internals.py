@@ -1,4 +1,7 @@
-"""Every use of Numba's private CPU API. `cuda/internals.py` has those of the CUDA target."""
+"""Every use of Numba's private CPU API, but for the compiler pass in `shape_checks.py`.
+
+`cuda/internals.py` has those of the CUDA target.
+"""
 
 import inspect
 import sys
@@ -33,6 +36,7 @@ reduce_class_by_value: Callable[[type], Any] = cloudpickle._dynamic_class_reduce
 
 # Signatures as the user wrote them: a compiled one has a return type even where they gave none.
 _requested: "WeakKeyDictionary[Any, dict[Any, Any]]" = WeakKeyDictionary()
+_declared: "WeakKeyDictionary[Any, list[set[str | None]]]" = WeakKeyDictionary()
 
 
 class _ParallelUfunc:
@@ -105,6 +109,28 @@ def hook_compiles(hook: Callable[[FunctionType], None]) -> None:
 def hook_compiler_lock(start: Callable[[], None], end: Callable[[], None]) -> None:
     """Call back whenever the compiler's lock, which is re-entrant, is taken and released."""
     _listen("numba:compiler_lock", lambda _: start(), end)
+
+
+def disable_caching() -> None:
+    """Make `cache=True` do nothing: loading from the cache would import the user's module."""
+    CPUDispatcher.enable_caching = lambda _: None
+
+
+def is_jit_kernel(value: object) -> bool:
+    return isinstance(value, CPUDispatcher)
+
+
+def declared_types(kernel: Any) -> list[set[str | None]]:
+    """For each parameter of a kernel with signatures, its dtypes there; None for a non-number."""
+    if kernel._can_compile:
+        return []
+    if kernel not in _declared:
+        numbers = numba.types.Number | numba.types.Boolean
+        _declared[kernel] = [
+            {str(kind) if isinstance(kind, numbers) else None for kind in kinds}
+            for kinds in zip(*kernel.signatures, strict=False)
+        ]
+    return _declared[kernel]
 
 
 def describe_kernel(value: Any) -> tuple[FunctionType, Recipe] | None:

@@ -53,6 +53,8 @@ class Program:
 
     nodes: dict[int, FunctionNode | KernelNode] = field(default_factory=dict)
     library_overloads: list[bytes] = field(default_factory=list)
+    # By file, for a rewrite that was not known at the time of recording.
+    spare_globals: dict[int, dict[str, bytes]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

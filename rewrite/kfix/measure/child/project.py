@@ -3,6 +3,7 @@
 import os
 import sys
 import sysconfig
+from collections.abc import Mapping
 from pathlib import Path
 from types import CodeType, ModuleType
 
@@ -15,7 +16,10 @@ TOOLCHAIN = {"numba", "numba_cuda", "numpy", "llvmlite", __name__.partition(".")
 
 
 class Project:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, rewritten: Mapping[int, str] | None = None) -> None:
+        """`rewritten` has the paths of rewrites that take the place of the plan's."""
+        self._rewritten = rewritten or {}
+        self.tuning = workspace.tuning
         self.files, self.options = workspace.read_plan()
         self._numbers = {file.path: number for number, file in enumerate(self.files)}
         self._packages = [_outermost_package(Path(file.path)) for file in self.files]
@@ -24,7 +28,8 @@ class Project:
 
     def sources(self, file: int) -> SourcePair:
         if file not in self._pairs:
-            self._pairs[file] = SourcePair(self.files[file].original, self.files[file].rewritten)
+            rewritten = self._rewritten.get(file, self.files[file].rewritten)
+            self._pairs[file] = SourcePair(self.files[file].original, rewritten)
         return self._pairs[file]
 
     def file_of(self, code: CodeType) -> int | None:

@@ -6,12 +6,12 @@ import io
 import marshal
 import pickle
 from collections.abc import Callable
-from types import CellType, CodeType, FunctionType
+from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 from ..errors import summary
 from . import numba_internals
-from .program import CannotReplay, FunctionNode, KernelNode, Program
+from .program import CannotReplay, FunctionNode, KernelNode, Program, Recipe
 from .project import Project
 from .sources import Side, SourcePair, global_names
 
@@ -31,6 +31,11 @@ class Rebuild:
 
     def kernel(self) -> Any:
         return self._node(0)
+
+    def function_names(self) -> set[str]:
+        """Those of the kernel and of what it calls, both plain and qualified."""
+        names = {n.qualname for n in self._program.nodes.values() if isinstance(n, FunctionNode)}
+        return names | {name.rpartition(".")[2] for name in names}
 
     def load(self, data: bytes, array: Callable[[int], object] | None = None) -> Any:
         """Unpickle a recorded value, with this side's kernels in it."""
@@ -75,10 +80,17 @@ class Rebuild:
             self._link(node.function)
 
         try:
-            return numba_internals.build_kernel(self.load(node.recipe), function, link)
+            return numba_internals.build_kernel(self._recipe(node), function, link)
         except BaseException:
             self._built.pop(number, None)
             raise
+
+    def _recipe(self, node: KernelNode) -> Recipe:
+        recipe: Recipe = self.load(node.recipe)
+        return recipe
+
+    def _register(self, overload: numba_internals.Overload) -> None:
+        overload.register()
 
     def _function_node(self, number: int) -> FunctionNode:
         node = self._program.nodes[number]
@@ -122,14 +134,15 @@ class Rebuild:
             return
         self._linked.add(number)
         for overload in self.load(node.overloads):
-            overload.register()
+            self._register(overload)
         sources = self._rewritten_sources(node)
         code, namespace = function.__code__, function.__globals__
         parts, additions = (
             sources.rewrite_needs(node.place) if sources and node.place else ([code], [])
         )
-        for name in sorted(set().union(*map(global_names, parts)) & node.globals.keys()):
-            namespace[name] = self.load(node.globals[name])
+        for name in sorted(set().union(*map(global_names, parts))):
+            if recorded := self._recorded_global(node, name):
+                namespace[name] = self._load_global(recorded)
         for addition in additions:
             key = (node.file, addition.name)
             if key not in self._additions:
@@ -138,6 +151,27 @@ class Rebuild:
             namespace[addition.name] = self._additions[key]
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             cell.cell_contents = self.load(self._free_variable(node, name))
+
+    def _recorded_global(self, node: FunctionNode, name: str) -> list[bytes]:
+        """The recordings of a global, the function's own first."""
+        holders = [node.globals]
+        if self._side == "rewrite" and node.file in self._program.spare_globals:
+            # Inlining a callee brings that callee's globals along.
+            holders += [
+                other.globals
+                for other in self._program.nodes.values()
+                if isinstance(other, FunctionNode) and other.file == node.file
+            ]
+            holders.append(self._program.spare_globals[node.file])
+        return list(dict.fromkeys(holder[name] for holder in holders if name in holder))
+
+    def _load_global(self, recorded: list[bytes]) -> object:
+        value = self.load(recorded[0])
+        if isinstance(value, ModuleType):  # each copy has only what one function uses
+            for other in map(self.load, recorded[1:]):
+                if isinstance(other, ModuleType) and other is not value:
+                    vars(value).update({**vars(other), **vars(value)})
+        return value
 
     def _free_variable(self, node: FunctionNode, name: str) -> bytes:
         if name in node.closure:

@@ -15,7 +15,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from ..errors import summary
-from ..recordings import RecordedCall
+from ..recordings import OVER_BUDGET, RecordedCall
 from ..workspace import Workspace
 from . import call_traits
 from .arguments import Call, Dimensions, Snapshot
@@ -27,6 +27,7 @@ from .sources import global_names
 
 MAX_SIGNATURES = 8  # for each kernel definition; each costs three compilations in the replay
 EXACT_SAVES = 8  # after this many, a call must be twice or half the size to displace another
+REPEAT_SHARE = 1 / 8  # of the budget: the most that a second call of one size may take
 
 
 @dataclass
@@ -82,7 +83,7 @@ class Recorder:
         self._lock = threading.RLock()
 
     def watches(self, function: FunctionType) -> bool:
-        return self._key(function) is not None
+        return self.key_of(function) is not None
 
     def note_compile(self, function: FunctionType) -> None:
         """Numba reads globals as it compiles; the workload may rebind them afterwards."""
@@ -100,7 +101,7 @@ class Recorder:
         launch: tuple[Dimensions, Dimensions] | None = None,
     ) -> Any:
         """Make a call for the workload, recording it first if it is worth keeping."""
-        key, recorded = self._key(function), None
+        key, recorded = self.key_of(function), None
         if key is not None:
             with self._lock:
                 try:
@@ -121,7 +122,7 @@ class Recorder:
             self._workspace.recording.write("call", call=asdict(recorded))
             raise
 
-    def _key(self, function: FunctionType) -> KernelKey | None:
+    def key_of(self, function: FunctionType) -> KernelKey | None:
         code = getattr(function, "__code__", None)
         if code is None:
             return None
@@ -162,7 +163,7 @@ class Recorder:
 
     def _save(
         self, key: KernelKey, group: _Group, slot: str, size: Size, call: Call
-    ) -> RecordedCall:
+    ) -> RecordedCall | None:
         capture, group.capture = group.capture, None  # what fails to pickle once will again
         assert capture is not None
         snapshot = Snapshot(call, capture)
@@ -171,10 +172,13 @@ class Recorder:
         stem = self._workspace.calls / f"{group.name}-{os.getpid()}"
         arguments, program = Path(f"{stem}.{slot}"), Path(f"{stem}.program")
         budget = self._project.options.memory_budget
-        if snapshot.size > budget or snapshot.size + self._bytes_kept(arguments) > budget:
+        fits = snapshot.size + self._bytes_kept(arguments) <= budget
+        if size == group.largest and (not fits or snapshot.size > budget * REPEAT_SHARE):
+            return None
+        if not fits:
             if group.largest is not None:
                 group.largest = max(size, group.largest)  # so as not to try this size again
-            raise CannotReplay(f"a call did not fit the recording budget of {budget / 2**20:g} MiB")
+            raise CannotReplay(f"{OVER_BUDGET} of {budget / 2**20:g} MiB")
         if len(capture.program.nodes) != group.nodes_written or not program.exists():
             _publish(program, lambda path: path.write_bytes(_with_surroundings(capture)))
             group.nodes_written = len(capture.program.nodes)

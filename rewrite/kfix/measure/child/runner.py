@@ -11,6 +11,7 @@ from ..recordings import RecordedCall
 from ..results import MachineCode
 from .arguments import Call, SavedCall
 from .compare import Outcome
+from .program import Program
 from .project import Project
 from .rebuild import Rebuild
 from .sources import Side
@@ -28,8 +29,11 @@ class Runner(ABC):
             with Path(call.program_file).open("rb") as file:
                 pickle.load(file)  # the surroundings, applied at start-up
                 program = pickle.load(file)
-            self._rebuilds[call.program_file] = Rebuild(program, self.project, self.side)
+            self._rebuilds[call.program_file] = self._build(program)
         return self._rebuilds[call.program_file]
+
+    def _build(self, program: Program) -> Rebuild:
+        return Rebuild(program, self.project, self.side)
 
     @abstractmethod
     def compile(self, call: RecordedCall, saved: SavedCall) -> None:

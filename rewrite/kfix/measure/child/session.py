@@ -28,7 +28,7 @@ HANG_SECONDS, HANG_FACTOR = 10, 50
 
 
 @dataclass
-class _Baseline:
+class Baseline:
     outcome: Outcome
     unsteady: set[str]
     seconds: float
@@ -38,30 +38,45 @@ class _Baseline:
         return HANG_SECONDS + HANG_FACTOR * self.seconds
 
 
+@dataclass(frozen=True)
+class Sides:
+    original: Runner
+    rewrite: Runner
+    tolerance: float | None  # None to compare bit for bit
+
+
+def tolerance_for(
+    calls: Sequence[RecordedCall], project: Project, *, rounding: bool = False
+) -> float | None:
+    keys = [calls[0].kernel, *(key for call in calls for key in call.reaches)]
+    rounding = rounding or any(project.kernel((file, number)).rounding for file, number in keys)
+    return project.options.tolerance if rounding else None
+
+
+def prepare_sides(workspace: Workspace, journal: Journal, calls: Sequence[RecordedCall]) -> Sides:
+    project, stages = Project(workspace), Stages(journal)
+    tolerance = tolerance_for(calls, project)
+    file, number = calls[0].kernel
+    if project.kernel((file, number)).target == "cuda":
+        from .cuda import runner as cuda_runner
+
+        cuda_runner.warm_up(project.options.arch)
+        return Sides(*cuda_runner.runners(project, stages), tolerance)
+    cpu_runner.warm_up()
+    numba_internals.hook_compiler_lock(stages.start_compiling, stages.stop_compiling)
+    original = CpuRunner("original", project, stages)
+    return Sides(original, CpuRunner("rewrite", project, stages), tolerance)
+
+
 class Session:
     def __init__(
-        self, workspace: Workspace, journal: Journal, calls: Sequence[RecordedCall], deadline: float
+        self, sides: Sides, journal: Journal, calls: Sequence[RecordedCall], deadline: float
     ) -> None:
         self._journal, self._calls, self._deadline = journal, calls, deadline
         self._saved = [SavedCall(Path(call.arguments_file)) for call in calls]
-        self._project = project = Project(workspace)
-        self._stages = stages = Stages(journal)
-        keys = [calls[0].kernel, *(key for call in calls for key in call.reaches)]
-        kernels = [project.kernel((file, number)) for file, number in keys]
-        rounding = any(kernel.rounding for kernel in kernels)
-        self._tolerance = project.options.tolerance if rounding else None
-        self._original: Runner
-        self._rewrite: Runner
-        if kernels[0].target == "cuda":
-            from .cuda import runner as cuda_runner
-
-            cuda_runner.warm_up(project.options.arch)
-            self._original, self._rewrite = cuda_runner.runners(project, stages)
-        else:
-            cpu_runner.warm_up()
-            numba_internals.hook_compiler_lock(stages.start_compiling, stages.stop_compiling)
-            self._original = CpuRunner("original", project, stages)
-            self._rewrite = CpuRunner("rewrite", project, stages)
+        self._original, self._rewrite = sides.original, sides.rewrite
+        self._project, self._stages = sides.original.project, sides.original.stages
+        self._tolerance = sides.tolerance
 
     def compile_rewrite(self) -> None:
         """Time the rewrite's compilation, in a process that has not seen the original."""
@@ -93,7 +108,7 @@ class Session:
             sort = call.variant, call.signature, *call.size
             if sort in timed:
                 self._report("pace", number, Pace("not timed", "one of its size was timed"))
-            elif isinstance(baseline, _Baseline):
+            elif isinstance(baseline, Baseline):
                 self._report("pace", number, self._pace(number, baseline))
                 if baseline.outcome.raised is None:
                     timed.add(sort)
@@ -101,7 +116,7 @@ class Session:
     def _report(self, kind: str, number: int, result: Any) -> None:
         self._journal.write(kind, call=number, result=asdict(result))
 
-    def _baseline(self, number: int) -> _Baseline | Check:
+    def _baseline(self, number: int) -> Baseline | Check:
         """What the original does with a call, or the verdict if that cannot be known."""
         call, saved = self._calls[number], self._saved[number]
         self._stages.enter("running the original", "original", number)
@@ -117,14 +132,14 @@ class Session:
         if first.raised is not None and type(first.raised).__name__ != call.raised:
             reason = f"the original fails in the replay only ({summary(first.raised)})"
             return Check("not checked", reason)
-        return _Baseline(first, unsteady_outputs(first, second, self._tolerance), seconds)
+        return Baseline(first, unsteady_outputs(first, second, self._tolerance), seconds)
 
-    def _check(self, number: int, baseline: _Baseline) -> Check:
+    def _check(self, number: int, baseline: Baseline) -> Check:
         """Twice, as for the original: a rewrite may be right only by luck of memory or threads."""
         first = self._check_once(number, baseline, FILLERS[0])
         return self._check_once(number, baseline, FILLERS[1]) if first.verdict == "same" else first
 
-    def _check_once(self, number: int, baseline: _Baseline, filler: int) -> Check:
+    def _check_once(self, number: int, baseline: Baseline, filler: int) -> Check:
         self._stages.enter("running the rewrite", "rewrite", number, baseline.patience)
         try:
             outcome = self._rewrite.run(self._calls[number], self._saved[number], filler)
@@ -158,7 +173,7 @@ class Session:
             counts.append(code)
         self._report("code", number, CodeComparison(self._project.options.arch, *counts))
 
-    def _pace(self, number: int, baseline: _Baseline) -> Pace:
+    def _pace(self, number: int, baseline: Baseline) -> Pace:
         original, rewrite = self._original, self._rewrite
         if not (isinstance(original, CpuRunner) and isinstance(rewrite, CpuRunner)):
             return Pace("not timed", "kfix does not time CUDA kernels")

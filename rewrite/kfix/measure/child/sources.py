@@ -89,6 +89,18 @@ class SourcePair:
         matched = len(codes) == len(self._sides["original"].functions[place.scopes])
         return codes[place.occurrence] if matched else None
 
+    @cached_property
+    def decorator_names(self) -> set[str]:
+        """The names and attributes that the original's decorators use."""
+        return {
+            node.id if isinstance(node, ast.Name) else node.attr
+            for function in ast.walk(self._sides["original"].tree)
+            if isinstance(function, ast.FunctionDef)
+            for decorator in function.decorator_list
+            for node in ast.walk(decorator)
+            if isinstance(node, ast.Name | ast.Attribute)
+        }
+
     def new_decorators(self, place: Place) -> list[CodeType]:
         """The rewrite's decorator expressions, outermost first, if they are not the original's."""
         before, after = self.code("original", place), self.code("rewrite", place)

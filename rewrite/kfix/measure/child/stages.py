@@ -16,13 +16,25 @@ class Stages:
         self._depth = 0
         self._compile_began = 0.0
         self._counting = False
+        self._derived: str | None = None
         self.compile_seconds = 0.0
+
+    def report_to(self, journal: Journal) -> None:
+        self._journal, self._current = journal, {}
+
+    @contextmanager
+    def on_derived_input(self, name: str) -> Iterator[None]:
+        self._derived = name
+        try:
+            yield
+        finally:
+            self._derived = None
 
     def enter(self, text: str, side: Side | None, call: int, patience: float | None = None) -> None:
         """Staying in a stage for longer than `patience` seconds is a hang."""
         stage = {"text": text, "side": side, "call": call, "patience": patience}
-        self._current = stage
-        self._journal.write("stage", **stage)
+        self._current = {**stage, "derived": self._derived}
+        self._journal.write("stage", **self._current)
 
     @contextmanager
     def counting(self) -> Iterator[None]:

@@ -1,0 +1,115 @@
+"""For `kfix tune`: run the workload once, then try any number of rewrites on its calls."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from .observations import KernelSeen
+from .plan import BenchOptions, FileUnderTest, Workload
+from .process import unwinding_on_termination
+from .recordings import OVER_BUDGET, RecordedCall, read_calls, read_omissions
+from .replay import Job
+from .results import CallResult, Check, Pace, TrialResult
+from .trial_request import TrialRequest
+from .verdicts import overall_check, overall_pace
+from .worker import Worker
+from .workload import run_workload, workload_command
+from .workload_profile import Profile, read_profile
+from .workspace import Workspace, open_workspace
+
+__all__ = ["TrialResult", "Trials", "open_trials"]
+
+MOST_ATTEMPTS = 4  # each further one compiles the original again
+
+
+class Trials:
+    def __init__(
+        self,
+        workspace: Workspace,
+        profile: Profile,
+        warnings: Sequence[str],
+        progress: Callable[[str], None],
+    ) -> None:
+        self.seen: Mapping[tuple[int, int], KernelSeen] = profile.seen
+        self.seconds = profile.seconds
+        self.warnings = tuple(warnings)
+        self._workspace, self._progress = workspace, progress
+        self._files, self._options = workspace.read_plan()
+        self._worker = Worker(workspace)
+        self._discarded: dict[tuple[int, int], list[str]] = {}
+
+    def trial(
+        self,
+        key: tuple[int, int],
+        rewritten: Mapping[int, bytes],
+        *,
+        rounding: bool,
+        timed: bool,
+        derived: bool,
+    ) -> TrialResult:
+        """Replay a kernel's calls on the original, and with the given files replaced."""
+        calls = read_calls(self._workspace.recording, list(key))
+        omissions = read_omissions(self._workspace.recording, list(key))
+        if not calls:
+            reason = "; ".join(omissions) or "the workload never called it from Python"
+            return TrialResult(Check("not checked", reason), Pace("not timed"))
+        sources = [(file, self._store(file, source)) for file, source in rewritten.items()]
+        request = TrialRequest(sources, rounding, timed, derived, [])
+        results = self._replay(key, calls, request) + tuple(
+            CallResult("(not saved)", Check("not checked", text), Pace("not timed"))
+            for text in omissions
+            if text.startswith(OVER_BUDGET)
+        )
+        return TrialResult(overall_check(results, omissions), overall_pace(results), results)
+
+    def close(self) -> None:
+        self._worker.stop()
+
+    def _store(self, file: int, source: bytes) -> str:
+        folder = Path(tempfile.mkdtemp(prefix="candidate-", dir=self._workspace.root))
+        path = folder / Path(self._files[file].path).name
+        path.write_bytes(source)
+        return str(path)
+
+    def _replay(
+        self, key: tuple[int, int], calls: Sequence[RecordedCall], request: TrialRequest
+    ) -> tuple[CallResult, ...]:
+        name = self._files[key[0]].kernels[key[1]].name
+        discarded = self._discarded.setdefault(key, [])
+        for _ in range(MOST_ATTEMPTS):
+            job = Job("trial", calls, self._workspace, lambda t: self._progress(f"{name}: {t}"))
+            replace(request, discarded=discarded).write(job.folder)
+            suspect = self._worker.suspect
+            mishap = self._worker.run(job, self._options.timeout)
+            if mishap is not None and suspect:
+                continue  # perhaps the doing of an earlier rewrite
+            if mishap is None or mishap.undefined_input is None:
+                break
+            discarded.append(mishap.undefined_input)
+        results = job.results(mishap)
+        if mishap is None and any(result.check.verdict == "differs" for result in results):
+            self._worker.suspect = True
+        return results
+
+
+@contextmanager
+def open_trials(
+    files: Sequence[FileUnderTest],
+    workload: Workload,
+    options: BenchOptions,
+    progress: Callable[[str], None],
+) -> Iterator[Trials]:
+    """Run the workload, recording every CPU kernel. Raises BenchError if it fails."""
+    command = workload_command(files, workload, options)
+    with unwinding_on_termination(), open_workspace(files, options, tuning=True) as workspace:
+        started = time.monotonic()
+        warnings = run_workload(command, workspace, options.timeout, progress)
+        profile = read_profile(workspace, time.monotonic() - started)
+        trials = Trials(workspace, profile, warnings, progress)
+        try:
+            yield trials
+        finally:
+            trials.close()

@@ -1,0 +1,55 @@
+"""Adds up what the workload's processes observed."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+from .call_facts import CallFacts
+from .observations import KernelSeen
+from .tally import Tally, read_tally
+from .workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Profile:
+    seen: dict[tuple[int, int], KernelSeen]
+    seconds: float  # the workload's, without compilation and recording
+
+
+def read_profile(workspace: Workspace, wall_seconds: float) -> Profile:
+    by_kernel, by_process = defaultdict(list), defaultdict(list)
+    for path in sorted(workspace.tallies.iterdir()):
+        if tally := read_tally(path):
+            file, kernel, process = path.name.split("-")
+            by_kernel[int(file), int(kernel)].append(tally)
+            by_process[process].append(tally)
+    # Processes may have run side by side, so only the busiest is sure to have held up the run.
+    overhead = max((sum(t.overhead for t in own) for own in by_process.values()), default=0)
+    in_kernels = max((sum(t.seconds for t in own) for own in by_process.values()), default=0)
+    compiling = _covered((e["start"], e["end"]) for e in workspace.recording.read("compilation"))
+    seen = {key: _kernel_seen(by_kernel[key]) for key in sorted(by_kernel)}
+    return Profile(seen, max(wall_seconds - compiling - overhead, in_kernels))
+
+
+def _kernel_seen(tallies: Sequence[Tally]) -> KernelSeen:
+    facts = reduce(CallFacts.merged, (tally.facts for tally in tallies))
+    parameters = facts.parameters()
+    return KernelSeen(
+        sum(tally.calls for tally in tallies),
+        sum(tally.seconds for tally in tallies),
+        parameters,
+        facts.ranges,
+        facts.differences(),
+        frozenset(map(frozenset, facts.overlapping)),
+    )
+
+
+def _covered(spans: Iterable[tuple[float, float]]) -> float:
+    """The length of the spans' union."""
+    total, reached = 0.0, -math.inf
+    for start, end in sorted(spans):
+        total += max(0, end - max(start, reached))
+        reached = max(reached, end)
+    return total
