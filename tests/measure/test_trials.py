@@ -16,7 +16,7 @@ SOURCE = """
     import math
     import multiprocessing
     import numpy as np
-    from numba import njit, prange
+    from numba import guvectorize, njit, prange
 
     GAIN = 3.0
 
@@ -62,6 +62,14 @@ SOURCE = """
     def large(x):
         return x[0]
 
+    @njit
+    def corner(x):
+        return x[0, 0] + x[-1, -1] + x.sum()
+
+    @guvectorize("(f8[:], f8[:])", "(n)->()")
+    def first(x, out):
+        out[0] = x[0]
+
     def in_worker(n):
         watched(np.ones(n), np.ones(n + 1), n)
 
@@ -79,6 +87,10 @@ SOURCE = """
         halvings(x)
         firsts(np.ones((5, 3)), np.zeros(5))
         shifted(np.ones(3), np.zeros(7))
+        strided = np.ones((8, 8))[::2, ::2]
+        strided.flags.writeable = False
+        corner(strided)
+        first(np.ones((2, 4)))
         large(np.zeros(2**18))
 """
 
@@ -177,6 +189,8 @@ def test_derived_inputs_find_differences(tuning: Tuning, old: str, new: str, nam
 def test_rounding_admits_another_order_but_not_other_logic(tuning: Tuning) -> None:
     reordered = {"amplified(x[i])": "amplified(x[-1 - i]) if x[-1 - i] == x[-1 - i] else 0.0"}
     assert tuning.trial("total", reordered, rounding=True).check.verdict == "same"
+    residue = {"    return s\n": "    return s + 1e-17\n"}
+    assert tuning.trial("total", residue, rounding=True).check.verdict == "same"
     unsigned = {"amplified(x[i])": "amplified(abs(x[i]))"}
     assert tuning.trial("total", unsigned, rounding=True).check.verdict == "differs"
 
@@ -187,8 +201,9 @@ def test_rounding_admits_another_order_but_not_other_logic(tuning: Tuning) -> No
         ("halvings", "while not v < 1e-3", "while len(x) and 1e-3 <= v < np.inf"),
         ("firsts", "= x[i, 0]", "= x[i, 0] if x.shape[1] else 7.0"),
         ("shifted", "    return 0\n", "    return int(len(x) == 0)\n"),
+        ("first", "out[0] = x[0]", "out[0] = x[0] if len(x) else 7.0"),
     ],
-    ids=["hangs", "out of bounds in prange", "in-place operands do not fit"],
+    ids=["hangs", "out of bounds in prange", "in-place operands do not fit", "gufunc"],
 )
 def test_undefined_inputs_do_not_count(tuning: Tuning, name: str, old: str, new: str) -> None:
     check = tuning.trial(name, {old: new}).check
@@ -208,3 +223,8 @@ def test_the_original_compiles_once_and_a_crash_is_a_verdict(tuning: Tuning) -> 
     assert check.verdict == "differs"
     assert "signs flipped: the rewrite crashed" in (check.reason or "")
     assert tuning.trial("total", {}).check.verdict == "same"
+
+
+def test_read_only_strided_data_is_varied_too(tuning: Tuning) -> None:
+    check = tuning.trial("corner", {"x.sum()": "x.sum() + (x.min() < 0)"}).check
+    assert "signs flipped" in (check.reason or "")

@@ -5,6 +5,7 @@ once, and each array is a view of it.
 """
 
 import ctypes
+import gc
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,7 @@ from .capture import Capture, Reference
 from .rebuild import Rebuild
 
 ALIGNMENT = 64  # kept, since it decides which vector instructions run
+LARGE_BYTES = 2**24
 Bytes = NDArray[np.uint8]
 Dimensions = tuple[int, int, int]
 
@@ -119,6 +121,8 @@ class SavedCall:
 
     def allocate(self) -> list[Bytes]:
         """Memory for one copy of the arrays."""
+        if sum(span.high - span.low for span in self._spans) > LARGE_BYTES:
+            gc.collect()  # earlier copies linger in cycles, and the collector ignores their size
         buffers = []
         for span in self._spans:
             length = span.high - span.low

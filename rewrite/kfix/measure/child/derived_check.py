@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence, Set
+from collections.abc import Set
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from .compare import Outcome, exception_name, judge, unsteady_outputs
 from .cpu_runner import CpuRunner
 from .derived_inputs import Derivation, DerivedCall
 from .forked import answer_from_fork
+from .rounding_noise import is_finite, without_residue
 from .session import FILLERS, Baseline
 
 SLOW_CALL = 0.05  # seconds; inputs are derived from a scaled-down version of a slower call
@@ -103,6 +104,11 @@ class DerivedCheck:
                 if _is_refusal(new.raised, names):
                     refused += 1
                     continue
+                if self.tolerance is not None:
+                    usual = self.baseline.outcome.outputs
+                    for name in old.outputs.keys() & new.outputs.keys() & usual.keys():
+                        values = old.outputs[name], new.outputs[name], usual[name]
+                        new.outputs[name] = without_residue(*values, self.tolerance)
                 check = judge(old, new, set(), tolerance)
             if check.verdict == "differs":
                 return Check("differs", f"on the derived input {label}: {check.reason}")
@@ -117,7 +123,7 @@ class DerivedCheck:
             return None
         repeats, tolerance = [derivation], None
         if self.tolerance is not None:
-            if not _is_finite(list(first.outputs.values())):
+            if not is_finite(list(first.outputs.values())):
                 return None  # undefined under fastmath, and a matter of order in a sum
             repeats = [derived_inputs.nudged(derivation, seed) for seed in (1, 2)]
             tolerance = self.tolerance * STEADY_WITHIN
@@ -148,12 +154,3 @@ def _is_refusal(error: BaseException | None, names: Set[str]) -> bool:
     if isinstance(error, SystemError):  # from inside a parallel loop
         error = error.__cause__
     return type(error) is ValueError and any(str(error).startswith(f"{n} needs ") for n in names)
-
-
-def _is_finite(value: object) -> bool:
-    if isinstance(value, np.ndarray | np.generic | float | complex):
-        array = np.asarray(value)
-        return array.dtype.kind not in "fc" or bool(np.isfinite(array).all())
-    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
-        return all(map(_is_finite, value))
-    return True
