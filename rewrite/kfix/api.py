@@ -33,8 +33,9 @@ def rewrite_bytes(
         kernels = Kernels(module, settings.wrappers)
         if not kernels.found and not kernels.borrowed:
             return FileResult(source.path, data, data, source.encoding)
+        from kfix.facts.program import Program
         from kfix.rewriter import Rewriter
 
-        return Rewriter(module, kernels, all_rules(), settings).result()
+        return Rewriter(Program(module, kernels), all_rules(), settings).result()
     except RecursionError:
         raise InputError("nested too deeply for kfix to read", source.path) from None

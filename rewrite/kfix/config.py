@@ -28,7 +28,8 @@ class Config:
 
     @property
     def exclude(self) -> Patterns:
-        return Patterns(self.root, tuple(self.values.get("exclude", ())))
+        written = self.values.get("exclude", ())
+        return Patterns(self.root, tuple(re.sub(r"^\./", "/", pattern) for pattern in written))
 
 
 def unknown(kind: str, word: object, known: Collection[object]) -> str | None:
@@ -36,7 +37,9 @@ def unknown(kind: str, word: object, known: Collection[object]) -> str | None:
     if any(word == option and type(word) is type(option) for option in known):
         return None
     options = [str(option) for option in known]
-    close = get_close_matches(str(word), options, n=1, cutoff=0.7)
+    close = (
+        get_close_matches(str(word), options, n=1, cutoff=0.7) if str(word) not in options else []
+    )
     advice = f"did you mean '{close[0]}'?" if close else f"use one of {', '.join(options)}"
     return f"unknown {kind} {word!r}; {advice}"
 
@@ -56,6 +59,8 @@ class Configs:
             "line-length": lambda value: _number(value, (int,), 20),
             "tolerance": lambda value: _number(value, (int, float), 0),
             "timeout": lambda value: _number(value, (int, float), 1),
+            "memory-budget": lambda value: _number(value, (int,), 1),
+            "min-gain": lambda value: _number(value, (int, float), 0),
             "wrappers": _wrappers,
         }
 

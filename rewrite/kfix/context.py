@@ -30,6 +30,12 @@ class Context:
         used = self._used if besides is None else _identifiers(self.facts.function, besides)
         return NamePool(lambda name: name in used or self.is_global(name))
 
+    @property
+    def may_reorder(self) -> bool:
+        """Whether sums may be taken in another order, and short products as loops."""
+        options = self.facts.kernel.options
+        return "rounding" in self.settings.allow or options.flag("fastmath") is True
+
     def is_global(self, name: str) -> bool:
         return self._module.binds(name, self._scope) or name in self.facts.program.imports
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
@@ -24,11 +25,12 @@ from kfix.syntax.tree import (
     origin,
     tag,
     tags,
+    variant,
     walk,
     walk_statements,
 )
 
-_MAX_STEPS = 2000
+_MAX_STEPS = 5000
 Focus = Callable[[ast.stmt], bool]
 
 
@@ -39,7 +41,7 @@ class Step:
     rule: Rule
     place: ast.stmt
     change: Change
-    key: Hashable
+    key: tuple[Hashable, ...]
 
 
 @dataclass(frozen=True)
@@ -55,17 +57,14 @@ class Outcome:
     function: ast.FunctionDef
     steps: list[Step] = field(default_factory=list)
     declined: list[Declined] = field(default_factory=list)
+    banned: set[Hashable] = field(default_factory=set)
+    allocations: int = 0  # places in the finished kernel, and in its callees, that allocate
 
 
 class Engine:
-    def __init__(
-        self,
-        program: Program,
-        rules: Sequence[Rule],
-        settings: Settings,
-        suppressions: Suppressions,
-    ) -> None:
-        self.program, self._settings, self._suppressions = program, settings, suppressions
+    def __init__(self, program: Program, rules: Sequence[Rule], settings: Settings) -> None:
+        self.program, self._settings = program, settings
+        self._suppressions = Suppressions(program.module.source, [rule.name for rule in rules])
         self._rules = [rule for rule in rules if settings.enables(rule.name)]
 
     def rules_for(self, kernel: Kernel) -> list[Rule]:
@@ -73,39 +72,52 @@ class Engine:
         return [rule for rule in usable if not self._suppressions.covers(kernel.node, rule.name)]
 
     def run(self, kernel: Kernel, start: ast.FunctionDef, focus: Focus | None = None) -> Outcome:
-        """Try every enabling step; ban those that nothing paid for, and start again."""
-        banned: set[Hashable] = set()
-        lessons: dict[str, Traits] = {}
-        while True:
-            outcome, unpaid = self._attempt(kernel, clone(start), focus, banned, lessons)
-            if not unpaid:
-                return outcome
-            assert not unpaid <= banned, "a step that was banned came back"
-            banned |= unpaid
-
-    def _attempt(
-        self,
-        kernel: Kernel,
-        function: ast.FunctionDef,
-        focus: Focus | None,
-        banned: set[Hashable],
-        lessons: dict[str, Traits],
-    ) -> tuple[Outcome, set[Hashable]]:
-        outcome = Outcome(function)
+        """Try every enabling step; ban those that nothing paid for, and go back to the first."""
+        outcome = Outcome(clone(start))
+        before: dict[Hashable, tuple[ast.FunctionDef, int]] = {}
         owed: dict[Hashable, int] = {}
+        lessons: dict[str, Traits] = {}
         for _ in range(_MAX_STEPS):
-            facts = KernelFacts(self.program, kernel, function, lessons)
+            facts = KernelFacts(self.program, kernel, outcome.function, lessons)
             if not outcome.steps:
-                lessons.update(facts.lessons)
+                lessons = facts.lessons
             elif (last := outcome.steps[-1]).change.brought_in:
-                owed[last.key] = _brought_in_cost(facts, last.key)
+                owed.setdefault(last.key, _brought_in_cost(facts, last.key))
             outcome.declined.clear()
-            step = next(self._steps(facts, focus, banned, outcome.declined), None)
-            if step is None:
-                return outcome, _unpaid(facts, owed)
-            _apply(function, step)
-            outcome.steps.append(step)
+            if step := next(self._steps(facts, focus, outcome.banned, outcome.declined), None):
+                if _is_enabling(step.change):
+                    before.setdefault(step.key, (clone(outcome.function), len(outcome.steps)))
+                _apply(outcome.function, step)
+                outcome.steps.append(step)
+            elif unpaid := _unpaid(facts, owed):
+                outcome.banned |= unpaid
+                outcome.function, count = min((before[key] for key in unpaid), key=lambda b: b[1])
+                del outcome.steps[count:]
+                kept = {step.key for step in outcome.steps}
+                before = {key: earlier for key, earlier in before.items() if key in kept}
+                owed = {key: cost for key, cost in owed.items() if key in kept}
+            else:
+                outcome.allocations = _allocations(facts)
+                return outcome
         raise AssertionError("the rules did not settle")
+
+    def repeat(self, kernel: Kernel, start: ast.FunctionDef, model: Outcome) -> Outcome | None:
+        """The same steps from another start, far quicker than a search; None if one fails."""
+        outcome, lessons = Outcome(clone(start)), None
+        for wanted in model.steps:
+            facts = KernelFacts(self.program, kernel, outcome.function, lessons)
+            lessons = lessons or facts.lessons
+            offered = self._steps(
+                facts, partial(_stands_at, wanted.place), model.banned, [], [wanted.rule]
+            )
+            if (step := next((s for s in offered if s.key[:3] == wanted.key[:3]), None)) is None:
+                return None
+            _apply(outcome.function, step)
+            outcome.steps.append(step)
+        outcome.allocations = _allocations(
+            KernelFacts(self.program, kernel, outcome.function, lessons)
+        )
+        return None if any(map(is_placeholder, walk(outcome.function))) else outcome
 
     def _steps(
         self,
@@ -113,10 +125,11 @@ class Engine:
         focus: Focus | None,
         banned: set[Hashable],
         declined: list[Declined],
+        rules: Sequence[Rule] = (),
     ) -> Iterator[Step]:
         context = Context(facts, self._settings, self._suppressions.any_within)
         statements = [s for s in _inner_first(facts.function.body) if facts.is_reached(s)]
-        for rule in self.rules_for(facts.kernel):
+        for rule in rules or self.rules_for(facts.kernel):
             for statement in filter(focus, statements):
                 place = anchor(statement)
                 if place is None or self._suppressions.covers(place, rule.name):
@@ -138,6 +151,24 @@ class Engine:
         return any(self._suppressions.covers(place, rule.name) for place in places)
 
 
+def with_preamble(function: ast.FunctionDef, preamble: Sequence[ast.stmt]) -> ast.FunctionDef:
+    body, start = function.body, preamble_length(function.body)
+    return variant(function, body=[*body[:start], *preamble, *body[start:]])
+
+
+def _stands_at(place: ast.stmt, statement: ast.stmt) -> bool:
+    return anchor(statement) is place
+
+
+def _is_enabling(change: Change) -> bool:
+    nodes = (node for new in change.edits.values() for statement in new for node in walk(statement))
+    return bool(change.brought_in) or any(is_placeholder(n) and not tags(n) for n in nodes)
+
+
+def _allocations(facts: KernelFacts) -> int:
+    return sum(facts.effects(statement).allocations for statement in facts.function.body)
+
+
 def _inner_first(block: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
     """Inner loops come before outer ones, whose `range` tells them what a `while` would not."""
     for statement in block:
@@ -155,7 +186,7 @@ def _proposals(rule: Rule, statement: ast.stmt, context: Context) -> Iterator[Ch
 
 def _apply(function: ast.FunctionDef, step: Step) -> None:
     change = step.change
-    for statement in walk_statements(change.brought_in):
+    for statement in walk_statements([*change.brought_in, *change.answers_for]):
         tag(statement, step.key)
     for node in (n for new in change.edits.values() for statement in new for n in walk(statement)):
         if is_placeholder(node) and not tags(node):

@@ -6,12 +6,11 @@ import ast
 from dataclasses import dataclass
 
 from kfix.discover.kernels import Kernel
-from kfix.engine import Declined, Engine, Outcome
+from kfix.engine import Declined, Engine, Outcome, with_preamble
 from kfix.facts.overlap import OVERLAP_NAME, OVERLAP_PATH
-from kfix.facts.pruning import preamble_length
 from kfix.rule import Rule
 from kfix.syntax import build
-from kfix.syntax.tree import anchor, clone, names_in, walk_statements
+from kfix.syntax.tree import anchor, names_in, walk_statements
 
 _MOST_CLAUSES = 4  # beyond that it is a job for a tool that has seen the arguments
 _MOST_TRIALS = 12
@@ -48,10 +47,7 @@ def _unlock(
     clauses = [first.refusal.needs or ""]
     while len(clauses) <= _MOST_CLAUSES:
         condition = " and ".join(clauses)
-        trial = clone(function)
-        trial.body.insert(
-            preamble_length(trial.body), ast.Assert(build.expression(condition), None)
-        )
+        trial = with_preamble(function, [ast.Assert(build.expression(condition), None)])
         outcome = engine.run(kernel, trial, lambda statement: anchor(statement) in related)
         if made := [step for step in outcome.steps if step.place is place]:
             return Hint(made[-1].rule, place, made[-1].change.message, condition)

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from kfix.discover.kernels import Kernel, Kernels
-from kfix.discover.modules import Module
+from kfix.discover.kernels import Kernel
 from kfix.discover.options import UNKNOWN, Target
-from kfix.engine import Engine, Outcome, Step
+from kfix.engine import Engine, Focus, Outcome, Step, with_preamble
 from kfix.facts.calls import local_names
 from kfix.facts.program import Program
 from kfix.hints import hints
 from kfix.results import FileResult, Finding, KernelSummary, Kind
 from kfix.rule import Rule
 from kfix.settings import Settings
-from kfix.source.suppression import Suppressions
 from kfix.source.text import Splice
 from kfix.syntax.imports import import_splices
 from kfix.syntax.tree import names_in
@@ -25,21 +24,32 @@ _MAX_ROUNDS = 8
 KERNEL = "kernel"  # in place of a rule's name, for what concerns a whole kernel
 
 
+@dataclass(frozen=True)
+class Directions:
+    """For `tune`: what to put at the top of a kernel, and which statements to rewrite."""
+
+    preamble: Sequence[ast.stmt] = ()
+    focus: Focus | None = None
+
+
 class Rewriter:
     def __init__(
-        self, module: Module, kernels: Kernels, rules: Sequence[Rule], settings: Settings
+        self,
+        program: Program,
+        rules: Sequence[Rule],
+        settings: Settings,
+        only: Mapping[Kernel, Directions] | None = None,
     ) -> None:
-        self._source, self._kernels, self._settings = module.source, kernels, settings
-        self._program = Program(module, kernels)
-        suppressions = Suppressions(self._source, [rule.name for rule in rules])
-        self._engine = Engine(self._program, rules, settings, suppressions)
+        self._program, self._source, self._kernels = program, program.module.source, program.kernels
+        self._settings, self._only = settings, only
+        self._engine = Engine(program, rules, settings)
         self._steps: dict[Kernel, list[Step]] = defaultdict(list)
         self._outcomes: dict[Kernel, Outcome] = {}
         self._left_alone: dict[Kernel, tuple[Kind, str]] = {}
 
     def result(self) -> FileResult:
         for kernel in self._kernels.found:
-            if reason := _unsupported(kernel):
+            if reason := why_unsupported(kernel):
                 self._left_alone[kernel] = ("refusal", reason)
         while (splices := self._rewrite()) is None:
             pass  # a kernel dropped out, and others may have counted on its rewrite
@@ -79,8 +89,14 @@ class Rewriter:
     def _improve(self, kernel: Kernel) -> bool:
         if kernel in self._left_alone or not self._engine.rules_for(kernel):
             return False
+        if self._only is not None and kernel not in self._only:
+            return False
+        directions = (self._only or {}).get(kernel, Directions())
         try:
-            outcome = self._engine.run(kernel, self._program.current(kernel))
+            start = self._program.rewritten.get(kernel) or with_preamble(
+                self._program.current(kernel), directions.preamble
+            )
+            outcome = self._engine.run(kernel, start, directions.focus)
             self._outcomes[kernel] = outcome
         except Exception as error:
             self._give_up(kernel, error)
@@ -120,14 +136,19 @@ class Rewriter:
         name, found = kernel.name, []
         if outcome := kernel not in self._left_alone and self._outcomes.get(kernel):
             try:
-                offered = hints(self._engine, kernel, outcome)
+                offered = hints(self._engine, kernel, outcome) if self._only is None else []
             except RecursionError:
                 offered = []
             for step in self._steps[kernel]:
                 change = step.change
                 found.append(
                     self._finding(
-                        step.place, "fix", step.rule.name, change.message, name, change.precondition
+                        step.place,
+                        "fix",
+                        step.rule.name,
+                        change.message + (f" (rounding: {change.risk})" if change.risk else ""),
+                        name,
+                        change.precondition,
                     )
                 )
             for hint in offered:
@@ -170,6 +191,10 @@ class Rewriter:
         column = self._source.column(node.lineno, node.col_offset) + 1
         return Finding(node.lineno, column, kind, rule, message, kernel, precondition or "")
 
+    def _may_round(self, kernel: Kernel) -> bool:
+        is_inexact = any(step.change.risk for step in self._steps.get(kernel, ()))
+        return is_inexact or kernel.options.may_be_on("fastmath")
+
     def _summaries(self) -> tuple[KernelSummary, ...]:
         program, summaries = self._program, []
         for kernel in self._kernels.found:
@@ -181,7 +206,7 @@ class Rewriter:
                     kernel.options.target.value,
                     changed=kernel in program.rewritten,
                     calls_changed=any(k in program.rewritten for k in reached - {kernel}),
-                    may_round=any(k.options.may_be_on("fastmath") for k in reached),
+                    may_round=any(map(self._may_round, reached)),
                 )
             )
         summaries += [
@@ -191,7 +216,7 @@ class Rewriter:
         return tuple(summaries)
 
 
-def _unsupported(kernel: Kernel) -> str | None:
+def why_unsupported(kernel: Kernel) -> str | None:
     options = kernel.options
     if options.target is Target.UNKNOWN:
         return "it is not known whether it runs on the CPU or on CUDA"

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Change:
-    """An exact rewrite. One that only opens the way for others is kept only if they follow.
+    """A rewrite. One that only opens the way for others is kept only if they follow.
 
     That is so for a change that leaves placeholders, which must all be gone in the end, and for
     one with `brought_in` statements, which must come to allocate less.
@@ -26,8 +26,10 @@ class Change:
     edits: Edits
     preamble: Sequence[ast.stmt] = ()  # goes at the top, after the docstring and preconditions
     brought_in: Sequence[ast.stmt] = ()
+    answers_for: Sequence[ast.stmt] = ()  # other statements whose allocations count with those
     subject: Hashable = None  # tells apart several changes to one statement
     precondition: str | None = None  # what callers must now keep to
+    risk: str | None = None  # set if it is not exact: how the result may move
 
 
 class Refusal(Exception):

@@ -15,5 +15,7 @@ class Settings:
     line_length: int | None = None  # None follows the file
     wrappers: Mapping[str, str] = field(default_factory=dict)
 
+    is_measured: bool = False  # every change will be timed, so those that may lose can be tried
+
     def enables(self, rule: str) -> bool:
         return (self.select is None or rule in self.select) and rule not in self.ignore

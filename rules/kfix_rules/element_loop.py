@@ -37,9 +37,9 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     ):
         raise Refusal("`parallel=True` spreads it over threads, which may beat a serial loop")
     verb = "update" if store.operator else "store"
+    elements = store.as_elements()
     yield Change(
-        f"{verb} {shown(target)} element by element",
-        {statement: store.as_elements(context.names())},
+        f"{verb} {shown(target)} element by element", {statement: elements}, risk=store.writer.risk
     )
 
 

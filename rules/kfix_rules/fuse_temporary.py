@@ -6,12 +6,26 @@ from collections.abc import Iterator
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts import placeholders
-from kfix.facts.order import can_be_delayed, run_between
+from kfix.facts.defuse import Web
+from kfix.facts.escape import is_read_as_value
+from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.order import (
+    can_be_delayed,
+    certain_expressions,
+    combined_effects,
+    evaluated_before,
+    run_between,
+)
+from kfix.facts.values import Array
 from kfix.lowering.operands import bind
-from kfix.lowering.space import element_count, is_uniform
-from kfix.lowering.temporaries import allocated_name, is_read_as_value, read_definition
+from kfix.lowering.rearranged import Rearranged
+from kfix.lowering.space import element_count, is_short, is_uniform
+from kfix.lowering.temporaries import allocated_name, read_definition
+from kfix.lowering.terms import OperationTerm, Term
 from kfix.rule import Change, Refusal, Rule
-from kfix.syntax.tree import blocks, substitute
+from kfix.syntax.tree import substitute, substitute_own
+
+_MOST_USERS = 2
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
@@ -20,39 +34,73 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     if target is None or not facts.is_plain_local(target.id):
         return
     web = facts.flow.web(target)
-    if web.definitions != [target] or web.includes_parameter or len(web.reads) != 1:
+    users = list(dict.fromkeys(map(facts.statement_of, web.reads)))
+    if web.definitions != [target] or web.includes_parameter or not 0 < len(users) <= _MOST_USERS:
         return
-    read = web.reads[0]
-    user = facts.statement_of(read)
-    between = run_between(facts, statement, user)
-    if (
-        between is None
-        or blocks(user)
-        or not facts.is_reached(user)
-        or not is_read_as_value(facts, read)
-    ):
+    between = {user: run_between(facts, statement, user) for user in users}
+    if None in between.values() or not all(map(facts.is_reached, users)):
         return
-    if isinstance(user, (ast.Return, ast.Expr)):
+    if not all(_is_certain_read(facts, read) for read in web.reads):
         return
     definition = read_definition(context, statement)
     term, value = definition.term, definition.statement.value
-    if term is None or (is_uniform(term) and element_count(term.shape) and facts.is_hot(statement)):
-        return  # one scalar under the author's name reads better
-    if not can_be_delayed(facts, value, between, user):
+    if term is None or not _reads_better_fused(facts, statement, term, web):
+        return
+    if not all(
+        can_be_delayed(facts, value, passed or [], user) for user, passed in between.items()
+    ):
         raise Refusal(f"what `{target.id}` is computed from may change before it is used")
     operands = definition.reader.operands
     for operand in operands:
         operand.must_bind &= operand.effects.is_observable or operand.effects.costly
-    setup = bind(operands, context.names(), lambda operand: operand.effects.is_observable)
-    named = {part.node: part.code for o in operands for part in (o, *(o.parts or ())) if part.name}
-    fused = placeholders.stored(
-        substitute(value, lambda node: named.get(node) if isinstance(node, ast.expr) else None)
+    is_shared = len(users) > 1
+    setup = bind(
+        operands,
+        context.names(),
+        lambda o: o.effects.is_observable or (is_shared and o.effects.costly),
     )
-    new_user = substitute(user, lambda node: fused if node is read else None)
-    yield Change(
-        f"compute `{target.id}` where it is used",
-        {statement: setup, user: [new_user]},
-        subject=target.id,
+    named: dict[ast.AST, ast.AST] = {
+        p.node: p.code for o in operands for p in (o, *(o.parts or ())) if p.name
+    }
+    fused = placeholders.stored(substitute(value, named.get), target.id)
+    reads: dict[ast.AST, ast.AST] = dict.fromkeys(web.reads, fused)
+    edits = {statement: setup, **{user: [substitute_own(user, reads.get)] for user in users}}
+    yield Change(f"compute `{target.id}` where it is used", edits, subject=target.id)
+
+
+def _is_certain_read(facts: KernelFacts, read: ast.Name) -> bool:
+    """A read of the elements, which happens once and before its statement writes anything."""
+    user = facts.statement_of(read)
+    if _is_factor(facts, read):
+        return False
+    if not is_read_as_value(facts, read) or read not in certain_expressions(user):
+        return False
+    return not combined_effects(facts, evaluated_before(facts, read)).writes
+
+
+def _is_factor(facts: KernelFacts, read: ast.expr) -> bool:
+    """A matrix product reads each element of its factors several times."""
+    match parent := facts.parents[read]:
+        case ast.Attribute(attr="T"):
+            return _is_factor(facts, parent)
+        case ast.BinOp(op=ast.MatMult()):
+            return isinstance(facts.value(parent), Array)
+        case ast.Call(func=function) if isinstance(facts.value(parent), Array):
+            return facts.library(function) in ("numpy.dot", "numpy.outer", "numpy.cross")
+    return False
+
+
+def _reads_better_fused(facts: KernelFacts, statement: ast.stmt, term: Term, web: Web) -> bool:
+    """Scalars under the author's name are the other way; no costly work is ever done twice."""
+    is_repeated = len(web.reads) > 1
+    if facts.is_hot(statement) and element_count(term.shape):
+        if is_uniform(term) or (is_short(term.shape) and (is_repeated or term.must_unroll)):
+            return False
+    if len({facts.statement_of(read) for read in web.reads}) == 1:
+        return True
+    operations = [part for part in term.walk() if isinstance(part, (OperationTerm, Rearranged))]
+    return len(operations) <= 2 and all(
+        getattr(part, "name", "") in ("+", "-", "*") for part in operations
     )
 
 
@@ -60,7 +108,7 @@ RULE = Rule(
     name="fuse-temporary",
     target=Target.CPU,
     propose=propose,
-    summary="Compute a temporary array that is used once inside the loop that uses it.",
+    summary="Compute a temporary array inside the loop that uses it.",
     why="""
         Naming an intermediate array makes Numba allocate and fill it. Folded into the element loop
         of the statement that reads it, it needs no memory. The step is kept only if that loop

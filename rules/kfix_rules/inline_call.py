@@ -9,11 +9,12 @@ from kfix.facts.calls import match_arguments
 from kfix.facts.inlining import obstacle_in_body, obstacle_in_kernel
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.order import certain_expressions, combined_effects, evaluated_before
-from kfix.facts.values import Array, Callee, Closure, Scalar
+from kfix.facts.values import Array, Callee, Closure, Scalar, items_of
 from kfix.lowering.inline import Inliner
+from kfix.lowering.temporaries import allocated_name
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
-from kfix.syntax.tree import origin, substitute, variant, walk
+from kfix.syntax.tree import LOOPS, origin, substitute_own, walk
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
@@ -23,7 +24,9 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
     for call in certain_expressions(statement):
         if isinstance(call, ast.Call) and isinstance(call.func, ast.Name):
             callee = facts.value(call.func)
-            if isinstance(callee, (Callee, Closure)) and _involves_new_array(facts, call):
+            if isinstance(callee, (Callee, Closure)) and (
+                _involves_new_array(facts, call) or _branches_on_rows(facts, call, callee)
+            ):
                 try:
                     yield _inlined(context, statement, call, call.func.id, callee)
                 except Refusal as refusal:
@@ -32,9 +35,36 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
 
 def _involves_new_array(facts: KernelFacts, call: ast.Call) -> bool:
     """Whether it returns one, or holds the only chance to do without one that it is passed."""
-    returns = isinstance(facts.value(call), Array) or isinstance(facts.value(call.func), Closure)
-    passes = any(facts.effects(argument).allocations for argument in call.args)
-    return facts.effects(call).allocations > 0 and (returns or passes)
+    result = facts.value(call)
+    returns = any(isinstance(item, Array) for item in items_of(result) or [result])
+    passes = any(facts.effects(a).allocations or _temporaries(facts, a) for a in call.args)
+    return passes or (
+        facts.effects(call).allocations > 0
+        and (returns or isinstance(facts.value(call.func), Closure))
+    )
+
+
+def _temporaries(facts: KernelFacts, argument: ast.expr) -> list[ast.stmt]:
+    """The statements in loops that allocate what is passed by name."""
+    seen = facts.flow.definitions_seen(argument) if isinstance(argument, ast.Name) else ()
+    made = [facts.statement_of(name) for name in seen if isinstance(name, ast.Name)]
+    return [s for s in made if allocated_name(facts, s) and facts.loops_around(s)]
+
+
+def _branches_on_rows(facts: KernelFacts, call: ast.Call, callee: Callee | Closure) -> bool:
+    """Numba counts references to a view that is live across a branch, and cannot prune that."""
+    if not isinstance(callee, Callee) or not isinstance(facts.value(call), Scalar):
+        return False
+    nodes = list(walk(facts.program.current(callee.kernel)))
+    arrays = [argument for argument in call.args if not isinstance(facts.value(argument), Scalar)]
+    are_rows = bool(arrays) and all(facts.selection(argument) for argument in arrays)
+    is_straight = not any(isinstance(node, (*LOOPS, ast.Slice)) for node in nodes)
+    return (
+        are_rows
+        and is_straight
+        and any(isinstance(node, ast.If) for node in nodes)
+        and not facts.effects(call).array_steps
+    )
 
 
 def _inlined(
@@ -47,26 +77,26 @@ def _inlined(
         raise Refusal("its parameters are not all passed, or given as plain numbers")
     arguments = matched[0] | matched[1]
     values = {parameter: facts.value(node) for parameter, node in matched[0].items()}
-    obstacle = obstacle_in_body(function) or _obstacle_in_statement(facts, call)
+    obstacle = obstacle_in_body(
+        function, facts.value(call), bool(facts.prange_around(statement))
+    ) or _obstacle_in_statement(facts, call)
     if isinstance(callee, Callee):
         obstacle = obstacle or obstacle_in_kernel(facts, callee.kernel, values, facts.value(call))
     if obstacle or context.has_suppressions(origin(function)):
         raise Refusal(obstacle or "it holds a `kfix: ignore` comment")
-    target = _plain_target(facts, statement, call)
-    expansion = Inliner(context, call, function, arguments).expand(name, target)
+    targets = _plain_targets(facts, statement, call)
+    expansion = Inliner(context, call, function, arguments).expand(name, targets)
     result = build.name(expansion.result)
 
-    def with_result(node: ast.AST) -> ast.AST | None:
-        return result if node is call else None
-
-    if isinstance(statement, ast.If):
-        rest: list[ast.stmt] = [variant(statement, test=substitute(statement.test, with_result))]
-    else:
-        rest = [] if target else [substitute(statement, with_result)]
+    rest = [] if targets else [substitute_own(statement, lambda n: result if n is call else None)]
     edits = {statement: [*expansion.statements, *rest]}
     if isinstance(callee, Closure) and _is_last_use(facts, function, name):
         edits[facts.statement_of(function)] = []
-    return Change(f"inline `{name}`", edits, brought_in=expansion.statements, subject=origin(call))
+    passed = [s for argument in call.args for s in _temporaries(facts, argument)]
+    owing = [] if _branches_on_rows(facts, call, callee) else expansion.statements
+    return Change(
+        f"inline `{name}`", edits, brought_in=owing, answers_for=passed, subject=origin(call)
+    )
 
 
 def _is_number(node: ast.expr) -> bool:
@@ -91,11 +121,13 @@ def _obstacle_in_statement(facts: KernelFacts, call: ast.Call) -> str | None:
     return None
 
 
-def _plain_target(facts: KernelFacts, statement: ast.stmt, call: ast.Call) -> str | None:
+def _plain_targets(facts: KernelFacts, statement: ast.stmt, call: ast.Call) -> list[str]:
     match statement:
-        case ast.Assign(targets=[ast.Name(id=name)], value=value) if value is call:
-            return name if facts.is_plain_local(name) else None
-    return None
+        case ast.Assign(targets=[target], value=value) if value is call:
+            parts = target.elts if isinstance(target, ast.Tuple) and target.elts[1:] else [target]
+            names = [p.id for p in parts if isinstance(p, ast.Name) and facts.is_plain_local(p.id)]
+            return names if len(set(names)) == len(parts) else []
+    return []
 
 
 def _is_last_use(facts: KernelFacts, closure: ast.AST, name: str) -> bool:
@@ -142,8 +174,10 @@ RULE = Rule(
             x = np.zeros((n, 2))
             for i in range(n):
                 t = i * 0.125
-                x[i, 0] += 1.0 - t
-                x[i, 1] += t
+                w0 = 1.0 - t
+                w1 = t
+                x[i, 0] += w0
+                x[i, 1] += w1
             return x
     """,
 )

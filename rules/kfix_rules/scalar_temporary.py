@@ -44,7 +44,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         raise Refusal(f"the dtype of `{name}` is not known")
     scalars = Scalars(context, web, definitions)
     kept = "a scalar" if len(scalars.names) == 1 else f"{len(scalars.names)} scalars"
-    yield Change(f"keep `{name}` in {kept}", scalars.edits(), subject=name)
+    edits = scalars.edits()
+    yield Change(f"keep `{name}` in {kept}", edits, subject=name, risk=scalars.risk)
 
 
 def _is_written_across_threads(facts: KernelFacts, web: Web) -> bool:

@@ -14,7 +14,7 @@ def test_bench_checks_the_real_rewrite(kfix):
 
 
 def test_wrong_rewrite_exits_3(kfix, monkeypatch):
-    monkeypatch.setattr(Store, "as_elements", lambda self, names: [])
+    monkeypatch.setattr(Store, "as_elements", lambda self: [])
     Path("k.py").write_text(SLOW + "f(5)\n")
     run = kfix("bench", "k.py")
     assert run.status == 3

@@ -191,7 +191,7 @@ def test_file_that_changed_or_is_read_only_is_not_overwritten(kfix):
 def test_failure_in_one_kernel_leaves_only_that_one_alone(kfix, monkeypatch):
     from kfix.lowering.store import Store
 
-    def explode(self, names):
+    def explode(self):
         raise KeyError("boom")
 
     monkeypatch.setattr(Store, "as_elements", explode)

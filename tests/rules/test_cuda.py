@@ -26,7 +26,7 @@ def arguments():
     ("bounds", "body", "after", "expected"),
     [
         ("x.shape[0]", READ, "pass", "j = np.uint32(j + 1)"),
-        ("t, len(x), cuda.gridsize(1)", READ, "pass", "len(x) + cuda.gridsize(1) > 2**32"),
+        ("t, len(x), cuda.gridsize(1)", READ, "pass", "x.shape[0] + cuda.gridsize(1) > 2**32"),
         ("cuda.threadIdx.x, x.size, cuda.blockDim.x", READ, "pass", "np.uint32"),
         ("t + 1, x.shape[0]", READ, "pass", "cuda.gridsize(1) >= 2**32"),
         ("x.shape[0] - 1", READ, "pass", "j += 1"),
@@ -53,9 +53,11 @@ def test_continue_is_restructured_without_flipping_a_float_comparison():
             t = cuda.grid(1)
             for j in range(x.shape[0]):
                 if j == t:
-                    continue  # not itself
+                    continue
                 if x[j] < 0.0:
                     continue
+                if x[j] > 3.0:
+                    continue  # too large
                 out[t] += 1
         """,
         with_nan,
@@ -63,7 +65,7 @@ def test_continue_is_restructured_without_flipping_a_float_comparison():
     assert "continue" not in text
     assert "if j != t:" in text
     assert "if not (x[j] < 0.0):" in text
-    assert "# not itself" in text
+    assert "pass  # too large" in text
 
 
 def test_size_check_refuses_loudly():

@@ -87,7 +87,7 @@ def test_division_in_the_callee_raises_before_any_write():
         """,
         lambda: (2,),
         lambda: (3,),
-        rules="inline-call fuse-temporary element-loop",
+        rules=ALL,
     )
 
 

@@ -1,47 +1,28 @@
 """`kfix bench`."""
 
 import sys
-from pathlib import Path
-from typing import Annotated
 
 import typer
 
-from kfix.cli import options
+from kfix.cli import measuring, options
 from kfix.cli.console import CLEAN, DIFFERS, FAILED, has_colour, output, tell
 from kfix.cli.run import Run
 from kfix.errors import InputError
 from kfix.measure.bench import BenchError
 from kfix.measure.bench import bench as measure
-from kfix.measure.plan import BenchOptions, FileUnderTest, KernelUnderTest, Workload
+from kfix.measure.plan import Workload
 from kfix.report.bench import render_bench
 from kfix.report.bench_json import bench_as_json
 from kfix.report.findings_json import document
-from kfix.results import FileResult
-
-_DEFAULTS = BenchOptions()
 
 
 def bench(
     context: typer.Context,
-    paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH", readable=False, help="Files or folders.")
-    ],
-    call: Annotated[
-        list[str] | None,
-        typer.Option(metavar="EXPR", help="Evaluate this in the file; repeatable."),
-    ] = None,
-    tolerance: Annotated[
-        float | None,
-        typer.Option(
-            min=0, metavar="SHARE", help="Error allowed where rounding is.  [default: 1e-5]"
-        ),
-    ] = None,
-    timeout: Annotated[
-        float | None,
-        typer.Option(
-            min=1, metavar="SECONDS", help="For the workload, and each kernel.  [default: 600]"
-        ),
-    ] = None,
+    paths: measuring.Paths,
+    call: measuring.Call = None,
+    tolerance: measuring.Tolerance = None,
+    timeout: measuring.Timeout = None,
+    memory_budget: measuring.MemoryBudget = None,
     explain: options.Explain = False,
     select: options.Select = None,
     ignore: options.Ignore = None,
@@ -60,15 +41,12 @@ def bench(
     results = list(run.results(paths))
     for result in results:
         run.tell_findings(result)
-    limits = BenchOptions(
-        tolerance=run.option("tolerance", _DEFAULTS.tolerance) if tolerance is None else tolerance,
-        timeout=timeout or run.option("timeout", _DEFAULTS.timeout),
-    )
+    limits = measuring.limits(run, tolerance, timeout, memory_budget)
     report = None
     if results or not run.errors:
         workload = Workload(tuple(call or ()), context.obj)
         try:
-            report = measure(list(map(_under_test, results)), workload, limits, tell)
+            report = measure(list(map(measuring.under_test, results)), workload, limits, tell)
         except BenchError as error:
             run.fail(InputError(str(error)))
     if run.is_json:
@@ -78,17 +56,3 @@ def bench(
     if report and report.differs:
         return DIFFERS
     return FAILED if run.errors or any(result.failed for result in results) else CLEAN
-
-
-def _under_test(result: FileResult) -> FileUnderTest:
-    kernels = tuple(
-        KernelUnderTest(
-            kernel.name,
-            kernel.line,
-            "cuda" if kernel.target == "cuda" else "cpu",
-            kernel.changed or kernel.calls_changed,
-            kernel.may_round,
-        )
-        for kernel in result.kernels
-    )
-    return FileUnderTest(Path(result.path), result.rewritten, kernels)

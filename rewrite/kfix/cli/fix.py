@@ -15,7 +15,6 @@ from kfix.report.diff import coloured, unified_diff
 from kfix.report.findings_json import document, file_entry
 from kfix.report.terminal import summary
 from kfix.results import FileResult
-from kfix.source import disk
 from kfix.version import __version__
 
 STDIN = Path("-")
@@ -50,6 +49,7 @@ def fix(
     \b
     Other commands:
       kfix bench PATH... WORKLOAD   check and time the rewrite on real calls
+      kfix tune PATH... WORKLOAD    use real calls to rewrite more, and keep what wins
       kfix rules [NAME]             list the rules, or explain one
 
     Exits 0 if nothing is left to change, 1 if changes are pending, and 2 on an error.
@@ -64,7 +64,9 @@ def fix(
     results, entries = [], []
     for result in _piped(run, stdin_filename) if paths == [STDIN] else run.results(paths):
         run.tell_findings(result)
-        if write and not _write(run, result, paths == [STDIN]):
+        if write and paths == [STDIN]:
+            output(result.rewritten)
+        elif write and not run.save(result):
             continue
         results.append(result)
         if run.is_json:
@@ -99,15 +101,3 @@ def _piped(run: Run, name: Path | None) -> Iterator[FileResult]:
         yield run.result_of_stdin(name)
     except InputError as error:
         run.fail(error)
-
-
-def _write(run: Run, result: FileResult, to_stdout: bool) -> bool:
-    try:
-        if to_stdout:
-            output(result.rewritten)
-        elif result.changed:
-            disk.replace(Path(result.path), result.original, result.rewritten)
-    except InputError as error:
-        run.fail(error)
-        return False
-    return True

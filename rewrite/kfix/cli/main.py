@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Sequence
+from importlib import import_module
 
 import typer
 
@@ -35,13 +36,12 @@ def _dispatch(words: list[str]) -> int:
             from kfix.cli.rules import rules
 
             return _invoke(rules, "kfix rules", rest)
-        case ["bench", *rest]:
-            from kfix.cli.bench import bench
-
+        case ["bench" | "tune" as name, *rest]:
             cut = rest.index("--") if "--" in rest else len(rest)
             if rest[cut:] == ["--"]:
                 raise InputError("a command must follow `--`")
-            return _invoke(bench, "kfix bench", rest[:cut], tuple(rest[cut + 1 :]))
+            command = getattr(import_module(f"kfix.cli.{name}"), name)
+            return _invoke(command, f"kfix {name}", rest[:cut], tuple(rest[cut + 1 :]))
     from kfix.cli.fix import fix
 
     return _invoke(fix, "kfix", words)

@@ -15,6 +15,7 @@ from kfix.config import Config, Configs
 from kfix.errors import InputError
 from kfix.report.terminal import finding_line, shown_findings
 from kfix.results import FileResult
+from kfix.settings import Settings
 from kfix.source import disk
 from kfix.source.finder import Patterns, is_excluded, python_files
 
@@ -62,7 +63,20 @@ class Run:
         return self._rewritten(data, path)
 
     def _rewritten(self, data: bytes, path: Path) -> FileResult:
-        return api.rewrite_bytes(data, path, self._flags.settings(self._config_for(path)))
+        return api.rewrite_bytes(data, path, self.settings_for(path))
+
+    def settings_for(self, path: Path) -> Settings:
+        return self._flags.settings(self._config_for(path))
+
+    def save(self, result: FileResult) -> bool:
+        """Whether the file now holds the result."""
+        try:
+            if result.changed:
+                disk.replace(Path(result.path), result.original, result.rewritten)
+        except InputError as error:
+            self.fail(error)
+            return False
+        return True
 
     def _files(self, path: Path) -> Iterator[Path]:
         try:

@@ -19,6 +19,7 @@ _DECORATORS = {
     "numba.vectorize": "vectorize",
     "numba.guvectorize": "guvectorize",
     "numba.extending.register_jitable": "register_jitable",
+    "numba.cuda.extending.register_jitable": "register_jitable",
     "numba.experimental.jitclass": "jitclass",
     "numba.jitclass": "jitclass",
 }
@@ -90,7 +91,7 @@ class Decorators:
 
 def _plain(path: str) -> Options:
     decorator = _DECORATORS[path]
-    return Options(decorator, Target.CUDA if decorator == "cuda.jit" else Target.CPU)
+    return Options(decorator, Target.CUDA if path.startswith("numba.cuda.") else Target.CPU)
 
 
 def configured(
@@ -124,7 +125,7 @@ def configured(
         signatures=signatures,
         layout=layout if isinstance(layout, str) else None,
     )
-    if options.flag("forceobj") is True or options.flag("nopython") is False:
+    if options.flag("forceobj") == 1 or options.flag("nopython") == 0:
         return None
     if options.decorator.endswith("vectorize"):
         targets = {"cuda": Target.CUDA, UNKNOWN: Target.UNKNOWN}

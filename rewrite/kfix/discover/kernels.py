@@ -10,7 +10,7 @@ from kfix.discover.decorators import Decorators, configured
 from kfix.discover.modules import Module, dotted_path
 from kfix.discover.options import Options, Target
 from kfix.discover.scopes import Scope, Written
-from kfix.syntax.tree import walk_statements
+from kfix.syntax.tree import SCOPES, walk
 
 
 @dataclass(eq=False)
@@ -100,20 +100,11 @@ class Kernels:
                     self._add(method, scope.inner[node], options, runs_as_python)
 
     def _compiling_calls(self, scope: Scope) -> Iterator[ast.Call]:
-        """Calls that a statement assigns, returns or makes, whose first argument is a name."""
-        for statement in _statements(scope.node.body):
-            pending = [getattr(statement, "value", None)]
-            while pending:
-                match pending.pop():
-                    case ast.Call(args=[ast.Name(), *_]) as call:
-                        yield call
-                        pending.append(call.func)
-                    case ast.Call(func=function, args=items):
-                        pending += [function, *items]
-                    case ast.Tuple(elts=items) | ast.List(elts=items) | ast.Dict(values=items):
-                        pending += items
-                    case ast.IfExp(body=first, orelse=second):
-                        pending += [first, second]
+        """The calls in the scope's own code whose first argument is a name."""
+        for statement in scope.node.body:
+            for node in () if isinstance(statement, SCOPES) else walk(statement, into_scopes=False):
+                if isinstance(node, ast.Call) and node.args and isinstance(node.args[0], ast.Name):
+                    yield node
 
     def _add_call(self, call: ast.Call, scope: Scope) -> None:
         subject = call.args[0]
@@ -150,13 +141,3 @@ class Kernels:
 def _may_be_function(meaning: object) -> bool:
     node = getattr(meaning, "node", None)
     return hasattr(meaning, "path") or isinstance(node, (ast.FunctionDef, ast.ClassDef, ast.Call))
-
-
-def _statements(block: list[ast.stmt]) -> Iterator[ast.stmt]:
-    for statement in walk_statements(block):
-        yield statement
-        if isinstance(statement, ast.With):
-            yield from _statements(statement.body)
-        elif isinstance(statement, ast.Try):
-            handlers = [inner for handler in statement.handlers for inner in handler.body]
-            yield from _statements(statement.body + handlers + statement.orelse)

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from kfix.discover.scopes import Binding, Imported, Meaning, Opaque, Scope, Written
-from kfix.discover.star_names import STAR_NAMES
+from kfix.discover.star_names import LOOK_ALIKES, STAR_NAMES
 from kfix.errors import InputError
 from kfix.source.text import SourceText
 
@@ -19,6 +19,7 @@ _SAME_AS = {
     "numba.core.decorators": "numba",
     "numba.core.extending": "numba.extending",
     "numba.core.types": "numba",
+    "numba.cuda.decorators": "numba.cuda",
     "numba.cuda.types": "numba",
     "numba.types": "numba",
 }
@@ -102,6 +103,9 @@ class Module:
             elif self._may_shadow(star, name, found):
                 found.append(Binding(Opaque(), star.line, conditional=True))
         found = sorted([b for b in found if not b.fallback] or found, key=lambda b: b.line)
+        if any(b.is_optional_import for b in found):
+            # `if not HAVE_NUMBA: def njit(...)` is a fallback too.
+            found = [b for b in found if not (b.conditional and _is_function(b.meaning))]
         if owner.star_imports and all(isinstance(b.meaning, Imported) for b in found[:-1]):
             # `from numpy import *` and then `from numba import *`: the later one wins.
             first_definition = min((d.lineno for d in owner.definitions), default=0)
@@ -121,6 +125,8 @@ class Module:
     def _exports(self, module: str, name: str, hops: int) -> bool:
         if module in STAR_NAMES:
             return name in STAR_NAMES[module]
+        if name in LOOK_ALIKES.get(module, ()):
+            return True
         other = self._find(module)
         if other is None or hops <= 0 or name.startswith("_"):
             return False
@@ -187,6 +193,10 @@ def dotted_path(node: ast.expr) -> str | None:
         case ast.Attribute(value=base, attr=attribute) if path := dotted_path(base):
             return f"{path}.{attribute}"
     return None
+
+
+def _is_function(meaning: Meaning) -> bool:
+    return isinstance(meaning, Written) and isinstance(meaning.node, (ast.FunctionDef, ast.Lambda))
 
 
 def _star_module(star: Binding) -> str:

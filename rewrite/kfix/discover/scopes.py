@@ -45,6 +45,7 @@ class Binding:
     line: int
     conditional: bool = False
     fallback: bool = False  # runs only if an import failed
+    is_optional_import: bool = False  # one whose failure is caught
 
 
 class Scope:
@@ -96,15 +97,20 @@ class Scope:
         for name in names:
             self.bindings[name].append(Binding(Opaque(), line))
 
-    def _read(self, block: Iterable[ast.AST], conditional: bool, fallback: bool) -> None:
+    def _read(
+        self, block: Iterable[ast.AST], conditional: bool, fallback: bool, tried: bool = False
+    ) -> None:
         for node in block:
             for name, meaning in self._meanings(node):
-                binding = Binding(meaning, getattr(node, "lineno", 0), conditional, fallback)
+                optional = tried and isinstance(meaning, Imported)
+                binding = Binding(
+                    meaning, getattr(node, "lineno", 0), conditional, fallback, optional
+                )
                 (self.star_imports if name == "*" else self.bindings[name]).append(binding)
             if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
                 self._definitions.append(node)
             elif isinstance(node, ast.Try) and _guards_import(node):
-                self._read([*node.body, *node.orelse, *node.finalbody], True, fallback)
+                self._read([*node.body, *node.orelse, *node.finalbody], True, fallback, tried=True)
                 self._read(node.handlers, True, True)
             elif isinstance(node, ast.Match) or isinstance(getattr(node, "body", None), list):
                 inner = (ast.stmt, ast.ExceptHandler, ast.match_case)

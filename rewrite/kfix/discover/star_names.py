@@ -13,13 +13,19 @@ _NUMPY = """
     deg2rad divide divmod dot double empty empty_like exp2 eye full full_like identity int_ intp
     linalg linspace max maximum mean min minimum multiply negative newaxis ones ones_like outer
     power prod rad2deg random rint round sign single square std subtract sum trace true_divide var
-    where zeros zeros_like
+    vectorize where zeros zeros_like
 """
 _NUMBA = """
     b1 bool bool_ boolean c16 c8 cfunc double f4 f8 guvectorize i1 i2 i4 i8 int_ intc intp jit njit
     prange types u1 u2 u4 u8 uintp vectorize void
 """
 _CUDA = "blockDim blockIdx grid gridDim gridsize jit local shared threadIdx"
+
+# Libraries with decorators that look like Numba's. Their other names are not known.
+LOOK_ALIKES = dict.fromkeys(
+    ("jax", "jax.numpy", "torch", "cupy", "cupyx", "triton", "mlx.core", "pylab"),
+    frozenset({"jit", "vectorize"}),
+)
 
 STAR_NAMES: dict[str, frozenset[str]] = {
     "math": frozenset(f"{_MATH} erf erfc gamma lgamma prod tau".split()),

@@ -15,26 +15,20 @@ DERIVED = "<derived>"
 class Symbol:
     """One unknown: an integer, or the identity of a value or of a block of memory."""
 
-    __slots__ = ("bounds", "kind", "parameter", "parts", "serial")
+    __slots__ = ("bounds", "kind", "operands", "parameter", "parts", "serial", "value")
 
     def __init__(self, serial: int, kind: str, parts: tuple[Hashable, ...]) -> None:
         self.serial, self.kind, self.parts = serial, kind, parts
         self.bounds: tuple[Affine, ...] = ()  # each is always >= 0
         self.parameter: str | None = None
-
-    @property
-    def value(self) -> Affine:
-        return Affine(((self, 1),))
-
-    @property
-    def operands(self) -> list[Affine]:
-        return [part for part in self.parts if isinstance(part, Affine)]
+        self.value = Affine(((self, 1),))
+        self.operands = [part for part in parts if isinstance(part, Affine)]
 
     def __repr__(self) -> str:
         return self.parameter or f"{self.kind}{self.serial}{self.parts or ''}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Affine:
     terms: tuple[tuple[Symbol, int], ...] = ()  # oldest symbol first
     offset: int = 0
@@ -58,8 +52,16 @@ class Affine:
             return (
                 Affine(self.terms, self.offset + other, self.label and DERIVED) if other else self
             )
-        if other == ZERO or self == ZERO:
-            return other if self == ZERO else self
+        if not other.terms:
+            if not (self.terms or self.offset):
+                return other
+            return (
+                Affine(self.terms, self.offset + other.offset, DERIVED)
+                if other.label
+                else self + other.offset
+            )
+        if not self.terms:
+            return other + self.offset
         factors = dict(self.terms)
         for symbol, factor in other.terms:
             factors[symbol] = factors.get(symbol, 0) + factor

@@ -64,7 +64,7 @@ def operate(
 ) -> Value:
     state = machine.state
     scalars = [operand for operand in operands if isinstance(operand, Scalar)]
-    if name == "**" or is_ufunc:
+    if is_ufunc or (name == "**" and getattr(operands[0], "constant", None) is None):
         machine.note(COSTLY)
     if len(scalars) < len(operands):
         return _on_arrays(machine, name, operands)
@@ -96,10 +96,8 @@ def product(machine: Machine, a: Affine, b: Affine) -> Affine:
     if known := launch.product(state.symbols, a, b):
         return known
     a, b = sorted((a, b), key=lambda factor: factor.terms[-1][0].serial)
-    result = state.symbols.built("product", a, b)
-    if state.is_nonnegative(a) and state.is_nonnegative(b):
-        machine.state = state.assuming(result)
-    return result
+    nonnegative = state.is_nonnegative(a) and state.is_nonnegative(b)
+    return state.symbols.built("product", a, b, nonnegative, lows=[ZERO] * nonnegative)
 
 
 def _integer(machine: Machine, name: str, numbers: list[Affine]) -> Affine | None:
@@ -122,10 +120,10 @@ def _integer(machine: Machine, name: str, numbers: list[Affine]) -> Affine | Non
         case "//", [Affine(terms=(), offset=top), Affine(terms=(), offset=bottom)] if bottom:
             return Affine((), top // bottom)
         case "//", [a, b] if state.is_positive(b):
-            result = state.symbols.built("quotient", a, b)
-            if state.is_nonnegative(a):
-                machine.state = state.assuming(result).assuming(a - result * (b.constant or 1))
-            return result
+            known = state.is_nonnegative(a)
+            return state.symbols.built(
+                "quotient", a, b, known, lows=[ZERO] * known, highs=[a] * known
+            )
     return None
 
 
@@ -139,7 +137,7 @@ def _on_arrays(machine: Machine, name: str, operands: Sequence[Value]) -> Value:
     dtype = dtypes.lifted(dtypes.ufunc_result, name, *(operand.dtype for operand in typed))
     if name == "/" and not dtype.within(dtypes.FLOATS):
         machine.note(RAISES)
-    return machine.allocate(dtype, *broadcast(machine, arrays))
+    return machine.allocate(dtype, *broadcast(machine, arrays), like=arrays)
 
 
 def _partly_known(machine: Machine, operands: Sequence[Value]) -> Value:
@@ -147,7 +145,7 @@ def _partly_known(machine: Machine, operands: Sequence[Value]) -> Value:
     symbols = machine.state.symbols
     vague = next((operand for operand in operands if isinstance(operand, Unknown)), None)
     if any(map(has_axes, operands)):
-        return machine.allocate(dtypes.ANY, *machine.some_shape(vague))
+        return machine.allocate(dtypes.ANY, *machine.some_shape(vague), like=operands)
     return Unknown(symbols.fresh(), operands=tuple(operands), cause=vague)
 
 
@@ -163,10 +161,10 @@ def broadcast(machine: Machine, arrays: Sequence[Array]) -> tuple[tuple[Affine, 
 
 
 def _broadcast_axis(machine: Machine, a: Affine, b: Affine) -> Affine:
-    if b == ONE or machine.state.are_equal(a, b):
-        return a
     if a == ONE:
         return b
+    if b == ONE or machine.are_equal(a, b):
+        return a
     machine.note(RAISES)
     if a.constant or b.constant:
         return a if a.constant else b

@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from kfix.facts import dtypes
 from kfix.facts.affine import Affine, constant_of, fixed
+from kfix.facts.arithmetic import broadcast
 from kfix.facts.dtypes import DType
 from kfix.facts.library import Handler, Invocation, common_dtype
-from kfix.facts.machine import Machine
+from kfix.facts.machine import Machine, Wish
 from kfix.facts.memory import ANY_MEMORY, COSTLY, RAISES
 from kfix.facts.type_names import PYTHON_TYPES, TYPE_PATHS
 from kfix.facts.values import (
+    UNKNOWN_ORDER,
     Array,
     Items,
     Library,
@@ -21,15 +23,19 @@ from kfix.facts.values import (
     TypeOf,
     Unknown,
     Value,
+    has_axes,
     integer_of,
 )
 
-REDUCTIONS = ("sum", "prod", "mean", "min", "max", "argmin", "argmax", "any", "all", "std", "var")
+REDUCTIONS = (
+    *("sum", "prod", "mean", "min", "max", "argmin", "argmax", "any", "all", "std", "var"),
+    "count_nonzero",
+)
 # Functions that write nothing, with how many arguments they take before an output.
 _READ_ONLY = {
     **dict.fromkeys(("argsort", "sort", "cumsum", "cumprod", "nonzero", "unique", "median"), 1),
     **dict.fromkeys(("ravel", "flatten", "transpose", "asarray", "ascontiguousarray", "trace"), 1),
-    **dict.fromkeys(("count_nonzero", "real", "imag", "hstack", "vstack", "diag", "item"), 1),
+    **dict.fromkeys(("real", "imag", "hstack", "vstack", "diag", "item"), 1),
     **dict.fromkeys(("outer", "power", "concatenate", "append", "roll", "searchsorted"), 2),
     **dict.fromkeys(("where", "clip", "arange", "linspace", "interp"), 3),
     "reshape": 9,
@@ -60,6 +66,7 @@ def _shape(machine: Machine, value: Value) -> tuple[tuple[Affine, ...], Tail | N
             scalar, "number", None
         ):
             machine.note(RAISES)
+            machine.wishes.append(Wish(extent, machine.state, exact=False))
             machine.state = machine.state.assuming(extent)
         shape.append(extent)
     return tuple(shape), None
@@ -82,7 +89,7 @@ def _new(machine: Machine, call: Invocation) -> Value | None:
         if filled:
             default = given[1].dtype if isinstance(given[1], Scalar) else dtypes.ANY
     dtype = dtype_named(given[-1], default)
-    return machine.allocate(dtype or dtypes.ANY, shape, tail)
+    return machine.allocate(dtype or dtypes.ANY, shape, tail, like=[given[0]] * like)
 
 
 def nested_items(value: Value) -> tuple[tuple[int, ...], list[Value]] | None:
@@ -124,7 +131,8 @@ def _copy(machine: Machine, call: Invocation) -> Value | None:
     if not isinstance(source := given[0], Array):
         return machine.state.unknown(source)
     dtype = dtype_named(given[1] if given[1:] else None, source.dtype)
-    return machine.allocate(dtype or dtypes.ANY, source.shape, source.tail)
+    like = [source] * (call.path != "method.copy")
+    return machine.allocate(dtype or dtypes.ANY, source.shape, source.tail, like)
 
 
 def _reduction(machine: Machine, call: Invocation) -> Value | None:
@@ -140,12 +148,12 @@ def _reduction(machine: Machine, call: Invocation) -> Value | None:
     dtype = dtypes.lifted(reduction_result, name, element)
     if axis is None and (isinstance(source, Array) or call.path.startswith("numpy.")):
         return machine.state.scalar(dtype, from_numpy=name in ("sum", "prod", "min", "max"))
-    machine.note(RAISES)
     position = constant_of(integer_of(axis))
     if name == "sum" and isinstance(source, Array) and position is not None:
-        if 0 <= position < (source.rank or 0) > 1:
-            shape = source.shape[:position] + source.shape[position + 1 :]
-            return machine.allocate(dtype, shape)
+        if -(rank := source.rank or 0) <= position < rank and rank > 1:
+            shape = source.shape[: position % rank] + source.shape[position % rank + 1 :]
+            return machine.allocate(dtype, shape, like=[source])
+    machine.note(RAISES)
     return machine.state.unknown(source)
 
 
@@ -154,34 +162,78 @@ def reduction_result(name: str, dtype: str) -> str:
         return dtypes.sum_result(dtype)
     if name in ("mean", "std", "var"):
         return "float64" if dtype in dtypes.WHOLE or dtype == "float64" else dtypes.UNSURE
-    return dtype if name in ("min", "max") else "int64" if name.startswith("arg") else "bool"
+    return dtype if name in ("min", "max") else "bool" if name in ("any", "all") else "int64"
 
 
 def _product(machine: Machine, call: Invocation) -> Value | None:
     if call.keywords or len(call.arguments) != 2:
         return None
     machine.read(*call.arguments)
-    machine.note(RAISES | COSTLY)
+    machine.note(COSTLY)
     a, b = call.arguments
     if not (isinstance(a, Array) and isinstance(b, Array) and {a.rank, b.rank} <= {1, 2}):
+        machine.note(RAISES)
         return machine.state.unknown(b if isinstance(a, Array) and a.rank else a)
-    if call.name == "cross":
-        if a.shape == b.shape == (fixed(3),) and a.dtype.is_same(b.dtype):
-            return machine.allocate(a.dtype, a.shape)
-        return machine.state.unknown()
     dtype = a.dtype if a.dtype.is_same(b.dtype) else DType(a.dtype.options | b.dtype.options)
-    shape = a.shape[:-1] + b.shape[1:]
-    return machine.allocate(dtype, shape) if shape else machine.state.scalar(dtype, from_numpy=True)
+    if call.name == "cross":
+        three = fixed(3)
+        fits = [machine.are_equal(array.shape[-1], three) for array in (a, b)]
+        if all(fits) and a.rank == b.rank == 1 and a.dtype.is_same(b.dtype):
+            return machine.allocate(dtype, (three,))
+    elif call.name == "outer":
+        if a.rank == b.rank == 1 and a.dtype.is_same(b.dtype):
+            return machine.allocate(dtype, a.shape + b.shape)
+    else:
+        if not machine.are_equal(a.shape[-1], b.shape[0]):
+            machine.note(RAISES)
+        shape = a.shape[:-1] + b.shape[1:]
+        return (
+            machine.allocate(dtype, shape)
+            if shape
+            else machine.state.scalar(dtype, from_numpy=True)
+        )
+    machine.note(RAISES)
+    return machine.state.unknown()
+
+
+def _where(machine: Machine, call: Invocation) -> Value | None:
+    known = [value for value in call.arguments if isinstance(value, (Scalar, Array))]
+    if len(known) != 3 or len(call.arguments) != 3 or call.keywords or not has_axes(known[0]):
+        return _read_only(machine, call)
+    machine.read(*known)
+    a, b = known[1].dtype, known[2].dtype
+    widened = "float64" in (a.only, b.only) and a.within(dtypes.REAL) and b.within(dtypes.REAL)
+    dtype = dtypes.FLOAT64 if widened else a if a.is_same(b) else dtypes.ANY
+    arrays = [value for value in known if isinstance(value, Array)]
+    return machine.allocate(dtype, *broadcast(machine, arrays), like=arrays)
+
+
+def _append(machine: Machine, call: Invocation) -> Value | None:
+    match call.arguments:
+        case [Array() as array, Scalar() | Array() as item] if not call.keywords:
+            if array.dtype.is_same(item.dtype) or (
+                array.dtype.only == "float64" and item.dtype.within(dtypes.REAL)
+            ):
+                machine.read(array, item)
+                return machine.allocate(array.dtype, (machine.some_extent(),))
+    return _read_only(machine, call)
 
 
 def _norm(machine: Machine, call: Invocation) -> Value | None:
     if call.keywords or not call.arguments:
         return None
     machine.read(*call.arguments)
-    machine.note(RAISES | COSTLY)
     source = call.arguments[0]
+    is_plain = isinstance(source, Array) and source.rank == 1 and len(call.arguments) == 1
+    machine.note(COSTLY if is_plain else RAISES | COSTLY)
     wide = isinstance(source, Array) and source.dtype.within(("float64", "complex128"))
     return Scalar(dtypes.FLOAT64 if wide else DType(dtypes.FLOATS), from_numpy=True)
+
+
+def _trace(machine: Machine, call: Invocation) -> Value | None:
+    unknown = _read_only(machine, call)
+    is_wide = unknown and getattr(call.arguments[0], "dtype", dtypes.ANY).only == "float64"
+    return Scalar(dtypes.FLOAT64, from_numpy=True) if is_wide else unknown
 
 
 def _on_device(machine: Machine, call: Invocation) -> Value | None:
@@ -206,7 +258,7 @@ def transposed(machine: Machine, array: Array) -> Value:
     if array.tail:
         return machine.state.unknown(array)
     memory = replace(array.memory, frame=machine.state.symbols.fresh(), window=())
-    return Array(array.dtype, array.shape[::-1], memory)
+    return Array(array.dtype, array.shape[::-1], memory, None, UNKNOWN_ORDER)
 
 
 _FILLS = ("zeros", "ones", "empty", "full")
@@ -217,8 +269,11 @@ ARRAY_HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("numpy.amin", "numpy.amax"), _reduction),
     **dict.fromkeys(("numpy.eye", "numpy.identity"), _identity),
     **dict.fromkeys(("numpy.copy", "method.copy", "method.astype"), _copy),
-    **dict.fromkeys(("numpy.dot", "method.dot", "numpy.cross"), _product),
+    **dict.fromkeys(("numpy.dot", "method.dot", "numpy.cross", "numpy.outer"), _product),
+    "numpy.where": _where,
+    "numpy.append": _append,
     **dict.fromkeys(("numba.cuda.local.array", "numba.cuda.shared.array"), _on_device),
     "numpy.array": _literal,
+    "numpy.trace": _trace,
     "numpy.linalg.norm": _norm,
 }

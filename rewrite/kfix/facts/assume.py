@@ -10,7 +10,7 @@ from kfix.facts.affine import Symbol
 from kfix.facts.evaluate import Evaluator
 from kfix.facts.overlap import OVERLAP_PATH
 from kfix.facts.state import State, Traits
-from kfix.facts.type_names import TYPE_PATHS
+from kfix.facts.type_names import PYTHON_TYPES, TYPE_PATHS
 from kfix.facts.values import (
     Array,
     Library,
@@ -30,12 +30,7 @@ _KINDS = {
     "f": dtypes.FLOATS,
     "c": dtypes.COMPLEX,
 }
-_INSTANCES = {
-    "builtins.int": dtypes.WHOLE,
-    "builtins.float": dtypes.FLOATS,
-    "builtins.complex": dtypes.COMPLEX,
-    **{path: frozenset({dtype}) for path, dtype in TYPE_PATHS.items()},
-}
+_INSTANCES = {path: frozenset({dtype}) for path, dtype in (TYPE_PATHS | PYTHON_TYPES).items()}
 
 
 def assume(state: State, test: ast.expr, outcome: bool, evaluator: Evaluator) -> State:
@@ -63,6 +58,9 @@ class _Assumption:
             case ast.Compare(left=left, ops=ops, comparators=rights) if outcome or len(ops) == 1:
                 for a, sign, b in zip([left, *rights], ops, rights, strict=False):
                     self._comparison(a, sign if outcome else build.opposite(sign), b)
+            case ast.Attribute(value=ast.Attribute(value=base, attr="flags"), attr="c_contiguous"):
+                if outcome and (array := self._array(self._value(base))) and _is_argument(array):
+                    self._learn(array.memory.frame, Traits(is_array=True, is_row_major=True))
             case ast.Call(func=function, args=arguments) if arguments:
                 if isinstance(called := self._value(function), Library):
                     self._call(called.path, list(map(self._value, arguments)), outcome)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import TypeVar
 
 from kfix.discover.kernels import Kernel
@@ -17,17 +18,26 @@ from kfix.facts.machine import Machine
 from kfix.facts.memory import COSTLY, RAISES, Effects
 from kfix.facts.signatures import Declared, signatures
 from kfix.facts.values import Array, Callee, Closure, Scalar, Value
-from kfix.syntax.tree import bound_names, parameters, walk
+from kfix.syntax.tree import bound_names, names_in, parameters, walk
 
 Argument = TypeVar("Argument")
 _MAX_DEPTH = 3
 _MAX_CALLS = 400
 
 
-def frame_of(kernel: Kernel, function: ast.FunctionDef, chain: tuple[ast.AST, ...] = ()) -> Frame:
+def frame_of(kernel: Kernel, function: ast.FunctionDef) -> Frame:
     forced = kernel.options.flag("locals")
     volatile = hidden_writes(function) | (forced if isinstance(forced, frozenset) else set())
-    return Frame(kernel.scope.for_functions, local_names(function), frozenset(volatile), chain)
+    return Frame(kernel.scope.for_functions, local_names(function), frozenset(volatile))
+
+
+# Callees are never edited in place, and are asked about at every call.
+_frame_of_callee = lru_cache(maxsize=256)(frame_of)
+
+
+@lru_cache(maxsize=256)
+def _is_generator(function: ast.AST) -> bool:
+    return any(isinstance(node, (ast.Yield, ast.YieldFrom)) for node in walk(function))
 
 
 def local_names(function: ast.FunctionDef | ast.Lambda) -> frozenset[str]:
@@ -94,6 +104,10 @@ class CallRunner:
         outer, own = caller.frame, local_names(closure.node)
         if closure.frame != outer.identity:
             return None
+        if (names_in(closure.node) - own) & outer.local_names or hidden_writes(closure.node):
+            caller.machine.note(
+                Effects(ordered=True)
+            )  # it sees, or sets, variables as they are now
         frame = Frame(outer.scope, outer.local_names | own, outer.volatile, chain)
         seen = {n: v for n, v in caller.machine.state.variables.items() if n not in own}
         arguments = _arguments(caller, closure.node, call)
@@ -126,7 +140,8 @@ class CallRunner:
                 arguments[name] = _converted(machine, arguments[name], types)
         if options.may_be_on("boundscheck"):
             machine.note(RAISES)
-        result = self._run(caller, frame_of(kernel, function, chain), function, arguments)
+        frame = replace(_frame_of_callee(kernel, function), identity=chain)
+        result = self._run(caller, frame, function, arguments)
         if result and declared and any(signature.casts_result for signature in declared):
             return _converted(machine, result, {signature.result for signature in declared})
         return result
@@ -138,7 +153,7 @@ class CallRunner:
         function: ast.FunctionDef | ast.Lambda,
         variables: dict[str, Value],
     ) -> Value | None:
-        if any(isinstance(n, (ast.Yield, ast.YieldFrom)) for n in walk(function)):
+        if _is_generator(function):
             return None
         machine = caller.machine
         before, typed = machine.state, machine.always_typed

@@ -144,7 +144,7 @@ def sum_result(dtype: str) -> str:
     return dtype if dtype in INEXACT else "uint64" if dtype in UNSIGNED else "int64"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class DType:
     """The dtypes that a value may have. Two values with the same `token` have the same one."""
 

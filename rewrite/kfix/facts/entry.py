@@ -43,7 +43,8 @@ def _traits(types: list[Declared | None]) -> Traits:
     if None in ranks:
         return Traits(is_scalar=True, options=options) if len(ranks) == 1 else NO_TRAITS
     lowest = min(rank for rank in ranks if rank)
-    return Traits(is_array=True, min_rank=lowest, rank_is_exact=len(ranks) == 1, options=options)
+    is_row_major = all(declared.is_row_major for declared in known)
+    return Traits(False, True, lowest, len(ranks) == 1, options, is_row_major=is_row_major)
 
 
 def _same_dtype(declared: list[Signature], first: int, second: int) -> bool:

@@ -178,9 +178,10 @@ class Evaluator:
             if register in launch.REGISTERS and attribute in launch.AXES:
                 number = launch.quantity(state.symbols, register, launch.AXES.index(attribute))
                 return Scalar(dtypes.exactly("int32"), number)
+            if f"{base.path}.{attribute}" == "numba.cuda.warpsize":
+                return Scalar(dtypes.exactly("int32"), launch.warp_size(state.symbols))
             return self._program.member(base.path, attribute, state)
-        tells_array = attribute in _ONLY_ARRAYS_HAVE or (attribute == "size" and machine.on_cuda)
-        if isinstance(base, Unknown) and tells_array:
+        if isinstance(base, Unknown) and attribute in _ONLY_ARRAYS_HAVE:
             base = machine.must_be_array(base, int(base.view is not None)) or base
         if isinstance(base, Scalar) and attribute in ("real", "imag"):
             return state.scalar(dtypes.DType(base.dtype.options - dtypes.COMPLEX | dtypes.FLOATS))
@@ -217,6 +218,7 @@ class Evaluator:
             else:
                 function = self._attribute(base, node.func.attr)
             self.record.values[node.func] = function
+            self.record.effects[node.func] = machine.effects
         else:
             function = self.value(node.func)
         arguments = [*receiver, *map(self.value, node.args)]

@@ -11,7 +11,7 @@ from kfix.facts.state import State
 from kfix.facts.values import Array
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Cut:
     """A slice as written; None is a bound that was left out."""
 
@@ -20,7 +20,7 @@ class Cut:
     step: Affine = ONE
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Run:
     """The elements that a slice selects: `length` of them, from `start`, `step` apart."""
 
@@ -29,7 +29,7 @@ class Run:
     length: Affine
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class NewAxis:
     """`None` in a subscript."""
 
@@ -37,7 +37,7 @@ class NewAxis:
 Pick = Point | Run | NewAxis
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Selection:
     picks: tuple[Pick, ...]  # one for each written index, then one for each remaining axis
     view: Array
@@ -59,7 +59,7 @@ def select(state: State, array: Array, indices: Sequence[Point | Cut | NewAxis])
         memory = replace(array.memory, frame=state.symbols.fresh(), window=())
     else:
         memory = replace(array.memory, window=window)
-    return Selection(tuple(picks), Array(array.dtype, shape, memory, array.tail))
+    return Selection(tuple(picks), replace(array, shape=shape, memory=memory))
 
 
 def unclamped(length: Affine) -> Affine:

@@ -10,10 +10,11 @@ from kfix.discover.options import UNKNOWN, UNSET, Target
 from kfix.discover.scopes import Imported, Written
 from kfix.facts.calls import body_of, local_names
 from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.pruning import asks_about_type, is_precondition
 from kfix.facts.signatures import signatures
 from kfix.facts.values import Array, Scalar, Value
 from kfix.syntax import build
-from kfix.syntax.tree import SCOPES, names_in, parameters, walk, walk_statements
+from kfix.syntax.tree import LOOPS, SCOPES, names_in, parameters, walk, walk_statements
 
 _MOST_STATEMENTS = 16
 _PLAIN = (
@@ -22,16 +23,29 @@ _PLAIN = (
 )
 
 
-def obstacle_in_body(function: ast.FunctionDef | ast.Lambda) -> str | None:
+def obstacle_in_body(
+    function: ast.FunctionDef | ast.Lambda, result: Value, in_prange: bool
+) -> str | None:
     body = body_of(function)
     statements = list(walk_statements(body))
     if len(statements) > _MOST_STATEMENTS:
         return "it is too long to copy"
+    loops = [statement for statement in statements if isinstance(statement, LOOPS)]
+    is_nested = any(isinstance(s, LOOPS) for loop in loops for s in walk_statements(loop.body))
+    if is_nested or (loops and isinstance(result, Array) and result.rank != 1):
+        return "its loops outweigh an allocation"
     unusual = (*SCOPES, ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.JoinedStr)
     if not all(isinstance(s, _PLAIN) for s in statements) or any(
         isinstance(node, unusual) for statement in body for node in walk(statement)
     ):
         return "it holds code that does not move between functions"
+    if in_prange and any(isinstance(s, (ast.Assert, ast.Raise)) for s in statements):
+        return "a `raise` inside `prange` would make the loop serial"
+    nodes = (node for statement in body for node in walk(statement))
+    tests = (n.test for n in nodes if isinstance(n, (ast.If, ast.IfExp, ast.While)))
+    checks = {getattr(s, "test", None) for s in statements if is_precondition(s)}
+    if any(asks_about_type(part) for test in tests if test not in checks for part in walk(test)):
+        return "Numba prunes its branches by the types of its parameters"
     return None
 
 

@@ -5,15 +5,17 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from kfix.facts.affine import Symbol
 from kfix.facts.assume import assume
 from kfix.facts.evaluate import Evaluator, Frame, Record
+from kfix.facts.indexing import select
 from kfix.facts.join import Join, joined
 from kfix.facts.library import Invocation
 from kfix.facts.machine import Machine
-from kfix.facts.memory import NO_EFFECTS, RAISES, Effects
+from kfix.facts.memory import NO_EFFECTS, RAISES, Effects, Point
 from kfix.facts.pruning import may_be_pruned, preamble_length
 from kfix.facts.ranges import Turns, turns_of
 from kfix.facts.state import State
@@ -195,6 +197,7 @@ class Interpreter:
         base = machine.state.refined(self.trace.values[target.value])
         machine.write(selection.view if selection else base)
         if not isinstance(place, Scalar):
+            _match_lengths(machine, place, value)
             machine.read(value)
             machine.note(Effects(raises=True, array_steps=1))
 
@@ -208,6 +211,7 @@ class Interpreter:
         if isinstance(old, Scalar) and isinstance(target, ast.Subscript):
             operand = machine.must_be_scalar(operand)
         if isinstance(old, Array):
+            _match_lengths(machine, old, operand)
             machine.read(old, operand)
             machine.note(RAISES)
             new: Value = old
@@ -256,7 +260,7 @@ class Interpreter:
     def _loop(self, statement: ast.For | ast.While) -> bool:
         machine = self.machine
         turn = self._turn_of_for(statement) if isinstance(statement, ast.For) else None
-        assigned = bound_names(*statement.body, *[getattr(statement, "target", ast.Pass())])
+        assigned = (_assigned_in_callee if self.frame.identity else _assigned_in)(statement)
         head, typed, returns = machine.state, machine.always_typed, len(self._returns)
         own: set[Symbol] = set()
         effects = machine.effects
@@ -303,16 +307,36 @@ class Interpreter:
         if turns := turns_of(machine, statement.iter, self.trace.values):
             self.trace.turns[statement] = turns
             return lambda: turns.variable(machine)
+        match statement.iter:
+            case ast.Call(func=function, args=[walked], keywords=[]):
+                if self.trace.values.get(function) == Library("builtins.enumerate"):
+                    item = self._item_of(self.trace.values[walked])
+                    return lambda: Items((size(machine.some_extent()), item()))
+        return self._item_of(source)
+
+    def _item_of(self, source: Value) -> Callable[[], Value]:
+        machine = self.machine
         machine.read(source)
-        if isinstance(source, Array) and source.rank == 1:
-            return lambda: machine.state.scalar(source.dtype, from_numpy=True)
         if not isinstance(source, Array):
             machine.anything()  # it may be a generator, or walk arrays as it goes
-        match statement.iter:
-            case ast.Call(func=function, args=[_], keywords=[]):
-                if self.trace.values.get(function) == Library("builtins.enumerate"):
-                    return lambda: Items((size(machine.some_extent()), machine.state.unknown()))
-        return lambda: machine.state.unknown(source)
+        if not isinstance(source, Array) or not source.rank:
+            return lambda: machine.state.unknown(source)
+        if source.rank == 1:
+            return lambda: machine.state.scalar(source.dtype, from_numpy=True)
+        return lambda: select(machine.state, source, [Point(machine.some_extent())]).view
+
+
+def _assigned_in(loop: ast.For | ast.While) -> set[str]:
+    return bound_names(*loop.body, *([loop.target] if isinstance(loop, ast.For) else []))
+
+
+_assigned_in_callee = lru_cache(maxsize=1024)(_assigned_in)  # callees are not edited in place
+
+
+def _match_lengths(machine: Machine, place: Value, value: Value) -> None:
+    if isinstance(place, Array) and isinstance(value, Array) and place.rank and value.rank:
+        for a, b in zip(reversed(place.shape), reversed(value.shape), strict=False):
+            machine.are_equal(a, b)
 
 
 def _kept(machine: Machine, value: Value) -> Value:

@@ -104,7 +104,8 @@ class Join:
             tail = Tail(self._symbol(source, ("tail", a.tail, b.tail, len(b.shape))), 0)
         same = a.dtype.is_same(b.dtype)
         dtype = dtypes.DType(a.dtype.options | b.dtype.options, a.dtype.token if same else None)
-        return Array(dtype, shape, self._memory(a.memory, b.memory), tail)
+        memory = self._memory(a.memory, b.memory)
+        return Array(dtype, shape, memory, tail, a.column_major | b.column_major)
 
     def _memory(self, a: Memory, b: Memory) -> Memory:
         if a == b and self._own.isdisjoint((a.owner, a.frame)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import pairwise
 
@@ -19,7 +19,7 @@ from kfix.facts.memory import ANY_EFFECTS, Effects
 from kfix.facts.program import Program
 from kfix.facts.ranges import Turns
 from kfix.facts.state import NO_TRAITS, State, Traits
-from kfix.facts.values import Library, Value
+from kfix.facts.values import Callee, Library, Value
 from kfix.syntax.tree import LOOPS, children, walk
 
 _MAX_RUNS = 4
@@ -34,12 +34,15 @@ class KernelFacts:
         kernel: Kernel,
         function: ast.FunctionDef,
         lessons: Mapping[str, Traits] | None = None,
+        supposing: Callable[[State], State] | None = None,
     ) -> None:
+        """`supposing` adds to what is known on entry."""
         self.program, self.kernel, self.function = program, kernel, function
         self.frame = frame_of(kernel, function)
         self.lessons = dict(lessons or {})
         for _ in range(_MAX_RUNS):
             self.entry = entry_state(kernel, self.lessons)
+            self.entry = supposing(self.entry) if supposing else self.entry
             machine = Machine(self.entry, kernel.options.target is Target.CUDA)
             interpreter = Interpreter(machine, program, self.frame, CallRunner())
             interpreter.run(function.body)
@@ -49,7 +52,28 @@ class KernelFacts:
             }
             if self.lessons == known:
                 break
-        self._trace = interpreter.trace
+        self._trace, self.wishes = interpreter.trace, machine.wishes
+
+    def calls_of(self, callee: Kernel) -> list[ast.Call] | None:
+        """None if the callee is also named where the analysis does not see a call of it."""
+        names = {
+            n.id
+            for n in walk(self.function)
+            if isinstance(n, ast.Name) and self._trace.values.get(n) == Callee(callee)
+        }
+        mentions = [
+            n
+            for n in walk(self.function)
+            if isinstance(n, ast.Name) and n.id in names | {callee.node.name}
+        ]
+        calls = [
+            c
+            for n in mentions
+            if isinstance(c := self.parents[n], ast.Call)
+            and c.func is n
+            and c in self._trace.values
+        ]
+        return calls if len(calls) == len(mentions) else None
 
     def is_reached(self, statement: ast.stmt) -> bool:
         return statement in self._trace.before

@@ -33,6 +33,10 @@ def quantity(symbols: Symbols, kind: str, axis: int) -> Affine:
     return symbols.built(kind, axis, lows=[ZERO], highs=[high])
 
 
+def warp_size(symbols: Symbols) -> Affine:
+    return symbols.built("warpsize", lows=[ONE], highs=[fixed(_MOST_THREADS_IN_BLOCK)])
+
+
 def product(symbols: Symbols, a: Affine, b: Affine) -> Affine | None:
     """The two products that spell `cuda.grid` and `cuda.gridsize` out by hand."""
     first, second = a.symbol, b.symbol

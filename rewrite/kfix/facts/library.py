@@ -147,8 +147,9 @@ def _absolute(machine: Machine, call: Invocation) -> Value | None:
 def _extreme(machine: Machine, call: Invocation) -> Value | None:
     if call.keywords:
         return None
-    scalars = [value for value in call.arguments if isinstance(value, Scalar)]
-    if len(scalars) < max(2, len(call.arguments)):
+    given = (items_of(call.arguments[0]) if len(call.arguments) == 1 else None) or call.arguments
+    scalars = [value for value in given if isinstance(value, Scalar)]
+    if len(scalars) < max(2, len(given)):
         machine.read(*call.arguments)
         machine.note(RAISES)
         return machine.state.unknown(next((a for a in call.arguments if a not in scalars), None))

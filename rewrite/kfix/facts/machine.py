@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from kfix.facts import dtypes
 from kfix.facts.affine import Affine, Symbol
 from kfix.facts.dtypes import DType
+from kfix.facts.indexing import unclamped
 from kfix.facts.memory import ANY_EFFECTS, ANY_MEMORY, NO_EFFECTS, Effects, Memory
 from kfix.facts.state import NO_TRAITS, State, Traits
-from kfix.facts.values import Array, Items, Scalar, Tail, Unknown, Value
+from kfix.facts.values import UNKNOWN_ORDER, Array, Items, Scalar, Tail, Unknown, Value
+
+
+@dataclass(frozen=True)
+class Wish:
+    """The code seems to count on `gap` being zero (if `exact`) or not negative, in `state`."""
+
+    gap: Affine
+    state: State
+    exact: bool
 
 
 class Machine:
@@ -25,6 +36,7 @@ class Machine:
         self.effects = NO_EFFECTS
         self.always_typed = True
         self.lessons: dict[str, Traits] = {}
+        self.wishes: list[Wish] = []
         self.site: Hashable = None  # the expression being evaluated, which names an allocation
 
     def note(self, effects: Effects) -> None:
@@ -57,13 +69,32 @@ class Machine:
             return value.view.memory if value.view else ANY_MEMORY
         return value.memory if isinstance(value, Array) else None
 
-    def allocate(self, dtype: DType, shape: tuple[Affine, ...], tail: Tail | None = None) -> Array:
+    def allocate(
+        self,
+        dtype: DType,
+        shape: tuple[Affine, ...],
+        tail: Tail | None = None,
+        like: Sequence[Value] = (),
+    ) -> Array:
+        """A new array, which takes its memory order from those in `like`."""
         memory = self.state.new_memory(self.site)
         for value in self.state.variables.values():
             if isinstance(value, Array) and self.site in value.memory.roots:
                 self.state = self.state.separating(memory, value.memory)  # from an earlier turn
         self.note(Effects(allocations=1, array_steps=1))
-        return Array(dtype, shape, memory, tail)
+        orders = (
+            getattr(model, "column_major", UNKNOWN_ORDER)
+            for model in like
+            if not isinstance(model, Scalar) and getattr(model, "rank", None) != 1
+        )
+        return Array(dtype, shape, memory, tail, frozenset().union(*orders))
+
+    def are_equal(self, a: Affine, b: Affine) -> bool:
+        """Whether two lengths that the code expects to match are known to."""
+        if self.state.are_equal(a, b):
+            return True
+        self.wishes.append(Wish(unclamped(a) - unclamped(b), self.state, exact=True))
+        return False
 
     def some_extent(self) -> Affine:
         return self.state.extent(self.state.symbols.fresh(), 0)

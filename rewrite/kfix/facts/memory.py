@@ -12,20 +12,20 @@ CONSTANTS = "constants"  # Numba freezes global arrays; they are never written
 ANYWHERE = "anywhere"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Point:
     """An axis that an integer index removed. In a window, it is counted from the start."""
 
     index: Affine
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Span:
     start: Affine = ZERO
     step: int = 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Memory:
     roots: frozenset[Hashable]  # the allocations that it may come from
     owner: Symbol | None = None  # equal owners: the same allocation
@@ -41,7 +41,7 @@ class Memory:
 ANY_MEMORY = Memory(frozenset({ANYWHERE}))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Effects:
     reads: frozenset[Memory] = frozenset()
     writes: frozenset[Memory] = frozenset()

@@ -14,12 +14,12 @@ from kfix.facts.machine import Machine
 from kfix.facts.values import Array, Items, Scalar, Value, integer_of
 from kfix.syntax import build
 
-STORED = "<stored>"  # (expression): its value once stored, and so rounded to its dtype
+STORED = "<stored>"  # (expression, name): its value once stored, and so rounded to its dtype
 ELEMENTS = "<elements>"  # (shape, *scalars): these elements, or one scalar throughout
 
 
-def stored(expression: ast.expr) -> ast.Call:
-    return build.call(build.name(STORED), expression)
+def stored(expression: ast.expr, name: str) -> ast.Call:
+    return build.call(build.name(STORED), expression, ast.Constant(name))
 
 
 def elements(shape: Sequence[ast.expr], names: Sequence[str]) -> ast.Call:

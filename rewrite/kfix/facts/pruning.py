@@ -17,11 +17,9 @@ def may_be_pruned(test: ast.expr, values: Mapping[ast.AST, Value]) -> bool:
             return any(may_be_pruned(part, values) for part in parts)
         case ast.UnaryOp(op=ast.Not(), operand=inner):
             return may_be_pruned(inner, values)
-    if any(map(_asks_about_type, walk(test))):
+    if any(map(asks_about_type, walk(test))):
         return True
     if isinstance(test, ast.Compare):
-        if any(isinstance(op, (ast.Is, ast.IsNot)) for op in test.ops):
-            return True
         sides = [test.left, *test.comparators]
         if any(_varies(side, values) for side in sides):
             return False
@@ -32,8 +30,10 @@ def may_be_pruned(test: ast.expr, values: Mapping[ast.AST, Value]) -> bool:
     return not _varies(test, values)
 
 
-def _asks_about_type(node: ast.AST) -> bool:
+def asks_about_type(node: ast.AST) -> bool:
     match node:
+        case ast.Compare(ops=ops):
+            return any(isinstance(op, (ast.Is, ast.IsNot)) for op in ops)
         case ast.Attribute(attr="ndim" | "dtype" | "flags"):
             return True
         case ast.Call(

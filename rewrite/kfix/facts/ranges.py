@@ -39,10 +39,9 @@ class Turns:
 
     @property
     def count(self) -> int | None:
-        start, stop, step = map(constant_of, (self.start, self.stop, self.step))
-        if start is None or stop is None or not step:
-            return None
-        return max(0, -((start - stop) // step))
+        span = constant_of(self.start - self.stop) if self.start and self.stop else None
+        step = constant_of(self.step)
+        return max(0, -(span // step)) if span is not None and step else None
 
 
 def counts_in_int64(bounds: Sequence[Value]) -> bool:

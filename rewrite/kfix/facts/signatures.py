@@ -18,6 +18,7 @@ from kfix.facts.type_names import NUMBA_TYPES
 class Declared:
     dtype: str
     rank: int | None  # None for a scalar
+    is_row_major: bool = True
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,9 @@ def _type(
         case ast.Subscript(value=element, slice=index):
             axes = index.elts if isinstance(index, ast.Tuple) else [index]
             rank = len(axes) if all(isinstance(axis, ast.Slice) for axis in axes) else None
-        case ast.Call(func=function, args=[element, ast.Constant(value=int(rank)), *_]):
+            is_row_major = not any(getattr(axis, "step", None) for axis in axes[:-1])
+        case ast.Call(func=function, args=[element, ast.Constant(value=int(rank)), *layout]):
+            is_row_major = bool(layout) and getattr(layout[0], "value", None) in ("C", "A")
             if lookup(function) != "Array":
                 return None
         case ast.Name() | ast.Attribute() if depth < 8:
@@ -110,4 +113,8 @@ def _type(
         case _:
             return None
     scalar = _type(element, lookup, depth + 1)
-    return Declared(scalar.dtype, rank) if scalar and scalar.rank is None and rank else None
+    return (
+        Declared(scalar.dtype, rank, is_row_major)
+        if scalar and scalar.rank is None and rank
+        else None
+    )

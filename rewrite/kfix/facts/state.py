@@ -12,7 +12,7 @@ from kfix.facts.memory import ANY_MEMORY, ANYWHERE, ARGUMENTS, Memory
 from kfix.facts.values import Array, Items, Scalar, ShapeOf, Tail, TypeOf, Unknown, Value
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Traits:
     """What has been learnt about the type of a value that was unknown."""
 
@@ -23,6 +23,7 @@ class Traits:
     options: frozenset[str] = dtypes.ALL
     shape_like: Symbol | None = None
     dtype_like: Hashable | None = None
+    is_row_major: bool = False
 
     def __and__(self, other: Traits) -> Traits:
         return Traits(
@@ -33,13 +34,14 @@ class Traits:
             (self.options & other.options) or self.options,
             self.shape_like or other.shape_like,
             self.dtype_like or other.dtype_like,
+            self.is_row_major or other.is_row_major,
         )
 
 
 NO_TRAITS = Traits()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class State:
     symbols: Symbols
     variables: Mapping[str, Value] = field(default_factory=dict)
@@ -116,10 +118,14 @@ class State:
         identity = value.identity
         passed = identity.parameter is not None
         memory = Memory(frozenset({ARGUMENTS}), identity, identity) if passed else ANY_MEMORY
-        return self.array(Array(DType(dtypes.ALL, identity), (), memory, Tail(identity, 0)))
+        dtype = DType(dtypes.ALL, identity)
+        return self.array(Array(dtype, (), memory, Tail(identity, 0), frozenset({identity})))
 
     def array(self, value: Array) -> Array:
         shape, tail = value.shape, value.tail
+        if not (tail or value.column_major) and self.dtype(value.dtype) == value.dtype:
+            if all(self.simplified(extent) is extent for extent in shape):
+                return value
         if tail:
             source = self.shape_source(tail.source)
             traits = self.traits.get(source, NO_TRAITS)
@@ -128,9 +134,11 @@ class State:
             tail = (
                 None if traits.rank_is_exact else Tail(source, tail.axis + len(learnt), tail.cause)
             )
-        return Array(
-            self.dtype(value.dtype), tuple(map(self.simplified, shape)), value.memory, tail
+        order = frozenset(
+            why for why in value.column_major if not self.traits.get(why, NO_TRAITS).is_row_major
         )
+        shape = tuple(map(self.simplified, shape))
+        return Array(self.dtype(value.dtype), shape, value.memory, tail, order)
 
     def shape_source(self, identity: Symbol) -> Symbol:
         while like := self.traits.get(identity, NO_TRAITS).shape_like:
@@ -151,7 +159,13 @@ class State:
     # Integers
 
     def simplified(self, value: Affine) -> Affine:
-        return value.mapped(self._simplified_symbol) if self.equal else value
+        for symbol, _ in value.terms if self.equal else ():
+            if symbol in self.equal or (symbol.kind in ("min", "max") and self._is_dated(symbol)):
+                return value.mapped(self._simplified_symbol)
+        return value
+
+    def _is_dated(self, symbol: Symbol) -> bool:
+        return any(self.simplified(part) is not part for part in symbol.operands)
 
     def _simplified_symbol(self, symbol: Symbol) -> Affine:
         if symbol in self.equal:
@@ -165,6 +179,8 @@ class State:
         return symbol.value
 
     def at_most(self, a: Affine, b: Affine) -> bool:
+        if a.terms == b.terms:
+            return a.offset <= b.offset
         return proves_nonnegative(b - a, self.assumed, self.simplified)
 
     def is_nonnegative(self, value: Affine) -> bool:

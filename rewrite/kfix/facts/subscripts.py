@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 from kfix.facts import dtypes
 from kfix.facts.affine import ONE, Affine
-from kfix.facts.indexing import Cut, NewAxis, Selection, select
+from kfix.facts.indexing import Cut, NewAxis, Run, Selection, select, unclamped
 from kfix.facts.join import Join
-from kfix.facts.machine import Machine
+from kfix.facts.machine import Machine, Wish
 from kfix.facts.memory import RAISES, Effects, Point
 from kfix.facts.values import (
     Array,
@@ -40,7 +40,11 @@ def subscript(
     has_slice = any(isinstance(index, Cut) for index in written)
     consumed = sum(isinstance(index, (Scalar, Cut)) or _has_axes(index) for index in written)
     array = None
-    if isinstance(base, Array) or (several and (has_slice or machine.on_cuda)):
+    # CUDA has no lists or dicts, and a tuple that is indexed by a variable does as an array does.
+    is_indexed = machine.on_cuda and (
+        several or (consumed and not isinstance(node.slice, ast.Constant))
+    )
+    if isinstance(base, Array) or (several and has_slice) or is_indexed:
         array = machine.must_be_array(base, consumed)
     elif isinstance(base, Unknown) and base.view and consumed:
         may_be_field = (
@@ -57,6 +61,9 @@ def subscript(
         return _gathered(machine, array, written), None
     selection = select(machine.state, array, indices)
     view = selection.view
+    for pick in selection.picks:
+        for limit in _clamps(pick.length) if isinstance(pick, Run) else ():
+            machine.wishes.append(Wish(limit, machine.state, exact=False))
     if view.shape:
         return view, selection
     if loading:
@@ -64,6 +71,12 @@ def subscript(
     if view.tail:
         return Unknown(machine.state.symbols.fresh(), view), selection
     return machine.state.scalar(view.dtype, from_numpy=True), selection
+
+
+def _clamps(length: Affine) -> list[Affine]:
+    """The room that a slice's stop needs in order not to be cut short."""
+    stops = (symbol for symbol, _ in unclamped(length).terms if symbol.kind == "min")
+    return [stop.operands[1] - stop.operands[0] for stop in stops]
 
 
 def _has_axes(index: Value | Cut) -> bool:
@@ -104,6 +117,15 @@ def _gathered(machine: Machine, array: Array, written: list[Value | Cut]) -> Val
     """An index that is, or may be, an array: the result may be a copy or a view."""
     vague = [index for index in written if not isinstance(index, (Cut, Scalar, Nothing))]
     machine.read(array, *vague)
+    if len(vague) == 1 and isinstance(rows := vague[0], Array) and rows.rank == 1 and array.rank:
+        is_simple = len(written) == 1 or (
+            len(written) == array.rank
+            and sum(isinstance(i, Scalar) for i in written) == array.rank - 1
+        )
+        if is_simple and rows.dtype.within(dtypes.INTEGERS):
+            return machine.allocate(array.dtype, rows.shape + array.shape[len(written) :])
+        if rows.dtype.only == "bool" and len(written) == 1:
+            machine.are_equal(rows.shape[0], array.shape[0])
     machine.note(RAISES)
     return machine.state.unknown(vague[0] if vague else None)
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from kfix.facts import dtypes
-from kfix.facts.affine import Affine, Symbol, fixed
+from kfix.facts.affine import Affine, Symbol
 from kfix.facts.dtypes import DType
 from kfix.facts.memory import Memory
 
@@ -16,7 +16,10 @@ if TYPE_CHECKING:
     from kfix.discover.kernels import Kernel
 
 
-@dataclass(frozen=True)
+UNKNOWN_ORDER: frozenset[Hashable] = frozenset({"unknown"})
+
+
+@dataclass(frozen=True, slots=True)
 class Scalar:
     dtype: DType
     number: Affine | None = None  # its value, whenever its dtype is an integer one
@@ -28,7 +31,7 @@ class Scalar:
         return self.number if self.dtype.within(dtypes.INTEGERS) else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Tail:
     """Further axes, if there are any: those of the value `source`, from `axis` on."""
 
@@ -37,19 +40,25 @@ class Tail:
     cause: Value | None = field(default=None, compare=False)  # knowing that would tell the rank
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Array:
     dtype: DType
     shape: tuple[Affine, ...]  # only the leading axes, if there is a `tail`
     memory: Memory
     tail: Tail | None = None
+    # Why Numba may type it as Fortran-ordered, and so sum or copy it column by column.
+    column_major: frozenset[Hashable] = frozenset()
+
+    @property
+    def is_row_major(self) -> bool:
+        return not self.column_major or self.rank == 1
 
     @property
     def rank(self) -> int | None:
         return None if self.tail else len(self.shape)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Items:
     """A tuple, or a list as it is written."""
 
@@ -57,40 +66,40 @@ class Items:
     is_list: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ShapeOf:
     array: Array
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class TypeOf:
     dtype: DType
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Library:
     """A module, or a member of one, by its full name."""
 
     path: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Callee:
     kernel: Kernel
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Closure:
     node: ast.Lambda | ast.FunctionDef
     frame: Hashable
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Nothing:
     """`None`."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Unknown:
     """Anything. What is learnt about it later is filed under `identity`."""
 
@@ -132,7 +141,3 @@ def integer_of(value: Value | None) -> Affine | None:
 
 def has_axes(value: Value) -> bool:
     return isinstance(value, Array) and bool(value.shape)
-
-
-def lengths(*values: int) -> tuple[Affine, ...]:
-    return tuple(map(fixed, values))

@@ -19,7 +19,8 @@ from kfix.facts import dtypes
 from kfix.facts.dtypes import DType
 from kfix.lowering import needs
 from kfix.lowering.reader import Reader
-from kfix.lowering.terms import OperationTerm, ScalarTerm, StoredTerm, Term
+from kfix.lowering.rearranged import Rearranged
+from kfix.lowering.terms import ListedTerm, OperationTerm, ScalarTerm, StoredTerm, Term
 from kfix.rule import Refusal
 from kfix.syntax.tree import walk
 
@@ -80,8 +81,12 @@ def ensure_exact(
 
 
 def _leaves(term: Term) -> list[Term]:
-    inner = isinstance(term, (OperationTerm, StoredTerm))
-    return [leaf for part in term.parts for leaf in _leaves(part)] if inner else [term]
+    below = (
+        []
+        if isinstance(term, ListedTerm)
+        else [leaf for part in term.parts for leaf in _leaves(part)]
+    )
+    return below if isinstance(term, (OperationTerm, StoredTerm)) else [term, *below]
 
 
 def _key(leaf: Term) -> Hashable:
@@ -144,6 +149,9 @@ class _Checker:
         if isinstance(term, StoredTerm):
             kept = self._stored(case, term.inner)
             return kept, kept
+        if isinstance(term, Rearranged):
+            for part in term.parts:
+                self._stored(case, part)
         if not isinstance(term, OperationTerm):
             return _chosen(case, term), _chosen(case, term)
         scalars, arrays = zip(*(self._types(case, part) for part in term.operands), strict=True)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kfix.context import Context
+from kfix.facts import dtypes
 from kfix.facts.calls import body_of, local_names
 from kfix.facts.inlining import free_names
 from kfix.facts.values import Array, Scalar
@@ -54,57 +55,76 @@ class Inliner:
         self._renamed: dict[str, str] = {}
         self._values: dict[str, ast.expr] = {}
 
-    def expand(self, label: str, target: str | None) -> Expansion:
-        """`target` is a variable of the caller that may take the result directly."""
-        returned = self._returned_local()
-        if target in names_in(self._call) | free_names(self._function) and returned:
-            returned = None
-        result = target or self._pool.fresh(*filter(None, [returned]), f"{label}_value")
-        if returned:
-            self._renamed[returned] = result
+    def expand(self, label: str, targets: Sequence[str]) -> Expansion:
+        """`targets` are variables of the caller that may take the result, or its items."""
+        exits = list(exits_in(self._body, ast.Return))
+        returned = [_returned(exit, len(targets)) for exit in exits]
+        if not always_leaves(self._body) or not all(returned):
+            raise Refusal("it may return nothing, or not one value for each target")
+        results = list(targets)
+        for position, values in enumerate(zip(*returned, strict=True)):
+            local = self._common_local(values)
+            if not targets:
+                results.append(self._pool.fresh(*filter(None, [local]), f"{label}_value"))
+            if local and local not in self._renamed and self._can_become(local, results[position]):
+                self._renamed[local] = results[position]
         bindings = self._bind_arguments(label)
         for name in sorted(local_names(self._function) - {*self._renamed, *self._values}):
             self._renamed[name] = self._pool.fresh(name, f"{label}_{name}")
         body = [substitute(statement, self._replacement) for statement in self._body]
-
-        def assigned(exit: ast.stmt) -> list[ast.stmt]:
-            assert isinstance(exit, ast.Return) and exit.value
-            is_there = isinstance(exit.value, ast.Name) and exit.value.id == result
-            return [] if is_there else [in_place_of(exit, build.assign(result, exit.value))]
-
-        exits = list(exits_in(body, ast.Return))
-        if not always_leaves(body) or not all(getattr(exit, "value", None) for exit in exits):
-            raise Refusal("it may return nothing")
+        folder = ExitFolder(
+            ast.Return,
+            lambda exit: _assigned(exit, results),
+            lambda test: ast.UnaryOp(ast.Not(), test),
+        )
         try:
-            body = ExitFolder(ast.Return, assigned, lambda test: ast.UnaryOp(ast.Not(), test)).fold(
-                body
-            )
+            body = folder.fold(body)
         except NotFoldableError:
             raise Refusal("it returns from inside a loop, or from nested branches") from None
         moved(body)
-        return Expansion([*bindings, *body], result)
+        return Expansion([*bindings, *body], results[0])
 
-    def _returned_local(self) -> str | None:
-        values = {
-            getattr(getattr(exit, "value", None), "id", None)
-            for exit in exits_in(self._body, ast.Return)
-        }
-        name = values.pop() if len(values) == 1 else None
-        return name if name in self._assigned and name not in self._arguments else None
+    def _common_local(self, values: Sequence[ast.expr]) -> str | None:
+        names = {getattr(value, "id", None) for value in values}
+        name = names.pop() if len(names) == 1 else None
+        return name if name in self._assigned else None
+
+    def _can_become(self, local: str, target: str) -> bool:
+        """Whether the body can work in the variable that its result is bound for."""
+        passed = self._arguments.get(local)
+        others = [argument for name, argument in self._arguments.items() if name != local]
+        if target in names_in(*others) | free_names(self._function):
+            return False
+        return passed is None or getattr(passed, "id", None) == target
 
     def _bind_arguments(self, label: str) -> list[ast.stmt]:
         bindings: list[ast.stmt] = []
         for name, argument in self._arguments.items():
+            if name in self._renamed:
+                continue
             if self._is_constant(argument) and self._decides_a_branch(name):
                 raise Refusal(
                     f"a constant `{name}` would let Numba prune a branch, and change types"
                 )
+            if name in self._assigned and self._is_parallel_index(argument):
+                raise Refusal(f"Numba would take `{name}` for the index of the `prange` loop")
             if self._can_substitute(name, argument):
                 self._values[name] = argument
             else:
                 self._renamed[name] = self._pool.fresh(name, f"{label}_{name}")
                 bindings.append(build.assign(self._renamed[name], argument))
         return bindings
+
+    def _is_parallel_index(self, argument: ast.expr) -> bool:
+        facts = self._facts
+        is_name = isinstance(argument, ast.Name) and facts.prange_around(
+            facts.statement_of(self._call)
+        )
+        return (
+            bool(is_name)
+            and not isinstance(facts.value(argument), Array)
+            and "uint64" in getattr(facts.value(argument), "dtype", dtypes.ANY).options
+        )
 
     def _is_constant(self, argument: ast.expr) -> bool:
         value = self._facts.value(argument)
@@ -174,3 +194,23 @@ class Inliner:
                 if isinstance(row := self._values.get(name), ast.Subscript) and self._is_row(row):
                     return variant(row, slice=build.index([*index_items(row), index]), ctx=node.ctx)
         return None
+
+
+def _returned(exit: ast.stmt, count: int) -> list[ast.expr]:
+    value = getattr(exit, "value", None)
+    if count <= 1:
+        return [value] if value else []
+    items = value.elts if isinstance(value, ast.Tuple) else []
+    return (
+        items if len(items) == count and not any(isinstance(i, ast.Starred) for i in items) else []
+    )
+
+
+def _assigned(exit: ast.stmt, results: Sequence[str]) -> list[ast.stmt]:
+    pairs = zip(results, _returned(exit, len(results)), strict=True)
+    changed = [(name, value) for name, value in pairs if getattr(value, "id", None) != name]
+    for position, (name, _) in enumerate(changed):
+        if name in names_in(*(value for _, value in changed[position + 1 :])):
+            targets = ast.Tuple([build.stored(name) for name, _ in changed], ast.Store())
+            return [in_place_of(exit, build.assign(targets, build.index([v for _, v in changed])))]
+    return [in_place_of(exit, build.assign(name, value)) for name, value in changed]

@@ -47,9 +47,7 @@ def dtype(context: Context, state: State, tokens: Iterable[Hashable]) -> str | N
                 float64 = ast.unparse(context.library("numpy.float64"))
                 if not traits.is_scalar:
                     return f"{name}.dtype.type is {float64}"
-                return (
-                    f"isinstance({name}, {float64 if traits.options <= dtypes.FLOATS else 'float'})"
-                )
+                return f"isinstance({name}, float)"
     return None
 
 
@@ -78,3 +76,8 @@ def separation(context: Context, a: Memory, b: Memory) -> str | None:
     return (
         f"not {OVERLAP_NAME}({first}, {second})" if first and second and first != second else None
     )
+
+
+def row_major(array: Array) -> str | None:
+    names = (why.parameter for why in array.column_major if isinstance(why, Symbol))
+    return next((f"{name}.flags.c_contiguous" for name in sorted(filter(None, names))), None)

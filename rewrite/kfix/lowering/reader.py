@@ -15,6 +15,7 @@ from kfix.facts.spell import Speller
 from kfix.facts.values import Array, Scalar, Value, has_axes, integer_of
 from kfix.lowering import needs
 from kfix.lowering.operands import Operand
+from kfix.lowering.rearranged import read_rearranged
 from kfix.lowering.terms import (
     ListedTerm,
     OperationTerm,
@@ -25,7 +26,8 @@ from kfix.lowering.terms import (
     Writer,
 )
 from kfix.rule import Refusal
-from kfix.syntax.tree import index_items, names_in, walk
+from kfix.syntax.names import NamePool
+from kfix.syntax.tree import index_items, names_in, own_nodes, walk
 
 _FILLS = {"numpy.zeros": 0, "numpy.zeros_like": 0, "numpy.ones": 1, "numpy.ones_like": 1}
 
@@ -42,13 +44,16 @@ def shown(node: ast.expr) -> str:
 class Reader:
     """Reads the expressions of one statement, in the order in which Numba evaluates them."""
 
-    def __init__(self, context: Context, statement: ast.stmt) -> None:
+    def __init__(
+        self, context: Context, statement: ast.stmt, names: NamePool | None = None
+    ) -> None:
         self.context, self.statement, self.facts = context, statement, context.facts
         self.state = self.facts.state(statement)
         self.operands: list[Operand] = []
         target = getattr(statement, "target", None) or getattr(statement, "targets", [statement])[0]
         favourites = [n.id for n in walk(target) if isinstance(n, ast.Name)]
-        self.writer = Writer(context, Speller(self.facts, self.state, favourites))
+        speller = Speller(self.facts, self.state, favourites)
+        self.writer = Writer(context, statement, speller, names or context.names())
         if self.facts.kernel.options.may_be_on("boundscheck"):
             raise Refusal("with `boundscheck`, element code would raise IndexError at other times")
 
@@ -65,9 +70,8 @@ class Reader:
             ranks = self._guessed_ranks(name, nodes, rank)
             parts = [self.read(part, guess) for part, guess in zip(nodes, ranks, strict=True)]
             return self._operated(node, name, parts)
-        if isinstance(node, ast.Call) and (made := self._made(node, rank)):
-            return made
-        return self.view(node, rank)
+        made = self._made(node, rank) if isinstance(node, ast.Call) else None
+        return made or read_rearranged(self, node) or self.view(node, rank)
 
     def known_array(self, node: ast.expr, rank: int) -> Array:
         value = self.value(node)
@@ -200,8 +204,16 @@ class Reader:
         """Arrays that are made from scalars, or copied."""
         path = self.facts.library(node.func)
         if path == placeholders.STORED:
-            inner = self.read(node.args[0], rank)
-            return StoredTerm(inner.shape, inner.dtype, inner)
+            inner, key = self.read(node.args[0], rank), ast.dump(node)
+            twins = (n for n in own_nodes(self.statement) if placeholders.is_placeholder(n))
+            is_repeated = sum(ast.dump(twin) == key for twin in twins) > 1
+            is_long = sum(isinstance(part, OperationTerm) for part in inner.walk()) > 2
+            name = (
+                getattr(node.args[1], "value", None)
+                if is_repeated or (is_long and node is not getattr(self.statement, "value", None))
+                else None
+            )
+            return StoredTerm(inner.shape, inner.dtype, inner, name, key)
         if path == "method.copy" and isinstance(node.func, ast.Attribute):
             inner = self.read(node.func.value, rank)
             return StoredTerm(inner.shape, inner.dtype, inner)
@@ -258,4 +270,6 @@ def _flattened(node: ast.expr) -> list[ast.expr]:
 def _view_names(node: ast.expr, rank: int) -> tuple[str, ...]:
     if isinstance(node, ast.Subscript) and (bases := names_in(node.value)):
         return (f"{min(bases)}_{'part' if rank == 1 else 'block'}",)
-    return ("values",)
+    names = [n.id for n in walk(node) if isinstance(n, ast.Name)]
+    is_product = isinstance(node, ast.BinOp) and len(names) == 2 and all(len(n) <= 2 for n in names)
+    return ("".join(names), "product") if is_product else ("values",)

@@ -9,16 +9,29 @@ from kfix.context import Context
 from kfix.facts import dtypes, placeholders
 from kfix.facts.arithmetic import OPERATORS
 from kfix.facts.defuse import Web
-from kfix.facts.values import Scalar, Unknown, integer_of
+from kfix.facts.escape import is_read_as_value
+from kfix.facts.plain_python import bare_numbers_differ
+from kfix.facts.values import Scalar, integer_of
 from kfix.lowering.exactness import keeps_dtype
 from kfix.lowering.operands import Operand, bind
 from kfix.lowering.space import every_position, is_short, is_uniform, listed_operands
 from kfix.lowering.store import Store
-from kfix.lowering.temporaries import Definition, is_read_as_value
-from kfix.lowering.terms import ListedTerm, Position, narrows, needs_numpy_type, pinned
+from kfix.lowering.temporaries import Definition
+from kfix.lowering.terms import ListedTerm, Position, needs_numpy_type, pinned
 from kfix.rule import Refusal
 from kfix.syntax import build
-from kfix.syntax.tree import Edits, Node, blocks, index_items, names_in, substitute, variant, walk
+from kfix.syntax.tree import (
+    Edits,
+    Node,
+    blocks,
+    clone,
+    index_items,
+    names_in,
+    same_code,
+    substitute,
+    variant,
+    walk,
+)
 
 
 class Scalars:
@@ -30,6 +43,7 @@ class Scalars:
         self._array, self._name = definitions[0].array, web.definitions[0].id
         self._writer = definitions[0].reader.writer
         self._pool = context.names()
+        self.risk = next(filter(None, (d.reader.writer.risk for d in definitions)), None)
         self._is_changed = any(self._changes_array(read) for read in web.reads)
         self._is_one_value = not self._is_changed and all(
             d.term and is_uniform(d.term) for d in definitions
@@ -42,7 +56,7 @@ class Scalars:
             self.names = self._pool.components(self._name, suffixes)
         else:
             raise Refusal(f"`{self._name}` has too many elements to keep in scalars")
-        self._meets_narrower = self._may_meet_narrower_type()
+        self._needs_numpy_type = bare_numbers_differ(self._facts, self._array.dtype)
 
     def edits(self) -> Edits:
         nodes = (*self._web.definitions, *self._web.reads)
@@ -56,11 +70,13 @@ class Scalars:
             case ast.Assign() if statement in self._definitions:
                 return self._defined(self._definitions[statement])
             case ast.AugAssign(target=ast.Name(id=self._name)):
-                store = Store(self._context, statement)
+                store = Store(self._context, statement, self._pool)
                 assert store.operator
                 if not keeps_dtype(store.operator, self._array.dtype, store.source.dtype):
                     raise Refusal(f"a scalar `{self._name}` would change its type in an update")
-                return [self._swapped(new) for new in store.as_elements(self._pool, unroll=True)]
+                elements = store.as_elements(unroll=True)
+                self.risk = self.risk or store.writer.risk
+                return [self._swapped(new) for new in elements]
             case ast.Assign(targets=[target]) | ast.AugAssign(target=target) if self._is_element(
                 target
             ):
@@ -75,7 +91,10 @@ class Scalars:
     def _defined(self, definition: Definition) -> list[ast.stmt]:
         statement, term, reader = definition.statement, definition.term, definition.reader
         if term is None:
-            return []
+            return self._first_values(statement)
+        # In `v = v * 2.0` the right side may read an earlier `v`, which stays an array.
+        reads_own = any(node in self._web.reads for node in walk(statement.value))
+        swapped = self._swapped if reads_own else clone
         once = listed_operands(term)
         in_order = self._is_one_value or isinstance(term, ListedTerm)
 
@@ -90,9 +109,9 @@ class Scalars:
         positions = (
             [[Position(None)] * rank] if self._is_one_value else every_position(self._array.shape)
         )
-        pin = self._meets_narrower and needs_numpy_type(term, None)
-        values = [self._swapped(pinned(reader.writer, term, at, pin)) for at in positions]
-        setup = [self._swapped(new) for new in setup]
+        pin = self._needs_numpy_type and needs_numpy_type(term, None)
+        values = [swapped(pinned(reader.writer, term, at, pin)) for at in positions]
+        setup = [swapped(new) for new in setup]
         if any(names_in(value) & set(self.names[:n]) for n, value in enumerate(values)):
             targets = ast.Tuple(list(map(build.stored, self.names)), ast.Store())
             return [
@@ -102,7 +121,16 @@ class Scalars:
         is_constant = is_uniform(term) and not any(o.effects.is_observable for o in reader.operands)
         dead = self._overwritten_after(statement) if is_constant else set()
         pairs = ((n, v) for n, v in zip(self.names, values, strict=True) if n not in dead)
-        return setup + [variant(statement, targets=[build.stored(n)], value=v) for n, v in pairs]
+        return setup + _assignments(statement, list(pairs))
+
+    def _first_values(self, statement: ast.Assign) -> list[ast.stmt]:
+        """For `np.empty`: a variable, unlike an element, must be set before any read compiles."""
+        unset = [name for name in self.names if name not in self._overwritten_after(statement)]
+        if unset and not self._array.dtype.only:
+            raise Refusal(f"the dtype of `{self._name}` is not known")
+        zero = Scalar(dtypes.INT64, constant=0)
+        value = self._writer.converted(ast.Constant(0), zero, self._array.dtype) if unset else None
+        return _assignments(statement, [(name, value) for name in unset if value])
 
     def _overwritten_after(self, definition: ast.stmt) -> set[str]:
         """The elements that the next statements set before anything can read them."""
@@ -129,7 +157,7 @@ class Scalars:
             is_bare = not value.from_numpy and (
                 value.dtype.is_same(dtype) or not isinstance(code, ast.Call)
             )
-            if dtype.only and is_bare and self._meets_narrower:
+            if dtype.only and is_bare and self._needs_numpy_type:
                 code = self._writer.cast(dtype.only, code)
             return variant(statement, targets=[build.stored(name)], value=code)
         if not keeps_dtype(OPERATORS.get(type(statement.op), "+"), dtype, value.dtype):
@@ -219,16 +247,16 @@ class Scalars:
     def _is_made_in_loop(self) -> bool:
         return any(map(self._facts.loops_around, self._definitions))
 
-    def _may_meet_narrower_type(self) -> bool:
-        """Whether the kernel does arithmetic on anything that a bare Python number would follow."""
-        for node in walk(self._facts.function):
-            sides: tuple[ast.expr, ...] = ()
-            if isinstance(node, ast.BinOp):
-                sides = (node.left, node.right)
-            elif isinstance(node, ast.AugAssign):
-                sides = (node.target, node.value)
-            for value in map(self._facts.value, sides):
-                dtype = dtypes.ANY if isinstance(value, Unknown) else getattr(value, "dtype", None)
-                if dtype and narrows(self._array.dtype, dtype):
-                    return True
-        return False
+
+def _assignments(statement: ast.Assign, pairs: list[tuple[str, ast.expr]]) -> list[ast.stmt]:
+    """One for each, or `x0 = x1 = x2 = 0.0`."""
+    values = [value for _, value in pairs]
+    if (
+        values
+        and isinstance(values[0], ast.Constant)
+        and all(same_code(v, values[0]) for v in values)
+    ):
+        return [
+            variant(statement, targets=[build.stored(name) for name, _ in pairs], value=values[0])
+        ]
+    return [variant(statement, targets=[build.stored(name)], value=value) for name, value in pairs]

@@ -19,6 +19,7 @@ from kfix.syntax import build
 from kfix.syntax.tree import Edits, variant, walk
 
 LIMIT = 2**32
+_LARGEST_FACTOR, _LARGEST_OFFSET = 16, 2**20
 MESSAGE = "too large for 32-bit indices"
 
 
@@ -43,11 +44,21 @@ def size_check(context: Context, loop: ast.For, turns: Turns) -> SizeCheck | Non
         if state.at_most(size, fixed(LIMIT)):
             continue
         ceiling = top.ceiling(size)
-        if ceiling is None or not ceiling.terms or not _may_refuse_launch(context, loop):
+        if (
+            ceiling is None
+            or not _is_seldom_large(ceiling)
+            or not _may_refuse_launch(context, loop)
+        ):
             return None
         sizes.append(ceiling)
         state = state.assuming(fixed(LIMIT) - ceiling)
     return _check(context, top, sizes) if sizes else SizeCheck()
+
+
+def _is_seldom_large(size: Affine) -> bool:
+    """The check is for huge arrays and grids, and must not refuse small ones."""
+    factors = [factor for _, factor in size.terms]
+    return bool(factors) and max(factors) <= _LARGEST_FACTOR and size.offset <= _LARGEST_OFFSET
 
 
 def _may_refuse_launch(context: Context, loop: ast.For) -> bool:
@@ -78,7 +89,7 @@ class _Top:
     def ceiling(self, size: Affine, depth: int = 0) -> Affine | None:
         """Something that can be written there, and that `size` never exceeds."""
         size = self._state.simplified(size)
-        local = [(s, f) for s, f in size.terms if self._speller.spell(s.value) is None]
+        local = [(s, f) for s, f in size.terms if not self._is_size(s)]
         if not local:
             return size
         symbol, factor = local[-1]
@@ -88,6 +99,12 @@ class _Top:
                 if found := self.ceiling(size + known * abs(factor), depth + 1):
                     return found
         return None
+
+    def _is_size(self, symbol: Symbol) -> bool:
+        """A scalar argument may be huge on an ordinary call: a limit, say, or an identifier."""
+        if symbol.kind == "product":
+            return all(self._is_size(s) for part in symbol.operands for s, _ in part.terms)
+        return not symbol.parameter and self._speller.spell(symbol.value) is not None
 
     def exceeds_limit(self, size: Affine) -> ast.Compare:
         limit = ast.BinOp(ast.Constant(2), ast.Pow(), ast.Constant(32))

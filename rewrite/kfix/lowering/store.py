@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable, Sequence
 
 from kfix.context import Context
+from kfix.facts import dtypes
 from kfix.facts.affine import fixed
 from kfix.facts.arithmetic import OPERATORS
 from kfix.facts.kernel_facts import KernelFacts
@@ -16,12 +17,13 @@ from kfix.lowering.exactness import IN_PLACE, ensure_exact
 from kfix.lowering.operands import Operand, bind
 from kfix.lowering.reader import Reader, shown
 from kfix.lowering.space import (
+    MOST_UNROLLED,
     Loops,
     every_position,
     is_short,
     is_uniform,
+    is_worth_hoisting,
     listed_operands,
-    lists_items,
     views_in,
 )
 from kfix.lowering.terms import Position, ViewTerm, needs_numpy_type, pinned
@@ -29,9 +31,6 @@ from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.names import NamePool
 from kfix.syntax.tree import in_place_of, index_items, variant
-
-_MOST_UNROLLED = 9
-_TOO_SHORT_TO_VECTORISE = 8
 
 
 def store_target(statement: ast.stmt) -> ast.expr | None:
@@ -49,8 +48,11 @@ def runs_unchecked(facts: KernelFacts) -> bool:
 
 
 class Store:
-    def __init__(self, context: Context, statement: ast.Assign | ast.AugAssign) -> None:
-        self._statement, self._reader = statement, Reader(context, statement)
+    def __init__(
+        self, context: Context, statement: ast.Assign | ast.AugAssign, names: NamePool | None = None
+    ) -> None:
+        self._statement, self._reader = statement, Reader(context, statement, names)
+        self.writer = self._reader.writer
         reader, node = self._reader, store_target(statement)
         assert node is not None
         self.operator = (
@@ -82,39 +84,37 @@ class Store:
 
         A source that is too short is read out of bounds, so only broadcasting has to be ruled out.
         """
-        if not self.operator or not runs_unchecked(self._reader.facts) or lists_items(self.source):
+        if not self.operator or not runs_unchecked(self._reader.facts) or self.source.must_unroll:
             return False
         shape = self.source.shape
         is_long = len(shape) == 1 and self._reader.state.at_most(fixed(2), shape[0])
         return is_long and len(self.target.shape) == 1 and not is_short(self.target.shape)
 
-    def as_elements(self, names: NamePool, unroll: bool = False) -> list[ast.stmt]:
-        shape, reader = self.target.shape, self._reader
+    def as_elements(self, unroll: bool = False) -> list[ast.stmt]:
+        shape, reader, writer = self.target.shape, self._reader, self.writer
         clash = next(filter(self._may_be_disturbed, views_in(self.source)), None)
-        if clash and is_short(shape) and self._reads_before_writing():
-            return self._staged(names)
+        is_numeric = self.target.dtype.options != dtypes.ALL  # a record is read by reference
+        if clash and is_short(shape) and is_numeric and self._reads_before_writing():
+            return self._staged()
         if clash:
             need = needs.separation(reader.context, self.target.array.memory, clash.array.memory)
             raise Refusal(f"{shown(clash.operand.node)} may overlap the destination", need)
-        if unroll or lists_items(self.source):
-            if not is_short(shape, _MOST_UNROLLED):
+        if unroll or self.source.must_unroll or is_short(shape, 1):
+            if not is_short(shape, MOST_UNROLLED):
                 raise Refusal("it has too many elements to write out")
-            setup = self._setup(names, self._is_repeated)
+            setup = self._setup(self._is_repeated)
             return setup + [self._element(at, self._value(at)) for at in every_position(shape)]
-        loops = Loops(reader, self.target, views_in(self.source))
-        in_registers = is_short(shape, _TOO_SHORT_TO_VECTORISE)
-        setup = self._setup(
-            names, lambda o: o.effects.costly or (bool(o.effects.reads) and not in_registers)
-        )
+        loops = Loops(writer, shape, views_in(self.source), self.target)
+        setup = self._setup(lambda operand: is_worth_hoisting(operand, shape))
         if is_uniform(self.source) and not _is_atom(
             value := self._value([Position(None)] * len(shape))
         ):
-            name = names.fresh("value", "amount")
+            name = writer.names.fresh("value", "amount")
             setup.append(build.assign(name, value))
-            return setup + loops.around(names, lambda at: [self._element(at, build.name(name))])
-        return setup + loops.around(names, lambda at: [self._element(at, self._value(at))])
+            return setup + loops.around(lambda at: [self._element(at, build.name(name))])
+        return setup + loops.around(lambda at: [self._element(at, self._value(at))])
 
-    def _setup(self, names: NamePool, is_worth_a_name: Callable[[Operand], bool]) -> list[ast.stmt]:
+    def _setup(self, is_worth_a_name: Callable[[Operand], bool]) -> list[ast.stmt]:
         state, written = self._reader.state, self.target.array
 
         def should_bind(operand: Operand) -> bool:
@@ -123,7 +123,7 @@ class Store:
             )
             return operand.effects.is_observable or disturbed or is_worth_a_name(operand)
 
-        return bind(self._reader.operands, names, should_bind)
+        return bind(self._reader.operands, self.writer.names, should_bind)
 
     def _is_repeated(self, operand: Operand) -> bool:
         return not operand.is_trivial and operand not in listed_operands(self.source)
@@ -132,8 +132,10 @@ class Store:
         state, target, facts = self._reader.state, self.target, self._reader.facts
         if are_disjoint(state, target.array, view.array.memory, view.shape):
             return False
-        if is_lockstep(target.array, view.array) and all(
-            map(state.are_equal, target.shape, view.shape)
+        if (
+            view.is_in_step
+            and is_lockstep(target.array, view.array)
+            and all(map(state.are_equal, target.shape, view.shape))
         ):
             return False
         # Compiled, `a += b` on two rows runs forwards with no copy, just as the loop will.
@@ -146,9 +148,9 @@ class Store:
             return False
         return not (self.operator and isinstance(self.source, ViewTerm))
 
-    def _staged(self, names: NamePool) -> list[ast.stmt]:
+    def _staged(self) -> list[ast.stmt]:
         """Read every element, then write them."""
-        setup = self._setup(names, self._is_repeated)
+        setup = self._setup(self._is_repeated)
         positions = every_position(self.target.shape)
         if not self.operator:
             places = [
@@ -157,14 +159,19 @@ class Store:
             ]
             values = build.index([self._value(at) for at in positions])
             return [*setup, variant(self._statement, targets=[build.index(places)], value=values)]
-        held = names.components("change", map(str, range(len(positions))))
+        held = self.writer.names.components("change", map(str, range(len(positions))))
         pairs = list(zip(held, positions, strict=True))
         reads = [build.assign(name, self._value(at)) for name, at in pairs]
         return [*setup, *reads, *(self._element(at, build.name(name)) for name, at in pairs)]
 
     def _value(self, at: Sequence[Position]) -> ast.expr:
         pin = bool(self.operator) and needs_numpy_type(self.source, [self.target.dtype])
-        return pinned(self._reader.writer, self.source, at, pin)
+        code, place = pinned(self.writer, self.source, at, pin), self.target.dtype.only
+        if place in dtypes.INTEGERS and not self.operator:
+            # In plain Python an element raises on a value out of its range; a row converts it.
+            if any(dtypes.unified(place, dtype) != place for dtype in self.source.dtype.options):
+                return self.writer.cast(place, code)
+        return code
 
     def _element(self, at: Sequence[Position], value: ast.expr) -> ast.stmt:
         reader, statement = self._reader, self._statement

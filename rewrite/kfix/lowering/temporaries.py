@@ -6,7 +6,6 @@ import ast
 from dataclasses import dataclass
 
 from kfix.context import Context
-from kfix.facts import dtypes
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.values import Array
 from kfix.lowering.exactness import ensure_exact
@@ -29,8 +28,14 @@ def allocated_name(facts: KernelFacts, statement: ast.stmt) -> ast.Name | None:
     """The target of `name = ...`, if the right side is a new array that need not be a call's."""
     match statement:
         case ast.Assign(targets=[ast.Name() as target], value=value):
-            is_new = isinstance(value, (ast.BinOp, ast.UnaryOp, ast.Compare)) or (
-                isinstance(value, ast.Call) and facts.library(value.func)
+            is_new = (
+                isinstance(value, (ast.BinOp, ast.UnaryOp, ast.Compare))
+                or (
+                    isinstance(value, ast.Subscript)
+                    and not facts.selection(value)
+                    and isinstance(facts.value(value.value), Array)
+                )
+                or (isinstance(value, ast.Call) and facts.library(value.func))
             )
             allocates = isinstance(facts.value(value), Array) and facts.effects(value).allocations
             return target if is_new and allocates else None
@@ -52,18 +57,3 @@ def read_definition(context: Context, statement: ast.stmt) -> Definition:
         raise Refusal("it is made by a function that kfix cannot write element by element")
     ensure_exact(reader, term)
     return Definition(statement, reader, term, reader.known_array(value, 1))
-
-
-def is_read_as_value(facts: KernelFacts, read: ast.expr) -> bool:
-    """Whether only the elements matter here, so that nothing keeps or changes the array itself."""
-    match facts.parents[read]:
-        case ast.BinOp() | ast.UnaryOp() | ast.Compare():
-            return True
-        case ast.AugAssign(value=value) | ast.Assign(targets=[ast.Subscript()], value=value):
-            return value is read
-        case ast.Attribute(attr="copy"):
-            return True
-        case ast.Call(func=function, args=arguments, keywords=[]):
-            name = (facts.library(function) or "").removeprefix("numpy.")
-            return dtypes.UFUNCS.get(name) == len(arguments)
-    return False

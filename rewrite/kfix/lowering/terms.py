@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from kfix.context import Context
 from kfix.facts.affine import ONE, ZERO, Affine
 from kfix.facts.dtypes import DType
 from kfix.facts.indexing import NewAxis, Run
+from kfix.facts.plain_python import narrows
 from kfix.facts.spell import Speller
 from kfix.facts.values import Array, Scalar
 from kfix.lowering.operands import Operand
+from kfix.rule import Refusal
 from kfix.syntax import build
-from kfix.syntax.tree import variant
+from kfix.syntax.names import NamePool
+from kfix.syntax.tree import variant, walk
 
 
 @dataclass(frozen=True)
@@ -25,10 +28,49 @@ class Position:
     offset: Affine = ZERO
 
 
-@dataclass(frozen=True)
 class Writer:
-    context: Context
-    speller: Speller
+    """Writes the element code of one statement. Terms may put statements ahead of their value."""
+
+    def __init__(
+        self, context: Context, statement: ast.stmt, speller: Speller, names: NamePool
+    ) -> None:
+        self.context, self.statement, self.speller, self.names = context, statement, speller, names
+        self.risk: str | None = None  # set by a term that is not exact
+        self._ahead: list[ast.stmt] | None = None
+        self._computed: frozenset[Hashable] = frozenset()
+        self._variables: dict[Hashable, str] = {}
+
+    def block(self, body: Callable[[], list[ast.stmt]]) -> list[ast.stmt]:
+        outer, computed = self._ahead, self._computed
+        ahead = self._ahead = list[ast.stmt]()
+        statements = body()
+        self._ahead, self._computed = outer, computed
+        return ahead + statements
+
+    def inline(self, code: Callable[[], ast.expr]) -> ast.expr:
+        outer, self._ahead = self._ahead, None
+        result = code()
+        self._ahead = outer
+        return result
+
+    def put_ahead(self, statements: Sequence[ast.stmt]) -> None:
+        if self._ahead is None:
+            raise Refusal("it would need a loop in the middle of an expression")
+        self._ahead += statements
+
+    def named(
+        self, key: Hashable, at: Sequence[Position], wish: str, code: Callable[[], ast.expr]
+    ) -> ast.expr:
+        """A variable that holds `code`, computed once in the block."""
+        if self._ahead is None:
+            return code()
+        key = (key, tuple(position for position in at if position.variable))
+        if key not in self._variables:
+            self._variables[key] = self.names.fresh(wish)
+        if (key, tuple(at)) not in self._computed:
+            self.put_ahead([build.assign(self._variables[key], code())])
+            self._computed |= {(key, tuple(at))}
+        return build.name(self._variables[key])
 
     def cast(self, dtype: str, code: ast.expr) -> ast.expr:
         function = self.context.library("numpy.bool_" if dtype == "bool" else f"numpy.{dtype}")
@@ -55,6 +97,11 @@ class Term:
     @property
     def parts(self) -> Sequence[Term]:
         return ()
+
+    @property
+    def must_unroll(self) -> bool:
+        """Whether its code differs from one element to the next."""
+        return any(part.must_unroll for part in self.parts)
 
     @property
     def is_python_number(self) -> bool:
@@ -99,6 +146,7 @@ class ViewTerm(Term):
     operand: Operand
     array: Array
     picks: Sequence[Operand | Run | NewAxis]
+    is_in_step: bool = True  # each element of the statement reads the element at its own place
 
     @property
     def runs(self) -> list[Run]:
@@ -140,6 +188,10 @@ class ListedTerm(Term):
         return self.items
 
     @property
+    def must_unroll(self) -> bool:
+        return len(self.items) > 1
+
+    @property
     def is_python_number(self) -> bool:
         bare = (
             i for i in self.items if i.dtype.is_same(self.dtype) or i.value.constant is not None
@@ -161,6 +213,8 @@ class StoredTerm(Term):
     """A value that went through an array of its own, and so was rounded to its dtype."""
 
     inner: Term
+    name: str | None = None  # of the temporary, if its element deserves a variable
+    key: Hashable = None  # the same for each use of one temporary
 
     @property
     def parts(self) -> Sequence[Term]:
@@ -171,7 +225,9 @@ class StoredTerm(Term):
         return self.inner.is_python_number and not self.inner.rounded_to
 
     def _element(self, writer: Writer, at: Sequence[Position]) -> ast.expr:
-        return self.inner.element(writer, at)
+        if self.name is None:
+            return self.inner.element(writer, at)
+        return writer.named(self.key, at, self.name, lambda: self.inner.element(writer, at))
 
 
 @dataclass(eq=False)
@@ -200,6 +256,14 @@ class OperationTerm(Term):
 
     def _element(self, writer: Writer, at: Sequence[Position]) -> ast.expr:
         codes = [pinned(writer, part, at, self._is_pinned(part)) for part in self.operands]
+        is_literal = all(
+            isinstance(n, (ast.Constant, ast.UnaryOp, ast.BinOp))
+            for code in codes
+            for n in walk(code)
+        )
+        first = self.operands[0].dtype.only
+        if is_literal and first and (self.name == "**" or self.dtype.only != "float64"):
+            codes[0] = writer.cast(first, codes[0])  # or Python folds it, by its own rules
         match self.node:
             case ast.BinOp() if self.avoids_raising:
                 return build.call(writer.context.library("numpy.divide"), *codes)
@@ -228,12 +292,6 @@ def needs_numpy_type(term: Term, others: Sequence[DType] | None) -> bool:
     if others is None or term.dtype.only == "bool":
         return True
     return any(narrows(term.dtype, other) for other in others)
-
-
-def narrows(bare: DType, other: DType) -> bool:
-    if bare.within(("float64", "complex128")):
-        return bool(other.options & {"float32", "complex64"})
-    return not other.within(("int64", "float64", "complex128"))
 
 
 def pinned(writer: Writer, term: Term, at: Sequence[Position], pin: bool) -> ast.expr:

@@ -9,10 +9,9 @@ from kfix.facts.affine import Affine
 from kfix.facts.counters import change_of_type, is_confined
 from kfix.facts.ranges import Turns
 from kfix.facts.values import Scalar, integer_of
-from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.exits import ExitFolder, NotFoldableError, always_leaves
-from kfix.syntax.tree import bound_names, in_place_of, names_in, walk
+from kfix.syntax.tree import bound_names, in_place_of, names_in, origin, walk
 
 
 class WhileLoop:
@@ -28,24 +27,27 @@ class WhileLoop:
     def statements(self) -> list[ast.stmt]:
         facts, loop, variable = self._facts, self._loop, self._variable
         written = self._written if self._written[1:] else [ast.Constant(0), *self._written]
+        body = self._without_continue()
         # The variable itself can count, unless its type, or its value at the end, would show.
-        is_counter = is_confined(facts, loop) and variable not in names_in(*written[1:])
-        is_counter = is_counter and not (self._narrow and change_of_type(facts, loop, "uint32"))
-        counter = (
-            variable if is_counter else self._names.fresh(f"{variable}_next", f"next_{variable}")
+        is_counter = (
+            body is not None and is_confined(facts, loop) and variable not in names_in(*written[1:])
         )
+        is_counter = is_counter and not (self._narrow and change_of_type(facts, loop, "uint32"))
+        is_read = bool(facts.flow.reads_of(loop.target))
+        wishes = (f"{variable}_next", f"next_{variable}") if is_read else ("turn", "count")
+        counter = variable if is_counter else self._names.fresh(*wishes)
         setup: list[ast.stmt] = [build.assign(counter, self._first(written[0]))]
         stop = self._bound(written[1], "stop", setup)
         step = self._bound(written[2], "step", setup) if written[2:] else ast.Constant(1)
         advance = self._advance(counter, step)
-        body = self._without_continue()
+        body = loop.body if body is None else body
         if is_counter:
-            body += [] if always_leaves(body) else [advance]
+            body = body if always_leaves(body) else [*body, advance]
         else:
             value = (
                 self._cast("int64", build.name(counter)) if self._narrow else build.name(counter)
             )
-            body = [build.assign(variable, value), advance, *body]
+            body = [*[build.assign(variable, value)] * is_read, advance, *body]
         if self._narrow and not isinstance(stop, ast.Constant):
             stop = self._cast("uint32", stop)  # without it the loop is not unrolled
         test = ast.Compare(build.name(counter), [ast.Lt() if self._rising else ast.Gt()], [stop])
@@ -112,16 +114,34 @@ class WhileLoop:
         return build.call(maximum, code, ast.Constant(0)) if from_launch else code
 
     def _cast(self, dtype: str, code: ast.expr) -> ast.expr:
+        value = self._facts.value(code)
+        if isinstance(value, Scalar) and value.dtype.only == dtype:
+            return code
         return build.call(self._context.library(f"numba.{dtype}", f"numpy.{dtype}"), code)
 
-    def _without_continue(self) -> list[ast.stmt]:
+    def _without_continue(self) -> list[ast.stmt] | None:
+        """None if it has to stay; the counter then advances first."""
         folder = ExitFolder(
-            ast.Continue, lambda _: [], self._negated, lambda: self._names.fresh("skip", "skipped")
+            ast.Continue,
+            self._in_place_of_continue,
+            self._negated,
+            lambda: self._names.fresh("skip", "skipped"),
         )
         try:
             return folder.fold(self._loop.body)
         except NotFoldableError:
-            raise Refusal("it has a `continue` that cannot be turned into `if`") from None
+            return None
+
+    def _in_place_of_continue(self, statement: ast.stmt) -> list[ast.stmt]:
+        """A comment on why a turn is skipped must not end up on the negated test."""
+        branch = self._facts.parents[statement]
+        if isinstance(branch, ast.If) and branch.body == [statement] and origin(branch):
+            lines = self._facts.program.module.source.lines
+            if any(
+                "#" in line for line in lines[origin(branch).lineno - 1 : origin(statement).lineno]
+            ):
+                return [in_place_of(statement, ast.Pass())]
+        return []
 
     def _negated(self, test: ast.expr) -> ast.expr:
         match test:

@@ -18,6 +18,7 @@ class CallFacts:
     sample: dict[Quantity, int]  # the values in one of the calls
     in_step: list[list[Quantity]]  # groups whose members always differed as they do in `sample`
     overlapping: set[tuple[str, str]]
+    strided: set[str]
 
     @classmethod
     def of_call(
@@ -25,6 +26,7 @@ class CallFacts:
         names: Sequence[str],
         arguments: Sequence[Argument],
         overlapping: Iterable[tuple[str, str]],
+        strided: Iterable[str] = (),
     ) -> "CallFacts":
         forms: dict[str, set[tuple[str, int] | None]] = {}
         sample: dict[Quantity, int] = {}
@@ -39,7 +41,7 @@ class CallFacts:
             if value is not None:
                 sample[name, None] = value
         ranges = {quantity: (value, value) for quantity, value in sample.items()}
-        return cls(forms, ranges, sample, [list(sample)], set(overlapping))
+        return cls(forms, ranges, sample, [list(sample)], set(overlapping), set(strided))
 
     def merged(self, other: "CallFacts") -> "CallFacts":
         """What holds for the calls of both."""
@@ -61,6 +63,7 @@ class CallFacts:
             self.sample,
             list(groups.values()),
             self.overlapping | other.overlapping,
+            self.strided | other.strided,
         )
 
     def parameters(self) -> tuple[ParameterSeen, ...]:

@@ -25,3 +25,4 @@ class KernelSeen:
     ranges: Mapping[Quantity, tuple[int, int]]  # least and greatest, of those in every call
     differences: Mapping[tuple[Quantity, Quantity], int]  # a - b where constant; a comes first
     overlapping: frozenset[frozenset[str]]  # pairs of arrays whose address ranges ever met
+    strided: frozenset[str] = frozenset()  # arrays that were not always C-contiguous

@@ -43,6 +43,7 @@ def _kernel_seen(tallies: Sequence[Tally]) -> KernelSeen:
         facts.ranges,
         facts.differences(),
         frozenset(map(frozenset, facts.overlapping)),
+        frozenset(facts.strided),
     )
 
 

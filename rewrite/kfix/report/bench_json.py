@@ -29,8 +29,8 @@ def _kernel(kernel: KernelResult) -> Json:
         "name": kernel.name,
         "line": kernel.line,
         "target": kernel.target,
-        "equality": _equality(kernel.check),
-        "speed": _speed(kernel.pace),
+        "equality": check_as_json(kernel.check),
+        "speed": pace_as_json(kernel.pace),
         "compile_seconds": {
             "before": kernel.compile_seconds_before,
             "after": kernel.compile_seconds_after,
@@ -44,17 +44,17 @@ def _kernel(kernel: KernelResult) -> Json:
 def _call(call: CallResult) -> Json:
     return {
         "arguments": call.arguments,
-        "equality": _equality(call.check),
-        "speed": _speed(call.pace),
+        "equality": check_as_json(call.check),
+        "speed": pace_as_json(call.pace),
         "machine_code": _machine_code(call.code),
     }
 
 
-def _equality(check: Check) -> Json:
+def check_as_json(check: Check) -> Json:
     return {"verdict": check.verdict, "reason": check.reason, "relative_error": check.error}
 
 
-def _speed(pace: Pace) -> Json:
+def pace_as_json(pace: Pace) -> Json:
     timing = pace.timing
     return {
         "verdict": pace.verdict,

@@ -25,13 +25,19 @@ def document(fields: Mapping[str, object], errors: Sequence[InputError]) -> str:
     return json.dumps({"version": FORMAT_VERSION, **fields, "errors": problems}, indent=2) + "\n"
 
 
-def file_entry(result: FileResult, written: bool) -> dict[str, object]:
+def diff_entry(result: FileResult, written: bool) -> dict[str, object]:
     encoding = result.encoding.removesuffix("-sig")  # a BOM is part of the first line in a diff
     return {
         "path": result.path,
         "changed": result.changed,
         "written": written and result.changed,
         "diff": unified_diff(result).decode(encoding, "replace") if result.changed else None,
+    }
+
+
+def file_entry(result: FileResult, written: bool) -> dict[str, object]:
+    return {
+        **diff_entry(result, written),
         "kernels": [
             {"name": k.name, "line": k.line, "target": k.target, "changed": k.changed}
             for k in result.kernels

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from kfix.errors import InputError
 from kfix.source.text import SourceText, comments_in
 
-_DIRECTIVE = re.compile(r"#\s*kfix:\s*ignore\b(?:\s*\[([^\]]*)\])?")
+DIRECTIVE = re.compile(r"#\s*kfix:\s*ignore\b(?:\s*\[([^\]]*)\])?")
 
 
 class Suppressions:
@@ -18,13 +18,18 @@ class Suppressions:
         if not any("kfix:" in line for line in source.lines):
             return
         for line, comment in comments_in(source.lines).items():
-            if directive := _DIRECTIVE.search(comment):
+            if directive := DIRECTIVE.search(comment):
                 named = (directive[1] or "").replace(",", " ").split()
                 for name in named:
                     if name not in rule_names:
                         message = f"unknown rule '{name}'; `kfix rules` lists them"
                         raise InputError(message, source.path, line)
-                self._rules_by_line[line] = named or rule_names
+                while line < len(source.lines) and source.lines[line - 1].lstrip()[:1] in ("#", ""):
+                    line += 1  # on a line of its own, it is about the code below
+                self._rules_by_line[line] = {
+                    *self._rules_by_line.get(line, ()),
+                    *(named or rule_names),
+                }
 
     def covers(self, statement: ast.stmt, rule: str) -> bool:
         """Whether a comment on the statement (on the header, if it has a body) silences `rule`."""

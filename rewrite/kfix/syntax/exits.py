@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Iterator, Sequence
 
 from kfix.syntax import build
-from kfix.syntax.tree import LOOPS, SCOPES, children, variant
+from kfix.syntax.tree import LOOPS, SCOPES, blocks, bound_names, children, names_in, variant
 
 Negate = Callable[[ast.expr], ast.expr]
 
@@ -31,7 +31,7 @@ def always_leaves(block: Sequence[ast.stmt]) -> bool:
 
 
 class NotFoldableError(Exception):
-    """The exit is inside a loop, `try` or `with`, or needs a flag that was not offered."""
+    """The exit is inside a loop, `try` or `with`, or needs a flag that cannot be had."""
 
 
 class ExitFolder:
@@ -64,6 +64,9 @@ class ExitFolder:
             return [*before, *self._branch(statement, body, [*other, *rest], flag)]
         if always_leaves(other) or not rest:
             return [*before, *self._branch(statement, [*body, *rest], other, flag)]
+        # Under a flag, what a leaving path assigned would reach the rest, and widen its types.
+        if self._assigned_before_leaving([statement]) & names_in(*rest):
+            raise NotFoldableError
         lowered: list[ast.stmt] = []
         if flag is None:
             if self._new_flag is None:
@@ -75,6 +78,14 @@ class ExitFolder:
         unless_left = ast.If(ast.UnaryOp(ast.Not(), build.name(inner)), self.fold(rest, flag), [])
         first = self._branch(statement, body, other, inner)
         return [*before, *lowered, *first, *[unless_left] * bool(unless_left.body)]
+
+    def _assigned_before_leaving(self, block: Sequence[ast.stmt]) -> set[str]:
+        found: set[str] = set()
+        for position, statement in enumerate(block):
+            if any(exits_in([statement], self._kind)):
+                found |= bound_names(*block[:position])
+                found = found.union(*map(self._assigned_before_leaving, blocks(statement)))
+        return found
 
     def _branch(
         self,

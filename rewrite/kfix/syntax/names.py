@@ -50,6 +50,10 @@ class NamePool:
         self._given.add(name)
         return name
 
+    def release(self, name: str) -> None:
+        """For a loop variable, once its loop is written."""
+        self._given.discard(name)
+
     def components(self, stem: str, suffixes: Iterable[str]) -> list[str]:
         """One name for each element of a short array: `d0`, `d1`, `d2`."""
         suffixes = list(suffixes)
@@ -75,7 +79,7 @@ def describe(node: ast.expr) -> str | None:
         case ast.Attribute(attr=name):
             return name
         case ast.Call(func=ast.Attribute(attr=name) | ast.Name(id=name)):
-            return _RESULTS.get(name, f"{name.lstrip('_')}_value")
+            return _RESULTS.get(name, f"{name.lstrip('_')}_value") if name.isidentifier() else None
         case ast.Subscript(value=base) if stem := describe(base):
             items = [item for item in index_items(node) if not isinstance(item, ast.Slice)]
             words = [

@@ -132,9 +132,9 @@ class Renderer:
     def operand(self, parent: ast.AST, child: ast.expr) -> str:
         """`child` on one line, with the parentheses that its place in `parent` needs."""
         text = self.text(child)
-        return f"({text})" if self._is_loose(parent, child, False) else text
+        return f"({text})" if self.is_loose(parent, child, False) else text
 
-    def _is_loose(self, parent: ast.AST, child: ast.expr, keep_breaks: bool) -> bool:
+    def is_loose(self, parent: ast.AST, child: ast.expr, keep_breaks: bool = False) -> bool:
         held = binding(child)
         if isinstance(child, ast.Tuple) and child.elts:
             old = origin(child)
@@ -171,7 +171,7 @@ class Renderer:
         for n, (was, now) in enumerate(pairs):
             breaks = keep_breaks and origin(now) is was
             text = self.text(now, breaks)
-            loose = self._is_loose(node, now, breaks)
+            loose = self.is_loose(node, now, breaks)
             if isinstance(node, ast.Call) and now is not node.func:
                 enclosed = False  # the parentheses around a lone argument are the call's
             else:

@@ -14,6 +14,12 @@ COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 SCOPES = (*FUNCTIONS, *COMPREHENSIONS, ast.ClassDef)
 LOOPS = (ast.For, ast.While)
 _SHARED = (ast.expr_context, ast.operator, ast.unaryop, ast.cmpop, ast.boolop)
+_LEAVES = frozenset({ast.Name, ast.Constant})
+_NODES = frozenset(
+    kind
+    for kind in vars(ast).values()
+    if isinstance(kind, type) and issubclass(kind, ast.AST) and not issubclass(kind, _SHARED)
+)
 
 
 def origin(node: ast.AST) -> Any:
@@ -54,6 +60,16 @@ def substitute(node: Node, replacement: Callable[[ast.AST], ast.AST | None]) -> 
     return _copy(node, replacement, None)
 
 
+def substitute_own(
+    statement: ast.stmt, replacement: Callable[[ast.AST], ast.AST | None]
+) -> ast.stmt:
+    """Like `substitute`, but its blocks are shared, so that edits inside them still apply."""
+    if not blocks(statement):
+        return substitute(statement, replacement)
+    header = {n: f for n, f in ast.iter_fields(statement) if isinstance(f, ast.expr)}
+    return variant(statement, **{n: substitute(f, replacement) for n, f in header.items()})
+
+
 def variant(node: Node, **fields: object) -> Node:
     """A shallow copy with other fields, printed in the original's layout where it still fits."""
     new = type(node).__new__(type(node))
@@ -64,6 +80,8 @@ def variant(node: Node, **fields: object) -> Node:
 def in_place_of(old: ast.stmt, new: Node) -> Node:
     """Let `new`, a statement of another kind, keep the comments of `old`."""
     new.__dict__["origin"] = origin(old)
+    if isinstance(new, ast.Pass):
+        new.__dict__["anchor"] = anchor(old)
     return new
 
 
@@ -81,7 +99,7 @@ def _copy(
     def copy(value: Any) -> Any:
         if isinstance(value, list):
             return [copy(item) for item in value]
-        if not isinstance(value, ast.AST) or isinstance(value, _SHARED):
+        if type(value) not in _NODES:
             return value
         if replacement and (swapped := replacement(value)) is not None:
             return clone(swapped)
@@ -95,14 +113,17 @@ def _copy(
 
 
 def children(node: ast.AST) -> list[ast.AST]:
+    """This is the hottest code in kfix, hence the look-ups by exact type."""
+    if type(node) in _LEAVES:
+        return []
     found: list[ast.AST] = []
     fields = node.__dict__
     for name in node._fields:
-        value = fields.get(name)
-        if type(value) is list:
-            found += [v for v in value if isinstance(v, ast.AST) and not isinstance(v, _SHARED)]
-        elif isinstance(value, ast.AST) and not isinstance(value, _SHARED):
+        value: Any = fields.get(name)
+        if type(value) in _NODES:
             found.append(value)
+        elif type(value) is list:
+            found += [item for item in value if type(item) in _NODES]
     return found
 
 
@@ -112,8 +133,9 @@ def walk(node: ast.AST, into_scopes: bool = True) -> Iterator[ast.AST]:
     while stack:
         current = stack.pop()
         yield current
-        if into_scopes or current is node or not isinstance(current, SCOPES):
-            stack += reversed(children(current))
+        if type(current) not in _LEAVES:
+            if into_scopes or current is node or not isinstance(current, SCOPES):
+                stack += reversed(children(current))
 
 
 def blocks(statement: ast.stmt) -> list[list[ast.stmt]]:
@@ -148,8 +170,11 @@ def bound_names(*nodes: ast.AST) -> set[str]:
     for node in nodes:
         for part in [node] if isinstance(node, SCOPES) else walk(node, into_scopes=False):
             match part:
-                case ast.Name(id=name, ctx=ast.Store() | ast.Del()):
-                    found.add(name)
+                case ast.Name():
+                    if type(part.ctx) is not ast.Load:
+                        found.add(part.id)
+                case ast.Constant() | ast.BinOp() | ast.Subscript() | ast.Tuple() | ast.Attribute():
+                    pass
                 case ast.alias(name=name, asname=alias):
                     found.add(alias or name.partition(".")[0])
                 case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):

@@ -1,8 +1,9 @@
-"""Breaking generated lines that are too long, the way black and ruff do."""
+"""Breaking generated lines that are too long: in brackets, before an operator."""
 
 from __future__ import annotations
 
 import ast
+import textwrap
 
 from kfix.syntax import build
 from kfix.syntax.render import Renderer, binding
@@ -18,6 +19,8 @@ class Wrapper:
 
     def statement(self, node: ast.stmt, room: int) -> str:
         text = self._renderer.text(node)
+        if isinstance(node, ast.Raise) and node.exc and not node.cause and len(text) > room:
+            return "raise " + self.expression(node.exc, room - len("raise "), room)
         value = getattr(node, "value", None)
         if len(text) <= room or not isinstance(value, ast.expr):
             return text
@@ -33,6 +36,10 @@ class Wrapper:
         if isinstance(node, ast.Call) and node.args and not node.keywords:
             head = self._renderer.operand(node, node.func)
             return head + self._enclosed(ast.Tuple(node.args, ast.Load()), room)
+        if isinstance(node, ast.BinOp) and self._renderer.is_loose(node, node.right):
+            head = self._renderer.operand(node, node.left) + f" {_sign(node)}"
+            if len(head) < first_room:
+                return head + self._enclosed(node.right, room)
         if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
             return "not " + self._enclosed(node.operand, room)
         if isinstance(node, (ast.BinOp, ast.BoolOp, ast.Tuple, ast.Compare, ast.IfExp)):
@@ -44,6 +51,19 @@ class Wrapper:
         return "(\n" + "".join(f"{self._unit}{line}\n" for line in lines) + ")"
 
     def _lines(self, node: ast.expr, room: int) -> list[str]:
+        match node:
+            case ast.Tuple(elts=[ast.Constant(value=str(words))]):
+                words = words.replace(" == ", "\0==\0")  # a comparison stays on one line
+                pieces = textwrap.wrap(
+                    words,
+                    room - 2,
+                    drop_whitespace=False,
+                    break_long_words=False,
+                    break_on_hyphens=False,
+                )
+                return [
+                    self._renderer.text(ast.Constant(piece.replace("\0", " "))) for piece in pieces
+                ]
         if isinstance(node, ast.Tuple):
             items = [self._renderer.operand(node, item) for item in node.elts]
             joined = ", ".join(items)
@@ -52,12 +72,15 @@ class Wrapper:
             return [text]
         if isinstance(node, ast.BoolOp):
             word = "or " if isinstance(node.op, ast.Or) else "and "
-            return [word * (n > 0) + self._part(node, v, room) for n, v in enumerate(node.values)]
+            return _filled(
+                [word * (n > 0) + self._part(node, v, room) for n, v in enumerate(node.values)],
+                room,
+            )
         if not isinstance(node, ast.BinOp):
             return [text]
         lines: list[str] = []
         while True:
-            sign = ast.unparse(ast.BinOp(build.name(""), node.op, build.name(""))).lstrip()
+            sign = _sign(node)
             lines.insert(0, sign + self._part(node, node.right, room - len(sign)))
             left = node.left
             if not isinstance(left, ast.BinOp) or isinstance(node.op, ast.Pow):
@@ -65,7 +88,7 @@ class Wrapper:
             if binding(left) != binding(node):
                 break
             node = left
-        return [self._part(node, node.left, room), *lines]
+        return _filled([self._part(node, node.left, room), *lines], room)
 
     def _part(self, parent: ast.expr, node: ast.expr, room: int) -> str:
         text = self._renderer.operand(parent, node)
@@ -76,3 +99,18 @@ class Wrapper:
         if isinstance(node, ast.BinOp):
             return "\n".join(self._lines(node, room))
         return self.expression(node, room, room)
+
+
+def _filled(parts: list[str], room: int) -> list[str]:
+    lines = parts[:1]
+    for part in parts[1:]:
+        if len(joined := f"{lines[-1]} {part}") <= room and "\n" not in joined:
+            lines[-1] = joined
+        else:
+            lines.append(part)
+    return lines
+
+
+def _sign(node: ast.BinOp) -> str:
+    """The operator, with the space that follows it."""
+    return ast.unparse(ast.BinOp(build.name(""), node.op, build.name(""))).lstrip()

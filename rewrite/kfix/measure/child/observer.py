@@ -34,7 +34,11 @@ class _Account:
     ) -> None:
         parameters = self._parameters
         values = parameters.bind(function, args, kwargs)
-        traits = parameters.describe(kernel, values), parameters.overlapping(values)
+        traits = (
+            parameters.describe(kernel, values),
+            parameters.overlapping(values),
+            parameters.strided(values),
+        )
         if traits != self._latest:  # most calls look just like the one before
             self.tally.fold(CallFacts.of_call(parameters.names, *traits))
             self._latest = traits

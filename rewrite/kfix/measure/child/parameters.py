@@ -41,6 +41,10 @@ class Parameters:
             arguments[position] = _cast(arguments[position], declared)
         return arguments
 
+    def strided(self, values: Sequence[Any]) -> list[str]:
+        pairs = zip(self.names, values, strict=True)
+        return [name for name, v in pairs if type(v) is np.ndarray and not v.flags.c_contiguous]
+
     def overlapping(self, values: Sequence[Any]) -> list[tuple[str, str]]:
         arrays = [(n, v) for n, v in zip(self.names, values, strict=True) if type(v) is np.ndarray]
         return [

@@ -1,0 +1,87 @@
+"""`kfix tune`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kfix import api
+from kfix.cli import measuring, options
+from kfix.cli.console import CLEAN, DIFFERS, FAILED, PENDING, has_colour, output, tell
+from kfix.cli.run import Run
+from kfix.errors import InputError
+from kfix.measure.errors import BenchError
+from kfix.measure.plan import Workload
+from kfix.measure.trials import open_trials
+from kfix.report.diff import coloured, unified_diff
+from kfix.report.findings_json import diff_entry, document
+from kfix.report.tune import render_tune, tune_as_json
+from kfix.tune.run import tune as search
+
+_MIN_GAIN = 1.1
+
+
+def tune(
+    context: typer.Context,
+    paths: measuring.Paths,
+    call: measuring.Call = None,
+    write: Annotated[bool, typer.Option("--write", help="Apply the changes.")] = False,
+    min_gain: Annotated[
+        float | None,
+        typer.Option(
+            min=0,
+            metavar="RATIO",
+            help="Keep what is this much faster; 0 keeps all that is equal.  [default: 1.1]",
+        ),
+    ] = None,
+    tolerance: measuring.Tolerance = None,
+    timeout: measuring.Timeout = None,
+    memory_budget: measuring.MemoryBudget = None,
+    explain: options.Explain = False,
+    select: options.Select = None,
+    ignore: options.Ignore = None,
+    allow: options.Allow = None,
+    index_bits: options.IndexBits = None,
+    output_format: options.OutputFormat = None,
+    force_exclude: options.ForceExclude = False,
+) -> int:
+    """Use what a workload shows to rewrite more, and keep what is equal and faster.
+
+    The workload is --call EXPR, or `-- COMMAND` at the end, or else the file run as a script.
+    Prints a diff by default. Exits 1 if changes are pending, 2 on an error, and 3 if a change
+    that should have been exact was not.
+    """
+    flags = options.Flags(select, ignore, allow, index_bits, explain, output_format, force_exclude)
+    run = Run(flags, paths[0])
+    plain = list(run.results(paths))
+    files = [(result, run.settings_for(Path(result.path))) for result in plain]
+    limits = measuring.limits(run, tolerance, timeout, memory_budget)
+    least = run.option("min-gain", _MIN_GAIN) if min_gain is None else min_gain
+    report = None
+    try:
+        if plain or not run.errors:
+            workload = Workload(tuple(call or ()), context.obj)
+            with open_trials(
+                list(map(measuring.under_test, plain)), workload, limits, tell
+            ) as trials:
+                report = search(files, api.all_rules(), trials, least, tell)
+    except BenchError as error:
+        run.fail(InputError(str(error)))
+    results = report.files if report else ()
+    entries = []
+    for result in results:
+        run.tell_findings(result)
+        entries.append(diff_entry(result, write and run.save(result)))
+        if result.changed and not write and not run.is_json:
+            diff = unified_diff(result)
+            output(coloured(diff) if has_colour(sys.stdout) else diff)
+    if run.is_json:
+        output(document({**(tune_as_json(report) if report else {}), "files": entries}, run.errors))
+    elif report:
+        tell(render_tune(report))
+    if report and any(kernel.found_bug for kernel in report.kernels):
+        return DIFFERS
+    if run.errors or any(result.failed for result in results):
+        return FAILED
+    return PENDING if not write and any(result.changed for result in results) else CLEAN

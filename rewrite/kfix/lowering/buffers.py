@@ -1,0 +1,53 @@
+"""Allocating an array that a loop will fill."""
+
+from __future__ import annotations
+
+import ast
+
+from kfix.context import Context
+from kfix.facts.affine import Affine
+from kfix.facts.indexing import unclamped
+from kfix.facts.spell import Speller
+from kfix.facts.state import State
+from kfix.facts.values import Array
+from kfix.syntax import build
+
+
+def empty_like(context: Context, state: State, array: Array) -> ast.expr | None:
+    """`np.empty(...)` with the shape and dtype of `array`, if `state` can tell them."""
+    speller = Speller(context.facts, state)
+
+    def spell(length: Affine) -> ast.expr | None:
+        """The length of a slice is clamped at 0."""
+        code, raw, maximum = (
+            speller.spell(length),
+            speller.spell(unclamped(length)),
+            context.builtin("max"),
+        )
+        is_signed = all(symbol.kind == "extent" for symbol, _ in unclamped(length).terms)
+        return code or (
+            build.call(maximum, raw, ast.Constant(0)) if raw and maximum and is_signed else None
+        )
+
+    lengths = [
+        code for length in array.shape if state.is_nonnegative(length) and (code := spell(length))
+    ]
+    dtype = dtype_code(context, state, array)
+    if array.tail or not array.is_row_major or len(lengths) < len(array.shape) or dtype is None:
+        return None
+    arguments = [build.index(lengths), *[dtype] * (array.dtype.only != "float64")]
+    return build.call(context.library("numpy.empty"), *arguments)
+
+
+def dtype_code(context: Context, state: State, array: Array) -> ast.expr | None:
+    if only := array.dtype.only:
+        return context.library("numpy.bool_" if only == "bool" else f"numpy.{only}")
+    for name in state.variables:
+        held = state.get(name)
+        if (
+            isinstance(held, Array)
+            and held.dtype.is_same(array.dtype)
+            and name not in context.facts.frame.volatile
+        ):
+            return ast.Attribute(build.name(name), "dtype", ast.Load())
+    return None

@@ -1,0 +1,243 @@
+"""A reduction to one scalar, as a loop over its operand's elements or written out."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import reduce
+
+from kfix.facts import dtypes
+from kfix.lowering import needs
+from kfix.lowering.accumulate import accumulated, start_of_sum, written_out_sum
+from kfix.lowering.exactness import ensure_exact
+from kfix.lowering.operands import bind
+from kfix.lowering.reader import Reader, shown
+from kfix.lowering.rearranged import PRODUCT_RISK
+from kfix.lowering.space import (
+    Loops,
+    every_position,
+    is_short,
+    is_worth_hoisting,
+    listed_operands,
+    views_in,
+)
+from kfix.lowering.terms import Position, ViewTerm
+from kfix.rule import Refusal
+from kfix.syntax import build
+
+EXACT = ("sum", "mean", "prod", "min", "max", "argmin", "argmax", "any", "all", "count_nonzero")
+REORDERING = ("dot", "linalg.norm")
+_NORM_RISK = "the last digits can differ, and a sum of squares overflows beyond 1e154"
+_SHORTER_THAN_BLAS = 16
+_WISHES = {
+    "min": "smallest",
+    "max": "largest",
+    "argmin": "lowest",
+    "argmax": "highest",
+    "any": "found",
+    "all": "holds",
+    "count_nonzero": "count",
+    "prod": "product",
+}
+
+
+@dataclass(frozen=True)
+class Reduced:
+    ahead: list[ast.stmt]
+    value: ast.expr
+
+
+class Reduction:
+    def __init__(self, reader: Reader, name: str, operands: list[ast.expr]) -> None:
+        self._reader, self._writer, self._name = reader, reader.writer, name
+        arrays = [reader.known_array(operand, 1) for operand in operands]
+        self._terms = [reader.read(operand, 1) for operand in operands]
+        self._shape = arrays[0].shape
+        dtype = arrays[0].dtype.only
+        if dtype is None or not all(array.dtype.only == dtype for array in arrays):
+            tokens = [array.dtype.token for array in arrays]
+            raise Refusal(
+                f"the dtype of {shown(operands[0])} is not known",
+                needs.dtype(reader.context, reader.state, tokens),
+            )
+        self._dtype = dtype
+        is_ordered = dtype in dtypes.INEXACT and name not in ("any", "all", "count_nonzero")
+        if is_ordered and not arrays[0].is_row_major:
+            reason = (
+                f"{shown(operands[0])} may be in Fortran order, which is reduced column by column"
+            )
+            raise Refusal(reason, needs.row_major(arrays[0]))
+        for term in self._terms:
+            ensure_exact(reader, term)
+        if name in REORDERING:
+            self._admit_reordering(operands)
+
+    @property
+    def has_no_arithmetic(self) -> bool:
+        return isinstance(self._terms[0], ViewTerm)
+
+    def _admit_reordering(self, operands: list[ast.expr]) -> None:
+        reader, length = self._reader, self._shape[0]
+        if any(len(term.shape) > 1 for term in self._terms) or self._dtype not in dtypes.FLOATS:
+            raise Refusal("only real vectors are taken from BLAS")
+        if not reader.state.are_equal(self._terms[-1].shape[0], length):
+            need = needs.equal_lengths(
+                reader.context, reader.state, self._terms[-1].shape[0], length
+            )
+            raise Refusal(f"{shown(operands[-1])} is not known to have the other's length", need)
+        could_be_short = length.terms and reader.context.settings.is_measured
+        if not (is_short(self._shape, _SHORTER_THAN_BLAS) or could_be_short):
+            raise Refusal("it is not known to be short, and BLAS is faster on long vectors")
+        self._writer.risk = PRODUCT_RISK if self._name == "dot" else _NORM_RISK
+
+    def lowered(self, variable: str | None) -> Reduced:
+        """`variable` is one that may serve as the accumulator."""
+        reader, writer = self._reader, self._writer
+        if is_short(self._shape) and not self._name.startswith("arg"):
+            once = listed_operands(self._terms[0]) if self._name != "linalg.norm" else []
+            setup = bind(
+                reader.operands,
+                writer.names,
+                lambda o: (
+                    o.effects.is_observable
+                    or not (o.is_trivial or o in once or isinstance(o.node, ast.Subscript))
+                ),
+            )
+            return Reduced(
+                setup, self._written_out([self._element(at) for at in every_position(self._shape)])
+            )
+        if any(term.must_unroll for term in self._terms):
+            raise Refusal("it has too many elements to write out")
+        loops = Loops(writer, self._shape, views_in(*self._terms))
+        setup = bind(
+            reader.operands,
+            writer.names,
+            lambda o: o.effects.is_observable or is_worth_hoisting(o, self._shape),
+        )
+        is_final = self._name not in ("mean", "linalg.norm")
+        name = (is_final and variable) or writer.names.fresh(
+            _WISHES.get(self._name, "total"), "summed", "acc"
+        )
+        ahead, value = self._looped(loops, name)
+        return Reduced(setup + ahead, value)
+
+    def _element(self, at: list[Position]) -> ast.expr:
+        codes = [term.element(self._writer, at) for term in self._terms]
+        if self._name == "dot":
+            return ast.BinOp(codes[0], ast.Mult(), codes[1])
+        if self._name == "linalg.norm":
+            return ast.BinOp(codes[0], ast.Pow(), ast.Constant(2))
+        if self._name in ("any", "all", "count_nonzero") and self._dtype != "bool":
+            return ast.Compare(codes[0], [ast.NotEq()], [ast.Constant(0)])
+        return codes[0]
+
+    def _written_out(self, codes: list[ast.expr]) -> ast.expr:
+        name, writer = self._name, self._writer
+        if name in ("any", "all"):
+            return (
+                ast.BoolOp(ast.Or() if name == "any" else ast.And(), codes)
+                if codes[1:]
+                else codes[0]
+            )
+        if name in ("min", "max"):
+            return reduce(self._extreme(dtypes.REAL), codes)
+        if name == "prod":
+            return reduce(
+                lambda a, b: ast.BinOp(a, ast.Mult(), b),
+                codes[self._dtype == "float64" :],
+                codes[0] if self._dtype == "float64" else self._start(),
+            )
+        if name == "mean" and self._dtype != "float64":
+            codes = [self._start(), *codes]
+        total = written_out_sum(writer, self._summed_as(), codes, name in EXACT)
+        return self._finished(total, lambda: ast.Constant(len(every_position(self._shape))))
+
+    def _looped(self, loops: Loops, name: str) -> tuple[list[ast.stmt], ast.expr]:
+        kind, result = self._name, build.name(name)
+        if kind in ("any", "all"):
+            op = ast.BitOr() if kind == "any" else ast.BitAnd()
+            return accumulated(loops, name, ast.Constant(kind == "all"), op, self._element), result
+        if kind in ("min", "max"):
+            step = self._extreme(frozenset({"float64"}))
+            loop = loops.around(lambda at: [build.assign(name, step(result, self._element(at)))])
+            return [*self._refuse_empty(loops), build.assign(name, self._infinity()), *loop], result
+        if kind.startswith("arg"):
+            return [*self._refuse_empty(loops), *self._position_of_extreme(loops, name)], result
+        operator = ast.Mult() if kind == "prod" else ast.Add()
+        ahead = accumulated(loops, name, self._start(), operator, self._element)
+        return ahead, self._finished(result, lambda: self._count(loops))
+
+    def _summed_as(self) -> str:
+        return {"count_nonzero": "bool", "mean": "float64"}.get(self._name, self._dtype)
+
+    def _start(self) -> ast.expr:
+        allowed = {"mean": dtypes.WHOLE | {"float64"}, "prod": dtypes.SIGNED | {"float64"}}
+        if self._dtype not in allowed.get(self._name, dtypes.ALL):
+            raise Refusal(f"kfix has no exact loop for the `{self._name}` of {self._dtype}")
+        return start_of_sum(self._writer, self._summed_as(), int(self._name == "prod"))
+
+    def _finished(self, total: ast.expr, count: Callable[[], ast.expr]) -> ast.expr:
+        library = self._reader.context.library
+        if self._name == "linalg.norm":
+            return build.call(library("numpy.sqrt"), total)
+        if self._name != "mean":
+            return total
+        if self._is_never_empty():
+            return ast.BinOp(total, ast.Div(), count())
+        return build.call(library("numpy.divide"), total, count())  # an empty mean is NaN
+
+    def _count(self, loops: Loops) -> ast.expr:
+        lengths = (loops.length(axis) for axis in range(len(self._shape)))
+        return reduce(lambda a, b: ast.BinOp(a, ast.Mult(), b), lengths)
+
+    def _is_never_empty(self) -> bool:
+        return all(map(self._reader.state.is_positive, self._shape))
+
+    def _refuse_empty(self, loops: Loops) -> list[ast.stmt]:
+        if self._is_never_empty():
+            return []
+        if (error := self._reader.context.builtin("ValueError")) is None:
+            raise Refusal("`ValueError` does not mean the builtin here")
+        raised = ast.Raise(build.call(error, ast.Constant(f"{self._name} of an empty array")))
+        return [
+            ast.If(ast.Compare(self._count(loops), [ast.Eq()], [ast.Constant(0)]), [raised], [])
+        ]
+
+    def _extreme(self, allowed: frozenset[str]) -> Callable[[ast.expr, ast.expr], ast.expr]:
+        """Unlike the builtins, these propagate NaN as the reductions do."""
+        if self._dtype not in allowed:
+            raise Refusal(f"kfix has no exact loop for the `{self._name}` of {self._dtype}")
+        function = self._reader.context.library(f"numpy.{self._name[-3:]}imum")
+        return lambda a, b: build.call(function, a, b)
+
+    def _infinity(self) -> ast.expr:
+        infinity = self._reader.context.library("numpy.inf")
+        return infinity if self._name.endswith("min") else ast.UnaryOp(ast.USub(), infinity)
+
+    def _position_of_extreme(self, loops: Loops, name: str) -> list[ast.stmt]:
+        """The first NaN if there is one, or else the first of the extreme values."""
+        if self._dtype not in dtypes.FLOATS or len(self._shape) > 1:
+            raise Refusal(f"kfix has a loop for `{self._name}` on float vectors only")
+        writer = self._writer
+        best, value = (
+            build.name(writer.names.fresh(*w)) for w in (("best", "extreme"), ("value", "item"))
+        )
+
+        def body(at: list[Position]) -> list[ast.stmt]:
+            assert at[0].variable
+            index = writer.speller.sum([(build.name(at[0].variable), 1)], at[0].offset)
+            assert index
+            is_nan = build.call(writer.context.library("numpy.isnan"), value)
+            beats = ast.Compare(value, [ast.Lt() if self._name == "argmin" else ast.Gt()], [best])
+            return [
+                build.assign(value.id, self._element(at)),
+                ast.If(is_nan, [build.assign(name, index), ast.Break()], []),
+                ast.If(beats, [build.assign(best.id, value), build.assign(name, index)], []),
+            ]
+
+        return [
+            build.assign(name, ast.Constant(0)),
+            build.assign(best.id, self._infinity()),
+            *loops.around(body),
+        ]

@@ -1,0 +1,200 @@
+"""One way to rewrite a file: its kernels in turn, callers first, each with its preconditions."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from kfix.context import Context
+from kfix.discover.kernels import Kernel, Kernels
+from kfix.discover.modules import Module
+from kfix.discover.options import Target
+from kfix.engine import Engine, Focus
+from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.overlap import OVERLAP_NAME, OVERLAP_SOURCE
+from kfix.facts.program import Program
+from kfix.measure.observations import KernelSeen
+from kfix.results import FileResult, Finding
+from kfix.rewriter import Directions, Rewriter, why_unsupported
+from kfix.rule import Rule
+from kfix.settings import Settings
+from kfix.source.text import SourceText, Splice
+from kfix.syntax.imports import import_splices
+from kfix.syntax.tree import anchor
+from kfix.tune.clauses import Clause, Kind, in_words, precondition
+from kfix.tune.seen import NOTHING_SEEN, merged, seen_by_callee, supposing
+from kfix.tune.weakest import Chooser
+
+Key = tuple[str, int]  # a kernel's name, and how many of that name come before it
+Place = tuple[Key, int]  # and a line, counted from its `def`
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Kernels that it does not name get what plain kfix gives them."""
+
+    tuned: frozenset[Key] = frozenset()
+    pinned: frozenset[Key] = frozenset()
+    exact: frozenset[Key] = frozenset()
+    untouched: frozenset[Key] = frozenset()
+    skipped: frozenset[Place] = frozenset()
+
+
+@dataclass
+class Candidate:
+    data: bytes
+    preconditions: dict[Key, str] = field(default_factory=dict)
+    changes: dict[Place, list[Finding]] = field(default_factory=dict)
+    rounds: set[Key] = field(default_factory=set)
+    errors: list[Finding] = field(default_factory=list)
+
+
+def keyed(kernels: Sequence[Kernel]) -> dict[Key, Kernel]:
+    names = [kernel.name for kernel in kernels]
+    return {(k.name, names[:n].count(k.name)): k for n, k in enumerate(kernels)}
+
+
+class Candidates:
+    def __init__(self, original: FileResult, settings: Settings, rules: Sequence[Rule]) -> None:
+        self.original, self._settings, self._rules = original, settings, rules
+        self.program = self.read(original.original)
+        self.kernels = keyed(self.program.kernels.found)
+        self.seen: Mapping[Key, KernelSeen] = {}
+
+    def read(self, data: bytes) -> Program:
+        module = Module(SourceText(data, self.original.path), Path(self.original.path))
+        return Program(module, Kernels(module, self._settings.wrappers))
+
+    def plain(self, data: bytes) -> FileResult:
+        return Rewriter(self.read(data), self._rules, self._settings).result()
+
+    def code_of(self, candidate: Candidate, keys: Collection[Key]) -> str:
+        kernels = keyed(self.read(candidate.data).kernels.found)
+        return "".join(ast.dump(kernels[key].node) for key in sorted(keys))
+
+    def reached_from(self, key: Key) -> frozenset[Key]:
+        reached = self.program.reached_from(self.kernels[key])
+        return frozenset(other for other, kernel in self.kernels.items() if kernel in reached)
+
+    def build(self, plan: Plan) -> Candidate:
+        """A caller comes first: it may inline a callee, which then needs no preconditions."""
+        candidate, seen = Candidate(self.original.original), dict(self.seen)
+        order = [
+            key
+            for k in reversed(self.program.callees_first())
+            for key, own in self.kernels.items()
+            if own is k
+        ]
+        for key in order:
+            if key not in plan.untouched:
+                self._rewrite(candidate, plan, key, seen.get(key) if key in plan.tuned else None)
+            self._pass_on(candidate, key, seen)
+        settled = plan.untouched | {key for key, _ in plan.skipped}
+        for key in reversed(order):
+            if key not in settled and (
+                self.program.callees(self.kernels[key]) or key in plan.tuned
+            ):
+                self._rewrite(candidate, plan, key, None)  # its callees are final now
+        return candidate
+
+    def _rewrite(self, candidate: Candidate, plan: Plan, key: Key, seen: KernelSeen | None) -> None:
+        allow = frozenset() if key in plan.exact else self._settings.allow
+        settings = replace(self._settings, is_measured=seen is not None, allow=allow)
+        program = self.read(candidate.data)
+        kernel = keyed(program.kernels.found)[key]
+        clauses = self._choose(program, kernel, settings, plan, key, seen) if seen else []
+        if (
+            any(clause.kind is Kind.APART for clause in clauses)
+            and OVERLAP_NAME in program.supposed
+        ):
+            imports, program = program.imports, self.read(_with_overlap_test(program, kernel))
+            kernel = keyed(program.kernels.found)[key]
+            program.imports = {
+                n: wish for n, wish in imports.items() if not program.module.binds(n, kernel.scope)
+            }
+        preamble = [precondition(kernel.node.name, clauses)] if clauses else []
+        only = {kernel: Directions(preamble, _focus(plan, key, kernel))}
+        result = Rewriter(program, self._rules, settings, only).result()
+        candidate.errors += [finding for finding in result.findings if finding.kind == "error"]
+        if not result.changed:
+            return
+        candidate.data = result.rewritten
+        if clauses:
+            candidate.preconditions[key] = in_words(clauses)
+        for finding in (f for f in result.findings if f.kind == "fix"):
+            candidate.changes.setdefault((key, finding.line - kernel.node.lineno), []).append(
+                finding
+            )
+        if any(summary.may_round for summary in result.kernels if summary.changed):
+            candidate.rounds.add(key)
+
+    def _choose(
+        self,
+        program: Program,
+        kernel: Kernel,
+        settings: Settings,
+        plan: Plan,
+        key: Key,
+        seen: KernelSeen,
+    ) -> list[Clause]:
+        options = kernel.options
+        takes_checks = (
+            options.target is Target.CPU
+            and options.decorator == "njit"
+            and not kernel.runs_as_python
+        )
+        if why_unsupported(kernel) or not takes_checks or not seen.parameters:
+            return []
+        chooser = Chooser(
+            Engine(program, self._rules, settings), kernel, seen, _focus(plan, key, kernel)
+        )
+        return chooser.choose(pin=key in plan.pinned)
+
+    def _pass_on(self, candidate: Candidate, key: Key, seen: dict[Key, KernelSeen]) -> None:
+        """A caller that never ran may pass anything, but it is no recorded call."""
+        if key not in seen or not self.program.callees(self.kernels[key]):
+            return
+        program = self.read(candidate.data)
+        kernels = keyed(program.kernels.found)
+        caller, own = kernels[key], seen[key]
+        facts = KernelFacts(
+            program, caller, program.current(caller), supposing=partial(supposing, own)
+        )
+        for callee_key, callee in kernels.items():
+            if callee in program.callees(caller):
+                is_blind = own is NOTHING_SEEN or caller in program.reached_from(callee)
+                if passed := NOTHING_SEEN if is_blind else seen_by_callee(facts, callee):
+                    is_void = NOTHING_SEEN in (passed, seen.get(callee_key))
+                    seen[callee_key] = (
+                        NOTHING_SEEN if is_void else merged(seen.get(callee_key, passed), passed)
+                    )
+
+
+def _focus(plan: Plan, key: Key, kernel: Kernel) -> Focus | None:
+    lines = {kernel.node.lineno + line for owner, line in plan.skipped if owner == key}
+    return (
+        (lambda statement: getattr(anchor(statement), "lineno", 0) not in lines) if lines else None
+    )
+
+
+def _with_overlap_test(program: Program, kernel: Kernel) -> bytes:
+    """The function goes above the first kernel, since a signature compiles on definition."""
+    source, first = program.module.source, program.kernels.found[0]
+    top = next(s for s in source.tree.body if (s.end_lineno or 0) >= first.node.lineno)
+    line = min([top.lineno, *(d.lineno for d in getattr(top, "decorator_list", []))])
+    while line > 1 and source.lines[line - 2].startswith("#"):
+        line -= 1
+    facts = KernelFacts(program, first, program.current(first))
+    before = set(program.imports)
+    decorator = ast.unparse(
+        Context(facts, Settings(), lambda _: False).library("numba.njit", "numba.jit")
+    )
+    unit = source.indent(kernel.node.body[0].lineno).removeprefix(source.indent(kernel.node.lineno))
+    lines = [f"@{decorator}", *OVERLAP_SOURCE.replace("    ", unit or "    ").splitlines(), "", ""]
+    wanted = [wish for name, wish in program.imports.items() if name not in before]
+    return source.spliced(
+        [Splice(line, line - 1, lines), *(import_splices(source, wanted) if wanted else [])]
+    )

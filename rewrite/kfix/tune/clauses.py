@@ -1,0 +1,140 @@
+"""The parts of a precondition: each as the test that rejects a call, and in words."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import combinations
+
+from kfix.facts import dtypes
+from kfix.facts.overlap import OVERLAP_NAME
+from kfix.measure.observations import KernelSeen, ParameterSeen, Quantity
+from kfix.syntax import build
+
+Library = Callable[[str], str]  # how the module spells a NumPy name
+_KINDS = {"f": ("float", dtypes.FLOATS), "i": ("integer", dtypes.SIGNED)}
+_PYTHON_TYPES = {"float64": "float", "int64": "int", "complex128": "complex"}
+_LONGEST_PINNED = 4
+
+
+class Kind(IntEnum):
+    """In the order of a test, where each may rely on those before it."""
+
+    RANK = 1
+    ANY_OF_KIND = 2
+    DTYPE = 3
+    ORDER = 4
+    LENGTH = 5
+    PIN = 6
+    APART = 7
+
+
+@dataclass(frozen=True)
+class Clause:
+    kind: Kind
+    rejects: str
+    words: str
+    about: str | None = None  # the parameter that `words` is an adjective for
+
+
+def type_clauses(seen: KernelSeen, library: Library) -> Iterator[Clause]:
+    for parameter in seen.parameters:
+        if parameter.kind == "array":
+            yield from _array_clauses(parameter, library)
+            if parameter.name not in seen.strided and min(parameter.ranks) > 1:
+                yield Clause(
+                    Kind.ORDER,
+                    f"not {parameter.name}.flags.c_contiguous",
+                    "C-contiguous",
+                    parameter.name,
+                )
+        elif parameter.kind == "scalar":
+            yield from _scalar_clauses(parameter, library)
+
+
+def _array_clauses(parameter: ParameterSeen, library: Library) -> Iterator[Clause]:
+    name = parameter.name
+    if len(parameter.ranks) == 1:
+        yield Clause(
+            Kind.RANK, f"{name}.ndim != {min(parameter.ranks)}", f"{min(parameter.ranks)}-D", name
+        )
+    for letter, (words, members) in _KINDS.items():
+        if parameter.dtypes <= members:
+            yield Clause(Kind.ANY_OF_KIND, f"{name}.dtype.kind != {letter!r}", words, name)
+    if len(parameter.dtypes) == 1:
+        dtype = min(parameter.dtypes)
+        spelled = library("bool_" if dtype == "bool" else dtype)
+        yield Clause(Kind.DTYPE, f"{name}.dtype.type is not {spelled}", dtype, name)
+
+
+def _scalar_clauses(parameter: ParameterSeen, library: Library) -> Iterator[Clause]:
+    name = parameter.name
+    yield Clause(Kind.RANK, f"not {library('isscalar')}({name})", "scalar", name)
+    if len(parameter.dtypes) == 1 and (dtype := min(parameter.dtypes)) != "bool":
+        spelled = _PYTHON_TYPES.get(dtype) or library(dtype)
+        yield Clause(Kind.DTYPE, f"not isinstance({name}, {spelled})", dtype, name)
+
+
+def apart_clauses(seen: KernelSeen) -> Iterator[Clause]:
+    arrays = [parameter.name for parameter in seen.parameters if parameter.kind == "array"]
+    for a, b in combinations(arrays, 2):
+        if {a, b} not in seen.overlapping:
+            yield Clause(Kind.APART, f"{OVERLAP_NAME}({a}, {b})", f"{a} apart from {b}")
+
+
+def pin_clauses(seen: KernelSeen) -> Iterator[Clause]:
+    for quantity, (low, high) in seen.ranges.items():
+        if quantity[1] is not None and 2 <= low == high <= _LONGEST_PINNED:
+            yield Clause(
+                Kind.PIN, f"{_spelled(quantity)} != {low}", f"{_spelled(quantity)} == {low}"
+            )
+
+
+def length_clause(factors: Mapping[Quantity, int], offset: int, exact: bool) -> Clause:
+    """The sum of the quantities times their factors, plus `offset`, is zero or at least that."""
+    sign = -1 if exact and factors[max(factors, key=str)] < 0 else 1
+    left = _sum({q: f * sign for q, f in factors.items() if f * sign > 0}, 0)
+    right = _sum({q: -f * sign for q, f in factors.items() if f * sign < 0}, -offset * sign)
+    rejects, holds = ("!=", "==") if exact else ("<", ">=")
+    return Clause(Kind.LENGTH, f"{left} {rejects} {right}", f"{left} {holds} {right}")
+
+
+def _sum(factors: Mapping[Quantity, int], offset: int) -> str:
+    terms = " + ".join(
+        f"{factor} * " * (factor != 1) + _spelled(q) for q, factor in factors.items()
+    )
+    if not terms or not offset:
+        return terms or str(offset)
+    return f"{terms} {'+' if offset > 0 else '-'} {abs(offset)}"
+
+
+def _spelled(quantity: Quantity) -> str:
+    name, axis = quantity
+    return name if axis is None else f"{name}.shape[{axis}]"
+
+
+def precondition(kernel: str, clauses: Sequence[Clause]) -> ast.stmt:
+    """Always a `raise`, since `python -O` drops asserts."""
+    ordered = sorted(clauses, key=lambda clause: clause.kind)
+    test = build.expression(" or ".join(clause.rejects for clause in ordered))
+    message = ast.Constant(f"{kernel} needs {in_words(ordered)}")
+    return ast.If(test, [ast.Raise(build.call(build.name("ValueError"), message), None)], [])
+
+
+def in_words(clauses: Sequence[Clause]) -> str:
+    """`2-D float64 old and new; old.shape[0] == new.shape[0]`."""
+    adjectives: dict[str, list[str]] = defaultdict(list)
+    for clause in sorted(clauses, key=lambda clause: clause.kind):
+        if clause.about:
+            adjectives[clause.about].append(clause.words)
+    alike: dict[str, list[str]] = defaultdict(list)
+    for name, words in adjectives.items():
+        alike[" ".join(words)].append(name)
+    typed = [
+        f"{words} {' and '.join(filter(None, (', '.join(names[:-1]), names[-1])))}"
+        for words, names in alike.items()
+    ]
+    return "; ".join([*typed, *(clause.words for clause in clauses if not clause.about)])

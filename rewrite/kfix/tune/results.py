@@ -1,0 +1,55 @@
+"""What tuning found."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from kfix.measure.results import Check, Pace
+from kfix.results import FileResult
+
+
+@dataclass(frozen=True)
+class KernelTuning:
+    """For a kernel that the workload called from Python, with all the kernels that it calls."""
+
+    path: str
+    name: str
+    calls: int
+    seconds: float
+    check: Check | None  # None if nothing changed
+    pace: Pace | None
+    rules: tuple[str, ...]
+    preconditions: Mapping[str, str]  # in words, for each kernel that got some
+    note: str | None
+    found_bug: bool  # a change that should have been exact was not
+
+    @property
+    def gain(self) -> float | None:
+        return self.pace.timing.speedup.median if self.pace and self.pace.timing else None
+
+
+@dataclass(frozen=True)
+class TuneReport:
+    files: tuple[FileResult, ...]
+    kernels: tuple[KernelTuning, ...]
+    seconds: float  # of the workload, less compilation
+    warnings: tuple[str, ...]
+
+    @property
+    def seconds_saved(self) -> float:
+        """Estimated from each kernel's time in the workload and its gain on the replayed calls."""
+        return sum(k.seconds - k.seconds / (k.gain or 1) for k in self.kernels)
+
+    @property
+    def gain(self) -> float:
+        return (
+            self.seconds / (self.seconds - self.seconds_saved)
+            if self.seconds > self.seconds_saved
+            else 1.0
+        )
+
+    @property
+    def gain_in_kernels(self) -> float:
+        total = sum(kernel.seconds for kernel in self.kernels)
+        return total / (total - self.seconds_saved) if total else 1.0

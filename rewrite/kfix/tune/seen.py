@@ -1,0 +1,157 @@
+"""Observations as facts on entry to a kernel, and as they carry into the kernels that it calls."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from functools import reduce
+from itertools import combinations
+
+from kfix.discover.kernels import Kernel
+from kfix.facts import dtypes
+from kfix.facts.affine import Affine, Symbol, fixed
+from kfix.facts.calls import match_arguments
+from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.state import State, Traits
+from kfix.facts.values import Array, Scalar, Unknown, Value, integer_of, literal
+from kfix.measure.observations import KernelSeen, ParameterSeen, Quantity
+from kfix.syntax.tree import parameters
+
+_HUGE = 2**63
+NOTHING_SEEN = KernelSeen(0, 0.0, (), {}, {}, frozenset())
+
+
+def identity_of(entry: State, name: str) -> Symbol:
+    value = entry.variables[name]
+    assert isinstance(value, Unknown)
+    return value.identity
+
+
+def quantity_in(entry: State, quantity: Quantity) -> Affine:
+    identity = identity_of(entry, quantity[0])
+    return identity.value if quantity[1] is None else entry.extent(identity, quantity[1])
+
+
+def supposing(seen: KernelSeen, entry: State) -> State:
+    """`entry`, given everything that held for all the calls."""
+    state = entry
+    for parameter in seen.parameters:
+        if parameter.kind != "other":
+            traits = Traits(
+                is_scalar=parameter.kind == "scalar",
+                is_array=parameter.kind == "array",
+                min_rank=min(parameter.ranks),
+                rank_is_exact=len(parameter.ranks) == 1,
+                options=parameter.dtypes & dtypes.ALL or dtypes.ALL,
+                is_row_major=parameter.name not in seen.strided,
+            )
+            state = state.learning(identity_of(entry, parameter.name), traits)
+    for (a, b), difference in seen.differences.items():
+        state = state.equating(quantity_in(entry, a), quantity_in(entry, b) + difference)
+    for quantity, (low, high) in seen.ranges.items():
+        value = quantity_in(entry, quantity)
+        state = (
+            state.equating(value, fixed(low))
+            if low == high
+            else state.assuming(value - low).assuming(fixed(high) - value)
+        )
+    arrays = {p.name: state.get(p.name) for p in seen.parameters}
+    for (a_name, a_value), (b_name, b_value) in combinations(arrays.items(), 2):
+        if (
+            isinstance(a_value, Array)
+            and isinstance(b_value, Array)
+            and {a_name, b_name} not in seen.overlapping
+        ):
+            state = state.separating(a_value.memory, b_value.memory)
+    return state
+
+
+def seen_by_callee(facts: KernelFacts, callee: Kernel) -> KernelSeen | None:
+    """What holds at every call in the caller that `facts` are about; None if it makes none."""
+    calls = facts.calls_of(callee)
+    if calls is None:
+        return NOTHING_SEEN
+    found = [_at_call(facts, call, callee) for call in calls]
+    return reduce(merged, found) if found else None
+
+
+def _at_call(facts: KernelFacts, call: ast.Call, callee: Kernel) -> KernelSeen:
+    statement = facts.statement_of(call)
+    matched = match_arguments(callee.node, call.args, {k.arg or "": k.value for k in call.keywords})
+    if matched is None or facts.prange_around(statement):
+        return NOTHING_SEEN  # an exception there can vanish, so a precondition would not protect
+    state = facts.state(statement)
+    values: dict[str, Value | None] = {name: facts.value(node) for name, node in matched[0].items()}
+    for name, default in matched[1].items():
+        number = getattr(default, "value", None)
+        values[name] = literal(number) if isinstance(number, (int, float)) else None
+    quantities = _quantities(values)
+    arrays = {name: value for name, value in values.items() if isinstance(value, Array)}
+    gaps = {
+        (a, b): state.simplified(quantities[a] - quantities[b])
+        for a, b in combinations(quantities, 2)
+    }
+    return KernelSeen(
+        0,
+        0.0,
+        tuple(_parameter(name, values[name]) for name in parameters(callee.node)),
+        {quantity: _range(state, value) for quantity, value in quantities.items()},
+        {pair: gap.offset for pair, gap in gaps.items() if not gap.terms},
+        frozenset(
+            frozenset((a, b))
+            for a, b in combinations(arrays, 2)
+            if state.may_overlap(arrays[a].memory, arrays[b].memory)
+        ),
+        frozenset(
+            name for name, array in arrays.items() if array.memory.window or array.column_major
+        ),
+    )
+
+
+def _quantities(values: Mapping[str, Value | None]) -> dict[Quantity, Affine]:
+    found: dict[Quantity, Affine] = {}
+    for name, value in sorted(values.items()):
+        if isinstance(value, Array):
+            found |= {(name, axis): extent for axis, extent in enumerate(value.shape)}
+        elif number := integer_of(value):
+            found[name, None] = number
+    return found
+
+
+def _parameter(name: str, value: Value | None) -> ParameterSeen:
+    if isinstance(value, Scalar):
+        return ParameterSeen(name, "scalar", frozenset({0}), value.dtype.options)
+    if isinstance(value, Array) and value.rank:
+        return ParameterSeen(name, "array", frozenset({value.rank}), value.dtype.options)
+    return ParameterSeen(name, "other", frozenset(), frozenset())
+
+
+def _range(state: State, value: Affine) -> tuple[int, int]:
+    constant = state.simplified(value).constant
+    if constant is not None:
+        return constant, constant
+    return (0 if state.is_nonnegative(value) else -_HUGE), _HUGE
+
+
+def merged(a: KernelSeen, b: KernelSeen) -> KernelSeen:
+    """What holds for the calls of both."""
+    theirs = {**b.differences, **{(y, x): -gap for (x, y), gap in b.differences.items()}}
+    return KernelSeen(
+        a.calls + b.calls,
+        a.seconds + b.seconds,
+        tuple(_merged_parameter(p, q) for p, q in zip(a.parameters, b.parameters, strict=False)),
+        {
+            q: (min(low, b.ranges[q][0]), max(high, b.ranges[q][1]))
+            for q, (low, high) in a.ranges.items()
+            if q in b.ranges
+        },
+        {pair: gap for pair, gap in a.differences.items() if theirs.get(pair) == gap},
+        a.overlapping | b.overlapping,
+        a.strided | b.strided,
+    )
+
+
+def _merged_parameter(a: ParameterSeen, b: ParameterSeen) -> ParameterSeen:
+    if a.kind != b.kind:
+        return ParameterSeen(a.name, "other", frozenset(), frozenset())
+    return ParameterSeen(a.name, a.kind, a.ranks | b.ranks, a.dtypes | b.dtypes)

@@ -1,0 +1,180 @@
+"""The weakest preconditions that unlock all that a kernel's observations can."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Callable, Sequence
+
+from kfix.context import Context
+from kfix.discover.kernels import Kernel
+from kfix.engine import Engine, Focus, Outcome, with_preamble
+from kfix.facts.affine import Affine
+from kfix.facts.entry import entry_state
+from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.machine import Wish
+from kfix.facts.overlap import OVERLAP_NAME, OVERLAP_PATH
+from kfix.facts.values import Library
+from kfix.measure.observations import KernelSeen, Quantity
+from kfix.settings import Settings
+from kfix.tune.clauses import (
+    Clause,
+    Kind,
+    apart_clauses,
+    length_clause,
+    pin_clauses,
+    precondition,
+    type_clauses,
+)
+from kfix.tune.seen import quantity_in, supposing
+
+_MOST_ROUNDS = 5
+
+
+class Chooser:
+    def __init__(
+        self, engine: Engine, kernel: Kernel, seen: KernelSeen, focus: Focus | None
+    ) -> None:
+        self._engine, self._kernel, self._seen, self._focus = engine, kernel, seen, focus
+        self._program = engine.program
+        self._context = Context(self._facts([]), Settings(), lambda _: False)
+        self._entry = entry_state(kernel, {})
+        self._observed = supposing(seen, self._entry)
+
+    def choose(self, pin: bool) -> list[Clause]:
+        """Start from all that was seen, and drop what changes nothing."""
+        context = self._context
+        if not all(map(context.builtin, ("ValueError", "isinstance", "float", "int"))):
+            return []
+        clauses = list(
+            type_clauses(self._seen, lambda name: ast.unparse(context.library(f"numpy.{name}")))
+        )
+        clauses += apart_clauses(self._seen) if self._can_test_overlap() else []
+        clauses = self._with_lengths(clauses)
+        if pin:
+            implied = {clause.rejects for clause in clauses}
+            clauses += [c for c in pin_clauses(self._seen) if c.rejects not in implied]
+        best = self._engine.run(self._kernel, self._start(clauses), self._focus)
+
+        def suffices(fewer: list[Clause]) -> bool:
+            outcome = self._engine.repeat(self._kernel, self._start(fewer), best)
+            return outcome is not None and _quality(outcome) == _quality(best)
+
+        # The narrowest go first, so that a weaker one is still there to stand in.
+        kept = _shrunk(sorted(clauses, key=lambda clause: clause.kind)[::-1], [], suffices)
+        return _compacted([clause for clause in clauses if clause in kept], self._seen)
+
+    def _can_test_overlap(self) -> bool:
+        context, scope = self._context, self._context.facts.frame.scope
+        if OVERLAP_NAME in context.facts.frame.local_names:
+            return False
+        if not self._program.module.binds(OVERLAP_NAME, scope):
+            self._program.supposed[OVERLAP_NAME] = OVERLAP_PATH
+        return self._program.global_value(OVERLAP_NAME, scope, self._entry) == Library(OVERLAP_PATH)
+
+    def _with_lengths(self, clauses: list[Clause]) -> list[Clause]:
+        """Only lengths that the code relates: two that were equal by chance are left free."""
+        for _ in range(_MOST_ROUNDS):
+            found = filter(None, map(self._clause_for, self._facts(clauses).wishes))
+            new = [clause for clause in dict.fromkeys(found) if clause not in clauses]
+            if not new:
+                break
+            clauses = [*clauses, *new]
+        return clauses
+
+    def _clause_for(self, wish: Wish) -> Clause | None:
+        gap = wish.state.simplified(wish.gap if wish.exact else _least(wish.gap))
+        factors: dict[Quantity, int] = {}
+        for symbol, factor in gap.terms:
+            owner, axis = symbol.parts if symbol.kind == "extent" else (symbol, None)
+            name = getattr(owner, "parameter", None)
+            quantity = (name or "", axis if isinstance(axis, int) else None)
+            if quantity not in self._seen.ranges:
+                return None
+            factors[quantity] = factor
+        observed = sum(
+            (quantity_in(self._entry, q) * f for q, f in factors.items()), Affine((), gap.offset)
+        )
+        holds = self._observed.is_nonnegative(observed) and (
+            not wish.exact or self._observed.is_nonnegative(observed * -1)
+        )
+        is_chance = wish.exact and len(factors) == 1 and abs(gap.offset) == 1  # a broadcast axis
+        return (
+            length_clause(factors, gap.offset, wish.exact)
+            if factors and holds and not is_chance
+            else None
+        )
+
+    def _start(self, clauses: Sequence[Clause]) -> ast.FunctionDef:
+        preamble = [precondition(self._kernel.node.name, clauses)] if clauses else []
+        return with_preamble(self._program.current(self._kernel), preamble)
+
+    def _facts(self, clauses: Sequence[Clause]) -> KernelFacts:
+        return KernelFacts(self._program, self._kernel, self._start(clauses))
+
+
+def _least(gap: Affine) -> Affine:
+    """`gap` at the worst turn of each loop that it depends on."""
+    for _ in range(_MOST_ROUNDS):
+        for symbol, factor in reversed(gap.terms):
+            bounds = [
+                b
+                for b in symbol.bounds
+                if symbol.kind == "counter" and b.coefficient(symbol) * factor > 0
+            ]
+            if bounds:
+                gap -= bounds[0] * abs(factor)
+                break
+    return gap
+
+
+def _quality(outcome: Outcome) -> tuple[int, int]:
+    """What the same steps may still differ in: allocations, and loops of constant length."""
+    ranges = (node.iter for node in ast.walk(outcome.function) if isinstance(node, ast.For))
+    constant = sum(
+        isinstance(r, ast.Call) and all(isinstance(a, ast.Constant) for a in r.args) for r in ranges
+    )
+    return outcome.allocations, constant
+
+
+def _shrunk(
+    doubtful: list[Clause], others: list[Clause], suffices: Callable[[list[Clause]], bool]
+) -> list[Clause]:
+    """Those of `doubtful` that are needed beside `others`; halving saves most of the runs."""
+    if not doubtful or suffices(others):
+        return []
+    if len(doubtful) == 1:
+        return doubtful
+    first, second = doubtful[: len(doubtful) // 2], doubtful[len(doubtful) // 2 :]
+    first = _shrunk(first, others + second, suffices)
+    return first + _shrunk(second, others + first, suffices)
+
+
+def _compacted(clauses: list[Clause], seen: KernelSeen) -> list[Clause]:
+    """`a.shape != (3, 3)` or `a.shape != b.shape` in place of a test for each axis."""
+    ranks = {
+        p.name: min(p.ranks) for p in seen.parameters if p.kind == "array" and len(p.ranks) == 1
+    }
+    for name, rank in ranks.items():
+        pins = [
+            next(
+                (c for c in clauses if re.fullmatch(rf"{name}\.shape\[{axis}\] != \d+", c.rejects)),
+                None,
+            )
+            for axis in range(rank)
+        ]
+        if rank > 1 and all(pins):
+            lengths = [pin.rejects.split()[-1] for pin in pins if pin]
+            whole = Clause(
+                Kind.RANK, f"{name}.shape != ({', '.join(lengths)})", "x".join(lengths), name
+            )
+            clauses = [
+                whole,
+                *(c for c in clauses if c not in pins and (c.kind, c.about) != (Kind.RANK, name)),
+            ]
+    for a, b in ((a, b) for a in ranks for b in ranks if a != b and ranks[a] == ranks[b]):
+        axes = {f"{a}.shape[{axis}] != {b}.shape[{axis}]" for axis in range(ranks[a])}
+        if axes <= {clause.rejects for clause in clauses}:
+            same = Clause(Kind.LENGTH, f"{a}.shape != {b}.shape", f"{a}.shape == {b}.shape")
+            clauses = [*(clause for clause in clauses if clause.rejects not in axes), same]
+    return clauses

@@ -1,0 +1,70 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from kfix.context import Context
+from kfix.discover.options import Target
+from kfix.facts import placeholders
+from kfix.facts.values import Array
+from kfix.lowering.buffers import empty_like
+from kfix.rule import Change, Refusal, Rule
+from kfix.syntax import build
+from kfix.syntax.tree import in_place_of, names_in, variant, walk
+
+
+def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
+    facts = context.facts
+    match statement:
+        case ast.Return(value=ast.expr() as value):
+            target = None
+        case ast.Assign(targets=[ast.Name(id=target)], value=value) if facts.is_plain_local(target):
+            pass
+        case _:
+            return
+    array = facts.value(value)
+    if not isinstance(array, Array) or facts.is_spread_over_threads(statement):
+        return
+    if placeholders.is_placeholder(value) or not any(map(placeholders.is_placeholder, walk(value))):
+        return
+    if (buffer := empty_like(context, facts.state(statement), array)) is None:
+        raise Refusal("the shape, dtype or memory order of the result is not known")
+    is_free = target and target not in names_in(value, buffer)
+    name = target if target and is_free else context.names().fresh("out", "result")
+    whole = variant(build.subscript(build.name(name), [ast.Slice()]), ctx=ast.Store())
+    fill = in_place_of(statement, build.assign(whole, value))
+    last = [] if is_free else [variant(statement, value=build.name(name), origin=None)]
+    yield Change(
+        f"fill `{name}` in one loop", {statement: [build.assign(name, buffer), fill, *last]}
+    )
+
+
+RULE = Rule(
+    name="array-loop",
+    target=Target.CPU,
+    propose=propose,
+    summary="Fill the array at the end of a chain of temporaries in one loop.",
+    why="""
+        Each named step of a whole-array calculation is one more allocation and one more pass over
+        memory. Once fuse-temporary has folded them together, only the result needs an array.
+    """,
+    safety="""
+        The result's shape and dtype must be known, and it must not be in Fortran order. The loop
+        is element-loop's, with its conditions.
+    """,
+    before="""
+        @njit("float64[::1](float64[::1])")
+        def bump(x):
+            u = x - 1.0
+            return 1.0 - u * u
+    """,
+    after="""
+        @njit("float64[::1](float64[::1])")
+        def bump(x):
+            out = np.empty(x.shape[0])
+            for k in range(out.shape[0]):
+                u = x[k] - 1.0
+                out[k] = 1.0 - u * u
+            return out
+    """,
+)
