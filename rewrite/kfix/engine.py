@@ -14,6 +14,7 @@ from kfix.facts.placeholders import is_placeholder
 from kfix.facts.program import Program
 from kfix.facts.pruning import preamble_length
 from kfix.facts.state import Traits
+from kfix.facts.values import has_axes
 from kfix.rule import Change, Refusal, Rule
 from kfix.settings import Settings
 from kfix.source.suppression import Suppressions
@@ -22,6 +23,7 @@ from kfix.syntax.tree import (
     apply_edits,
     blocks,
     clone,
+    names_in,
     origin,
     tag,
     tags,
@@ -87,7 +89,7 @@ class Engine:
             if step := next(self._steps(facts, focus, outcome.banned, outcome.declined), None):
                 if _is_enabling(step.change):
                     before.setdefault(step.key, (clone(outcome.function), len(outcome.steps)))
-                _apply(outcome.function, step)
+                _apply(facts, step)
                 outcome.steps.append(step)
             elif unpaid := _unpaid(facts, owed):
                 outcome.banned |= unpaid
@@ -112,7 +114,7 @@ class Engine:
             )
             if (step := next((s for s in offered if s.key[:3] == wanted.key[:3]), None)) is None:
                 return None
-            _apply(outcome.function, step)
+            _apply(facts, step)
             outcome.steps.append(step)
         outcome.allocations = _allocations(
             KernelFacts(self.program, kernel, outcome.function, lessons)
@@ -184,8 +186,9 @@ def _proposals(rule: Rule, statement: ast.stmt, context: Context) -> Iterator[Ch
         yield refusal
 
 
-def _apply(function: ast.FunctionDef, step: Step) -> None:
-    change = step.change
+def _apply(facts: KernelFacts, step: Step) -> None:
+    function, change = facts.function, step.change
+    views = _views_in_use(facts, change)
     for statement in walk_statements([*change.brought_in, *change.answers_for]):
         tag(statement, step.key)
     for node in (n for new in change.edits.values() for statement in new for n in walk(statement)):
@@ -194,6 +197,35 @@ def _apply(function: ast.FunctionDef, step: Step) -> None:
     start = preamble_length(function.body)
     apply_edits(function.body, change.edits)
     function.body[start:start] = map(clone, change.preamble)
+    if views:
+        read = {
+            n.id
+            for n in walk(function)
+            if isinstance(n, ast.Name) and not isinstance(n.ctx, ast.Store)
+        }
+        updated = names_in(
+            *(s.target for s in walk_statements(function.body) if isinstance(s, ast.AugAssign))
+        )
+        apply_edits(
+            function.body, {s: [] for s, name in views.items() if name not in read | updated}
+        )
+
+
+def _views_in_use(facts: KernelFacts, change: Change) -> dict[ast.stmt, str]:
+    """`name = x[...]` for the names that the change reads; it may take their last use away."""
+    names, found = names_in(*change.edits), dict[ast.stmt, str]()
+    for statement in walk_statements(facts.function.body):
+        match statement:
+            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Subscript() as view) if (
+                name in names
+            ):
+                if (
+                    has_axes(facts.value(view))
+                    and not facts.effects(view).is_observable
+                    and facts.flow.reads_of(statement.targets[0])
+                ):
+                    found[statement] = name
+    return found
 
 
 def _brought_in_cost(facts: KernelFacts, key: Hashable) -> int:

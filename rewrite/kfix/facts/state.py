@@ -203,7 +203,10 @@ class State:
     def larger(self, a: Affine, b: Affine) -> Affine:
         if self.at_most(b, a):
             return a
-        return b if self.at_most(a, b) else self.symbols.built("max", a, b, lows=(a, b))
+        if self.at_most(a, b):
+            return b
+        parts = (a, b) if b.terms else (b, a)  # `max(n, 0)` is `max(0, n)`
+        return self.symbols.built("max", *parts, lows=parts)
 
     def assuming(self, nonnegative: Affine) -> State:
         fact = self.simplified(nonnegative)

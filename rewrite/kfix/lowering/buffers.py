@@ -35,7 +35,14 @@ def empty_like(context: Context, state: State, array: Array) -> ast.expr | None:
     dtype = dtype_code(context, state, array)
     if array.tail or not array.is_row_major or len(lengths) < len(array.shape) or dtype is None:
         return None
-    arguments = [build.index(lengths), *[dtype] * (array.dtype.only != "float64")]
+    shape = build.index(lengths)
+    for name in (
+        sorted(state.variables.keys() - context.facts.frame.volatile) if lengths[1:] else ()
+    ):
+        if isinstance(held := state.get(name), Array) and held.rank and held.shape == array.shape:
+            shape = ast.Attribute(build.name(name), "shape", ast.Load())
+            break
+    arguments = [shape, *[dtype] * (array.dtype.only != "float64")]
     return build.call(context.library("numpy.empty"), *arguments)
 
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
+from dataclasses import replace
 
 from kfix.context import Context
 from kfix.facts import dtypes, placeholders
 from kfix.facts.affine import ONE, ZERO, Affine, fixed
 from kfix.facts.arithmetic import OPERATORS, is_nonzero, is_safe_exponent
 from kfix.facts.indexing import NewAxis, Run
-from kfix.facts.memory import NO_EFFECTS, Point
+from kfix.facts.memory import NO_EFFECTS, Point, Span
 from kfix.facts.spell import Speller
 from kfix.facts.values import Array, Scalar, Value, has_axes, integer_of
 from kfix.lowering import needs
@@ -90,6 +91,8 @@ class Reader:
 
     def view(self, node: ast.expr, rank: int) -> ViewTerm:
         array = self.known_array(node, rank)
+        if isinstance(node, ast.Name) and (direct := self._through_base(node, array)):
+            return direct
         selection = self.facts.selection(node)
         effects = self.facts.effects(node) if not isinstance(node, ast.Name) else NO_EFFECTS
         operand = Operand(node, effects, _view_names(node, len(array.shape)), parts=[])
@@ -109,6 +112,26 @@ class Reader:
             operand.must_bind = True
         self._add(operand)
         return ViewTerm(array.shape, array.dtype, operand, array, picks)
+
+    def _through_base(self, node: ast.Name, view: Array) -> ViewTerm | None:
+        """Numba forgets that a block of a contiguous array has unit stride; its base remembers."""
+        window = view.memory.spanning(len(view.shape))
+        spans = [entry for entry in window if isinstance(entry, Span) and not entry.start.terms]
+        if (
+            len(view.shape) < 2
+            or len(spans) < len(window)
+            or not view.memory.window
+            or any(s.step != 1 for s in spans)
+        ):
+            return None
+        runs = [Run(span.start, span.step, n) for span, n in zip(spans, view.shape, strict=True)]
+        for name in sorted(self.state.variables.keys() - self.facts.frame.volatile):
+            base = self.state.get(name)
+            if isinstance(base, Array) and base.memory == replace(view.memory, window=()):
+                operand = Operand(node, NO_EFFECTS, ("block",), parts=[])
+                self._add(operand)
+                return ViewTerm(view.shape, view.dtype, operand, view, runs, base=name)
+        return None
 
     def fit(self, term: Term, shape: Sequence[Affine], node: ast.expr) -> None:
         """Prove that `term` broadcasts to `shape`."""

@@ -83,7 +83,9 @@ class Loops:
         whole = (view for view in views if view.is_in_step and view.shape == tuple(shape))
         self._writer, self._shape, self._leader = writer, shape, leader or next(whole, None)
         others = [view for view in views if view is not self._leader]
-        if self._leader and isinstance(self._leader.operand.node, ast.Subscript):
+        if self._leader and (
+            self._leader.base or isinstance(self._leader.operand.node, ast.Subscript)
+        ):
             can_spell = all(writer.speller.spell(_stop(run)) for run in self._runs)
             self._leader.operand.must_bind |= not (can_spell and self._can_lead(others))
         for view in others:

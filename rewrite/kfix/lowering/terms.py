@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from kfix.context import Context
+from kfix.facts import dtypes
 from kfix.facts.affine import ONE, ZERO, Affine
 from kfix.facts.dtypes import DType
 from kfix.facts.indexing import NewAxis, Run
@@ -146,6 +147,7 @@ class ViewTerm(Term):
     operand: Operand
     array: Array
     picks: Sequence[Operand | Run | NewAxis]
+    base: str | None = None  # the array that `picks` are from, if the operand is a named view of it
     is_in_step: bool = True  # each element of the statement reads the element at its own place
 
     @property
@@ -166,7 +168,9 @@ class ViewTerm(Term):
                 items += [_index(writer, pick, position)] if isinstance(pick, Run) else []
         if isinstance(node, ast.Subscript) and not self.operand.must_bind:
             return variant(node, slice=build.index(items), ctx=ast.Load())
-        return build.subscript(build.name(self.operand.name or getattr(node, "id", "")), items)
+        return build.subscript(
+            build.name(self.operand.name or self.base or getattr(node, "id", "")), items
+        )
 
 
 def _index(writer: Writer, run: Run, position: Position) -> ast.expr:
@@ -252,7 +256,8 @@ class OperationTerm(Term):
     def _is_pinned(self, part: Term) -> bool:
         others = [other.dtype for other in self.operands if other is not part]
         is_root = self.name == "**" and not all(other.within(("int64",)) for other in others)
-        return needs_numpy_type(part, others) or (is_root and needs_numpy_type(part, None))
+        may_wrap = self.name in ("*", "**") and self.dtype.within(dtypes.INTEGERS)
+        return needs_numpy_type(part, None if is_root or may_wrap else others)
 
     def _element(self, writer: Writer, at: Sequence[Position]) -> ast.expr:
         codes = [pinned(writer, part, at, self._is_pinned(part)) for part in self.operands]

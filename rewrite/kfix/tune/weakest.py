@@ -129,12 +129,12 @@ def _least(gap: Affine) -> Affine:
 
 
 def _quality(outcome: Outcome) -> tuple[int, int]:
-    """What the same steps may still differ in: allocations, and loops of constant length."""
+    """What the same steps may still differ in: allocations, and loops of unknown length."""
     ranges = (node.iter for node in ast.walk(outcome.function) if isinstance(node, ast.For))
-    constant = sum(
-        isinstance(r, ast.Call) and all(isinstance(a, ast.Constant) for a in r.args) for r in ranges
+    bounds = (getattr(turns, "args", [turns]) for turns in ranges)
+    return outcome.allocations, sum(
+        not all(isinstance(b, ast.Constant) for b in each) for each in bounds
     )
-    return outcome.allocations, constant
 
 
 def _shrunk(

@@ -1,0 +1,140 @@
+"""What `tune` asks of callers, and what it keeps, with the measuring stood in for."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pytest
+
+from kfix.api import all_rules, rewrite_bytes
+from kfix.measure.call_facts import CallFacts
+from kfix.measure.observations import KernelSeen
+from kfix.measure.results import CallResult, Check, Pace, Ratio, Timing, TrialResult
+from kfix.settings import Settings
+from kfix.tune.run import tune
+from kit import data, load, module_text
+
+DISTANCES = """
+    @njit
+    def f(points, centre, spare):
+        out = np.zeros(points.shape[0])
+        for i in range(points.shape[0]):
+            out[i] = np.sum((points[i] - centre) ** 2)
+        return out
+"""
+TWO_STORES = """
+    @njit("(float64[:, ::1],)")
+    def f(x):
+        for i in range(1, x.shape[0]):
+            x[i] = x[i - 1] * 2.0
+            x[i] = x[i - 1] + x[i]
+"""
+
+
+def seen(names, *calls):
+    def described(value):
+        array = np.asarray(value)
+        return array.dtype.name, array.shape, value if isinstance(value, int) else None
+
+    facts, *others = (CallFacts.of_call(names.split(), list(map(described, c)), []) for c in calls)
+    for other in others:
+        facts = facts.merged(other)
+    return KernelSeen(
+        len(calls), 1.0, facts.parameters(), facts.ranges, facts.differences(), frozenset()
+    )
+
+
+@dataclass
+class FakeTrials:
+    seen: dict
+    gain_of: object
+    verdict: str = "same"
+    seconds: float = 2.0
+    warnings: tuple = field(default_factory=tuple)
+
+    def trial(self, key, rewritten, **options):
+        gain = self.gain_of(rewritten[0].decode())
+        ratio = Ratio(gain, gain, gain)
+        pace = Pace("faster" if gain > 1 else "slower", timing=Timing(1, 1 / gain, ratio, ratio, 9))
+        check = Check(self.verdict)
+        return TrialResult(check, pace, (CallResult("call", check, pace),))
+
+
+def tuned(code, observed, gain_of=lambda text: 3.0, kernel=0, **trial):
+    plain = rewrite_bytes(module_text(code).encode(), name="k.py")
+    trials = FakeTrials({(0, kernel): observed}, gain_of, **trial)
+    report = tune([(plain, Settings())], all_rules(), trials, 1.1, lambda text: None)
+    assert not report.files[0].failed
+    assert not rewrite_bytes(report.files[0].rewritten).changed
+    return report, report.files[0].rewritten.decode()
+
+
+def test_preconditions_are_only_those_that_a_change_needs():
+    _, text = tuned(DISTANCES, seen("points centre spare", (data(3, 3), data(3), data(3))))
+    check = text[text.index("    if ") : text.index("raise ValueError")]
+    assert "points.shape[1] != centre.shape[0]" in check
+    assert "spare" not in check
+    assert "points.shape[0]" not in check  # equal by chance
+    assert "!= 3" not in check  # pinning was no faster
+    kernel = load(text)["f"]
+    assert kernel(np.ones((2, 5)), np.zeros(5), None).tolist() == [5.0, 5.0]
+    with pytest.raises(ValueError, match="f needs"):
+        kernel(np.ones((2, 5)), np.zeros(1), None)
+
+
+def test_length_is_pinned_only_if_that_pays():
+    observed = seen("points centre spare", (data(9, 3), data(3), 1))
+    _, text = tuned(DISTANCES, observed, lambda text: 9.0 if "!= 3" in text else 3.0)
+    assert "centre[2]" in text
+
+
+def test_kernel_seen_with_two_ranks_keeps_both():
+    calls = (data(9, 5), data(5), 1), (data(9, 5, 5), data(5), 1)
+    report, _ = tuned(DISTANCES, seen("points centre spare", *calls))
+    assert not report.files[0].changed
+
+
+def test_too_small_a_gain_is_not_kept():
+    report, _ = tuned(
+        DISTANCES, seen("points centre spare", (data(9, 5), data(5), 1)), lambda t: 1.05
+    )
+    assert not report.files[0].changed
+    assert "1.05x" in report.kernels[0].note
+
+
+def test_losing_statement_is_marked_and_the_other_kept():
+    _, text = tuned(TWO_STORES, seen("x", (data(9, 5),)), lambda t: 0.5 if "k] * 2.0" in t else 2.0)
+    assert "x[i] = x[i - 1] * 2.0  # kfix: ignore[element-loop]" in text
+    assert "x[i, k] = x[i - 1, k] + x[i, k]" in text
+
+
+def test_difference_from_an_exact_change_is_a_bug():
+    report, text = tuned(TWO_STORES, seen("x", (data(9, 5),)), verdict="differs")
+    assert report.kernels[0].found_bug
+    assert "for k" not in text
+
+
+CALLEE = """
+    @njit
+    def shift(z, w):
+        for i in range(z.shape[0]):
+            for j in range(1):
+                z[i] = w[i] * 2.0
+
+    @njit(parallel={})
+    def f(a, b):
+        for _ in prange(1):
+            shift(a, b)
+"""
+
+
+def test_observations_carry_into_callees():
+    _, text = tuned(CALLEE.format(False), seen("a b", (data(9, 5), data(9, 5))), kernel=1)
+    assert "_overlap(z, w)" in text
+    a, b = np.zeros((2, 7)), np.ones((2, 7))
+    load(text)["f"](a, b)
+    assert (a == 2).all()
+
+
+def test_callee_inside_prange_gets_no_precondition():
+    _, text = tuned(CALLEE.format(True), seen("a b", (data(9, 5), data(9, 5))), kernel=1)
+    assert "raise" not in text
