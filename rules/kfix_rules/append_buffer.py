@@ -42,7 +42,13 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     array = facts.state(loop).get(name)
     if not isinstance(value, Scalar):
         raise Refusal("what is appended is not known to be a scalar", needs.rank(context, value, 0))
-    if not isinstance(array, Array) or array.rank != 1 or not isinstance(facts.value(call), Array):
+    grown = facts.value(call)
+    if not (
+        isinstance(array, Array)
+        and isinstance(grown, Array)
+        and array.rank == 1
+        and grown.dtype.is_same(array.dtype)
+    ):
         raise Refusal(
             "appending may change the dtype",
             needs.dtype(context, facts.state(statement), [value.dtype.token]),
@@ -50,8 +56,10 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     if (dtype := dtype_code(context, facts.state(loop), array)) is None:
         return
     found = build.name(context.names().fresh(f"new_{name}", f"{name}_found"))
+    if not value.dtype.is_same(array.dtype):  # the list takes the first type that Numba infers
+        item = build.call(context.library("numpy.float64"), item)
     appended = ast.Expr(build.call(ast.Attribute(found, "append", ast.Load()), item))
-    is_plain = array.dtype.only == value.dtype.only == "float64"
+    is_plain = array.dtype.only == "float64"
     gathered = build.call(context.library("numpy.array"), found, *[dtype] * (not is_plain))
     once = build.assign(name, variant(call, args=[old, gathered]))
     edits: Edits = {

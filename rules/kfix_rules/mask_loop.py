@@ -9,9 +9,10 @@ from kfix.facts.arithmetic import OPERATORS
 from kfix.facts.overlap import are_disjoint, is_lockstep
 from kfix.facts.values import Array, Scalar
 from kfix.lowering.exactness import ensure_exact
+from kfix.lowering.loops import Loops
 from kfix.lowering.operands import bind
 from kfix.lowering.reader import Reader, shown
-from kfix.lowering.space import Loops, views_in
+from kfix.lowering.space import views_in
 from kfix.lowering.store import store_target
 from kfix.lowering.terms import Position
 from kfix.rule import Change, Refusal, Rule

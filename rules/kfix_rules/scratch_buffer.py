@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from itertools import takewhile
 
 from kfix.context import Context
 from kfix.discover.options import Target
@@ -16,7 +17,7 @@ from kfix.lowering.temporaries import allocated_name, read_definition
 from kfix.lowering.terms import ListedTerm, Position
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
-from kfix.syntax.tree import names_in, variant
+from kfix.syntax.tree import names_in, variant, walk, walk_statements
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
@@ -47,7 +48,11 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         loop, buffer = _outermost_place(context, web, array)
         edits = {s: _refilled(context, s, name) for s in made}
         edits[loop] = [build.assign(name, buffer), loop]
-    elif facts.parents[made[0]] is facts.function and not facts.may_be_parallel:
+    elif (
+        facts.parents[made[0]] is facts.function
+        and not facts.may_be_parallel
+        and not _others(facts, web)
+    ):
         edits = {s: _refilled(context, s, name) for s in made if facts.loops_around(s)}
     else:
         return
@@ -74,24 +79,46 @@ def _outermost_place(context: Context, web: Web, array: Array) -> tuple[ast.stmt
     for loop in reversed(facts.loops_around(statements[0])):
         is_private = facts.prange_around(loop) is facts.prange_around(statements[0])
         if is_private and all(loop in facts.loops_around(statement) for statement in statements):
-            if _is_name_free(facts, loop, web) and (
-                buffer := empty_like(context, facts.state(loop), array)
-            ):
+            can_move = _is_name_free(facts, loop, web) and _is_surely_made(
+                facts, loop, statements[0], array
+            )
+            if can_move and (buffer := empty_like(context, facts.state(loop), array)):
                 return loop, buffer
     raise Refusal("its shape or dtype is not known before the loop, or its length may be negative")
 
 
-def _is_name_free(facts: KernelFacts, loop: ast.stmt, web: Web) -> bool:
-    """Whether no other value of the same name is in use in the loop, or across it."""
-    name = web.definitions[0].id
-    own = {*web.definitions, *web.reads}
-    others = [
-        n
-        for n in ast.walk(facts.function)
-        if isinstance(n, ast.Name) and n.id == name and n not in own
+def _others(facts: KernelFacts, web: Web) -> list[ast.Name]:
+    """Where the same name stands for another value."""
+    own, name = {*web.definitions, *web.reads}, web.definitions[0].id
+    return [
+        n for n in walk(facts.function) if isinstance(n, ast.Name) and n.id == name and n not in own
     ]
-    return name not in facts.state(loop).variables and not any(
-        loop in facts.ancestors(n) for n in others
+
+
+def _is_name_free(facts: KernelFacts, loop: ast.stmt, web: Web) -> bool:
+    """Whether no other value of the name is used in the loop, or may be read after it."""
+    inside = set(walk(loop))
+    order = {node: position for position, node in enumerate(walk(facts.function))}
+    for other in _others(facts, web):
+        seen = facts.flow.definitions_seen(other)
+        crosses = any(
+            order[d] < order[loop] < order[other] or order[d] > order[other] for d in seen
+        )
+        if other in inside or crosses:
+            return False
+    return True
+
+
+def _is_surely_made(facts: KernelFacts, loop: ast.stmt, statement: ast.stmt, array: Array) -> bool:
+    """A test in the loop may be what keeps a huge array from being made."""
+    symbols = [symbol for length in array.shape for symbol, _ in length.terms]
+    if len(symbols) <= 1 and all(symbol.kind == "extent" for symbol in symbols):
+        return True  # no larger than an array that exists
+    around = takewhile(lambda node: node is not loop, facts.ancestors(statement))
+    earlier = takewhile(lambda s: s is not statement, walk_statements([loop]))
+    exits = (ast.Break, ast.Continue, ast.Return, ast.Raise, ast.Assert)
+    return not any(isinstance(n, ast.If) for n in around) and not any(
+        isinstance(s, exits) for s in earlier
     )
 
 

@@ -23,8 +23,10 @@ def is_read_as_value(facts: KernelFacts, read: ast.expr) -> bool:
     match facts.parents[read]:
         case ast.BinOp() | ast.UnaryOp() | ast.Compare():
             return True
-        case ast.AugAssign(value=value) | ast.Assign(targets=[ast.Subscript()], value=value):
+        case ast.AugAssign(value=value):
             return value is read
+        case ast.Assign(targets=[ast.Subscript(value=base)], value=value):
+            return value is read and isinstance(facts.value(base), Array)  # a list would keep it
         case ast.Attribute(attr="T") as transposed:
             return is_read_as_value(facts, transposed)
         case ast.Attribute() as method:

@@ -35,7 +35,7 @@ from kfix.facts.values import (
     size,
 )
 from kfix.syntax.exits import exits_in
-from kfix.syntax.tree import bound_names
+from kfix.syntax.tree import blocks, bound_names
 
 if TYPE_CHECKING:
     from kfix.facts.program import Program
@@ -83,6 +83,7 @@ class Interpreter:
     def _block(self, block: Sequence[ast.stmt]) -> bool:
         """Whether the end is reached."""
         machine = self.machine
+        machine.loaded.clear()
         for statement in block:
             self.trace.before[statement] = machine.state
             if machine.always_typed:
@@ -91,6 +92,8 @@ class Interpreter:
                 self.trace.always_typed.discard(statement)
             outer, machine.effects = machine.effects, NO_EFFECTS
             goes_on = self._statement(statement)
+            if blocks(statement):
+                machine.loaded.clear()
             self.trace.effects[statement] = machine.effects
             machine.effects = outer | machine.effects
             if not goes_on:
@@ -288,6 +291,7 @@ class Interpreter:
         finished, typed = machine.state, machine.always_typed
         prunable = False
         if isinstance(statement, ast.While):
+            machine.loaded.clear()
             self._test(statement.test)
             prunable = may_be_pruned(statement.test, self.trace.values)
             finished = assume(machine.state, statement.test, False, self.evaluator)

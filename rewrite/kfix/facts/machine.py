@@ -37,10 +37,18 @@ class Machine:
         self.always_typed = True
         self.lessons: dict[str, Traits] = {}
         self.wishes: list[Wish] = []
+        self.loaded: dict[Memory, Scalar] = {}  # since the last write or fork in the control flow
         self.site: Hashable = None  # the expression being evaluated, which names an allocation
 
     def note(self, effects: Effects) -> None:
         self.effects |= effects
+        if effects.writes:
+            self.loaded.clear()
+
+    def load(self, element: Array) -> Scalar:
+        """Reading one element twice gives one number, as in two slices by `starts[i]`."""
+        value = self.state.scalar(element.dtype, from_numpy=True)
+        return self.loaded.setdefault(element.memory, value) if element.memory.frame else value
 
     def anything(self) -> Unknown:
         self.note(ANY_EFFECTS)
@@ -94,6 +102,15 @@ class Machine:
         if self.state.are_equal(a, b):
             return True
         self.wishes.append(Wish(unclamped(a) - unclamped(b), self.state, exact=True))
+        first, second = _extents_in(a), _extents_in(b)
+        if len(first - second) == len(second - first) == 1:  # like slices of two arrays
+            gap = (first - second).pop().value - (second - first).pop().value
+            if not all(
+                symbol.kind == "extent"
+                for length in (a, b)
+                for symbol, _ in unclamped(length).terms
+            ):
+                self.wishes.append(Wish(gap, self.state, exact=True))
         return False
 
     def some_extent(self) -> Affine:
@@ -147,3 +164,9 @@ class Machine:
             self.learn(value.tail.source, Traits(min_rank=rank, rank_is_exact=exact))
         array = self.state.array(value)
         return array if len(array.shape) >= min_rank else None
+
+
+def _extents_in(length: Affine) -> set[Symbol]:
+    symbols = [symbol for symbol, _ in length.terms]
+    inner = (_extents_in(part) for symbol in symbols for part in symbol.operands)
+    return {symbol for symbol in symbols if symbol.kind == "extent"}.union(*inner)

@@ -17,8 +17,10 @@ _CONDITIONAL = (ast.IfExp, ast.BoolOp, ast.JoinedStr, *SCOPES)
 def evaluated_expressions(statement: ast.stmt) -> list[ast.expr]:
     """What a statement evaluates exactly once, in order."""
     match statement:
-        case ast.Assign(targets=targets, value=value):
-            return [value, *(target for target in targets if not isinstance(target, ast.Name))]
+        case ast.Assign(targets=[ast.Subscript() as target], value=value):
+            return [value, target]
+        case ast.Assign(value=value):
+            return [value]  # one of several targets is evaluated after a store to another
         case ast.AugAssign(target=target, value=value):
             return [target, value]
         case ast.Expr(value=only) | ast.Return(value=ast.expr() as only) | ast.If(test=only):

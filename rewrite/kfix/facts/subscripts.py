@@ -70,7 +70,7 @@ def subscript(
         machine.note(Effects(reads=frozenset({view.memory})))
     if view.tail:
         return Unknown(machine.state.symbols.fresh(), view), selection
-    return machine.state.scalar(view.dtype, from_numpy=True), selection
+    return machine.load(view), selection
 
 
 def _clamps(length: Affine) -> list[Affine]:

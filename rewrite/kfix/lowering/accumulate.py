@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from kfix.facts import dtypes
-from kfix.lowering.space import Loops
+from kfix.lowering.loops import Loops
 from kfix.lowering.terms import Position, Writer
 from kfix.syntax import build
 from kfix.syntax.tree import same_code

@@ -27,6 +27,10 @@ class Operand:
     def code(self) -> ast.expr:
         return build.name(self.name) if self.name else self.node
 
+    def copy_first(self) -> None:
+        self.node = build.call(ast.Attribute(self.node, "copy", ast.Load()))
+        self.must_bind = True
+
     @property
     def is_trivial(self) -> bool:
         """Cheap and plain enough to repeat."""

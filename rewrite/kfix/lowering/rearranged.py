@@ -13,7 +13,8 @@ from kfix.facts.affine import Affine, constant_of, fixed
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.values import Array, integer_of
 from kfix.lowering.accumulate import accumulated, start_of_sum, written_out_sum
-from kfix.lowering.space import Loops, is_short, views_in
+from kfix.lowering.loops import Loops
+from kfix.lowering.space import is_short, views_in
 from kfix.lowering.terms import (
     OperationTerm,
     Position,
@@ -202,11 +203,12 @@ def _sum_along(
             True,
         )
 
-    return Rearranged(array.shape, array.dtype, [inner], write, _unrolls_rows(inner))
+    unrolls = _unrolls_rows(inner) if axis == len(source.shape) - 1 else inner.must_unroll
+    return Rearranged(array.shape, array.dtype, [inner], write, unrolls)
 
 
 def _unrolls_rows(term: Term) -> bool:
-    """A written-out vector that only the summed axis runs over needs no more unrolling."""
+    """A written-out vector runs along the last axis; if that is summed, no more is unrolled."""
     if isinstance(term, (OperationTerm, StoredTerm)):
         return any(map(_unrolls_rows, term.parts))
     return term.must_unroll and len(term.shape) > 1

@@ -11,11 +11,11 @@ from kfix.facts import dtypes
 from kfix.lowering import needs
 from kfix.lowering.accumulate import accumulated, start_of_sum, written_out_sum
 from kfix.lowering.exactness import ensure_exact
+from kfix.lowering.loops import Loops
 from kfix.lowering.operands import bind
 from kfix.lowering.reader import Reader, shown
 from kfix.lowering.rearranged import PRODUCT_RISK
 from kfix.lowering.space import (
-    Loops,
     every_position,
     is_short,
     is_worth_hoisting,

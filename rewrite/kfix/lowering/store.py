@@ -7,18 +7,18 @@ from collections.abc import Callable, Sequence
 
 from kfix.context import Context
 from kfix.facts import dtypes
-from kfix.facts.affine import fixed
+from kfix.facts.affine import ONE, fixed
 from kfix.facts.arithmetic import OPERATORS
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.overlap import are_disjoint, is_lockstep
 from kfix.facts.values import has_axes
 from kfix.lowering import needs
 from kfix.lowering.exactness import IN_PLACE, ensure_exact
+from kfix.lowering.loops import Loops
 from kfix.lowering.operands import Operand, bind
 from kfix.lowering.reader import Reader, shown
 from kfix.lowering.space import (
     MOST_UNROLLED,
-    Loops,
     every_position,
     is_short,
     is_uniform,
@@ -92,7 +92,12 @@ class Store:
 
     def as_elements(self, unroll: bool = False) -> list[ast.stmt]:
         shape, reader, writer = self.target.shape, self._reader, self.writer
-        clash = next(filter(self._may_be_disturbed, views_in(self.source)), None)
+        clashes = list(filter(self._may_be_disturbed, views_in(self.source)))
+        if self._reads_before_writing() and all(map(self._is_cheap_to_copy, clashes)):
+            for view in clashes:
+                view.operand.copy_first()
+            clashes = []
+        clash = next(iter(clashes), None)
         is_numeric = self.target.dtype.options != dtypes.ALL  # a record is read by reference
         if clash and is_short(shape) and is_numeric and self._reads_before_writing():
             return self._staged()
@@ -141,6 +146,13 @@ class Store:
         # Compiled, `a += b` on two rows runs forwards with no copy, just as the loop will.
         is_plain_update = self.operator and view is self.source and len(target.shape) == 1
         return not (is_plain_update and runs_unchecked(facts))
+
+    def _is_cheap_to_copy(self, view: ViewTerm) -> bool:
+        """A row or a column that is broadcast over a block."""
+        axes = sum(length != ONE for length in view.shape)
+        return 0 < axes < sum(length != ONE for length in self.target.shape) and not is_short(
+            self.target.shape
+        )
 
     def _reads_before_writing(self) -> bool:
         """Whether the original is safe from overlap, by way of a temporary."""

@@ -151,6 +151,10 @@ class ViewTerm(Term):
     is_in_step: bool = True  # each element of the statement reads the element at its own place
 
     @property
+    def is_column(self) -> bool:
+        return not self.operand.must_bind and isinstance(self.picks[-1], Operand)
+
+    @property
     def runs(self) -> list[Run]:
         """One for each axis, as the element code will see it."""
         if self.operand.must_bind:

@@ -78,6 +78,8 @@ def describe(node: ast.expr) -> str | None:
             return name
         case ast.Attribute(attr=name):
             return name
+        case ast.Call(func=ast.Attribute(attr="copy", value=source)):
+            return describe(source)
         case ast.Call(func=ast.Attribute(attr=name) | ast.Name(id=name)):
             return _RESULTS.get(name, f"{name.lstrip('_')}_value") if name.isidentifier() else None
         case ast.Subscript(value=base) if stem := describe(base):
