@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 DEMO := build/demo
 
-.PHONY: demo test lint docs
+.PHONY: demo test lint docs bench
 
 demo: $(VENV)/.demo
 	@rm -rf $(DEMO) && mkdir -p $(DEMO)
@@ -27,6 +27,11 @@ lint: $(VENV)/.dev
 docs: $(VENV)/.dev
 	$(BIN)/kfix rules --all > docs/rules.md
 	$(BIN)/python tests/corpus_files.py
+
+# Takes about half an hour on an idle machine. Pythran needs a C++ compiler.
+bench: $(VENV)/.dev
+	$(BIN)/pip install --quiet -c constraints.txt pythran
+	$(BIN)/python benchmarks/measure.py
 
 $(VENV)/.demo: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

@@ -1,17 +1,35 @@
 """The corpus and its expected diffs. Run as a script, it writes them anew."""
 
+import inspect
+from dataclasses import replace
 from pathlib import Path
 
-from kfix.api import rewrite_bytes
+from kfix.api import all_rules, rewrite_bytes
 from kfix.report.diff import unified_diff
+from kfix.settings import Settings
+from kfix.tune.candidate import Candidates, Plan
+from kit import load, seen
 
 CORPUS = Path(__file__).parents[1] / "corpus"
 SAMPLES = sorted(CORPUS.glob("*/*/kernel.py"))
 CASES = sorted([*SAMPLES, *CORPUS.glob("*/*.py")])
+TUNED_SUITES = ("cpu", "programs", "textbook")
+ROUNDING = (CORPUS / "rounding.txt").read_text().split()
 
 
 def rewritten(path):
-    return rewrite_bytes(path.read_bytes(), path, name=path.name)
+    """A sample that needs `tune` gets all that its own arguments unlock, with no timing."""
+    settings = Settings(allow=frozenset({"rounding"} if path.parent.name in ROUNDING else ()))
+    plain = rewrite_bytes(path.read_bytes(), path, settings, path.name)
+    if path.parent.parent.name not in TUNED_SUITES:
+        return plain
+    module, candidates = load(plain.original), Candidates(plain, settings, all_rules())
+    names = " ".join(inspect.signature(module[module["ENTRY"]].py_func).parameters)
+    candidates.seen = {(module["ENTRY"], 0): seen(names, module["make_args"]())}
+    every = frozenset(candidates.kernels)
+    candidate = candidates.build(Plan(tuned=every, pinned=every))
+    assert not candidate.errors
+    return replace(plain, rewritten=candidate.data)
 
 
 def expected_diff(sample):

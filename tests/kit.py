@@ -6,6 +6,8 @@ from textwrap import dedent
 import numpy as np
 
 from kfix.api import rewrite_bytes
+from kfix.measure.call_facts import CallFacts
+from kfix.measure.observations import KernelSeen
 from kfix.settings import Settings
 
 PRELUDE = "import math\n\nimport numpy as np\nfrom numba import cuda, njit, prange\n\n\n"
@@ -33,6 +35,8 @@ def messages(result, kind):
 
 def load(source):
     namespace = {"__name__": "case"}
+    source = source if isinstance(source, bytes) else source.encode()
+    source = source.replace(b"cache=True", b"cache=False")  # there is no file to cache beside
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         exec(compile(source, "<case>", "exec"), namespace)
@@ -86,3 +90,18 @@ def assert_left_alone(code, reason="", **settings):
 def data(*shape, dtype=np.float64, seed=0):
     values = np.random.default_rng(seed).normal(size=shape) * 100
     return (values.astype(np.int64) if np.dtype(dtype).kind in "iu" else values).astype(dtype)
+
+
+def seen(names, *calls):
+    """What `tune` would observe of these calls, given that no arguments overlap."""
+
+    def described(value):
+        array = np.asarray(value)
+        return array.dtype.name, array.shape, value if isinstance(value, int) else None
+
+    facts, *others = (CallFacts.of_call(names.split(), list(map(described, c)), []) for c in calls)
+    for other in others:
+        facts = facts.merged(other)
+    return KernelSeen(
+        len(calls), 1.0, facts.parameters(), facts.ranges, facts.differences(), frozenset()
+    )

@@ -2,10 +2,11 @@
 
 import codecs
 
+import numpy as np
 import pytest
 
-from corpus_files import CASES, CORPUS, SAMPLES, expected_diff, rewritten
-from cuda_kit import launched, machine_code
+from corpus_files import CASES, CORPUS, ROUNDING, SAMPLES, expected_diff, rewritten
+from cuda_kit import launch_on_host, machine_code
 from kfix.api import rewrite_bytes
 from kfix.report.diff import unified_diff
 from kit import bits, load
@@ -18,22 +19,36 @@ def name(path):
 def observed(source):
     module = load(source)
     if "LAUNCH" in module:
-        return launched(module[module["ENTRY"]], module["LAUNCH"], module["make_args"]())
-    return bits(module["run"]())
+        arguments = module["make_args"]()
+        return launch_on_host(
+            module[module["ENTRY"]], module["LAUNCH"], arguments
+        ).prints, arguments
+    if "make_other_args" in module:
+        return module["run"](), module[module["ENTRY"]](*module["make_other_args"]())
+    return module["run"]()
 
 
+def assert_close(new, old):
+    if isinstance(old, (list, tuple)):
+        for pair in zip(new, old, strict=True):
+            assert_close(*pair)
+    elif old is not None:
+        np.testing.assert_allclose(new, old, rtol=0, atol=1e-9 * np.nanmax(np.abs(old)))
+
+
+@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("path", CASES, ids=name)
 def test_results_are_kept(path):
     result = rewritten(path)
     assert not result.failed
     assert not rewrite_bytes(result.rewritten, path).changed
-    if result.changed:
-        assert observed(result.rewritten) == observed(result.original)
-
-
-@pytest.mark.parametrize("path", SAMPLES, ids=name)
-def test_expected_diff(path):
-    assert unified_diff(rewritten(path)) == expected_diff(path).read_bytes()
+    if path in SAMPLES:
+        assert result.changed
+        assert unified_diff(result) == expected_diff(path).read_bytes(), "run `make docs`"
+    if path.parent.name in ROUNDING or (path in SAMPLES and b"fastmath" in result.original):
+        assert_close(observed(result.rewritten), observed(result.original))
+    elif result.changed:
+        assert bits(observed(result.rewritten)) == bits(observed(result.original))
 
 
 @pytest.mark.parametrize("path", sorted(CORPUS.glob("forms/*.py")), ids=name)

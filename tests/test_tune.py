@@ -6,12 +6,10 @@ import numpy as np
 import pytest
 
 from kfix.api import all_rules, rewrite_bytes
-from kfix.measure.call_facts import CallFacts
-from kfix.measure.observations import KernelSeen
 from kfix.measure.results import CallResult, Check, Pace, Ratio, Timing, TrialResult
 from kfix.settings import Settings
 from kfix.tune.run import tune
-from kit import data, load, module_text
+from kit import data, load, module_text, seen
 
 DISTANCES = """
     @njit
@@ -28,19 +26,6 @@ TWO_STORES = """
             x[i] = x[i - 1] * 2.0
             x[i] = x[i - 1] + x[i]
 """
-
-
-def seen(names, *calls):
-    def described(value):
-        array = np.asarray(value)
-        return array.dtype.name, array.shape, value if isinstance(value, int) else None
-
-    facts, *others = (CallFacts.of_call(names.split(), list(map(described, c)), []) for c in calls)
-    for other in others:
-        facts = facts.merged(other)
-    return KernelSeen(
-        len(calls), 1.0, facts.parameters(), facts.ranges, facts.differences(), frozenset()
-    )
 
 
 @dataclass

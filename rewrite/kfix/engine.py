@@ -19,6 +19,7 @@ from kfix.rule import Change, Refusal, Rule
 from kfix.settings import Settings
 from kfix.source.suppression import Suppressions
 from kfix.syntax.tree import (
+    LOOPS,
     anchor,
     apply_edits,
     blocks,
@@ -60,6 +61,7 @@ class Outcome:
     steps: list[Step] = field(default_factory=list)
     declined: list[Declined] = field(default_factory=list)
     banned: set[Hashable] = field(default_factory=set)
+    lessons: Mapping[str, Traits] = field(default_factory=dict)  # saves a later run one pass
     allocations: int = 0  # places in the finished kernel, and in its callees, that allocate
 
 
@@ -73,24 +75,35 @@ class Engine:
         usable = (rule for rule in self._rules if rule.target is kernel.options.target)
         return [rule for rule in usable if not self._suppressions.covers(kernel.node, rule.name)]
 
-    def run(self, kernel: Kernel, start: ast.FunctionDef, focus: Focus | None = None) -> Outcome:
-        """Try every enabling step; ban those that nothing paid for, and go back to the first."""
+    def run(
+        self,
+        kernel: Kernel,
+        start: ast.FunctionDef,
+        focus: Focus | None = None,
+        lessons: Mapping[str, Traits] | None = None,
+        until: ast.stmt | None = None,
+    ) -> Outcome:
+        """Try every enabling step; ban those that nothing paid for, and go back to the first.
+
+        With `until`, stop as soon as that statement has been changed for good.
+        """
         outcome = Outcome(clone(start))
         before: dict[Hashable, tuple[ast.FunctionDef, int]] = {}
         owed: dict[Hashable, int] = {}
-        lessons: dict[str, Traits] = {}
         for _ in range(_MAX_STEPS):
             facts = KernelFacts(self.program, kernel, outcome.function, lessons)
             if not outcome.steps:
-                lessons = facts.lessons
+                lessons = outcome.lessons = facts.lessons
             elif (last := outcome.steps[-1]).change.brought_in:
-                owed.setdefault(last.key, _brought_in_cost(facts, last.key))
+                owed.setdefault(last.key, _cost_to_beat(facts, last))
             outcome.declined.clear()
             if step := next(self._steps(facts, focus, outcome.banned, outcome.declined), None):
                 if _is_enabling(step.change):
                     before.setdefault(step.key, (clone(outcome.function), len(outcome.steps)))
                 _apply(facts, step)
                 outcome.steps.append(step)
+                if step.place is until and not before:
+                    return outcome
             elif unpaid := _unpaid(facts, owed):
                 outcome.banned |= unpaid
                 outcome.function, count = min((before[key] for key in unpaid), key=lambda b: b[1])
@@ -239,11 +252,13 @@ def _brought_in_cost(facts: KernelFacts, key: Hashable) -> int:
     return sum(e.array_steps if facts.may_be_parallel else e.allocations for e in effects)
 
 
+def _cost_to_beat(facts: KernelFacts, step: Step) -> int:
+    """Copying a loop is worth it only if all of its allocations go."""
+    has_loop = any(isinstance(s, LOOPS) for s in walk_statements(step.change.brought_in))
+    return 1 if has_loop or facts.may_be_parallel else _brought_in_cost(facts, step.key)
+
+
 def _unpaid(facts: KernelFacts, owed: Mapping[Hashable, int]) -> set[Hashable]:
     """Left-over placeholders come first: what they stand for has not really gone."""
     unpaid = {key for node in walk(facts.function) if is_placeholder(node) for key in tags(node)}
-    return unpaid or {
-        key
-        for key, before in owed.items()
-        if _brought_in_cost(facts, key) >= (1 if facts.may_be_parallel else before)
-    }
+    return unpaid or {key for key, before in owed.items() if _brought_in_cost(facts, key) >= before}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from kfix.discover.kernels import Kernel
 from kfix.engine import Declined, Engine, Outcome, with_preamble
+from kfix.facts.calls import local_names
 from kfix.facts.overlap import OVERLAP_NAME, OVERLAP_PATH
 from kfix.rule import Rule
 from kfix.syntax import build
@@ -14,6 +15,7 @@ from kfix.syntax.tree import anchor, names_in, walk_statements
 
 _MOST_CLAUSES = 4  # beyond that it is a job for a tool that has seen the arguments
 _MOST_TRIALS = 12
+_MOST_OPERANDS = 5
 
 
 @dataclass(frozen=True)
@@ -34,21 +36,21 @@ def hints(engine: Engine, kernel: Kernel, outcome: Outcome) -> list[Hint]:
         program.supposed[OVERLAP_NAME] = OVERLAP_PATH
     try:
         tried = list(open_questions.values())[:_MOST_TRIALS]
-        return [hint for d in tried if (hint := _unlock(engine, kernel, outcome.function, d))]
+        return [hint for d in tried if (hint := _unlock(engine, kernel, outcome, d))]
     finally:
         program.supposed.clear()
 
 
-def _unlock(
-    engine: Engine, kernel: Kernel, function: ast.FunctionDef, first: Declined
-) -> Hint | None:
-    place = first.place
+def _unlock(engine: Engine, kernel: Kernel, final: Outcome, first: Declined) -> Hint | None:
+    place, function = first.place, final.function
     related = _related(function, place)
     clauses = [first.refusal.needs or ""]
+    if _is_hopeless(function, related):
+        return None
     while len(clauses) <= _MOST_CLAUSES:
         condition = " and ".join(clauses)
         trial = with_preamble(function, [ast.Assert(build.expression(condition), None)])
-        outcome = engine.run(kernel, trial, lambda statement: anchor(statement) in related)
+        outcome = engine.run(kernel, trial, lambda s: anchor(s) in related, final.lessons, place)
         if made := [step for step in outcome.steps if step.place is place]:
             return Hint(made[-1].rule, place, made[-1].change.message, condition)
         asked = sorted(outcome.declined, key=lambda declined: declined.place is not place)
@@ -59,6 +61,17 @@ def _unlock(
             return None
         clauses.append(need)
     return None
+
+
+def _is_hopeless(function: ast.FunctionDef, related: set[ast.stmt | None]) -> bool:
+    """Each operand takes a clause or two, so a long chain is not worth the trials."""
+    values = (
+        getattr(s, "value", s) for s in walk_statements(function.body) if anchor(s) in related
+    )
+    counters = names_in(
+        *(s.target for s in walk_statements(function.body) if isinstance(s, ast.For))
+    )
+    return len(names_in(*values) & local_names(function) - counters) > _MOST_OPERANDS
 
 
 def _related(function: ast.FunctionDef, place: ast.stmt) -> set[ast.stmt | None]:

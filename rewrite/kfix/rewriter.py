@@ -96,7 +96,10 @@ class Rewriter:
             start = self._program.rewritten.get(kernel) or with_preamble(
                 self._program.current(kernel), directions.preamble
             )
-            outcome = self._engine.run(kernel, start, directions.focus)
+            earlier = self._outcomes.get(kernel)
+            outcome = self._engine.run(
+                kernel, start, directions.focus, earlier.lessons if earlier else None
+            )
             self._outcomes[kernel] = outcome
         except Exception as error:
             self._give_up(kernel, error)

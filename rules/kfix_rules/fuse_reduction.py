@@ -16,7 +16,7 @@ from kfix.syntax.tree import names_in, origin, substitute_own
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
-    for node in certain_expressions(statement):
+    for node in certain_expressions(statement) if context.facts.may_call(statement) else ():
         name, operands = _reduction(context, node)
         if name:
             try:
@@ -41,6 +41,8 @@ def _reduction(context: Context, node: ast.expr) -> tuple[str, list[ast.expr]]:
         return (
             name if context.may_reorder and facts.is_hot(facts.statement_of(node)) else ""
         ), operands
+    if name in ("any", "all") and not facts.is_hot(facts.statement_of(node)):
+        return "", []  # a check of the arguments, most likely
     return (name if name in EXACT and _is_computed(facts, operands[0]) else ""), operands
 
 
@@ -73,7 +75,7 @@ def _fused(
     rest = [substitute_own(statement, lambda part: reduced.value if part is node else None)]
     if variable and getattr(reduced.value, "id", None) == variable:
         rest = []
-    message = f"take the {name.removeprefix('linalg.')} element by element"
+    message = f"compute `{name.removeprefix('linalg.')}` element by element"
     return Change(
         message, {statement: reduced.ahead + rest}, subject=origin(node), risk=reader.writer.risk
     )

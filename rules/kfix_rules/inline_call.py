@@ -19,7 +19,7 @@ from kfix.syntax.tree import LOOPS, origin, substitute_own, walk
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
     facts = context.facts
-    if not facts.is_hot(statement):
+    if not facts.may_call(statement) or not facts.is_hot(statement):
         return
     for call in certain_expressions(statement):
         if isinstance(call, ast.Call) and isinstance(call.func, ast.Name):

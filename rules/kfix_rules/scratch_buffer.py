@@ -17,7 +17,7 @@ from kfix.lowering.temporaries import allocated_name, read_definition
 from kfix.lowering.terms import ListedTerm, Position
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
-from kfix.syntax.tree import names_in, variant, walk, walk_statements
+from kfix.syntax.tree import names_in, origin, variant, walk, walk_statements
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
@@ -130,6 +130,9 @@ def _refilled(context: Context, statement: ast.stmt, name: str) -> list[ast.stmt
         return []
     if isinstance(term, ListedTerm) and not term.must_unroll:
         fill = term.items[0].element(definition.reader.writer, [Position(None)])
+        if isinstance(fill, ast.Constant) and fill.value in (0, 1) and origin(fill) is None:
+            kinds = {"bool": bool, "float32": float, "float64": float}
+            fill = ast.Constant(kinds.get(term.dtype.only or "", int)(fill.value == 1))
         return [variant(statement, targets=[whole], value=fill)]
     if any(
         not (view.is_in_step and isinstance(view.operand.node, ast.Name))

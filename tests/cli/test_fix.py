@@ -204,7 +204,7 @@ def test_failure_in_one_kernel_leaves_only_that_one_alone(kfix, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("text", "heavy"), [(SLOW, "numba numpy"), ("x = 1\n", "libcst kfix_rules")]
+    ("text", "heavy"), [(SLOW, "numba numpy"), ("x = 1\n", "libcst kfix_rules typer")]
 )
 def test_plain_run_imports_nothing_heavy(kfix, text, heavy):
     write("k.py", "raise SystemExit('user code ran')\n" + text)

@@ -6,6 +6,7 @@ import typer
 
 from kfix.cli import measuring, options
 from kfix.cli.console import CLEAN, DIFFERS, FAILED, has_colour, output, tell
+from kfix.cli.flags import Flags
 from kfix.cli.run import Run
 from kfix.errors import InputError
 from kfix.measure.bench import BenchError
@@ -36,7 +37,7 @@ def bench(
     The workload is --call EXPR, or `-- COMMAND` at the end, or else the file run as a script.
     No file is changed. Exits 3 if a result differs, and 2 on an error.
     """
-    flags = options.Flags(select, ignore, allow, index_bits, explain, output_format, force_exclude)
+    flags = Flags(select, ignore, allow, index_bits, explain, output_format, force_exclude)
     run = Run(flags, paths[0])
     results = list(run.results(paths))
     for result in results:

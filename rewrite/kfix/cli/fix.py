@@ -1,23 +1,15 @@
-"""`kfix PATH...`: the diff, `--write` and `--check`."""
+"""`kfix PATH...`, with all its flags."""
 
-import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from kfix.cli import options
-from kfix.cli.console import CLEAN, FAILED, PENDING, has_colour, output, tell
-from kfix.cli.run import Run
-from kfix.errors import InputError
-from kfix.report.diff import coloured, unified_diff
-from kfix.report.findings_json import document, file_entry
-from kfix.report.terminal import summary
-from kfix.results import FileResult
+from kfix.cli.console import CLEAN, output
+from kfix.cli.flags import Flags
+from kfix.cli.plain import run_plain
 from kfix.version import __version__
-
-STDIN = Path("-")
 
 
 def fix(
@@ -57,47 +49,5 @@ def fix(
     if version:
         output(f"kfix {__version__}\n")
         return CLEAN
-    paths = paths or [STDIN] * bool(stdin_filename)
-    flags = options.Flags(select, ignore, allow, index_bits, explain, output_format, force_exclude)
-    run = Run(flags, stdin_filename or (paths or [Path()])[0])
-    _check_usage(paths, write, check, run.is_json, stdin_filename)
-    results, entries = [], []
-    for result in _piped(run, stdin_filename) if paths == [STDIN] else run.results(paths):
-        run.tell_findings(result)
-        if write and paths == [STDIN]:
-            output(result.rewritten)
-        elif write and not run.save(result):
-            continue
-        results.append(result)
-        if run.is_json:
-            entries.append(file_entry(result, write))
-        elif result.changed and not write and not check:
-            diff = unified_diff(result)
-            output(coloured(diff) if has_colour(sys.stdout) else diff)
-    if run.is_json:
-        output(document({"files": entries}, run.errors))
-    elif results or not run.errors:
-        tell(summary(results, write, run.explain))
-    if run.errors or any(result.failed for result in results):
-        return FAILED
-    return PENDING if not write and any(result.changed for result in results) else CLEAN
-
-
-def _check_usage(
-    paths: list[Path], write: bool, check: bool, is_json: bool, name: Path | None
-) -> None:
-    if not paths:
-        raise InputError("name a file or folder, as in `kfix kernels.py` (see `kfix --help`)")
-    if write and check:
-        raise InputError("--write and --check cannot be combined")
-    if (STDIN in paths or name) and paths != [STDIN]:
-        raise InputError("standard input cannot be combined with other paths")
-    if paths == [STDIN] and write and is_json:
-        raise InputError("with standard input, --write prints the source, so there can be no JSON")
-
-
-def _piped(run: Run, name: Path | None) -> Iterator[FileResult]:
-    try:
-        yield run.result_of_stdin(name)
-    except InputError as error:
-        run.fail(error)
+    flags = Flags(select, ignore, allow, index_bits, explain, output_format, force_exclude)
+    return run_plain(paths or [], flags, write, check, stdin_filename)

@@ -10,7 +10,7 @@ from typing import Any
 
 from kfix import api
 from kfix.cli.console import has_colour, print_error, tell
-from kfix.cli.options import Flags, rule_names
+from kfix.cli.flags import Flags, rule_names
 from kfix.config import Config, Configs
 from kfix.errors import InputError
 from kfix.report.terminal import finding_line, shown_findings

@@ -9,6 +9,7 @@ import typer
 from kfix import api
 from kfix.cli import measuring, options
 from kfix.cli.console import CLEAN, DIFFERS, FAILED, PENDING, has_colour, output, tell
+from kfix.cli.flags import Flags
 from kfix.cli.run import Run
 from kfix.errors import InputError
 from kfix.measure.errors import BenchError
@@ -52,7 +53,7 @@ def tune(
     Prints a diff by default. Exits 1 if changes are pending, 2 on an error, and 3 if a change
     that should have been exact was not.
     """
-    flags = options.Flags(select, ignore, allow, index_bits, explain, output_format, force_exclude)
+    flags = Flags(select, ignore, allow, index_bits, explain, output_format, force_exclude)
     run = Run(flags, paths[0])
     plain = list(run.results(paths))
     files = [(result, run.settings_for(Path(result.path))) for result in plain]

@@ -34,6 +34,7 @@ class NewAxis:
     """`None` in a subscript."""
 
 
+_WHOLE, _REVERSED = Cut(), Cut(step=fixed(-1))
 Pick = Point | Run | NewAxis
 
 
@@ -72,9 +73,9 @@ def unclamped(length: Affine) -> Affine:
 
 def _run(state: State, cut: Cut, extent: Affine) -> Run:
     step = cut.step.constant
-    if cut == Cut():
+    if cut == _WHOLE:
         return Run(ZERO, 1, extent)
-    if cut == Cut(step=fixed(-1)):
+    if cut == _REVERSED:
         return Run(extent - 1, -1, extent)
     if step == 1:
         start = ZERO if cut.lower is None else _start(state, cut.lower, extent)

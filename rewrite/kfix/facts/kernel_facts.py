@@ -20,7 +20,7 @@ from kfix.facts.program import Program
 from kfix.facts.ranges import Turns
 from kfix.facts.state import NO_TRAITS, State, Traits
 from kfix.facts.values import Callee, Library, Value
-from kfix.syntax.tree import LOOPS, children, walk
+from kfix.syntax.tree import LOOPS, children, walk, walk_statements
 
 _MAX_RUNS = 4
 
@@ -107,6 +107,11 @@ class KernelFacts:
     def flow(self) -> DefUse:
         return DefUse(self.function)
 
+    def may_call(self, statement: ast.stmt) -> bool:
+        """A cheap test that spares rules a walk over statements of plain arithmetic."""
+        effects = self.effects(statement)
+        return effects.costly or effects.allocations > 0
+
     def is_plain_local(self, name: str) -> bool:
         """Whether all that happens to the variable is in plain sight."""
         return name not in self.frame.volatile and not self.flow.is_pinned(name)
@@ -123,7 +128,9 @@ class KernelFacts:
             yield node
 
     def statement_of(self, node: ast.AST) -> ast.stmt:
-        return next(n for n in (node, *self.ancestors(node)) if isinstance(n, ast.stmt))
+        while not isinstance(node, ast.stmt):
+            node = self.parents[node]
+        return node
 
     def block_of(self, statement: ast.stmt) -> list[ast.stmt]:
         parent = self.parents[statement]
@@ -137,7 +144,12 @@ class KernelFacts:
         return [loop for inner, loop in pairs if isinstance(loop, LOOPS) and inner in loop.body]
 
     def is_hot(self, statement: ast.stmt) -> bool:
-        return bool(self.loops_around(statement)) or self.kernel in self.program.called_in_loops
+        return statement in self._in_loops or self.kernel in self.program.called_in_loops
+
+    @cached_property
+    def _in_loops(self) -> set[ast.stmt]:
+        loops = (s for s in walk_statements(self.function.body) if isinstance(s, LOOPS))
+        return {statement for loop in loops for statement in walk_statements(loop.body)}
 
     # How it is compiled
 
@@ -147,9 +159,11 @@ class KernelFacts:
 
     def prange_around(self, statement: ast.stmt) -> ast.stmt | None:
         """The outermost one: Numba runs any others inside it serially."""
+        if not self.may_be_parallel:
+            return None
         turns = ((loop, self.turns(loop)) for loop in reversed(self.loops_around(statement)))
         parallel = (loop for loop, found in turns if found and found.parallel)
-        return next(parallel, None) if self.may_be_parallel else None
+        return next(parallel, None)
 
     def is_spread_over_threads(self, statement: ast.stmt) -> bool:
         """Whether `parallel=True` may turn array code here into a parallel loop of its own."""

@@ -14,6 +14,7 @@ from kfix.facts.overlap import OVERLAP_NAME
 from kfix.facts.spell import Speller
 from kfix.facts.state import NO_TRAITS, State
 from kfix.facts.values import Array, Unknown, Value
+from kfix.syntax.tree import walk
 
 
 def rank(context: Context, value: Value | None, wanted: int) -> str | None:
@@ -27,6 +28,8 @@ def rank(context: Context, value: Value | None, wanted: int) -> str | None:
         return None
     if name := value.identity.parameter:
         is_count = context.facts.lessons.get(name, NO_TRAITS).options <= dtypes.WHOLE
+        if _is_searched(context, name):
+            return None  # a dict or a set, most likely
         if wanted and not is_count:
             return f"{name}.ndim == {wanted}"
         return f"{ast.unparse(context.library('numpy.isscalar'))}({name})"
@@ -34,6 +37,14 @@ def rank(context: Context, value: Value | None, wanted: int) -> str | None:
         base, points = value.container
         return rank(context, base, wanted + points)
     return rank(context, value.cause, wanted)
+
+
+def _is_searched(context: Context, name: str) -> bool:
+    tests = (node for node in walk(context.facts.function) if isinstance(node, ast.Compare))
+    return any(
+        isinstance(t.ops[0], (ast.In, ast.NotIn)) and getattr(t.comparators[0], "id", None) == name
+        for t in tests
+    )
 
 
 def dtype(context: Context, state: State, tokens: Iterable[Hashable]) -> str | None:

@@ -25,6 +25,7 @@ from kfix.lowering.space import (
 from kfix.lowering.terms import Position, ViewTerm
 from kfix.rule import Refusal
 from kfix.syntax import build
+from kfix.syntax.tree import walk
 
 EXACT = ("sum", "mean", "prod", "min", "max", "argmin", "argmax", "any", "all", "count_nonzero")
 REORDERING = ("dot", "linalg.norm")
@@ -51,6 +52,10 @@ class Reduced:
 class Reduction:
     def __init__(self, reader: Reader, name: str, operands: list[ast.expr]) -> None:
         self._reader, self._writer, self._name = reader, reader.writer, name
+        for operand in operands:
+            is_whole = not any(isinstance(node, ast.Subscript) for node in walk(operand))
+            if is_whole and getattr(reader.value(operand), "rank", None) is None:
+                raise Refusal(f"the rank of {shown(operand)} is not known")  # and is hard to guess
         arrays = [reader.known_array(operand, 1) for operand in operands]
         self._terms = [reader.read(operand, 1) for operand in operands]
         self._shape = arrays[0].shape

@@ -1,0 +1,75 @@
+"""Time some versions of one sample in a fresh process, and print the figures as JSON.
+
+probe.py run FILE...      median seconds of each file's ENTRY, interleaved
+probe.py compile FILE     seconds that the first call spends compiling
+probe.py sass FILE...     instructions for each turn of the innermost loop, for sm_90
+"""
+
+import importlib.util
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from types import ModuleType
+
+ROUNDS = 15
+
+
+def load(path: Path, name: str) -> ModuleType:
+    is_compiled = path.suffix != ".py"  # an extension's name is built into it
+    spec = importlib.util.spec_from_file_location(
+        path.name.split(".")[0] if is_compiled else name, path
+    )
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def timed_call(sample: ModuleType, version: ModuleType) -> float:
+    kernel, arguments = getattr(version, sample.ENTRY), sample.make_args()
+    start = time.perf_counter()
+    kernel(*arguments)
+    return time.perf_counter() - start
+
+
+def run_times(paths: list[Path]) -> list[float]:
+    versions = [load(path, f"version{n}") for n, path in enumerate(paths)]
+    rounds = [[timed_call(versions[0], version) for version in versions] for _ in range(ROUNDS + 1)]
+    return [median(times) for times in zip(*rounds[1:], strict=True)]  # the first round compiles
+
+
+def compile_times(paths: list[Path]) -> list[float]:
+    import numba
+
+    numba.njit(lambda: 0)()  # Numba's own start-up is the same for every version
+    sample = load(paths[0], "version")
+    return [timed_call(sample, sample) - timed_call(sample, sample)]
+
+
+def instruction_counts(paths: list[Path]) -> list[float]:
+    from kfix.measure.child.cuda import internals, sass
+
+    internals.compile_without_driver(90)
+    counts = []
+    for number, path in enumerate(paths):
+        sample = load(path, f"version{number}")
+        kernel = getattr(sample, sample.ENTRY)
+        ptx, registers = internals.compile_ptx(
+            kernel, internals.argument_types(kernel, sample.make_args()), 90
+        )
+        by_depth = sass.count_instructions(ptx, 90, registers).per_iteration()
+        counts.append(by_depth[getattr(sample, "HOT_LOOP_DEPTH", max(by_depth))])
+    return counts
+
+
+JOBS: dict[str, Callable[[list[Path]], list[float]]] = {
+    "run": run_times,
+    "compile": compile_times,
+    "sass": instruction_counts,
+}
+
+if __name__ == "__main__":
+    print(json.dumps(JOBS[sys.argv[1]]([Path(word) for word in sys.argv[2:]])))
