@@ -106,6 +106,19 @@ def test_sizes_of_a_branch_that_may_be_pruned_stay_out_of_the_check():
     assert "uint32" not in text
 
 
+def test_counter_in_the_index_of_an_atomic():
+    text = assert_same_launch(
+        """
+        @cuda.jit
+        def f(x, out):
+            for j in range(x.shape[0]):
+                cuda.atomic.add(out, (cuda.grid(1) % 2, j), x[j])
+        """,
+        lambda: (data(5), np.zeros((2, 5))),
+    )
+    assert "j = np.uint32(j + 1)" in text
+
+
 def test_row_fill():
     text = assert_same_launch(
         """

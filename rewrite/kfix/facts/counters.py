@@ -51,7 +51,7 @@ def _only_takes_value(facts: KernelFacts, node: ast.AST) -> bool:
     parent = facts.parents[node]
     if isinstance(parent, ast.Tuple):
         node, parent = parent, facts.parents[parent]
-        if not isinstance(parent, ast.Subscript):
+        if not isinstance(parent, ast.Subscript) and not _is_atomic(facts, parent):
             return False  # a tuple of mixed types is not accepted everywhere that one of int64 is
     match parent:
         case ast.Subscript(slice=index):
