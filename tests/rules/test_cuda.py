@@ -26,7 +26,7 @@ def arguments():
     ("bounds", "body", "after", "expected"),
     [
         ("x.shape[0]", READ, "pass", "j = np.uint32(j + 1)"),
-        ("t, len(x), cuda.gridsize(1)", READ, "pass", "x.shape[0] + cuda.gridsize(1) > 2**32"),
+        ("t, len(x), cuda.gridsize(1)", READ, "pass", "len(x) + cuda.gridsize(1) > 2**32"),
         ("cuda.threadIdx.x, x.size, cuda.blockDim.x", READ, "pass", "np.uint32"),
         ("t + 1, x.shape[0]", READ, "pass", "cuda.gridsize(1) >= 2**32"),
         ("x.shape[0] - 1", READ, "pass", "j += 1"),

@@ -183,6 +183,8 @@ class Evaluator:
             return self._program.member(base.path, attribute, state)
         if isinstance(base, Unknown) and attribute in _ONLY_ARRAYS_HAVE:
             base = machine.must_be_array(base, int(base.view is not None)) or base
+        if isinstance(base, Unknown) and attribute == "size":
+            machine.sized.add(base.identity)
         if isinstance(base, Scalar) and attribute in ("real", "imag"):
             return state.scalar(dtypes.DType(base.dtype.options - dtypes.COMPLEX | dtypes.FLOATS))
         if not isinstance(base, Array):

@@ -37,6 +37,7 @@ class Machine:
         self.always_typed = True
         self.lessons: dict[str, Traits] = {}
         self.wishes: list[Wish] = []
+        self.sized: set[Symbol] = set()  # unknown values whose `.size` has been read
         self.loaded: dict[Memory, Scalar] = {}  # since the last write or fork in the control flow
         self.site: Hashable = None  # the expression being evaluated, which names an allocation
 

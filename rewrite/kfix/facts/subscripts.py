@@ -40,11 +40,14 @@ def subscript(
     has_slice = any(isinstance(index, Cut) for index in written)
     consumed = sum(isinstance(index, (Scalar, Cut)) or _has_axes(index) for index in written)
     array = None
-    # CUDA has no lists or dicts, and a tuple that is indexed by a variable does as an array does.
-    is_indexed = machine.on_cuda and (
-        several or (consumed and not isinstance(node.slice, ast.Constant))
-    )
-    if isinstance(base, Array) or (several and has_slice) or is_indexed:
+    # CUDA has no lists or dicts. A tuple has no `size`, and a record takes no variable index.
+    is_variable = consumed and not isinstance(node.slice, ast.Constant)
+    is_sized = isinstance(base, Unknown) and base.identity in machine.sized and is_variable
+    if (
+        isinstance(base, Array)
+        or (several and has_slice)
+        or (machine.on_cuda and (several or is_sized))
+    ):
         array = machine.must_be_array(base, consumed)
     elif isinstance(base, Unknown) and base.view and consumed:
         may_be_field = (
