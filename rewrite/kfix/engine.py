@@ -15,7 +15,7 @@ from kfix.facts.program import Program
 from kfix.facts.pruning import preamble_length
 from kfix.facts.state import Traits
 from kfix.facts.values import has_axes
-from kfix.rule import Change, Refusal, Rule
+from kfix.rule import Advice, Change, Refusal, Rule
 from kfix.settings import Settings
 from kfix.source.suppression import Suppressions
 from kfix.syntax.tree import (
@@ -34,6 +34,7 @@ from kfix.syntax.tree import (
 )
 
 _MAX_STEPS = 5000
+_UNPAID = "no allocation would go, since what uses the array stays"
 Focus = Callable[[ast.stmt], bool]
 
 
@@ -72,7 +73,7 @@ class Engine:
         self._rules = [rule for rule in rules if settings.enables(rule.name)]
 
     def rules_for(self, kernel: Kernel) -> list[Rule]:
-        usable = (rule for rule in self._rules if rule.target is kernel.options.target)
+        usable = (rule for rule in self._rules if rule.target in (None, kernel.options.target))
         return [rule for rule in usable if not self._suppressions.covers(kernel.node, rule.name)]
 
     def run(
@@ -154,11 +155,13 @@ class Engine:
                         key = (rule.name, place, origin(statement), proposal.subject)
                         if self._is_suppressed(proposal, rule):
                             continue
-                        if key not in banned:
+                        if key in banned:
+                            proposal = Refusal(_UNPAID)
+                        elif rule.may_lose and not self._settings.is_measured:
+                            proposal = Advice(f"`kfix tune` could {proposal.message}, if it pays")
+                        else:
                             yield Step(rule, place, proposal, key)
-                        proposal = Refusal(
-                            "no allocation would go, since what uses the array stays"
-                        )
+                            continue
                     declined.append(Declined(rule, place, proposal, facts.is_hot(statement)))
 
     def _is_suppressed(self, change: Change, rule: Rule) -> bool:

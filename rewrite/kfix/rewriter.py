@@ -14,7 +14,7 @@ from kfix.facts.calls import local_names
 from kfix.facts.program import Program
 from kfix.hints import hints
 from kfix.results import FileResult, Finding, KernelSummary, Kind
-from kfix.rule import Rule
+from kfix.rule import Advice, Rule
 from kfix.settings import Settings
 from kfix.source.text import Splice
 from kfix.syntax.imports import import_splices
@@ -165,11 +165,12 @@ class Rewriter:
                 hint.place for hint in offered
             }
             for declined in outcome.declined:
-                if declined.place not in answered:
+                is_advice = isinstance(declined.refusal, Advice)
+                if is_advice or declined.place not in answered:
                     found.append(
                         self._finding(
                             declined.place,
-                            "refusal",
+                            "hint" if is_advice else "refusal",
                             declined.rule.name,
                             declined.refusal.reason,
                             name,

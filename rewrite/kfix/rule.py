@@ -40,18 +40,24 @@ class Refusal(Exception):
         self.reason, self.needs = reason, needs
 
 
+class Advice(Refusal):
+    """A refusal that is shown as a hint, in its own words: the user can act on it."""
+
+
 @dataclass(frozen=True)
 class Rule:
     """`propose` yields nothing for a statement that is not its kind, and may raise a Refusal.
 
     `before` and `after` are a whole module's kernels; a test rewrites one and expects the other.
+    A rule with no `after` only gives advice.
     """
 
     name: str
-    target: Target
+    target: Target | None  # None for both
     propose: Callable[[ast.stmt, Context], Iterator[Change | Refusal]]
     summary: str
     why: str
     safety: str
     before: str
     after: str
+    may_lose: bool = False  # on some inputs, so it is a hint unless it will be measured

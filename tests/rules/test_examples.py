@@ -12,9 +12,14 @@ from kit import PRELUDE, rewrite
 
 @pytest.mark.parametrize("rule", all_rules(), ids=lambda rule: rule.name)
 def test_example(rule):
-    result = rewrite(rule.before, allow=frozenset({"rounding"}))
-    assert result.rewritten.decode().removeprefix(PRELUDE) == dedent(rule.after).strip() + "\n"
-    assert rule.name in {finding.rule for finding in result.findings if finding.kind == "fix"}
+    result = rewrite(rule.before, allow=frozenset({"rounding"}), is_measured=rule.may_lose)
+    expected = dedent(rule.after or rule.before).strip() + "\n"
+    assert result.rewritten.decode().removeprefix(PRELUDE) == expected
+    kind = "fix" if rule.after else "hint"
+    assert rule.name in {finding.rule for finding in result.findings if finding.kind == kind}
+    if rule.may_lose:
+        plain = rewrite(rule.before, allow=frozenset({"rounding"}))
+        assert {finding.kind for finding in plain.findings if finding.rule == rule.name} == {"hint"}
     assert rule.propose.__module__ == f"kfix_rules.{rule.name.replace('-', '_')}"
 
 

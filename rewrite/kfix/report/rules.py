@@ -16,7 +16,7 @@ _OVERLAP_NOTE = (
 
 def rule_list(rules: Sequence[Rule]) -> str:
     width = max(len(rule.name) for rule in rules)
-    return "".join(f"{r.name:{width}}  {r.target.value:4}  {r.summary}\n" for r in rules)
+    return "".join(f"{r.name:{width}}  {_target(r):4}  {r.summary}\n" for r in rules)
 
 
 def rule_page(rule: Rule) -> str:
@@ -26,10 +26,13 @@ def rule_page(rule: Rule) -> str:
         _paragraph(rule.summary),
         _paragraph(f"**Why.** {rule.why}"),
         _code(rule.before),
-        "becomes",
-        _code(rule.after),
+        *(["becomes", _code(rule.after)] if rule.after else ["gets a hint, and is not changed."]),
         _paragraph(f"**Safety.** {rule.safety}"),
     ]
+    if rule.may_lose:
+        parts.append(
+            "It can lose, so plain `kfix` only hints at it; `kfix tune` measures it first."
+        )
     if "`_overlap`" in rule.safety:
         parts += [_paragraph(_OVERLAP_NOTE), _code(f"@njit\n{OVERLAP_SOURCE}")]
     return "\n\n".join(parts) + "\n"
@@ -37,9 +40,13 @@ def rule_page(rule: Rule) -> str:
 
 def rules_manual(rules: Sequence[Rule]) -> str:
     intro = "`kfix rules NAME` prints the same. This page is made from the rules by `make docs`."
-    table = "".join(f"| [{r.name}](#{r.name}) | {r.target.value} | {r.summary} |\n" for r in rules)
+    table = "".join(f"| [{r.name}](#{r.name}) | {_target(r)} | {r.summary} |\n" for r in rules)
     head = f"# Rules\n\n{intro}\n\n| Rule | Target | What it does |\n|---|---|---|\n{table}"
     return "\n".join([head, *map(rule_page, rules)])
+
+
+def _target(rule: Rule) -> str:
+    return rule.target.value if rule.target else "both"
 
 
 def _paragraph(text: str) -> str:
