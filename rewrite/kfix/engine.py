@@ -213,6 +213,8 @@ def _apply(facts: KernelFacts, step: Step) -> None:
     start = preamble_length(function.body)
     apply_edits(function.body, change.edits)
     function.body[start:start] = map(clone, change.preamble)
+    if change.decorators is not None:
+        function.decorator_list = list(change.decorators)
     if views:
         read = {
             n.id

@@ -12,6 +12,7 @@ from kfix.syntax.tree import Edits
 
 if TYPE_CHECKING:
     from kfix.context import Context
+    from kfix.facts.machine import Wish
 
 
 @dataclass(frozen=True)
@@ -27,17 +28,21 @@ class Change:
     preamble: Sequence[ast.stmt] = ()  # goes at the top, after the docstring and preconditions
     brought_in: Sequence[ast.stmt] = ()
     answers_for: Sequence[ast.stmt] = ()  # other statements whose allocations count with those
+    decorators: Sequence[ast.expr] | None = None  # in place of the kernel's
     subject: Hashable = None  # tells apart several changes to one statement
     precondition: str | None = None  # what callers must now keep to
     risk: str | None = None  # set if it is not exact: how the result may move
 
 
 class Refusal(Exception):
-    """Why a statement stays as it is. `needs` is a precondition that would remove the reason."""
+    """Why a statement stays as it is. `needs` is a precondition that would remove the reason.
 
-    def __init__(self, reason: str, needs: str | None = None) -> None:
+    `wishes` are bounds on integers that would, for `tune` to hold against what it saw.
+    """
+
+    def __init__(self, reason: str, needs: str | None = None, wishes: Sequence[Wish] = ()) -> None:
         super().__init__(reason)
-        self.reason, self.needs = reason, needs
+        self.reason, self.needs, self.wishes = reason, needs, wishes
 
 
 class Advice(Refusal):

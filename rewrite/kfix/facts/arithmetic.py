@@ -119,8 +119,8 @@ def _integer(machine: Machine, name: str, numbers: list[Affine]) -> Affine | Non
             return state.symbols.fresh(ZERO, b - 1).value
         case "//", [Affine(terms=(), offset=top), Affine(terms=(), offset=bottom)] if bottom:
             return Affine((), top // bottom)
-        case "//", [a, b] if state.is_positive(b):
-            known = state.is_nonnegative(a)
+        case "//", [a, b]:
+            known = state.is_positive(b) and state.is_nonnegative(a)
             return state.symbols.built(
                 "quotient", a, b, known, lows=[ZERO] * known, highs=[a] * known
             )

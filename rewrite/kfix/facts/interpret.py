@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 from kfix.facts.affine import Symbol
 from kfix.facts.assume import assume
 from kfix.facts.evaluate import Evaluator, Frame, Record
-from kfix.facts.indexing import select
+from kfix.facts.iteration import item_of
 from kfix.facts.join import Join, joined
 from kfix.facts.library import Invocation
 from kfix.facts.machine import Machine
-from kfix.facts.memory import NO_EFFECTS, RAISES, Effects, Point
+from kfix.facts.memory import NO_EFFECTS, RAISES, Effects
 from kfix.facts.pruning import may_be_pruned, preamble_length
 from kfix.facts.ranges import Turns, turns_of
 from kfix.facts.state import State
@@ -24,7 +24,6 @@ from kfix.facts.values import (
     Callee,
     Closure,
     Items,
-    Library,
     Nothing,
     Scalar,
     ShapeOf,
@@ -32,7 +31,6 @@ from kfix.facts.values import (
     Value,
     has_axes,
     items_of,
-    size,
 )
 from kfix.syntax.exits import exits_in
 from kfix.syntax.tree import blocks, bound_names
@@ -306,28 +304,12 @@ class Interpreter:
 
     def _turn_of_for(self, statement: ast.For) -> Callable[[], Value]:
         machine = self.machine
-        source = self.evaluator.value(statement.iter)
+        self.evaluator.value(statement.iter)
         self.trace.turns.pop(statement, None)
         if turns := turns_of(machine, statement.iter, self.trace.values):
             self.trace.turns[statement] = turns
             return lambda: turns.variable(machine)
-        match statement.iter:
-            case ast.Call(func=function, args=[walked], keywords=[]):
-                if self.trace.values.get(function) == Library("builtins.enumerate"):
-                    item = self._item_of(self.trace.values[walked])
-                    return lambda: Items((size(machine.some_extent()), item()))
-        return self._item_of(source)
-
-    def _item_of(self, source: Value) -> Callable[[], Value]:
-        machine = self.machine
-        machine.read(source)
-        if not isinstance(source, Array):
-            machine.anything()  # it may be a generator, or walk arrays as it goes
-        if not isinstance(source, Array) or not source.rank:
-            return lambda: machine.state.unknown(source)
-        if source.rank == 1:
-            return lambda: machine.state.scalar(source.dtype, from_numpy=True)
-        return lambda: select(machine.state, source, [Point(machine.some_extent())]).view
+        return item_of(machine, statement.iter, self.trace.values)
 
 
 def _assigned_in(loop: ast.For | ast.While) -> set[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import or_
 
@@ -64,7 +64,7 @@ def evaluated_before(facts: KernelFacts, node: ast.expr) -> list[ast.expr]:
     ]
 
 
-def combined_effects(facts: KernelFacts, nodes: list[ast.expr]) -> Effects:
+def combined_effects(facts: KernelFacts, nodes: Sequence[ast.AST]) -> Effects:
     return reduce(or_, map(facts.effects, nodes), NO_EFFECTS)
 
 

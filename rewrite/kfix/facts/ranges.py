@@ -13,6 +13,8 @@ from kfix.facts.machine import Machine
 from kfix.facts.memory import RAISES
 from kfix.facts.values import Library, Scalar, Value, integer_of
 
+_DEEPEST_NEST = 5
+
 
 @dataclass(frozen=True)
 class Turns:
@@ -69,3 +71,18 @@ def turns_of(machine: Machine, node: ast.expr, values: Mapping[ast.AST, Value]) 
     options |= {"uint64"} if parallel else set()
     token = machine.state.symbols.fresh() if len(options) > 1 else None
     return Turns(start, stop, step, DType(frozenset(options), token), parallel)
+
+
+def at_worst_turn(gap: Affine) -> Affine:
+    """`gap` at the worst turn of each loop that it depends on."""
+    for _ in range(_DEEPEST_NEST):
+        for symbol, factor in reversed(gap.terms):
+            bounds = [
+                b
+                for b in symbol.bounds
+                if symbol.kind == "counter" and b.coefficient(symbol) * factor > 0
+            ]
+            if bounds:
+                gap -= bounds[0] * abs(factor)
+                break
+    return gap

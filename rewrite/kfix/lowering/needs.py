@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from kfix.context import Context
 from kfix.facts import dtypes
 from kfix.facts.affine import Affine, Symbol
 from kfix.facts.indexing import unclamped
+from kfix.facts.machine import Wish
 from kfix.facts.memory import Memory
 from kfix.facts.overlap import OVERLAP_NAME
+from kfix.facts.ranges import at_worst_turn
 from kfix.facts.spell import Speller
 from kfix.facts.state import NO_TRAITS, State
 from kfix.facts.values import Array, Unknown, Value
+from kfix.rule import Refusal
 from kfix.syntax.tree import walk
 
 
@@ -76,6 +79,31 @@ def equal_lengths(context: Context, state: State, a: Affine, b: Affine) -> str |
         a, b = a - b.offset, b - b.offset
     first, second = map(speller.spell, (a, b) if a.terms else (b, a))
     return _comparison(first, "==", second)
+
+
+def not_negative(context: Context, state: State, gaps: Sequence[Affine], reason: str) -> Refusal:
+    """A refusal that would fall if none of `gaps` could be negative."""
+    least = list(dict.fromkeys(part for gap in gaps for part in _sufficient(state, gap)))
+    speller = Speller(
+        context.facts, State(state.symbols, context.facts.entry.variables, state.traits)
+    )
+    clauses = []
+    for gap in least:
+        rising = Affine(tuple(term for term in gap.terms if term[1] > 0))
+        clauses.append(_comparison(speller.spell(rising), ">=", speller.spell(rising - gap)))
+    is_sayable = all(clauses) and all(gap.terms for gap in least)
+    need = " and ".join(filter(None, clauses)) if is_sayable else None
+    return Refusal(reason, need, [Wish(gap, state, exact=False) for gap in least])
+
+
+def _sufficient(state: State, gap: Affine) -> Iterator[Affine]:
+    """A length such as `(n - k) // stride + 1` is not negative if its operands are not."""
+    gap = state.simplified(at_worst_turn(gap))
+    if len(gap.terms) == 1 and gap.terms[0][0].kind == "quotient" and gap.offset >= 0:
+        top, bottom = gap.terms[0][0].operands
+        yield from (part for part in (top, bottom - 1) if not state.is_nonnegative(part))
+    else:
+        yield gap
 
 
 def _comparison(left: ast.expr | None, sign: str, right: ast.expr | None) -> str | None:

@@ -8,7 +8,7 @@ import keyword
 from collections.abc import Callable, Iterable
 from itertools import chain, count
 
-from kfix.syntax.tree import index_items
+from kfix.syntax.tree import index_items, walk
 
 _BUILTINS = frozenset(dir(builtins)) - {
     "_",
@@ -90,6 +90,17 @@ def describe(node: ast.expr) -> str | None:
             if words and len(words) == len(items) and all(word.isalnum() for word in words):
                 return f"{stem}_{('' if max(map(len, words)) == 1 else '_').join(words)}"
     return None
+
+
+def describe_result(node: ast.expr) -> list[str]:
+    """Names for what an expression with a call in it gives, best first: `exp`, `exp_t`."""
+    call = next((part for part in walk(node) if isinstance(part, ast.Call)), None)
+    function = getattr(call and call.func, "attr", None) or getattr(
+        call and call.func, "id", "power"
+    )
+    stem = _RESULTS.get(function, function.lstrip("_")) if call is node else function.lstrip("_")
+    stem = stem if stem.isidentifier() else "value"
+    return [stem, f"{stem}_value"] if call is node else [f"{stem}_term", f"{stem}_factor"]
 
 
 def _joint(stem: str) -> str:

@@ -11,6 +11,7 @@ import libcst as cst
 from kfix.source.text import SourceText, Splice, comments_in
 from kfix.syntax import style
 from kfix.syntax.comments import Comments
+from kfix.syntax.decorators import decorator_lines
 from kfix.syntax.layout import Layout, UnprintableError
 from kfix.syntax.render import Renderer
 from kfix.syntax.tree import anchor, blocks, origin, same_code
@@ -30,7 +31,15 @@ def print_kernel(source: SourceText, function: ast.FunctionDef, line_length: int
     printed = parsed.body[0] if isinstance(parsed, ast.If) else parsed
     if not same_code(getattr(printed, "body", None), function.body):
         raise AssertionError("the printed kernel is not the rewritten one")
-    return Splice(layout.first, layout.last, lines)
+    written = origin(function).decorator_list
+    if same_code(function.decorator_list, written):
+        return Splice(layout.first, layout.last, lines)
+    (old,), (new,) = written, function.decorator_list
+    above = printer.decorator(new)
+    if not same_code(ast.parse("\n".join(above)[1:], mode="eval").body, new):
+        raise AssertionError("the printed decorator is not the rewritten one")
+    between = source.lines[old.end_lineno : layout.first - 1]
+    return Splice(old.lineno, layout.last, [*(layout.indent + n for n in above), *between, *lines])
 
 
 class _Printer:
@@ -48,6 +57,9 @@ class _Printer:
     def lines(self) -> list[str]:
         body = self._suite(self._function.body, self._layout.definition.body, (), self._room)
         return self._layout.with_body(body)
+
+    def decorator(self, node: ast.expr) -> list[str]:
+        return decorator_lines(self._renderer, node, self._layout.unit, self._room)
 
     def _suite(
         self,

@@ -14,6 +14,7 @@ from kfix.facts.entry import entry_state
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.machine import Wish
 from kfix.facts.overlap import OVERLAP_NAME, OVERLAP_PATH
+from kfix.facts.ranges import at_worst_turn
 from kfix.facts.values import Library
 from kfix.measure.observations import KernelSeen, Quantity
 from kfix.settings import Settings
@@ -54,7 +55,12 @@ class Chooser:
         if pin:
             implied = {clause.rejects for clause in clauses}
             clauses += [c for c in pin_clauses(self._seen) if c.rejects not in implied]
-        best = self._engine.run(self._kernel, self._start(clauses), self._focus)
+        for _ in range(_MOST_ROUNDS):
+            best = self._engine.run(self._kernel, self._start(clauses), self._focus)
+            wishes = [wish for declined in best.declined for wish in declined.refusal.wishes]
+            if not (granted := self._new_clauses(wishes, clauses)):
+                break
+            clauses += granted
 
         def suffices(fewer: list[Clause]) -> bool:
             outcome = self._engine.repeat(self._kernel, self._start(fewer), best)
@@ -75,15 +81,17 @@ class Chooser:
     def _with_lengths(self, clauses: list[Clause]) -> list[Clause]:
         """Only lengths that the code relates: two that were equal by chance are left free."""
         for _ in range(_MOST_ROUNDS):
-            found = filter(None, map(self._clause_for, self._facts(clauses).wishes))
-            new = [clause for clause in dict.fromkeys(found) if clause not in clauses]
-            if not new:
+            if not (new := self._new_clauses(self._facts(clauses).wishes, clauses)):
                 break
             clauses = [*clauses, *new]
         return clauses
 
+    def _new_clauses(self, wishes: Sequence[Wish], known: Sequence[Clause]) -> list[Clause]:
+        found = filter(None, map(self._clause_for, wishes))
+        return [clause for clause in dict.fromkeys(found) if clause not in known]
+
     def _clause_for(self, wish: Wish) -> Clause | None:
-        gap = wish.state.simplified(wish.gap if wish.exact else _least(wish.gap))
+        gap = wish.state.simplified(wish.gap if wish.exact else at_worst_turn(wish.gap))
         factors: dict[Quantity, int] = {}
         for symbol, factor in gap.terms:
             owner, axis = symbol.parts if symbol.kind == "extent" else (symbol, None)
@@ -111,21 +119,6 @@ class Chooser:
 
     def _facts(self, clauses: Sequence[Clause]) -> KernelFacts:
         return KernelFacts(self._program, self._kernel, self._start(clauses))
-
-
-def _least(gap: Affine) -> Affine:
-    """`gap` at the worst turn of each loop that it depends on."""
-    for _ in range(_MOST_ROUNDS):
-        for symbol, factor in reversed(gap.terms):
-            bounds = [
-                b
-                for b in symbol.bounds
-                if symbol.kind == "counter" and b.coefficient(symbol) * factor > 0
-            ]
-            if bounds:
-                gap -= bounds[0] * abs(factor)
-                break
-    return gap
 
 
 def _quality(outcome: Outcome) -> tuple[int, int]:

@@ -1,0 +1,135 @@
+"""Two nested loops the other way round, with what stood between them in loops of its own."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from functools import reduce
+
+from kfix.context import Context
+from kfix.facts import dtypes
+from kfix.facts.arithmetic import OPERATORS
+from kfix.facts.loop_body import LoopBody, exposed_names
+from kfix.facts.memory import Memory
+from kfix.facts.values import Array, Scalar
+from kfix.lowering.nests import table_for
+from kfix.rule import Refusal
+from kfix.syntax import build
+from kfix.syntax.tree import bound_names, names_in, substitute, variant
+
+
+class Distribution:
+    def __init__(self, context: Context, outer: LoopBody, inner: LoopBody) -> None:
+        self._context, self._facts, self._outer, self._inner = context, context.facts, outer, inner
+        block = outer.loop.body
+        split = block.index(inner.loop)
+        self._repeated = [s for s in block[:split] if self._is_cheap_to_repeat(s)]
+        self._before = [s for s in block[:split] if s not in self._repeated]
+        self._after = block[split + 1 :]
+        self._homes: dict[str, ast.expr] = {}
+
+    def interchanged(self) -> list[ast.stmt]:
+        outer, inner, pool = self._outer, self._inner, self._context.names()
+        if outer.variable in bound_names(*outer.loop.body):
+            raise Refusal(f"`{outer.variable}` is changed inside its loop")
+        handed_on = exposed_names([inner.loop], set())[0] | exposed_names(self._after, set())[0]
+        shared = sorted(handed_on & bound_names(*self._before, inner.loop) - outer.carried)
+        tables: list[ast.stmt] = []
+        for name in shared:
+            dtype = self._dtype(name)
+            if home := self._destination(name, dtype):
+                self._homes[name], self._after = home, []
+            else:
+                table = pool.fresh(
+                    f"{name}s" if name[1:] and name[-1] != "s" else f"{name}_by_{outer.variable}"
+                )
+                tables.append(
+                    build.assign(table, table_for(self._context, outer, outer.state, dtype))
+                )
+                self._homes[name] = build.subscript(build.name(table), [build.name(outer.variable)])
+        swapped = variant(inner.loop, body=self._over_outer(inner.loop.body))
+        return [*tables, *self._over_outer(self._before), swapped, *self._over_outer(self._after)]
+
+    def _over_outer(self, block: Sequence[ast.stmt]) -> list[ast.stmt]:
+        def replacement(node: ast.AST) -> ast.AST | None:
+            if isinstance(node, ast.Name) and node.id in self._homes:
+                return variant(self._homes[node.id], ctx=node.ctx)
+            return None
+
+        body = [substitute(statement, replacement) for statement in block]
+        body = [s for s in self._repeated if bound_names(s) & names_in(*body)] + body
+        return [variant(self._outer.loop, body=body)] if body else []
+
+    def _is_cheap_to_repeat(self, statement: ast.stmt) -> bool:
+        """Such as `weight = weights[j]`."""
+        match statement:
+            case ast.Assign(targets=[ast.Name(id=name)], value=value):
+                effects, outer = self._facts.effects(value), self._outer
+                return (
+                    outer.sole_definition(name) is statement
+                    and name not in outer.read_afterwards
+                    and not (effects.costly or effects.raises)
+                    and outer.is_invariant(value, besides=[outer.variable])
+                )
+        return False
+
+    def _dtype(self, name: str) -> str:
+        """An element has one type, so every use of the variable must have had that type."""
+        facts, inner = self._facts, self._inner
+        mentions = [n for n in self._outer.nodes if isinstance(n, ast.Name) and n.id == name]
+        stores = [facts.statement_of(n) for n in mentions if isinstance(n.ctx, ast.Store)]
+        types = {s: self._type_stored(s, name) for s in stores}
+        if None in types.values():
+            raise Refusal(f"the type of `{name}` is not known")
+        dtype = reduce(dtypes.unified, filter(None, types.values()))
+        # A first value such as 0 is widened where the inner loop starts, if not read before.
+        first = [s for s in stores if types[s] != dtype]
+        is_widened = (
+            all(s in self._before and isinstance(s, ast.Assign) for s in first)
+            and name in inner.reassigned
+            and name
+            not in names_in(
+                *(s.value if s in first and isinstance(s, ast.Assign) else s for s in self._before)
+            )
+        )
+        if first and not is_widened:
+            raise Refusal(f"`{name}` changes its type")
+        return dtype
+
+    def _type_stored(self, statement: ast.stmt, name: str) -> str | None:
+        facts = self._facts
+        match statement:
+            case ast.Assign(targets=[ast.Name()], value=node):
+                value = facts.value(node)
+                return value.dtype.only if isinstance(value, Scalar) else None
+            case ast.AugAssign(target=target, op=op, value=node):
+                old, operand = facts.value(target), facts.value(node)
+                if isinstance(old, Scalar) and isinstance(operand, Scalar):
+                    sign = OPERATORS[type(op)]
+                    return dtypes.lifted(dtypes.scalar_result, sign, old.dtype, operand.dtype).only
+        return None
+
+    def _destination(self, name: str, dtype: str) -> ast.expr | None:
+        """`out[j]`, if all that follows the inner loop is `out[j] = name`."""
+        match self._after:
+            case [ast.Assign(targets=[ast.Subscript() as target], value=ast.Name(id=stored))]:
+                selection, outer = self._facts.selection(target), self._outer
+                array = self._facts.value(target.value)
+                if stored != name or not (selection and isinstance(array, Array)):
+                    return None
+                is_own = not any(outer.state.may_overlap(array.memory, m) for m in self._touched())
+                is_fixed = outer.is_invariant(target, besides=[outer.variable])
+                if (
+                    array.dtype.only == dtype
+                    and is_own
+                    and is_fixed
+                    and not self._facts.effects(target).raises
+                ):
+                    return target
+        return None
+
+    def _touched(self) -> list[Memory]:
+        effects = [
+            self._facts.effects(s) for s in (*self._repeated, *self._before, self._inner.loop)
+        ]
+        return [memory for each in effects for memory in each.reads | each.writes]

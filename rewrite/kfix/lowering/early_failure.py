@@ -1,0 +1,44 @@
+"""Whether a loop may raise sooner or later than it did, with nobody the wiser."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+
+from kfix.context import Context
+from kfix.facts.hazards import index_margins, raises_only_on_zero, writes_own_arrays_only
+from kfix.facts.loop_body import LoopBody
+from kfix.facts.state import State
+from kfix.lowering import needs
+from kfix.rule import Refusal
+
+
+def ensure_failure_is_alike(context: Context, body: LoopBody) -> None:
+    """Turns that an exception used to cut off may now run, so they must do no harm."""
+    if not body.effects.raises:
+        return
+    if not writes_own_arrays_only(body.effects):
+        raise Refusal("if it raised, the caller would find other elements written")
+    if not raises_only_on_zero(context.facts, [body.loop]):
+        raise Refusal("it may raise more than one kind of exception")
+    ensure_in_bounds(context, body.loop.body, body.state)
+
+
+def ensure_in_bounds(
+    context: Context, code: Sequence[ast.AST], state: State, moved: bool = False
+) -> None:
+    """`state` holds around the code; if it is `moved`, nothing else does."""
+    margins = index_margins(context.facts, code, state if moved else None)
+    reason = "a subscript is not known to be within bounds"
+    if margins is None:
+        raise Refusal(reason)
+    if margins:
+        raise needs.not_negative(context, state, margins, reason)
+
+
+def ensure_not_empty(context: Context, loop: ast.For, state: State) -> None:
+    turns, reason = context.facts.turns(loop), "the loop may make no turn"
+    if not (turns and turns.start and turns.stop and turns.step and state.is_positive(turns.step)):
+        raise Refusal(reason)
+    if not state.is_nonnegative(gap := turns.stop - turns.start - 1):
+        raise needs.not_negative(context, state, [gap], reason)

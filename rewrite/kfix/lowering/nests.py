@@ -1,0 +1,91 @@
+"""Pieces of the loops that the rules for scalar loops write."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+
+from kfix.context import Context
+from kfix.facts.affine import Affine
+from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.loop_body import LoopBody
+from kfix.facts.spell import Speller
+from kfix.facts.state import State
+from kfix.facts.values import Scalar
+from kfix.rule import Refusal
+from kfix.syntax import build
+from kfix.syntax.tree import in_place_of, names_in, same_code, variant, walk
+
+
+def builtin_call(context: Context, name: str, *arguments: ast.expr) -> ast.Call:
+    if (function := context.builtin(name)) is None:
+        raise Refusal(f"`{name}` does not mean the builtin here")
+    return build.call(function, *arguments)
+
+
+def refuse_under_boundscheck(context: Context) -> None:
+    if context.facts.kernel.options.may_be_on("boundscheck"):
+        raise Refusal("with `boundscheck`, IndexError could be raised at another time")
+
+
+def nested(
+    old: ast.For, headers: Sequence[tuple[str, ast.expr]], body: Sequence[ast.stmt]
+) -> ast.For:
+    """A loop for each variable and its range, outermost first, in the place of `old`."""
+    for variable, turns in reversed(headers[1:]):
+        body = [build.for_loop(variable, turns, body)]
+    return in_place_of(old, build.for_loop(*headers[0], body))
+
+
+def with_range(loop: ast.For, bounds: Sequence[ast.expr], body: Sequence[ast.stmt]) -> ast.For:
+    assert isinstance(loop.iter, ast.Call)
+    return variant(loop, iter=build.call(loop.iter.func, *bounds), body=list(body))
+
+
+def as_int64(context: Context, code: ast.expr) -> ast.expr:
+    """`code` must be in the kernel as it stands."""
+    value = context.facts.value(code)
+    is_wide = isinstance(value, Scalar) and value.dtype.only == "int64"
+    return code if is_wide else build.call(context.library("numpy.int64"), code)
+
+
+def spelled_int64(context: Context, state: State, value: Affine) -> ast.expr:
+    code = Speller(context.facts, state).spell(value)
+    if code is None:
+        raise Refusal("a length cannot be written with the variables at hand")
+    held = state.get(code.id) if isinstance(code, ast.Name) else None
+    scalars = [v for name in names_in(code) if isinstance(v := state.get(name), Scalar)]
+    if any(not scalar.dtype.within(("int32", "int64")) for scalar in scalars):
+        raise Refusal("a length may be unsigned")
+    is_narrow = isinstance(held, Scalar) and held.dtype.only != "int64"
+    return build.call(context.library("numpy.int64"), code) if is_narrow else code
+
+
+def has_steady_bounds(body: LoopBody, within: LoopBody) -> bool:
+    """Whether the loop's range can be evaluated anywhere in `within`, or just before it."""
+    effects = [body.facts.effects(bound) for bound in body.bounds if bound]
+    is_quiet = not any(e.is_observable or e.reads for e in effects)
+    return is_quiet and all(within.is_invariant(bound) for bound in body.bounds if bound)
+
+
+def table_for(context: Context, body: LoopBody, state: State, dtype: str) -> ast.expr:
+    """An array with a place for each value of the loop's variable."""
+    turns, stop = context.facts.turns(body.loop), body.bounds[1]
+    if not (turns and turns.start and turns.stop and state.is_nonnegative(turns.start)):
+        raise Refusal(f"`{body.variable}` may be negative, so it cannot index a table")
+    if not state.is_nonnegative(turns.stop):
+        stop = builtin_call(context, "max", as_int64(context, stop), ast.Constant(0))
+    kind = (
+        [] if dtype == "float64" else [context.library(f"numpy.{dtype}" + "_" * (dtype == "bool"))]
+    )
+    return build.call(context.library("numpy.empty"), stop, *kind)
+
+
+def is_fallback_copy(facts: KernelFacts, loop: ast.For, marker: str) -> bool:
+    """Whether the other branch of its `if` has the same loop, with a call of `marker` in it."""
+    parent = facts.parents[loop]
+    if not isinstance(parent, ast.If):
+        return False
+    others = (s for s in (*parent.body, *parent.orelse) if isinstance(s, ast.For) and s is not loop)
+    twins = (twin for twin in others if same_code(twin.iter, loop.iter))
+    return any(facts.library(node) == marker for twin in twins for node in walk(twin))

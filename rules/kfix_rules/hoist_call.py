@@ -1,0 +1,109 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from kfix.context import Context
+from kfix.discover.options import Target
+from kfix.facts.hazards import index_margins, raises_only_on_zero
+from kfix.facts.invariants import is_moved_by_llvm, largest_expensive
+from kfix.facts.loop_body import LoopBody
+from kfix.facts.order import combined_effects, evaluated_before
+from kfix.lowering.early_failure import ensure_not_empty
+from kfix.lowering.nests import refuse_under_boundscheck
+from kfix.lowering.reader import shown
+from kfix.rule import Change, Refusal, Rule
+from kfix.syntax import build
+from kfix.syntax.exits import exits_in
+from kfix.syntax.names import describe_result
+from kfix.syntax.tree import same_code, substitute_own
+
+
+def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
+    facts = context.facts
+    if not isinstance(statement, ast.For) or not facts.effects(statement).costly:
+        return
+    body = LoopBody(facts, statement)
+    for node in largest_expensive(body, body.is_invariant) if body.is_transparent else ():
+        if not is_moved_by_llvm(body, node):
+            try:
+                _ensure_can_run_first(context, body, node)
+            except Refusal as refusal:
+                yield refusal
+            else:
+                yield _hoisted(context, body, node)
+
+
+def _ensure_can_run_first(context: Context, body: LoopBody, node: ast.expr) -> None:
+    """Either it can do no harm, or the first turn was about to compute it anyway."""
+    facts, effects = context.facts, context.facts.effects(node)
+    refuse_under_boundscheck(context)
+    if facts.may_be_parallel and (effects.array_steps or (effects.raises and body.is_parallel)):
+        raise Refusal("under `parallel=True` it would be compiled differently outside the loop")
+    if not effects.raises and index_margins(facts, [node], body.state) == []:
+        return
+    block, statement = body.loop.body, facts.statement_of(node)
+    earlier = [*block[: block.index(statement)], *evaluated_before(facts, node)]
+    done = combined_effects(facts, earlier)
+    may_leave = any(any(exits_in(earlier, k)) for k in (ast.Break, ast.Continue, ast.Return))
+    is_alike = not done.raises or (
+        raises_only_on_zero(facts, [*earlier, node])
+        and index_margins(facts, [node], body.state) == []
+    )
+    if may_leave or not is_alike or done.ordered or (effects.raises and done.writes):
+        raise Refusal(f"{shown(node)} may fail, and the loop does something else first")
+    ensure_not_empty(context, body.loop, body.state)
+
+
+def _hoisted(context: Context, body: LoopBody, node: ast.expr) -> Change:
+    statement, loop = context.facts.statement_of(node), body.loop
+    message = f"compute {shown(node)} once, before the loop"
+    match statement:
+        case ast.Assign(targets=[ast.Name(id=name)], value=value) if value is node:
+            is_private = name not in body.read_afterwards
+            if body.sole_definition(name) and is_private and not body.may_read_earlier(name):
+                return Change(
+                    message, {loop: [statement, loop], statement: []}, subject=ast.dump(node)
+                )
+    name = context.names().fresh(*describe_result(node))
+    new = substitute_own(
+        statement, lambda part: build.name(name) if same_code(part, node) else None
+    )
+    return Change(
+        message, {loop: [build.assign(name, node), loop], statement: [new]}, subject=ast.dump(node)
+    )
+
+
+RULE = Rule(
+    name="hoist-call",
+    target=Target.CPU,
+    propose=propose,
+    may_lose=True,
+    summary="Compute a pure call that does not depend on a loop once, before it.",
+    why="""
+        LLVM moves a few functions such as `exp` out of loops, but not reductions, other kernels,
+        or a call whose operand it must load again after every store.
+    """,
+    safety="""
+        The loop must change nothing that the call reads. Either the call can neither raise nor
+        read out of bounds, or the loop is known to have a first turn that reaches it before doing
+        anything that shows.
+    """,
+    before="""
+        @njit("float64[::1](float64[::1])")
+        def centred(x):
+            out = np.empty_like(x)
+            for i in range(x.shape[0]):
+                out[i] = x[i] - x.mean()
+            return out
+    """,
+    after="""
+        @njit("float64[::1](float64[::1])")
+        def centred(x):
+            out = np.empty_like(x)
+            mean = x.mean()
+            for i in range(x.shape[0]):
+                out[i] = x[i] - mean
+            return out
+    """,
+)

@@ -1,0 +1,115 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from kfix.context import Context
+from kfix.discover.options import Target
+from kfix.facts import dtypes
+from kfix.facts.dependence import blocks_interchange, stride_cost
+from kfix.facts.loop_body import LoopBody, counting_loop, is_innermost
+from kfix.facts.values import Scalar
+from kfix.lowering import needs
+from kfix.lowering.distribution import Distribution
+from kfix.lowering.early_failure import ensure_failure_is_alike
+from kfix.lowering.nests import has_steady_bounds, refuse_under_boundscheck
+from kfix.rule import Change, Refusal, Rule
+from kfix.syntax.tree import LOOPS, walk_statements
+
+
+def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
+    facts = context.facts
+    if not (outer := counting_loop(facts, statement)) or is_innermost(outer.loop):
+        return
+    first, *others = (s for s in walk_statements(outer.loop.body) if isinstance(s, LOOPS))
+    inner = counting_loop(facts, first) if first in outer.loop.body else None
+    if not inner or not set(others) <= set(inner.nodes) or not inner.is_transparent:
+        return
+    if stride_cost(inner, outer.counter) >= stride_cost(inner, inner.counter):
+        return
+    refuse_under_boundscheck(context)
+    if any(turns and turns.parallel for turns in map(facts.turns, (outer.loop, inner.loop))):
+        raise Refusal("one of the loops is a `prange`")
+    if not outer.is_scalar_code or outer.leaves_by(ast.Continue):
+        raise Refusal("it is not known to do only arithmetic on elements, on every turn")
+    if not (has_steady_bounds(outer, outer) and has_steady_bounds(inner, outer)):
+        raise Refusal("the range of the inner loop depends on the outer one")
+    if {outer.variable, inner.variable} & (
+        inner.reassigned | outer.read_afterwards | outer.carried
+    ):
+        raise Refusal("a loop variable is changed, or read outside its loop")
+    if clash := blocks_interchange(outer, inner, is_perfect=len(outer.loop.body) == 1):
+        raise Refusal(
+            "a turn may depend on what an earlier one wrote", needs.separation(context, *clash)
+        )
+    risks = [
+        _risk_of_total(context, outer, n) for n in sorted(outer.carried | outer.read_afterwards)
+    ]
+    ensure_failure_is_alike(context, outer)
+    yield Change(
+        f"put the loop over `{outer.variable}` inside the one over `{inner.variable}`",
+        {statement: Distribution(context, outer, inner).interchanged()},
+        risk=next(filter(None, risks), None),
+    )
+
+
+def _risk_of_total(context: Context, nest: LoopBody, name: str) -> str | None:
+    """A variable that outlasts a turn must be a plain sum, whose order may not matter."""
+    facts = context.facts
+    uses = [node for node in nest.nodes if isinstance(node, ast.Name) and node.id == name]
+    updates = [
+        u
+        for node in uses
+        if isinstance(u := facts.parents[node], ast.AugAssign) and u.target is node
+    ]
+    if len(updates) < len(uses) or not all(isinstance(u.op, (ast.Add, ast.Sub)) for u in updates):
+        raise Refusal(f"`{name}` carries a value from turn to turn")
+    values = [facts.value(node) for update in updates for node in (update.target, update.value)]
+    if all(isinstance(v, Scalar) and v.dtype.within(dtypes.SIGNED | {"bool"}) for v in values):
+        return None
+    if not context.may_reorder or not all(isinstance(value, Scalar) for value in values):
+        raise Refusal(f"`{name}` would be summed in another order; `--allow rounding` admits that")
+    return f"`{name}` is summed in another order"
+
+
+RULE = Rule(
+    name="loop-order",
+    target=Target.CPU,
+    propose=propose,
+    may_lose=True,
+    summary="Interchange nested loops, so that the inner one walks along rows.",
+    why="""
+        An inner loop that walks down a column misses the cache on every turn, and does not
+        vectorise. The gain needs rows of some length, in C order.
+    """,
+    safety="""
+        No two accesses to one element may change places, so each element's sum keeps its order. A
+        scalar that belongs to one outer turn becomes an element of an array. A sum over the whole
+        nest must be of integers, unless rounding is allowed. If a division may raise, the nest
+        must write only arrays of the kernel's own, within their bounds.
+    """,
+    before="""
+        @njit("float64[::1](float64[:, ::1])")
+        def energies(data):
+            n, m = data.shape
+            out = np.empty(m)
+            for j in range(m):
+                total = 0.0
+                for i in range(n):
+                    total += data[i, j] * data[i, j]
+                out[j] = total
+            return out
+    """,
+    after="""
+        @njit("float64[::1](float64[:, ::1])")
+        def energies(data):
+            n, m = data.shape
+            out = np.empty(m)
+            for j in range(m):
+                out[j] = 0.0
+            for i in range(n):
+                for j in range(m):
+                    out[j] += data[i, j] * data[i, j]
+            return out
+    """,
+)

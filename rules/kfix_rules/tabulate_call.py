@@ -1,0 +1,142 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from kfix.context import Context
+from kfix.discover.options import Target
+from kfix.facts.invariants import definitions_behind, largest_expensive
+from kfix.facts.loop_body import LoopBody, counting_loop
+from kfix.facts.values import Scalar
+from kfix.lowering import needs
+from kfix.lowering.early_failure import ensure_failure_is_alike, ensure_in_bounds, ensure_not_empty
+from kfix.lowering.nests import has_steady_bounds, refuse_under_boundscheck, table_for
+from kfix.lowering.reader import shown
+from kfix.rule import Change, Refusal, Rule
+from kfix.syntax import build
+from kfix.syntax.names import describe_result
+from kfix.syntax.tree import bound_names, clone, moved, names_in, same_code, substitute_own, variant
+
+
+def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
+    facts = context.facts
+    inner, turns = counting_loop(facts, statement), facts.turns(statement)
+    if not (inner and turns and inner.effects.costly) or turns.parallel:
+        return
+    around = [LoopBody(facts, o) for o in facts.loops_around(statement) if isinstance(o, ast.For)]
+    around = [o for o in around if o.is_transparent and has_steady_bounds(inner, o)]
+    if not around or inner.variable in inner.reassigned:
+        return
+    for node in largest_expensive(inner, partial(_repeats_in, around[0], inner)):
+        outer = [each for each in around if _repeats_in(each, inner, node)][-1]
+        try:
+            yield _tabulated(context, outer, inner, node)
+        except Refusal as refusal:
+            yield refusal
+
+
+def _repeats_in(outer: LoopBody, inner: LoopBody, node: ast.expr) -> bool:
+    """Whether it depends on the inner loop's variable, and on nothing else that changes."""
+    behind = definitions_behind(inner, [node])
+    if behind is None:
+        return False
+    parts, own = [node, *(s.value for s in behind)], {inner.variable, *bound_names(*behind)}
+    return inner.variable in names_in(*parts) and all(outer.is_invariant(p, own) for p in parts)
+
+
+def _tabulated(context: Context, outer: LoopBody, inner: LoopBody, node: ast.expr) -> Change:
+    facts, value = context.facts, context.facts.value(node)
+    behind = definitions_behind(inner, [node]) or []
+    _ensure_can_run_first(context, outer, inner, [*behind, node])
+    assert isinstance(value, Scalar)
+    if not value.dtype.only:
+        need = needs.dtype(context, outer.state, [value.dtype.token])
+        raise Refusal(f"the type of {shown(node)} is not known", need)
+    table = context.names().fresh(*(f"{stem}_table" for stem in describe_result(node)))
+    entry = build.subscript(build.name(table), [build.name(inner.variable)])
+    filling = [*map(clone, behind), build.assign(variant(entry, ctx=ast.Store()), node)]
+    moved(filling)
+    setup = [
+        build.assign(table, table_for(context, inner, outer.state, value.dtype.only)),
+        build.for_loop(inner.variable, inner.loop.iter, filling),
+    ]
+    user = facts.statement_of(node)
+    new = substitute_own(user, lambda part: entry if same_code(part, node) else None)
+    edits: dict[ast.stmt, list[ast.stmt]] = {outer.loop: [*setup, outer.loop], user: [new]}
+    for definition in reversed(behind):
+        rest = [
+            s for old in inner.loop.body if old is not definition for s in edits.get(old, [old])
+        ]
+        if not bound_names(definition) & (names_in(*rest) | inner.read_afterwards):
+            edits[definition] = []
+    return Change(f"look {shown(node)} up in a table", edits, subject=ast.dump(node))
+
+
+def _ensure_can_run_first(
+    context: Context, outer: LoopBody, inner: LoopBody, code: list[ast.AST]
+) -> None:
+    facts = context.facts
+    refuse_under_boundscheck(context)
+    if any(map(outer.may_read_earlier, bound_names(inner.loop.target, *code))):
+        raise Refusal("filling the table would overwrite a variable")
+    effects = [facts.effects(part) for part in code]
+    if facts.may_be_parallel and any(e.raises or e.array_steps for e in effects):
+        raise Refusal("under `parallel=True` it would be compiled differently outside the loop")
+    ensure_in_bounds(context, code, outer.state, moved=True)
+    turns = facts.turns(inner.loop)
+    is_sized = turns and turns.stop and all(s.kind == "extent" for s, _ in turns.stop.terms)
+    if is_sized and not any(e.raises for e in effects):
+        return  # at worst it is wasted, and no larger than an array that exists
+    between = [n for n in facts.ancestors(inner.loop) if n is outer.loop or n in outer.nodes]
+    skips = (ast.Break, ast.Continue, ast.Return)
+    if any(isinstance(n, skips) for n in outer.nodes) or not all(
+        isinstance(n, ast.For) for n in between
+    ):
+        raise Refusal("the loop may never compute some of the table")
+    if any(e.raises for e in effects):
+        if not outer.is_scalar_code:
+            raise Refusal("it may raise, and the loop does more than arithmetic")
+        ensure_failure_is_alike(context, outer)
+    for loop in between:
+        assert isinstance(loop, ast.For)
+        ensure_not_empty(context, loop, outer.state)
+
+
+RULE = Rule(
+    name="tabulate-call",
+    target=Target.CPU,
+    propose=propose,
+    may_lose=True,
+    summary="Tabulate a pure call that an inner loop repeats for every turn of an outer one.",
+    why="""
+        A call of `sin` or `exp` costs tens of loads, and keeps the loop from vectorising. The
+        table takes one element for each inner turn.
+    """,
+    safety="""
+        The call may depend on the inner loop's variable, but on nothing else that the outer loop
+        changes. Its type must be known, and its subscripts within bounds. If it may raise, the
+        loops must not be empty, and must write only arrays of the kernel's own.
+    """,
+    before="""
+        @njit("float64[:, ::1](float64[::1], float64[::1])")
+        def wave(x, height):
+            out = np.empty((height.shape[0], x.shape[0]))
+            for i in range(height.shape[0]):
+                for j in range(x.shape[0]):
+                    out[i, j] = height[i] * np.sin(x[j])
+            return out
+    """,
+    after="""
+        @njit("float64[:, ::1](float64[::1], float64[::1])")
+        def wave(x, height):
+            out = np.empty((height.shape[0], x.shape[0]))
+            sin_table = np.empty(x.shape[0])
+            for j in range(x.shape[0]):
+                sin_table[j] = np.sin(x[j])
+            for i in range(height.shape[0]):
+                for j in range(x.shape[0]):
+                    out[i, j] = height[i] * sin_table[j]
+            return out
+    """,
+)
