@@ -88,7 +88,7 @@ def report(tmp_path_factory):
     [
         ("row_sums", "same", ""),
         ("reverse", "differs", "argument `x` at [0] is 0.0, not 14.0"),
-        ("refused", "differs", "its size check refused this launch"),
+        ("refused", "differs", "its size or type check refused this launch"),
         ("shuffles", "not checked", "shfl"),
         ("huge", "same", "of 1,099,511,627,776 threads only"),
     ],

@@ -19,6 +19,7 @@ class CallFacts:
     in_step: list[list[Quantity]]  # groups whose members always differed as they do in `sample`
     overlapping: set[tuple[str, str]]
     strided: set[str]
+    most_threads: int = 0
 
     @classmethod
     def of_call(
@@ -27,6 +28,7 @@ class CallFacts:
         arguments: Sequence[Argument],
         overlapping: Iterable[tuple[str, str]],
         strided: Iterable[str] = (),
+        most_threads: int = 0,
     ) -> "CallFacts":
         forms: dict[str, set[tuple[str, int] | None]] = {}
         sample: dict[Quantity, int] = {}
@@ -41,7 +43,8 @@ class CallFacts:
             if value is not None:
                 sample[name, None] = value
         ranges = {quantity: (value, value) for quantity, value in sample.items()}
-        return cls(forms, ranges, sample, [list(sample)], set(overlapping), set(strided))
+        in_step = [list(sample)]
+        return cls(forms, ranges, sample, in_step, set(overlapping), set(strided), most_threads)
 
     def merged(self, other: "CallFacts") -> "CallFacts":
         """What holds for the calls of both."""
@@ -64,6 +67,7 @@ class CallFacts:
             list(groups.values()),
             self.overlapping | other.overlapping,
             self.strided | other.strided,
+            max(self.most_threads, other.most_threads),
         )
 
     def parameters(self) -> tuple[ParameterSeen, ...]:

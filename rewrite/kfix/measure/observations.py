@@ -26,3 +26,4 @@ class KernelSeen:
     differences: Mapping[tuple[Quantity, Quantity], int]  # a - b where constant; a comes first
     overlapping: frozenset[frozenset[str]]  # pairs of arrays whose address ranges ever met
     strided: frozenset[str] = frozenset()  # arrays that were not always C-contiguous
+    most_threads: int = 0  # the largest `gridsize` along any axis; 0 for a CPU kernel

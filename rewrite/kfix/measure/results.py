@@ -47,7 +47,8 @@ class Pace:
 class Loop:
     depth: int  # 1 for an outermost loop
     instructions: int  # its own, without those of nested loops
-    unroll: int  # a guess
+    unroll: int  # turns of the source loop in one turn of this one
+    aside: bool = False  # it only tallies, with atomics, what the loop around it works out
 
     @property
     def per_iteration(self) -> float:
@@ -62,6 +63,13 @@ class MachineCode:
     registers: int
     fp64: int
     loops: tuple[Loop, ...]
+    division_calls: int = 0  # to the subroutines for 64-bit integer `//` and `%`
+
+    @property
+    def hot_loop(self) -> Loop | None:
+        """The loop that does the main work: the deepest, and the longest of those."""
+        working = (loop for loop in self.loops if not loop.aside)
+        return max(working, key=lambda loop: (loop.depth, loop.instructions), default=None)
 
     def per_iteration(self) -> dict[int, float]:
         """For each depth, the longest loop there; the others are mostly unrolling remainders."""
@@ -75,14 +83,30 @@ class CodeComparison:
     before: MachineCode
     after: MachineCode
 
+    def criteria(self) -> dict[str, tuple[float, float]]:
+        """Each count before and after, the weightiest first."""
+        before, after = self.before, self.after
+        total = before.instructions, after.instructions
+        first: dict[str, tuple[float, float]] = {"instructions in all": total}
+        if before.hot_loop and after.hot_loop:
+            first = {"the hot loop": (before.hot_loop.per_iteration, after.hot_loop.per_iteration)}
+        return first | {
+            "FP64 instructions": (before.fp64, after.fp64),
+            "division calls": (before.division_calls, after.division_calls),
+            "registers": (before.registers, after.registers),
+            "instructions in all": total,
+        }
+
+    @property
+    def decided_by(self) -> str | None:
+        """The first of the criteria on which the two sides differ."""
+        return next((name for name, (old, new) in self.criteria().items() if old != new), None)
+
     @property
     def verdict(self) -> CodeChange:
-        """Judged by the loops, from the innermost outwards, and then by the total."""
-        before, after = self.before.per_iteration(), self.after.per_iteration()
-        loops = list(zip(reversed(before.values()), reversed(after.values()), strict=False))
-        old, new = zip(*loops, (self.before.instructions, self.after.instructions), strict=True)
-        if new == old:
+        if self.decided_by is None:
             return "as many instructions"
+        old, new = self.criteria()[self.decided_by]
         return "fewer instructions" if new < old else "more instructions"
 
 
@@ -101,6 +125,11 @@ class TrialResult:
     check: Check
     pace: Pace
     calls: tuple[CallResult, ...] = ()  # smallest first
+
+    @property
+    def code(self) -> CodeComparison | None:
+        """Of a CUDA kernel's largest launch."""
+        return next((call.code for call in reversed(self.calls) if call.code), None)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ class TrialRequest:
     timed: bool
     derived: bool
     discarded: list[str]  # derived inputs on which the original crashed or hung
+    checked: bool = True  # False to compile a CUDA kernel and count its instructions, and no more
 
     def write(self, folder: Path) -> None:
         (folder / "trial.json").write_text(json.dumps(asdict(self)))

@@ -49,21 +49,27 @@ class Trials:
         rounding: bool,
         timed: bool,
         derived: bool,
+        checked: bool = True,
     ) -> TrialResult:
-        """Replay a kernel's calls on the original, and with the given files replaced."""
+        """Replay a kernel's calls on the original, and with the given files replaced.
+
+        `derived` applies to CPU kernels only. With `checked` off, a CUDA kernel is compiled and
+        counted but not run: it is "not checked", or "differs" if the rewrite does not compile.
+        """
         calls = read_calls(self._workspace.recording, list(key))
         omissions = read_omissions(self._workspace.recording, list(key))
         if not calls:
             reason = "; ".join(omissions) or "the workload never called it from Python"
             return TrialResult(Check("not checked", reason), Pace("not timed"))
         sources = [(file, self._store(file, source)) for file, source in rewritten.items()]
-        request = TrialRequest(sources, rounding, timed, derived, [])
+        request = TrialRequest(sources, rounding, timed, derived, [], checked)
         results = self._replay(key, calls, request) + tuple(
             CallResult("(not saved)", Check("not checked", text), Pace("not timed"))
             for text in omissions
             if text.startswith(OVER_BUDGET)
         )
-        return TrialResult(overall_check(results, omissions), overall_pace(results), results)
+        check, pace = overall_check(results, omissions), overall_pace(results)
+        return TrialResult(check, pace, results)
 
     def close(self) -> None:
         self._worker.stop()
@@ -90,7 +96,8 @@ class Trials:
                 break
             discarded.append(mishap.undefined_input)
         results = job.results(mishap)
-        if mishap is None and any(result.check.verdict == "differs" for result in results):
+        differs = any(result.check.verdict == "differs" for result in results)
+        if mishap is None and differs and request.checked:
             self._worker.suspect = True
         return results
 
@@ -102,7 +109,7 @@ def open_trials(
     options: BenchOptions,
     progress: Callable[[str], None],
 ) -> Iterator[Trials]:
-    """Run the workload, recording every CPU kernel. Raises BenchError if it fails."""
+    """Run the workload, recording every kernel. Raises BenchError if it fails."""
     command = workload_command(files, workload, options)
     with unwinding_on_termination(), open_workspace(files, options, tuning=True) as workspace:
         started = time.monotonic()

@@ -44,6 +44,7 @@ def _kernel_seen(tallies: Sequence[Tally]) -> KernelSeen:
         facts.differences(),
         frozenset(map(frozenset, facts.overlapping)),
         frozenset(facts.strided),
+        facts.most_threads,
     )
 
 

@@ -75,7 +75,7 @@ class Workspace:
         except OSError as error:
             raise BenchError(f"{file.path}: {error.strerror}") from error
         if self.tuning:
-            kernels = tuple(replace(k, changed=k.target == "cpu") for k in file.kernels)
+            kernels = tuple(replace(k, changed=True) for k in file.kernels)
             file = replace(file, rewritten=original, kernels=kernels)
         copies = []
         for side, source in (("original", original), ("rewritten", file.rewritten)):

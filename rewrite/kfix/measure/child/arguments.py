@@ -6,6 +6,7 @@ once, and each array is a view of it.
 
 import ctypes
 import gc
+import math
 import pickle
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,10 +29,11 @@ class Call:
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     launch: tuple[Dimensions, Dimensions] | None = None  # a CUDA grid and block
+    shared_bytes: int = 0  # a launch's dynamic shared memory
 
 
 @dataclass(frozen=True)
-class _View:
+class View:
     address: int
     shape: tuple[int, ...]
     strides: tuple[int, ...]
@@ -46,6 +48,19 @@ class _View:
         low = self.address + sum(step for step in reach if step < 0)
         return low, self.address + sum(step for step in reach if step > 0) + self.dtype.itemsize
 
+    def meets(self, other: "View") -> bool:
+        (low, high), (other_low, other_high) = self.bounds(), other.bounds()
+        return self.on_device == other.on_device and max(low, other_low) < min(high, other_high)
+
+    @property
+    def c_contiguous(self) -> bool:
+        axes = zip(self.shape, self.strides, _packed(self.shape, self.dtype), strict=True)
+        return 0 in self.shape or all(n == 1 or stride == packed for n, stride, packed in axes)
+
+
+def _packed(shape: tuple[int, ...], dtype: np.dtype[Any]) -> tuple[int, ...]:
+    return tuple(dtype.itemsize * math.prod(shape[k + 1 :]) for k in range(len(shape)))
+
 
 @dataclass
 class _Span:
@@ -54,21 +69,20 @@ class _Span:
     on_device: bool
 
 
-def _view_of(value: Any) -> _View | None:
+def view_of(value: Any) -> View | None:
     if isinstance(value, np.ndarray):
         if value.dtype.hasobject:
             return None
         address, writeable = value.ctypes.data, value.flags.writeable
-        return _View(address, value.shape, value.strides, value.dtype, writeable, False)
+        return View(address, value.shape, value.strides, value.dtype, writeable, False)
     if not hasattr(type(value), "__cuda_array_interface__"):
         return None
     interface = value.__cuda_array_interface__
     shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
     if dtype.kind == "V":
         dtype = value.dtype
-    packed = tuple(dtype.itemsize * int(np.prod(shape[k + 1 :])) for k in range(len(shape)))
-    strides = tuple(interface.get("strides") or packed)
-    return _View(interface["data"][0] or 0, shape, strides, dtype, True, True)
+    strides = tuple(interface.get("strides") or _packed(shape, dtype))
+    return View(interface["data"][0] or 0, shape, strides, dtype, True, True)
 
 
 class Snapshot:
@@ -76,7 +90,7 @@ class Snapshot:
 
     def __init__(self, call: Call, capture: Capture) -> None:
         self._arrays: dict[int, tuple[int, object]] = {}
-        self._views: list[_View] = []
+        self._views: list[View] = []
         self._pickled = capture.dump(call, "an argument", self._take_array)
         self._spans: list[_Span] = []
         self._homes = [0] * len(self._views)
@@ -93,7 +107,7 @@ class Snapshot:
 
     def _take_array(self, value: Any) -> Reference | None:
         if id(value) not in self._arrays:
-            view = _view_of(value)
+            view = view_of(value)
             if view is None:
                 return None
             self._arrays[id(value)] = len(self._views), value

@@ -11,6 +11,7 @@ from ..workspace import Workspace
 from .import_watch import after_import
 
 if TYPE_CHECKING:
+    from .observer import Observer
     from .recorder import Recorder
 
 
@@ -23,28 +24,35 @@ def attach(folder: str) -> None:
 
         return Recorder(workspace)
 
+    @cache
+    def observer() -> "Observer":
+        from .observer import Observer
+
+        return Observer(workspace, recorder())
+
     def hook_cpu() -> None:
         from . import numba_internals
 
         if workspace.tuning:
-            from .observer import Observer
-
-            observer = Observer(workspace, recorder())
-            numba_internals.hook_calls(observer.call, recorder().watches)
-            numba_internals.hook_compiler_lock(observer.start_compiling, observer.stop_compiling)
+            watcher = observer()
+            numba_internals.hook_calls(watcher.call, recorder().watches)
+            numba_internals.hook_compiler_lock(watcher.start_compiling, watcher.stop_compiling)
         else:
             numba_internals.hook_calls(recorder().call, recorder().watches)
         numba_internals.hook_compiles(recorder().note_compile)
         workspace.recording.write("attached")
 
     def hook_cuda() -> None:
-        files, options = workspace.read_plan()
+        files, _ = workspace.read_plan()
         kernels = [kernel for file in files for kernel in file.kernels if kernel.target == "cuda"]
         if kernels:
             from .cuda.launches import hook_launches
 
             needed = any(kernel.changed for kernel in kernels)
-            hook_launches(recorder(), workspace.recording, options, needed=needed)
+            if workspace.tuning:  # CPU kernels can be tuned without the CUDA tools
+                needed = len(kernels) == sum(len(file.kernels) for file in files)
+            record = observer().call if workspace.tuning else recorder().call
+            hook_launches(record, recorder().watches, workspace, needed=needed)
 
     def reporting_failure(hook: Callable[[], None]) -> Callable[[], None]:
         def run() -> None:

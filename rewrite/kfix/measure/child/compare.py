@@ -159,7 +159,7 @@ def judge(old: Outcome, new: Outcome, unsteady: set[str], tolerance: float | Non
         )
         return Check("differs", f"the original {before}; the rewrite {after}")
     if new.prints > old.prints:
-        return Check("differs", "the rewrite printed: its size check refused this launch")
+        return Check("differs", "the rewrite printed: its size or type check refused this launch")
     comparison = _Comparison(tolerance)
     gaps = [f"{label} differs between two runs of the original" for label in sorted(unsteady)]
     difference = None

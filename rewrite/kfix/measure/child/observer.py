@@ -1,5 +1,6 @@
 """Folds every call of a workload process into its kernel's tally, and times it."""
 
+import operator
 import os
 import threading
 import time
@@ -12,6 +13,7 @@ from ..call_facts import CallFacts
 from ..errors import summary
 from ..tally import TallyWriter
 from ..workspace import Workspace
+from .arguments import Dimensions
 from .parameters import Parameters
 from .project import KernelKey
 from .recorder import Recorder
@@ -24,13 +26,18 @@ class _Compilation(threading.local):
 
 
 class _Account:
-    def __init__(self, function: FunctionType, tally: TallyWriter) -> None:
+    def __init__(self, parameters: Parameters, tally: TallyWriter) -> None:
         self.tally = tally
-        self._parameters = Parameters(function)
+        self._parameters = parameters
         self._latest: object = None
 
     def note(
-        self, kernel: Any, function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]
+        self,
+        kernel: Any,
+        function: FunctionType,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        threads: int,
     ) -> None:
         parameters = self._parameters
         values = parameters.bind(function, args, kwargs)
@@ -38,6 +45,7 @@ class _Account:
             parameters.describe(kernel, values),
             parameters.overlapping(values),
             parameters.strided(values),
+            threads,
         )
         if traits != self._latest:  # most calls look just like the one before
             self.tally.fold(CallFacts.of_call(parameters.names, *traits))
@@ -78,6 +86,8 @@ class Observer:
         args: tuple[Any, ...],
         kwargs: dict[str, Any],
         proceed: Callable[[], Any],
+        launch: tuple[Dimensions, Dimensions] | None = None,
+        shared_bytes: int = 0,
     ) -> Any:
         entered, inside = self._clock(), 0.0
 
@@ -91,14 +101,15 @@ class Observer:
 
         try:
             with self._lock:
-                account = self._account(function)
-                account.note(kernel, function, args, kwargs)
+                account = self._account(function, launched=launch is not None)
+                threads = max(map(operator.mul, *launch)) if launch else 0
+                account.note(kernel, function, args, kwargs, threads)
         except Exception as error:  # a precondition that missed this call could refuse it
             text = f"a call to {function.__name__} could not be observed ({summary(error)})"
             self._workspace.recording.write("fatal", text=text)
             return proceed()
         try:
-            return self._recorder.call(kernel, function, args, kwargs, timed)
+            return self._recorder.call(kernel, function, args, kwargs, timed, launch, shared_bytes)
         finally:
             with self._lock:
                 account.tally.add(0, inside, self._clock() - entered - inside)
@@ -107,10 +118,15 @@ class Observer:
         """Stands still while this thread compiles."""
         return time.perf_counter() - self._compilation.seconds
 
-    def _account(self, function: FunctionType) -> _Account:
+    def _account(self, function: FunctionType, *, launched: bool) -> _Account:
         key = self._recorder.key_of(function)
         assert key is not None
         if key not in self._accounts:
             path = self._workspace.tallies / f"{key[0]}-{key[1]}-{self._process}"
-            self._accounts[key] = _Account(function, TallyWriter(path))
+            kind = Parameters
+            if launched:
+                from .cuda.parameters import LaunchParameters
+
+                kind = LaunchParameters
+            self._accounts[key] = _Account(kind(function), TallyWriter(path))
         return self._accounts[key]

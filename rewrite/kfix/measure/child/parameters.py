@@ -36,9 +36,9 @@ class Parameters:
     def describe(self, kernel: Any, values: Sequence[Any]) -> list[Argument]:
         if not numba_internals.is_jit_kernel(kernel):
             return [None] * len(values)  # a ufunc's body sees elements or slices of these
-        arguments = list(map(_describe, values))
+        arguments = list(map(describe_value, values))
         for position, declared in enumerate(numba_internals.declared_types(kernel)):
-            arguments[position] = _cast(arguments[position], declared)
+            arguments[position] = cast(arguments[position], declared)
         return arguments
 
     def strided(self, values: Sequence[Any]) -> list[str]:
@@ -55,26 +55,26 @@ class Parameters:
 
 
 @cache
-def _numeric_name(dtype: np.dtype[Any]) -> str | None:
+def numeric_name(dtype: np.dtype[Any]) -> str | None:
     return dtype.name if dtype.kind in "biufc" and dtype.isnative else None
 
 
-def _describe(value: Any) -> Argument:
+def describe_value(value: Any) -> Argument:
     kind = type(value)
     if kind is np.ndarray:
-        name = _numeric_name(value.dtype)
+        name = numeric_name(value.dtype)
         return (name, value.shape, None) if name and value.ndim else None
     if kind is int:
         if -(2**63) <= value < 2**64:
             return "int64" if value < 2**63 else "uint64", (), value
     elif kind in (float, bool, complex):
         return {float: "float64", bool: "bool", complex: "complex128"}[kind], (), None
-    elif isinstance(value, np.generic) and (name := _numeric_name(value.dtype)):
+    elif isinstance(value, np.generic) and (name := numeric_name(value.dtype)):
         return name, (), int(value.item()) if value.dtype.kind in "iu" else None
     return None
 
 
-def _cast(argument: Argument, declared: set[str | None]) -> Argument:
+def cast(argument: Argument, declared: set[str | None]) -> Argument:
     """A kernel with signatures converts a scalar of another type on the way in."""
     if argument is None or argument[1] or argument[0] in declared:
         return argument

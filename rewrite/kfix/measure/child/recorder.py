@@ -99,6 +99,7 @@ class Recorder:
         kwargs: dict[str, Any],
         proceed: Callable[[], Any],
         launch: tuple[Dimensions, Dimensions] | None = None,
+        shared_bytes: int = 0,
     ) -> Any:
         """Make a call for the workload, recording it first if it is worth keeping."""
         key, recorded = self.key_of(function), None
@@ -107,7 +108,8 @@ class Recorder:
                 try:
                     # `forall` makes a new kernel object for one and the same function.
                     identity = function if launch else kernel
-                    recorded = self._consider(key, kernel, identity, Call(args, kwargs, launch))
+                    call = Call(args, kwargs, launch, shared_bytes)
+                    recorded = self._consider(key, kernel, identity, call)
                 except CannotReplay as error:
                     self._omit(key, str(error))
                 except Exception as error:  # recording must never be what fails a workload

@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import summary
 from ..journal import Journal
 from ..recordings import RecordedCall
-from ..results import Check, CodeComparison, Pace
+from ..results import Check, CodeComparison, Equality, Pace
 from ..workspace import Workspace
 from . import cpu_runner, numba_internals
 from .arguments import SavedCall
@@ -87,6 +87,25 @@ class Session:
                 self._stages.enter("running the rewrite", "rewrite", number)
                 self._rewrite.compile(call, self._saved[number])
         self._journal.write("compile time", seconds=self._stages.compile_seconds)
+
+    def count(self) -> None:
+        """Compile both sides of a CUDA kernel and count their instructions. Nothing is run."""
+        for number, call in enumerate(self._calls):
+            check = Check("not checked", "it was compiled but not run")
+            for runner in (self._original, self._rewrite):
+                self._stages.enter(f"compiling the {runner.side}", runner.side, number)
+                try:
+                    runner.compile(call, self._saved[number])
+                except CannotReplay as error:
+                    check = Check("not checked", str(error))
+                    break
+                except Exception as error:
+                    verdict: Equality = "differs" if runner is self._rewrite else "not checked"
+                    check = Check(verdict, f"the {runner.side} does not compile ({summary(error)})")
+                    break
+            else:
+                self._count_instructions(number)
+            self._report("check", number, check)
 
     def compare(self) -> None:
         numbers = range(len(self._calls))

@@ -1,7 +1,9 @@
 """One trial of a rewrite, reusing what earlier trials learned about the original."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from ..journal import Journal
 from ..recordings import RecordedCall
@@ -16,27 +18,39 @@ from .project import Project
 from .session import Baseline, Session, Sides, tolerance_for
 from .stages import Stages
 
+if TYPE_CHECKING:
+    from .cuda.runner import CudaRunner
+
 CallKey = tuple[str, float | None]  # a call's file, and the tolerance that it is compared within
 
 
-@dataclass
 class Originals:
     """What outlives a trial."""
 
-    workspace: Workspace
-    plain: CpuRunner
-    checked: CheckedRunner
-    baselines: dict[CallKey, Baseline | Check] = field(default_factory=dict)
-    screenings: dict[CallKey, Screening] = field(default_factory=dict)
+    def __init__(self, workspace: Workspace, journal: Journal) -> None:
+        self.workspace, self._project, self.stages = workspace, Project(workspace), Stages(journal)
+        self.checked = CheckedRunner("original", self._project, self.stages)
+        self.baselines: dict[CallKey, Baseline | Check] = {}
+        self.screenings: dict[CallKey, Screening] = {}
+
+    @cached_property
+    def plain(self) -> CpuRunner:
+        cpu_runner.warm_up()
+        return CpuRunner("original", self._project, self.stages)
+
+    @cached_property
+    def cuda(self) -> "CudaRunner":
+        from .cuda.runner import original_runner
+
+        return original_runner(self._project, self.stages)
 
 
 def prepare_originals(workspace: Workspace, journal: Journal) -> Originals:
-    project, stages = Project(workspace), Stages(journal)
+    originals = Originals(workspace, journal)
     numba_internals.disable_caching()
-    cpu_runner.warm_up()
+    stages = originals.stages
     numba_internals.hook_compiler_lock(stages.start_compiling, stages.stop_compiling)
-    plain = CpuRunner("original", project, stages)
-    return Originals(workspace, plain, CheckedRunner("original", project, stages))
+    return originals
 
 
 class TrialSession(Session):
@@ -48,17 +62,28 @@ class TrialSession(Session):
         calls: Sequence[RecordedCall],
         deadline: float,
     ) -> None:
-        stages = originals.plain.stages
+        stages = originals.stages
         stages.report_to(journal)
         project = Project(originals.workspace, dict(request.rewritten))
         self._originals, self._request = originals, request
-        self._candidate = CpuRunner("rewrite", project, stages)
         tolerance = tolerance_for(calls, project, rounding=request.rounding)
-        sides = Sides(originals.plain, self._candidate, tolerance)
+        file, number = calls[0].kernel
+        self._on_cuda = project.kernel((file, number)).target == "cuda"
+        if self._on_cuda:
+            sides = Sides(originals.cuda, originals.cuda.counterpart(project), tolerance)
+        else:
+            sides = Sides(originals.plain, CpuRunner("rewrite", project, stages), tolerance)
         super().__init__(sides, journal, calls, deadline)
+
+    def run(self) -> None:
+        if self._on_cuda and not self._request.checked:
+            self.count()
+            return
         # Baselines hold whole outputs, so only this trial's are kept.
-        for key in originals.baselines.keys() - set(map(self._key, calls)):
-            del originals.baselines[key]
+        baselines = self._originals.baselines
+        for key in baselines.keys() - set(map(self._key, self._calls)):
+            del baselines[key]
+        self.compare()
 
     def _key(self, call: RecordedCall) -> CallKey:
         return call.arguments_file, self._tolerance
@@ -71,7 +96,8 @@ class TrialSession(Session):
 
     def _check(self, number: int, baseline: Baseline) -> Check:
         check = super()._check(number, baseline)
-        if check.verdict == "same" and self._request.derived and self._derives_from(number):
+        deriving = self._request.derived and not self._on_cuda
+        if check.verdict == "same" and deriving and self._derives_from(number):
             derived = self._check_derived(number, baseline)
             reason = "; ".join(filter(None, [check.reason, derived.reason]))
             check = derived if derived.verdict == "differs" else replace(check, reason=reason)
@@ -94,7 +120,8 @@ class TrialSession(Session):
         key = self._key(call)
         if key not in originals.screenings:
             originals.screenings[key] = derived.screen(originals.checked)
-        return derived.compare(originals.screenings[key], self._candidate)
+        assert isinstance(self._rewrite, CpuRunner)
+        return derived.compare(originals.screenings[key], self._rewrite)
 
     def _pace(self, number: int, baseline: Baseline) -> Pace:
         return super()._pace(number, baseline) if self._request.timed else Pace("not timed")

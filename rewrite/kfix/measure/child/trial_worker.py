@@ -22,7 +22,7 @@ def main(workspace: Workspace) -> None:
 
             originals = originals or prepare_originals(workspace, job.journal)
             request = TrialRequest.read(folder)
-            TrialSession(originals, request, job.journal, job.calls, job.deadline).compare()
+            TrialSession(originals, request, job.journal, job.calls, job.deadline).run()
         gc.collect()
     os._exit(0)
 

@@ -12,8 +12,11 @@ from numba.cuda.typing.typeof import typeof
 from ..program import Recipe
 
 Dimensions = tuple[int, int, int]
-# Takes the kernel, the arguments, the grid and block, and a way to launch on the GPU.
-LaunchHook = Callable[[Any, tuple[Any, ...], tuple[Dimensions, Dimensions], Callable[[], Any]], Any]
+# Takes the kernel, the arguments, the grid and block, the bytes of dynamic shared memory, and a
+# way to launch on the GPU.
+LaunchHook = Callable[
+    [Any, tuple[Any, ...], tuple[Dimensions, Dimensions], int, Callable[[], Any]], Any
+]
 
 FORALL_THREADS = 256  # a driver would choose from the kernel's occupancy
 
@@ -43,7 +46,10 @@ def hook_launches(hook: LaunchHook) -> None:
 
     def hooked(self: Any, args: Sequence[Any], configuration: Any) -> Any:
         shape = tuple(configuration.griddim), tuple(configuration.blockdim)
-        return hook(self, tuple(args), shape, lambda: launch(self, args, configuration))
+        shared_bytes = int(configuration.sharedmem)
+        return hook(
+            self, tuple(args), shape, shared_bytes, lambda: launch(self, args, configuration)
+        )
 
     dispatcher.CUDADispatcher.call = hooked
 
@@ -56,6 +62,16 @@ def read_device_memory(address: int, length: int) -> memoryview:
 
 def declared_signatures(kernel: Any) -> list[Any]:
     return [] if kernel._can_compile else [made.signature for made in kernel.overloads.values()]
+
+
+def declared_scalars(kernel: Any) -> list[set[str | None]]:
+    """For each parameter of a kernel with signatures, its dtypes there; None for a non-number."""
+    return [
+        {str(kind) if isinstance(kind, (types.Number, types.Boolean)) else None for kind in kinds}
+        for kinds in zip(
+            *(signature.args for signature in declared_signatures(kernel)), strict=False
+        )
+    ]
 
 
 def describe_kernel(kernel: Any) -> Recipe:

@@ -11,9 +11,9 @@ from numba import cuda
 from ...errors import BenchError, missing_cuda_tools
 from ...journal import Journal
 from ...plan import BenchOptions
+from ...workspace import Workspace
 from ..arguments import Dimensions
 from ..program import CannotReplay
-from ..recorder import Recorder
 from .sass import TOOLS, find_tool
 
 if TYPE_CHECKING:
@@ -23,14 +23,21 @@ Shape = tuple[Dimensions, Dimensions]
 
 
 def hook_launches(
-    recorder: Recorder, journal: Journal, options: BenchOptions, *, needed: bool
+    record: Callable[..., Any],
+    watches: Callable[[Any], bool],
+    workspace: Workspace,
+    *,
+    needed: bool,
 ) -> None:
-    """`needed` says that a CUDA kernel was changed, so that missing tools are an error."""
+    """`record` is `Recorder.call` or its like. `needed` makes missing tools an error."""
+    journal, options = workspace.recording, workspace.read_plan()[1]
     missing = [tool for tool in TOOLS if find_tool(tool) is None]
     if getattr(cuda, "implementation", None) != "NVIDIA":
         missing.insert(0, "numba-cuda")
     if missing and needed:
         raise BenchError(missing_cuda_tools(sys.executable, ", ".join(missing)))
+    if missing and workspace.tuning:
+        journal.write("warning", text=missing_cuda_tools(sys.executable, ", ".join(missing)))
     if "numba-cuda" in missing:
         return
     if "numba.cuda.simulator_init" in sys.modules:
@@ -45,9 +52,17 @@ def hook_launches(
         host_device.back_with_host_memory()
         host = _HostLauncher(journal, options)
 
-    def launch(kernel: Any, args: tuple[Any, ...], shape: Shape, on_gpu: Callable[[], Any]) -> Any:
+    def launch(
+        kernel: Any,
+        args: tuple[Any, ...],
+        shape: Shape,
+        shared_bytes: int,
+        on_gpu: Callable[[], Any],
+    ) -> Any:
         proceed = on_gpu if host is None else lambda: host.launch(kernel, args, shape)
-        return recorder.call(kernel, kernel.py_func, args, {}, proceed, shape)
+        if not watches(kernel.py_func):
+            return proceed()
+        return record(kernel, kernel.py_func, args, {}, proceed, shape, shared_bytes)
 
     internals.hook_launches(launch)
 

@@ -31,13 +31,14 @@ def warm_up(arch: int) -> None:
     internals.compile_ptx(cuda.jit(nothing), (cuda.types.int64,), arch)
 
 
+def original_runner(project: Project, stages: Stages) -> "CudaRunner":
+    internals.compile_without_driver(project.options.arch)
+    return CudaRunner("original", project, stages, {})
+
+
 def runners(project: Project, stages: Stages) -> tuple[Runner, Runner]:
-    """The original and the rewrite, which must run the same part of each grid."""
-    extents: Extents = {}
-    return (
-        CudaRunner("original", project, stages, extents),
-        CudaRunner("rewrite", project, stages, extents),
-    )
+    original = original_runner(project, stages)
+    return original, original.counterpart(project)
 
 
 @dataclass
@@ -56,6 +57,10 @@ class CudaRunner(Runner):
         self._extents = extents
         self._arch = project.options.arch
         self._compiled: dict[str, _Compiled] = {}
+
+    def counterpart(self, project: Project) -> "CudaRunner":
+        """A runner for the project's rewrite, which will run the same part of each grid."""
+        return type(self)("rewrite", project, self.stages, self._extents)
 
     def compile(self, call: RecordedCall, saved: SavedCall) -> None:
         if call.program_file not in self._compiled:
