@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
@@ -35,7 +34,8 @@ from kfix.syntax.tree import (
 
 _MAX_STEPS = 5000
 _UNPAID = "no allocation would go, since what uses the array stays"
-Focus = Callable[[ast.stmt], bool]
+# The settings for one statement, given the kernel's; None leaves the statement alone.
+Focus = Callable[[ast.stmt, Settings], Settings | None]
 
 
 @dataclass(frozen=True)
@@ -117,14 +117,16 @@ class Engine:
                 return outcome
         raise AssertionError("the rules did not settle")
 
-    def repeat(self, kernel: Kernel, start: ast.FunctionDef, model: Outcome) -> Outcome | None:
+    def repeat(
+        self, kernel: Kernel, start: ast.FunctionDef, model: Outcome, focus: Focus | None
+    ) -> Outcome | None:
         """The same steps from another start, far quicker than a search; None if one fails."""
         outcome, lessons = Outcome(clone(start)), None
         for wanted in model.steps:
             facts = KernelFacts(self.program, kernel, outcome.function, lessons)
             lessons = lessons or facts.lessons
             offered = self._steps(
-                facts, partial(_stands_at, wanted.place), model.banned, [], [wanted.rule]
+                facts, only_at({wanted.place}, focus), model.banned, [], [wanted.rule]
             )
             if (step := next((s for s in offered if s.key[:3] == wanted.key[:3]), None)) is None:
                 return None
@@ -143,12 +145,12 @@ class Engine:
         declined: list[Declined],
         rules: Sequence[Rule] = (),
     ) -> Iterator[Step]:
-        context = Context(facts, self._settings, self._suppressions.any_within)
-        statements = [s for s in _inner_first(facts.function.body) if facts.is_reached(s)]
+        contexts = list(self._contexts(facts, focus))
         for rule in rules or self.rules_for(facts.kernel):
-            for statement in filter(focus, statements):
-                place = anchor(statement)
-                if place is None or self._suppressions.covers(place, rule.name):
+            for statement, place, context in contexts:
+                if rule.name in context.settings.ignore or self._suppressions.covers(
+                    place, rule.name
+                ):
                     continue
                 for proposal in _proposals(rule, statement, context):
                     if isinstance(proposal, Change):
@@ -164,6 +166,21 @@ class Engine:
                             continue
                     declined.append(Declined(rule, place, proposal, facts.is_hot(statement)))
 
+    def _contexts(
+        self, facts: KernelFacts, focus: Focus | None
+    ) -> Iterator[tuple[ast.stmt, ast.stmt, Context]]:
+        """Each statement that rules may look at, with its place in the file."""
+        usual = Context(facts, self._settings, self._suppressions.any_within)
+        for statement in _inner_first(facts.function.body):
+            settings = focus(statement, self._settings) if focus else self._settings
+            if settings and facts.is_reached(statement) and (place := anchor(statement)):
+                is_usual = settings is self._settings
+                yield (
+                    statement,
+                    place,
+                    usual if is_usual else Context(facts, settings, usual.has_suppressions),
+                )
+
     def _is_suppressed(self, change: Change, rule: Rule) -> bool:
         places = filter(None, map(anchor, change.edits))
         return any(self._suppressions.covers(place, rule.name) for place in places)
@@ -174,8 +191,13 @@ def with_preamble(function: ast.FunctionDef, preamble: Sequence[ast.stmt]) -> as
     return variant(function, body=[*body[:start], *preamble, *body[start:]])
 
 
-def _stands_at(place: ast.stmt, statement: ast.stmt) -> bool:
-    return anchor(statement) is place
+def only_at(places: Collection[ast.stmt | None], focus: Focus | None = None) -> Focus:
+    def narrowed(statement: ast.stmt, settings: Settings) -> Settings | None:
+        if anchor(statement) not in places:
+            return None
+        return focus(statement, settings) if focus else settings
+
+    return narrowed
 
 
 def _is_enabling(change: Change) -> bool:

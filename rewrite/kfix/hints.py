@@ -6,7 +6,7 @@ import ast
 from dataclasses import dataclass
 
 from kfix.discover.kernels import Kernel
-from kfix.engine import Declined, Engine, Outcome, with_preamble
+from kfix.engine import Declined, Engine, Outcome, only_at, with_preamble
 from kfix.facts.calls import local_names
 from kfix.facts.overlap import OVERLAP_NAME, OVERLAP_PATH
 from kfix.rule import Rule
@@ -29,7 +29,7 @@ class Hint:
 def hints(engine: Engine, kernel: Kernel, outcome: Outcome) -> list[Hint]:
     open_questions: dict[ast.stmt, Declined] = {}
     for declined in outcome.declined:
-        if declined.is_hot and declined.refusal.needs:
+        if declined.is_hot and declined.refusal.needs and not declined.rule.may_lose:
             open_questions.setdefault(declined.place, declined)
     program = engine.program
     if not program.module.binds(OVERLAP_NAME, kernel.scope):
@@ -50,7 +50,7 @@ def _unlock(engine: Engine, kernel: Kernel, final: Outcome, first: Declined) -> 
     while len(clauses) <= _MOST_CLAUSES:
         condition = " and ".join(clauses)
         trial = with_preamble(function, [ast.Assert(build.expression(condition), None)])
-        outcome = engine.run(kernel, trial, lambda s: anchor(s) in related, final.lessons, place)
+        outcome = engine.run(kernel, trial, only_at(related), final.lessons, place)
         if made := [step for step in outcome.steps if step.place is place]:
             return Hint(made[-1].rule, place, made[-1].change.message, condition)
         asked = sorted(outcome.declined, key=lambda declined: declined.place is not place)

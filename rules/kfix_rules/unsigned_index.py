@@ -11,6 +11,7 @@ from kfix.facts.edges import indexed_extent
 from kfix.facts.loop_body import LoopBody, long_inner_loop
 from kfix.facts.spell import Speller
 from kfix.facts.values import Scalar
+from kfix.lowering import needs
 from kfix.lowering.nests import is_fallback_copy, refuse_under_boundscheck
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
@@ -24,7 +25,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     body, turns = long_inner_loop(facts, statement), facts.turns(statement)
     if not (body and turns) or not (indices := _tested_indices(body)):
         return
-    if not body.is_transparent or is_fallback_copy(facts, body.loop, "numpy.uint64"):
+    if not body.is_transparent:
         return
     refuse_under_boundscheck(context)
     tests: dict[Affine, ast.expr] = {}
@@ -40,6 +41,11 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
             del indices[node]
     if not indices:
         return
+    if is_fallback_copy(facts, body.loop, "numpy.uint64"):
+        reason = "it is the copy for indices that are negative"
+        raise needs.not_negative(
+            context, facts.state(facts.statement_of(facts.parents[statement])), list(tests), reason
+        )
 
     def replacement(node: ast.AST) -> ast.AST | None:
         is_cast = isinstance(node, ast.expr) and node in indices

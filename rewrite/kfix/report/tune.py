@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from kfix.report.bench_json import _machine_code as code_as_json
 from kfix.report.bench_json import check_as_json, pace_as_json
 from kfix.tune.results import KernelTuning, TuneReport
 
@@ -9,11 +10,19 @@ from kfix.tune.results import KernelTuning, TuneReport
 def render_tune(report: TuneReport) -> str:
     lines = [f"warning: {warning}" for warning in report.warnings]
     if not report.kernels:
-        return "\n".join([*lines, "The workload called none of the CPU kernels from Python."])
+        return "\n".join([*lines, "The workload called none of the kernels from Python."])
     for kernel in report.kernels:
         share = kernel.seconds / report.seconds if report.seconds else 0
-        lines.append(f"{kernel.path} {kernel.name}: {share:.0%} of the run, {_outcome(kernel)}")
+        weight = "" if kernel.code and not kernel.gain else f"{share:.0%} of the run, "
+        lines.append(f"{kernel.path} {kernel.name}: {weight}{_outcome(kernel)}")
         details = [f"rules: {', '.join(kernel.rules)}"] * bool(kernel.rules)
+        if kernel.code:
+            counts = (
+                f"{name} {a:g} to {b:g}"
+                for name, (a, b) in kernel.code.criteria().items()
+                if a != b
+            )
+            details.append(f"sm_{kernel.code.arch}: {', '.join(counts) or 'no count changes'}")
         details += [f"{name} now needs {words}" for name, words in kernel.preconditions.items()]
         if kernel.check and kernel.check.error is not None:
             details.append(f"largest relative error: {kernel.check.error:.1e}")
@@ -33,7 +42,8 @@ def _outcome(kernel: KernelTuning) -> str:
     if kernel.check is None:
         return "left alone"
     if not (kernel.pace and (timing := kernel.pace.timing)):
-        return f"results {kernel.check.verdict}, not timed"
+        code = f"{kernel.code.verdict}, " if kernel.code else ""
+        return f"results {kernel.check.verdict}, {code}not timed"
     ratio = timing.speedup
     return (
         f"results {kernel.check.verdict}, {ratio.median:.2f}x ({ratio.low:.2f} to {ratio.high:.2f})"
@@ -53,6 +63,7 @@ def tune_as_json(report: TuneReport) -> dict[str, object]:
                 "seconds": kernel.seconds,
                 "equality": check_as_json(kernel.check) if kernel.check else None,
                 "speed": pace_as_json(kernel.pace) if kernel.pace else None,
+                "machine_code": code_as_json(kernel.code) if kernel.code else None,
                 "rules": list(kernel.rules),
                 "preconditions": dict(kernel.preconditions),
                 "note": kernel.note,

@@ -11,7 +11,6 @@ from pathlib import Path
 from kfix.context import Context
 from kfix.discover.kernels import Kernel, Kernels
 from kfix.discover.modules import Module
-from kfix.discover.options import Target
 from kfix.engine import Engine, Focus
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.overlap import OVERLAP_NAME, OVERLAP_SOURCE
@@ -24,12 +23,14 @@ from kfix.settings import Settings
 from kfix.source.text import SourceText, Splice
 from kfix.syntax.imports import import_splices
 from kfix.syntax.tree import anchor
-from kfix.tune.clauses import Clause, Kind, in_words, precondition
+from kfix.tune.clauses import Clause, Kind, in_words
 from kfix.tune.seen import NOTHING_SEEN, merged, seen_by_callee, supposing
-from kfix.tune.weakest import Chooser
+from kfix.tune.weakest import Chooser, can_take_preconditions, preamble_for
 
 Key = tuple[str, int]  # a kernel's name, and how many of that name come before it
 Place = tuple[Key, int]  # and a line, counted from its `def`
+Region = tuple[Key, int | None]  # a place, or the whole kernel
+Choice = tuple[Region, str]  # and a rule
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Plan:
     exact: frozenset[Key] = frozenset()
     untouched: frozenset[Key] = frozenset()
     skipped: frozenset[Place] = frozenset()
+    declined: frozenset[Choice] = frozenset()
+    wide: frozenset[Region] = frozenset()  # CUDA indices stay 64-bit there
 
 
 @dataclass
@@ -50,6 +53,7 @@ class Candidate:
     changes: dict[Place, list[Finding]] = field(default_factory=dict)
     rounds: set[Key] = field(default_factory=set)
     errors: list[Finding] = field(default_factory=list)
+    refusals: list[Finding] = field(default_factory=list)  # despite what was seen
 
 
 def keyed(kernels: Sequence[Kernel]) -> dict[Key, Kernel]:
@@ -59,7 +63,7 @@ def keyed(kernels: Sequence[Kernel]) -> dict[Key, Kernel]:
 
 class Candidates:
     def __init__(self, original: FileResult, settings: Settings, rules: Sequence[Rule]) -> None:
-        self.original, self._settings, self._rules = original, settings, rules
+        self.original, self._settings, self.rules = original, settings, rules
         self.program = self.read(original.original)
         self.kernels = keyed(self.program.kernels.found)
         self.seen: Mapping[Key, KernelSeen] = {}
@@ -69,7 +73,7 @@ class Candidates:
         return Program(module, Kernels(module, self._settings.wrappers))
 
     def plain(self, data: bytes) -> FileResult:
-        return Rewriter(self.read(data), self._rules, self._settings).result()
+        return Rewriter(self.read(data), self.rules, self._settings).result()
 
     def code_of(self, candidate: Candidate, keys: Collection[Key]) -> str:
         kernels = keyed(self.read(candidate.data).kernels.found)
@@ -115,10 +119,13 @@ class Candidates:
             program.imports = {
                 n: wish for n, wish in imports.items() if not program.module.binds(n, kernel.scope)
             }
-        preamble = [precondition(kernel.node.name, clauses)] if clauses else []
-        only = {kernel: Directions(preamble, _focus(plan, key, kernel))}
-        result = Rewriter(program, self._rules, settings, only).result()
+        only = {kernel: Directions(preamble_for(kernel, clauses), _focus(plan, key, kernel))}
+        result = Rewriter(program, self.rules, settings, only).result()
         candidate.errors += [finding for finding in result.findings if finding.kind == "error"]
+        if seen:  # the kernel's own text is still as it was read
+            shift = self.kernels[key].node.lineno - kernel.node.lineno
+            refusals = (f for f in result.findings if f.kind == "refusal" and f.kernel == key[0])
+            candidate.refusals += [replace(f, line=f.line + shift) for f in refusals]
         if not result.changed:
             return
         candidate.data = result.rewritten
@@ -140,16 +147,14 @@ class Candidates:
         key: Key,
         seen: KernelSeen,
     ) -> list[Clause]:
-        options = kernel.options
-        takes_checks = (
-            options.target is Target.CPU
-            and options.decorator == "njit"
-            and not kernel.runs_as_python
-        )
-        if why_unsupported(kernel) or not takes_checks or not seen.parameters:
+        if (
+            why_unsupported(kernel)
+            or not can_take_preconditions(program, kernel)
+            or not seen.parameters
+        ):
             return []
         chooser = Chooser(
-            Engine(program, self._rules, settings), kernel, seen, _focus(plan, key, kernel)
+            Engine(program, self.rules, settings), kernel, seen, _focus(plan, key, kernel)
         )
         return chooser.choose(pin=key in plan.pinned)
 
@@ -173,11 +178,17 @@ class Candidates:
                     )
 
 
-def _focus(plan: Plan, key: Key, kernel: Kernel) -> Focus | None:
-    lines = {kernel.node.lineno + line for owner, line in plan.skipped if owner == key}
-    return (
-        (lambda statement: getattr(anchor(statement), "lineno", 0) not in lines) if lines else None
-    )
+def _focus(plan: Plan, key: Key, kernel: Kernel) -> Focus:
+    def settings_at(statement: ast.stmt, settings: Settings) -> Settings | None:
+        line = getattr(anchor(statement), "lineno", 0) - kernel.node.lineno
+        regions = {(key, line), (key, None)}
+        if (key, line) in plan.skipped:
+            return None
+        if declined := {rule for region, rule in plan.declined if region in regions}:
+            settings = replace(settings, ignore=settings.ignore | declined)
+        return replace(settings, index_bits=64) if regions & plan.wide else settings
+
+    return settings_at
 
 
 def _with_overlap_test(program: Program, kernel: Kernel) -> bytes:

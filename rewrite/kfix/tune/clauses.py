@@ -40,6 +40,11 @@ class Clause:
     about: str | None = None  # the parameter that `words` is an adjective for
 
 
+def cpu_clauses(seen: KernelSeen, library: Library) -> Iterator[Clause]:
+    yield from type_clauses(seen, library)
+    yield from apart_clauses(seen)
+
+
 def type_clauses(seen: KernelSeen, library: Library) -> Iterator[Clause]:
     for parameter in seen.parameters:
         if parameter.kind == "array":

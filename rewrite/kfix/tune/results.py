@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from kfix.measure.results import Check, Pace
+from kfix.measure.results import Check, CodeComparison, Pace
 from kfix.results import FileResult
 
 
@@ -23,6 +23,7 @@ class KernelTuning:
     preconditions: Mapping[str, str]  # in words, for each kernel that got some
     note: str | None
     found_bug: bool  # a change that should have been exact was not
+    code: CodeComparison | None = None  # of a CUDA kernel
 
     @property
     def gain(self) -> float | None:

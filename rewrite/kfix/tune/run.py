@@ -31,6 +31,10 @@ def tune(
             continue
         candidate, tunings = Search(candidates, number, trials, min_gain, progress).run()
         data = marked(candidate.data, candidates.plain)
-        results.append(replace(plain, rewritten=data, findings=tuple(candidate.errors)))
+        results.append(
+            replace(
+                plain, rewritten=data, findings=(*candidate.errors, *sorted(candidate.refusals))
+            )
+        )
         kernels += tunings
     return TuneReport(tuple(results), tuple(kernels), trials.seconds, trials.warnings)

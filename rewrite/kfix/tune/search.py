@@ -2,40 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
+from kfix.discover.options import Target
 from kfix.measure.results import TrialResult
 from kfix.measure.trials import Trials
-from kfix.tune.candidate import Candidate, Candidates, Key, Place, Plan
+from kfix.tune.attempt import Attempt
+from kfix.tune.candidate import Candidate, Candidates, Key, Plan
 from kfix.tune.results import KernelTuning
+from kfix.tune.seen import may_exceed_32_bits
+from kfix.tune.subsets import Subsets
 
 _COLD_SHARE = 0.01
-_MOST_SUBSETS = 6
-
-
-@dataclass(frozen=True)
-class _Attempt:
-    plan: Plan
-    candidate: Candidate
-    trial: TrialResult | None  # None if nothing that the kernel runs has changed
-
-    @property
-    def is_same(self) -> bool:
-        return self.trial is None or self.trial.check.verdict == "same"
-
-    @property
-    def differs(self) -> bool:
-        return self.trial is not None and self.trial.check.verdict == "differs"
-
-    @property
-    def is_slower(self) -> bool:
-        return self.trial is not None and any(c.pace.verdict == "slower" for c in self.trial.calls)
-
-    @property
-    def gain(self) -> float | None:
-        timing = self.trial.pace.timing if self.trial else None
-        return timing.speedup.median if timing else None
 
 
 class Search:
@@ -58,77 +38,87 @@ class Search:
             if file == number and k < len(keys)
         }
         self._built: dict[Plan, Candidate] = {}
-        self._tried: dict[tuple[Key, str], TrialResult] = {}
+        self._tried: dict[tuple[Key, str, bool], TrialResult] = {}
         self._notes: dict[Key, str] = {}
         self._bugs: set[Key] = set()
 
     def run(self) -> tuple[Candidate, list[KernelTuning]]:
         seen = self._candidates.seen
-        total = sum(kernel.seconds for kernel in self._trials.seen.values())
+        total = sum(k.seconds for k in self._trials.seen.values() if not k.most_threads)
         entries = sorted(seen, key=lambda key: -seen[key].seconds)
-        plan = Plan()
+        huge = [key for key in entries if self._is_cuda(key) and may_exceed_32_bits(seen[key])]
+        plan = Plan(wide=frozenset((key, None) for key in huge))
         for key in entries:
-            if not self._min_gain or seen[key].seconds >= _COLD_SHARE * total:
+            is_hot = self._is_cuda(key) or seen[key].seconds >= _COLD_SHARE * total
+            if is_hot or not self._min_gain:
                 plan = self._best_for(key, plan)
         while failing := next((k for k in entries if self._is_harmed(k, plan)), None):
             plan = self._without(failing, plan)
         return self._build(plan), [self._tuning(key, self._attempt(key, plan)) for key in entries]
 
+    def _is_cuda(self, key: Key) -> bool:
+        return self._candidates.kernels[key].options.target is Target.CUDA
+
     def _best_for(self, key: Key, base: Plan) -> Plan:
         own = self._candidates.reached_from(key) - base.untouched
         best = self._attempt(key, replace(base, tuned=base.tuned | own))
         if best.differs and best.candidate.rounds & own:
-            self._notes[key] = f"rounding was dropped: {_reason(best)}"
-            best = self._attempt(key, replace(best.plan, exact=best.plan.exact | own))
+            best = self._with_less_rounding(key, best, own)
+        if best.differs and self._is_cuda(key):  # a size check may have refused a launch
+            best = self._attempt(key, replace(best.plan, wide=best.plan.wide | {(key, None)}))
         if best.differs:
             return self._after_difference(key, best, base)
-        if self._min_gain and best.is_same:
-            pinned = self._attempt(key, replace(best.plan, pinned=best.plan.pinned | own))
-            if (
-                pinned.is_same
-                and (pinned.gain or 0) >= (best.gain or 1) * self._min_gain
-                and not pinned.is_slower
-            ):
-                best = pinned
-        if best.trial is None or self._wins(best):
+        if best.trial is None or (best.is_same and not self._min_gain):
             return best.plan
-        if best.gain and (subset := self._winning_subset(key, best)):
+        subsets = Subsets(partial(self._attempt, key, checked=False), own, self._min_gain)
+        if best.is_same:
+            best = self._attempt(key, self._refined(key, best, subsets, own).plan)
+        if best.trial is None or (best.is_same and best.is_worth(self._min_gain)):
+            return best.plan
+        if best.is_same and (best.gain or best.code) and (subset := subsets.that_wins(best)):
+            self._notes[key] = "some statements were left, since they were slower rewritten"
             return subset.plan
-        self._notes[key] = f"nothing that needs the workload was kept: {_reason(best)}"
+        self._notes[key] = f"nothing that needs the workload was kept: {best.why_dropped()}"
         return base
 
-    def _wins(self, attempt: _Attempt) -> bool:
-        fast_enough = not self._min_gain or (
-            (attempt.gain or 0) >= self._min_gain and not attempt.is_slower
-        )
-        return attempt.trial is not None and attempt.is_same and fast_enough
+    def _with_less_rounding(self, key: Key, best: Attempt, own: frozenset[Key]) -> Attempt:
+        """Without each rule that rounds, the last first, and then with none."""
+        self._notes[key] = f"rounding was dropped: {best.why_dropped()}"
+        used = {
+            f.rule
+            for found in best.candidate.changes.values()
+            for f in found
+            if "(rounding: " in f.message
+        }
+        rules = [rule.name for rule in reversed(self._candidates.rules) if rule.name in used]
+        for rule in rules if rules[1:] else ():
+            declined = best.plan.declined | {((each, None), rule) for each in own}
+            if (fewer := self._attempt(key, replace(best.plan, declined=declined))).is_same:
+                self._notes[key] = f"{rule} was dropped: {best.why_dropped()}"
+                return fewer
+        return self._attempt(key, replace(best.plan, exact=best.plan.exact | own))
 
-    def _winning_subset(self, key: Key, full: _Attempt) -> _Attempt | None:
-        """Leave one group of statements out at a time, and keep it out if that helps."""
-        best, own = full, self._candidates.reached_from(key)
-        groups = _groups(sorted(place for place in full.candidate.changes if place[0] in own))
-        for group in groups if len(groups) > 1 else ():
-            attempt = self._attempt(key, replace(best.plan, skipped=best.plan.skipped | set(group)))
-            if attempt.is_same and _merit(attempt) > _merit(best):
-                best = attempt
-            if self._wins(best):
-                self._notes[key] = "some statements were left, since they were slower rewritten"
-                return best
-        return None
+    def _refined(self, key: Key, best: Attempt, subsets: Subsets, own: frozenset[Key]) -> Attempt:
+        if self._is_cuda(key):
+            best = subsets.with_best_widths(best)
+        else:
+            pinned = self._attempt(key, replace(best.plan, pinned=best.plan.pinned | own))
+            best = pinned if pinned.is_same and pinned.beats(best, self._min_gain) else best
+        return subsets.without_idle(best, [r.name for r in self._candidates.rules if r.may_lose])
 
     def _is_harmed(self, key: Key, plan: Plan) -> bool:
         attempt = self._attempt(key, plan)
+        is_slower = attempt.is_slower and self._min_gain > 0
         if attempt.differs:
             self._after_difference(key, attempt, plan)
-        elif attempt.is_slower:
-            self._notes[key] = "its changes were slower"
-        return (attempt.differs or attempt.is_slower) and not self._candidates.reached_from(
-            key
-        ) <= plan.untouched
+        elif is_slower:
+            self._notes[key] = f"its changes were dropped: {attempt.why_dropped()}"
+        is_untouched = self._candidates.reached_from(key) <= plan.untouched
+        return (attempt.differs or is_slower) and not is_untouched
 
-    def _after_difference(self, key: Key, attempt: _Attempt, base: Plan) -> Plan:
+    def _after_difference(self, key: Key, attempt: Attempt, base: Plan) -> Plan:
         is_exact = not attempt.candidate.rounds & self._candidates.reached_from(key)
-        self._notes[key] = f"its changes were dropped: {_reason(attempt)}"
+        self._notes[key] = f"its changes were dropped: {attempt.why_dropped()}"
         if is_exact:
             self._notes[key] += (
                 ". They should have been exact, so this is a bug in kfix; please report it"
@@ -145,25 +135,30 @@ class Search:
             self._built[plan] = self._candidates.build(plan)
         return self._built[plan]
 
-    def _attempt(self, key: Key, plan: Plan) -> _Attempt:
+    def _attempt(self, key: Key, plan: Plan, checked: bool = True) -> Attempt:
+        """Unless `checked`, a CUDA kernel may be compiled only, which saves most of the time."""
         candidates, candidate = self._candidates, self._build(plan)
         reached = candidates.reached_from(key)
         if not any(owner in reached for owner, _ in candidate.changes):
-            return _Attempt(plan, candidate, None)
-        code = (key, candidates.code_of(candidate, reached))
-        if code not in self._tried:
-            self._tried[code] = self._trials.trial(
+            return Attempt(plan, candidate, None)
+        code = candidates.code_of(candidate, reached)
+        checked = checked or not self._is_cuda(key) or (key, code, True) in self._tried
+        checked = checked or any(t.pace.timing for (k, *_), t in self._tried.items() if k == key)
+        if (key, code, checked) not in self._tried:
+            self._tried[key, code, checked] = self._trials.trial(
                 (self._number, list(candidates.kernels).index(key)),
                 {self._number: candidate.data},
                 rounding=bool(candidate.rounds & reached),
                 timed=self._min_gain > 0,
                 derived=True,
+                checked=checked,
             )
-        return _Attempt(plan, candidate, self._tried[code])
+        return Attempt(plan, candidate, self._tried[key, code, checked])
 
-    def _tuning(self, key: Key, attempt: _Attempt) -> KernelTuning:
+    def _tuning(self, key: Key, attempt: Attempt) -> KernelTuning:
         reached, candidate = self._candidates.reached_from(key), attempt.candidate
         seen, trial = self._candidates.seen[key], attempt.trial
+        changes = (found for (owner, _), found in candidate.changes.items() if owner in reached)
         return KernelTuning(
             self._candidates.original.path,
             key[0],
@@ -171,42 +166,9 @@ class Search:
             seen.seconds,
             trial.check if trial else None,
             trial.pace if trial else None,
-            tuple(
-                sorted(
-                    {
-                        f.rule
-                        for (owner, _), found in candidate.changes.items()
-                        if owner in reached
-                        for f in found
-                    }
-                )
-            ),
-            {
-                name: words
-                for (name, n), words in candidate.preconditions.items()
-                if (name, n) in reached
-            },
+            tuple(sorted({finding.rule for found in changes for finding in found})),
+            {k[0]: words for k, words in candidate.preconditions.items() if k in reached},
             self._notes.get(key),
             key in self._bugs,
+            trial.code if trial else None,
         )
-
-
-def _groups(places: Sequence[Place]) -> list[Sequence[Place]]:
-    size = -(-len(places) // _MOST_SUBSETS)
-    return [places[start : start + size] for start in range(0, len(places), size or 1)]
-
-
-def _merit(attempt: _Attempt) -> float:
-    """The gain at the size where it is least."""
-    timings = [call.pace.timing for call in attempt.trial.calls] if attempt.trial else []
-    return min((timing.speedup.median for timing in timings if timing), default=0.0)
-
-
-def _reason(attempt: _Attempt) -> str:
-    assert attempt.trial
-    check, pace = attempt.trial.check, attempt.trial.pace
-    if check.verdict != "same":
-        return f"{'the result differs' if attempt.differs else 'not checked'} ({check.reason})"
-    if attempt.gain is None:
-        return f"not timed ({pace.reason})"
-    return "slower at a recorded size" if attempt.is_slower else f"the gain was {attempt.gain:.2f}x"

@@ -66,6 +66,15 @@ def supposing(seen: KernelSeen, entry: State) -> State:
     return state
 
 
+def may_exceed_32_bits(seen: KernelSeen) -> bool:
+    """Whether a size check might refuse one of the launches, saved or not."""
+    sizes: dict[str, int] = {}
+    for (name, axis), (_, high) in seen.ranges.items():
+        if axis is not None:
+            sizes[name] = sizes.get(name, 1) * max(high, 1)
+    return max(sizes.values(), default=0) + seen.most_threads >= 2**32
+
+
 def seen_by_callee(facts: KernelFacts, callee: Kernel) -> KernelSeen | None:
     """What holds at every call in the caller that `facts` are about; None if it makes none."""
     calls = facts.calls_of(callee)

@@ -8,12 +8,14 @@ from collections.abc import Callable, Sequence
 
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
+from kfix.discover.options import Target
 from kfix.engine import Engine, Focus, Outcome, with_preamble
 from kfix.facts.affine import Affine
 from kfix.facts.entry import entry_state
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.machine import Wish
 from kfix.facts.overlap import OVERLAP_NAME, OVERLAP_PATH
+from kfix.facts.program import Program
 from kfix.facts.ranges import at_worst_turn
 from kfix.facts.values import Library
 from kfix.measure.observations import KernelSeen, Quantity
@@ -21,15 +23,29 @@ from kfix.settings import Settings
 from kfix.tune.clauses import (
     Clause,
     Kind,
-    apart_clauses,
+    cpu_clauses,
     length_clause,
     pin_clauses,
     precondition,
-    type_clauses,
 )
+from kfix.tune.cuda_clauses import cuda_clauses, cuda_precondition
 from kfix.tune.seen import quantity_in, supposing
 
 _MOST_ROUNDS = 5
+
+
+def can_take_preconditions(program: Program, kernel: Kernel) -> bool:
+    """On CUDA only a kernel that is launched can end the work by returning."""
+    options = kernel.options
+    if options.target is not Target.CUDA:
+        return options.decorator == "njit" and not kernel.runs_as_python
+    is_launched = options.decorator == "cuda.jit" and not options.may_be_on("device")
+    return is_launched and not program.callers(kernel)
+
+
+def preamble_for(kernel: Kernel, clauses: Sequence[Clause]) -> list[ast.stmt]:
+    write = cuda_precondition if kernel.options.target is Target.CUDA else precondition
+    return [write(kernel.node.name, clauses)] if clauses else []
 
 
 class Chooser:
@@ -45,12 +61,12 @@ class Chooser:
     def choose(self, pin: bool) -> list[Clause]:
         """Start from all that was seen, and drop what changes nothing."""
         context = self._context
-        if not all(map(context.builtin, ("ValueError", "isinstance", "float", "int"))):
+        if not all(map(context.builtin, ("ValueError", "print", "isinstance", "float", "int"))):
             return []
-        clauses = list(
-            type_clauses(self._seen, lambda name: ast.unparse(context.library(f"numpy.{name}")))
-        )
-        clauses += apart_clauses(self._seen) if self._can_test_overlap() else []
+        held = cuda_clauses if self._kernel.options.target is Target.CUDA else cpu_clauses
+        clauses = list(held(self._seen, lambda name: ast.unparse(context.library(f"numpy.{name}"))))
+        if not self._can_test_overlap():
+            clauses = [clause for clause in clauses if clause.kind is not Kind.APART]
         clauses = self._with_lengths(clauses)
         if pin:
             implied = {clause.rejects for clause in clauses}
@@ -63,7 +79,7 @@ class Chooser:
             clauses += granted
 
         def suffices(fewer: list[Clause]) -> bool:
-            outcome = self._engine.repeat(self._kernel, self._start(fewer), best)
+            outcome = self._engine.repeat(self._kernel, self._start(fewer), best, self._focus)
             return outcome is not None and _quality(outcome) == _quality(best)
 
         # The narrowest go first, so that a weaker one is still there to stand in.
@@ -114,20 +130,21 @@ class Chooser:
         )
 
     def _start(self, clauses: Sequence[Clause]) -> ast.FunctionDef:
-        preamble = [precondition(self._kernel.node.name, clauses)] if clauses else []
-        return with_preamble(self._program.current(self._kernel), preamble)
+        return with_preamble(
+            self._program.current(self._kernel), preamble_for(self._kernel, clauses)
+        )
 
     def _facts(self, clauses: Sequence[Clause]) -> KernelFacts:
         return KernelFacts(self._program, self._kernel, self._start(clauses))
 
 
-def _quality(outcome: Outcome) -> tuple[int, int]:
-    """What the same steps may still differ in: allocations, and loops of unknown length."""
+def _quality(outcome: Outcome) -> tuple[int, int, list[str]]:
+    """What the same steps may differ in: allocations, loops of unknown length, and their form."""
     ranges = (node.iter for node in ast.walk(outcome.function) if isinstance(node, ast.For))
     bounds = (getattr(turns, "args", [turns]) for turns in ranges)
-    return outcome.allocations, sum(
-        not all(isinstance(b, ast.Constant) for b in each) for each in bounds
-    )
+    open_ended = sum(not all(isinstance(b, ast.Constant) for b in each) for each in bounds)
+    forms = [s.change.message for s in outcome.steps if s.rule.target is Target.CUDA]
+    return outcome.allocations, open_ended, forms
 
 
 def _shrunk(

@@ -1,0 +1,71 @@
+"""One candidate as measured for one kernel, and how two of them compare."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from kfix.measure.results import CodeComparison, TrialResult
+from kfix.tune.candidate import Candidate, Plan
+
+
+@dataclass(frozen=True)
+class Attempt:
+    plan: Plan
+    candidate: Candidate
+    trial: TrialResult | None  # None if nothing that the kernel runs has changed
+
+    @property
+    def is_same(self) -> bool:
+        return self.trial is None or self.trial.check.verdict == "same"
+
+    @property
+    def differs(self) -> bool:
+        return self.trial is not None and self.trial.check.verdict == "differs"
+
+    @property
+    def gain(self) -> float | None:
+        timing = self.trial.pace.timing if self.trial else None
+        return timing.speedup.median if timing else None
+
+    @property
+    def least_gain(self) -> float:
+        """At the size where it is least."""
+        timings = [call.pace.timing for call in self.trial.calls] if self.trial else []
+        return min((timing.speedup.median for timing in timings if timing), default=0.0)
+
+    @property
+    def code(self) -> CodeComparison | None:
+        """What stands in for a timing, for a CUDA kernel with no GPU."""
+        return self.trial.code if self.trial and self.gain is None else None
+
+    @property
+    def is_slower(self) -> bool:
+        if self.code:
+            return self.code.verdict == "more instructions"
+        return self.trial is not None and any(c.pace.verdict == "slower" for c in self.trial.calls)
+
+    def is_worth(self, min_gain: float) -> bool:
+        if self.code:
+            return self.code.verdict == "fewer instructions"
+        return (self.gain or 0) >= min_gain and not self.is_slower
+
+    def beats(self, other: Attempt, min_gain: float) -> bool:
+        if self.differs or other.differs:
+            return not self.differs
+        if known := self.code or other.code:
+            old, new = (side.code.after if side.code else known.before for side in (other, self))
+            return CodeComparison(known.arch, old, new).verdict == "fewer instructions"
+        if self.is_slower != other.is_slower:
+            return other.is_slower
+        return (self.gain or 1) >= (other.gain or 1) * min_gain
+
+    def why_dropped(self) -> str:
+        assert self.trial
+        check, pace = self.trial.check, self.trial.pace
+        if check.verdict != "same":
+            return f"{'the result differs' if self.differs else 'not checked'} ({check.reason})"
+        if self.code:
+            return f"it compiles to {self.code.verdict}"
+        if self.gain is None:
+            return f"not timed ({pace.reason})"
+        return "slower at a recorded size" if self.is_slower else f"the gain was {self.gain:.2f}x"

@@ -1,0 +1,94 @@
+"""Leaving changes out of a candidate: those that do not earn their place, and those that lose."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from kfix.tune.attempt import Attempt
+from kfix.tune.candidate import Choice, Key, Plan
+
+Item = TypeVar("Item")
+_MOST_GROUPS = 6
+_MOST_COMPILATIONS = 12  # of a CUDA kernel, for each kind of choice
+
+
+class Subsets:
+    """`attempt` measures a plan for one kernel, whose own and callees' keys are `own`."""
+
+    def __init__(
+        self, attempt: Callable[[Plan], Attempt], own: frozenset[Key], min_gain: float
+    ) -> None:
+        self._attempt, self._own, self._min_gain = attempt, own, min_gain
+
+    def without_idle(self, best: Attempt, doubtful: Sequence[str]) -> Attempt:
+        """A change by one of the `doubtful` rules stays only if it adds the least gain itself."""
+        if not self._choices(best, doubtful):
+            return best
+        everywhere = {((key, None), rule) for key in self._own for rule in doubtful}
+        bare = self._declining(best, everywhere)
+        is_counted = bool(best.code)
+        if not (is_counted or best.beats(bare, self._min_gain) or bare.beats(best, self._min_gain)):
+            return bare
+        asked: set[Choice] = set()
+        for _ in range(_MOST_COMPILATIONS if is_counted else _MOST_GROUPS):
+            # A change that is turned down can make way for another.
+            pending = [choice for choice in self._choices(best, doubtful) if choice not in asked]
+            if not pending:
+                break
+            is_crowded = len(pending) > (_MOST_COMPILATIONS if is_counted else _MOST_GROUPS) // 2
+            group = {c for c in pending if c[1] == pending[-1][1]} if is_crowded else {pending[-1]}
+            asked |= group
+            fewer = self._declining(best, group)
+            best = best if best.beats(fewer, self._min_gain) else fewer
+        return best if best.beats(bare, self._min_gain) else bare
+
+    def with_best_widths(self, best: Attempt) -> Attempt:
+        """Each CUDA loop that counts in uint32 is tried in int64."""
+        changes = best.candidate.changes.items()
+        narrow = [
+            p
+            for p, found in changes
+            if p[0] in self._own and any(_is_narrow(f.message) for f in found)
+        ]
+        for places in (
+            [narrow, *([place] for place in narrow[:_MOST_COMPILATIONS])] if narrow else ()
+        ):
+            wide = best.plan.wide ^ set(places)
+            other = self._attempt(replace(best.plan, wide=wide))
+            best = other if other.beats(best, self._min_gain) else best
+        return best
+
+    def that_wins(self, full: Attempt) -> Attempt | None:
+        """Leave one group of statements out at a time, and keep it out if that helps."""
+        best = full
+        groups = _groups(sorted(p for p in full.candidate.changes if p[0] in self._own))
+        for group in groups if len(groups) > 1 else ():
+            attempt = self._attempt(replace(best.plan, skipped=best.plan.skipped | set(group)))
+            helps = attempt.beats(best, 1) if best.code else attempt.least_gain > best.least_gain
+            if attempt.trial and not attempt.differs and helps:
+                best = attempt
+            if best.is_worth(self._min_gain):
+                return best
+        return None
+
+    def _choices(self, attempt: Attempt, rules: Sequence[str]) -> list[Choice]:
+        """In the order of the rules, since the later ones build on the earlier."""
+        made = {
+            (place, f.rule) for place, found in attempt.candidate.changes.items() for f in found
+        }
+        own = [(place, rule) for place, rule in made if place[0] in self._own and rule in rules]
+        return sorted(own, key=lambda choice: (rules.index(choice[1]), choice[0]))
+
+    def _declining(self, attempt: Attempt, choices: Collection[Choice]) -> Attempt:
+        return self._attempt(replace(attempt.plan, declined=attempt.plan.declined.union(choices)))
+
+
+def _is_narrow(message: str) -> bool:
+    return "uint32" in message
+
+
+def _groups(places: Sequence[Item]) -> list[Sequence[Item]]:
+    size = -(-len(places) // _MOST_GROUPS)
+    return [places[start : start + size] for start in range(0, len(places), size or 1)]
