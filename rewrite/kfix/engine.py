@@ -164,7 +164,8 @@ class Engine:
                         else:
                             yield Step(rule, place, proposal, key)
                             continue
-                    declined.append(Declined(rule, place, proposal, facts.is_hot(statement)))
+                    is_hot = isinstance(statement, LOOPS) or facts.is_hot(statement)
+                    declined.append(Declined(rule, place, proposal, is_hot))
 
     def _contexts(
         self, facts: KernelFacts, focus: Focus | None

@@ -25,7 +25,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     inner = counting_loop(facts, first) if first in outer.loop.body else None
     if not inner or not set(others) <= set(inner.nodes) or not inner.is_transparent:
         return
-    if stride_cost(inner, outer.counter) >= stride_cost(inner, inner.counter):
+    outer_cost, inner_cost = (stride_cost(inner, loop.counter) for loop in (outer, inner))
+    if outer_cost is None or outer_cost >= (inner_cost or 0):
         return
     refuse_under_boundscheck(context)
     if any(turns and turns.parallel for turns in map(facts.turns, (outer.loop, inner.loop))):
@@ -38,7 +39,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         inner.reassigned | outer.read_afterwards | outer.carried
     ):
         raise Refusal("a loop variable is changed, or read outside its loop")
-    if clash := blocks_interchange(outer, inner, is_perfect=len(outer.loop.body) == 1):
+    if clash := blocks_interchange(outer, inner):
         raise Refusal(
             "a turn may depend on what an earlier one wrote", needs.separation(context, *clash)
         )

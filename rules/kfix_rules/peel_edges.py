@@ -54,7 +54,11 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         loops.append(
             with_range(body.loop, [builtin_call(context, "max", begin, end), last], body.loop.body)
         )
-    yield Change(f"split the edges off the loop over `{body.variable}`", {statement: loops})
+    cases = f"{len(widest)} edge cases" if len(widest) > 1 else "an edge case"
+    yield Change(
+        f"split {cases} off the loop over `{body.variable}`",
+        {statement: loops},
+    )
 
 
 def _less(code: ast.expr, amount: int) -> ast.expr:

@@ -53,7 +53,7 @@ def _tabulated(context: Context, outer: LoopBody, inner: LoopBody, node: ast.exp
     if not value.dtype.only:
         need = needs.dtype(context, outer.state, [value.dtype.token])
         raise Refusal(f"the type of {shown(node)} is not known", need)
-    table = context.names().fresh(*(f"{stem}_table" for stem in describe_result(node)))
+    table = context.names().fresh(*describe_result(node))
     entry = build.subscript(build.name(table), [build.name(inner.variable)])
     filling = [*map(clone, behind), build.assign(variant(entry, ctx=ast.Store()), node)]
     moved(filling)
@@ -131,12 +131,12 @@ RULE = Rule(
         @njit("float64[:, ::1](float64[::1], float64[::1])")
         def wave(x, height):
             out = np.empty((height.shape[0], x.shape[0]))
-            sin_table = np.empty(x.shape[0])
+            sin_x = np.empty(x.shape[0])
             for j in range(x.shape[0]):
-                sin_table[j] = np.sin(x[j])
+                sin_x[j] = np.sin(x[j])
             for i in range(height.shape[0]):
                 for j in range(x.shape[0]):
-                    out[i, j] = height[i] * sin_table[j]
+                    out[i, j] = height[i] * sin_x[j]
             return out
     """,
 )

@@ -34,7 +34,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
             continue
         factor = index.coefficient(body.counter)
         end = turns.start if factor > 0 else turns.stop and turns.stop - 1
-        least = index + (end - body.counter.value) * factor if end else ZERO
+        least = index + (end - body.counter.value) * factor if end and factor else ZERO
         if least.terms and not turns.parallel and (test := _test(body, least)):
             tests[least] = test
         else:
@@ -70,7 +70,10 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         fast = ast.If(
             ast.BoolOp(ast.And(), needed) if needed[1:] else needed[0], [fast], [clone(statement)]
         )
-    yield Change(f"index without a sign in the loop over `{body.variable}`", {statement: [fast]})
+    yield Change(
+        f"drop the sign of {', '.join(f'`{ast.unparse(node)}`' for node in indices)} as an index",
+        {statement: [fast]},
+    )
 
 
 def _tested_indices(body: LoopBody) -> dict[ast.AST, Affine]:
@@ -78,7 +81,7 @@ def _tested_indices(body: LoopBody) -> dict[ast.AST, Affine]:
     found: dict[ast.AST, Affine] = {}
     for node in body.nodes:
         value = body.facts.value(node) if isinstance(node, (ast.Name, ast.BinOp)) else None
-        if isinstance(value, Scalar) and value.number and value.number.coefficient(body.counter):
+        if isinstance(value, Scalar) and value.number and value.number.mentions(body.counter):
             is_signed = value.dtype.within(dtypes.SIGNED)
             is_plain = all(factor > 0 and _counts_up(s) for s, factor in value.number.terms)
             if is_signed and not is_plain and indexed_extent(body.facts, node):

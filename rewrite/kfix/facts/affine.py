@@ -47,6 +47,12 @@ class Affine:
     def coefficient(self, symbol: Symbol) -> int:
         return next((factor for own, factor in self.terms if own is symbol), 0)
 
+    def mentions(self, symbol: Symbol) -> bool:
+        """Also inside a product, a quotient and the like."""
+        return any(
+            s is symbol or any(o.mentions(symbol) for o in s.operands) for s, _ in self.terms
+        )
+
     def __add__(self, other: Affine | int) -> Affine:
         if isinstance(other, int):
             return (

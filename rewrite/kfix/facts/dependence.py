@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import chain, combinations, product
 
 from kfix.facts.affine import Affine, Symbol
 from kfix.facts.loop_body import LoopBody
-from kfix.facts.memory import Memory, Point
+from kfix.facts.memory import Effects, Memory, Point
+from kfix.facts.order import combined_effects
 
 _NEARBY = 8  # elements
 Distances = dict[Symbol, int]  # how many turns of a loop apart two accesses meet, where that is one
 
 
-def conflicts(nest: LoopBody) -> Iterator[tuple[Memory, Memory]]:
-    """Each write, with each access that may be to the same memory."""
-    effects = nest.effects
-    pairs = product(effects.writes, effects.writes | effects.reads)
+def _conflicts(nest: LoopBody, a: Effects, b: Effects) -> Iterator[tuple[Memory, Memory]]:
+    """Each write of one, with each access of the other that may be to the same memory."""
+    pairs = chain(product(a.writes, b.writes | b.reads), product(b.writes, a.reads))
     return ((write, other) for write, other in pairs if nest.state.may_overlap(write, other))
 
 
@@ -39,30 +39,36 @@ def distances(nest: LoopBody, counters: set[Symbol], a: Memory, b: Memory) -> Di
     return found
 
 
-def blocks_interchange(
-    outer: LoopBody, inner: LoopBody, is_perfect: bool
-) -> tuple[Memory, Memory] | None:
-    """Two accesses whose order may change. Code between the loops needs independent outer turns."""
-    for a, b in conflicts(outer):
-        apart = distances(outer, {outer.counter, inner.counter}, a, b)
-        if apart is None or (slow := apart.get(outer.counter)) == 0:
-            continue
-        fast = apart.get(inner.counter)
-        if not (is_perfect and (fast == 0 or (slow and fast and slow * fast > 0))):
-            return a, b
+def blocks_interchange(outer: LoopBody, inner: LoopBody) -> tuple[Memory, Memory] | None:
+    """Two accesses whose order may change, if the code around the inner loop gets its own loops."""
+    block, counters = outer.loop.body, {outer.counter, inner.counter}
+    split = block.index(inner.loop)
+    before, after = (combined_effects(outer.facts, b) for b in (block[:split], block[split + 1 :]))
+    for first, second in combinations((before, inner.effects, after), 2):
+        for a, b in _conflicts(outer, first, second):
+            apart = distances(outer, counters, a, b)
+            if apart is not None and apart.get(outer.counter) != 0:
+                return a, b
+    for a, b in _conflicts(outer, inner.effects, inner.effects):
+        if (apart := distances(outer, counters, a, b)) is not None:
+            slow, fast = apart.get(outer.counter), apart.get(inner.counter)
+            if not (0 in (slow, fast) or (slow and fast and slow * fast > 0)):
+                return a, b
     return None
 
 
-def stride_cost(body: LoopBody, counter: Symbol) -> int:
-    """How far the body's accesses jump as `counter` goes up: by rows, by planes, and so on."""
-    cost = 0
+def is_one_per_turn(body: LoopBody, element: Memory) -> bool:
+    return distances(body, {body.counter}, element, element) == {body.counter: 0}
+
+
+def stride_cost(body: LoopBody, counter: Symbol) -> int | None:
+    """How far the accesses jump as `counter` goes up: by rows, by planes... None if none moves."""
+    costs = []
     for memory in (*body.effects.reads, *body.effects.writes):
         indices = [entry.index for entry in reversed(memory.window) if isinstance(entry, Point)]
-        jumps = (
-            axis + jump for axis, index in enumerate(indices) for jump in _jumps(index, counter)
-        )
-        cost += max(jumps, default=0)
-    return cost
+        jumps = [axis + n for axis, index in enumerate(indices) for n in _jumps(index, counter)]
+        costs += [max(jumps)] if jumps else []
+    return sum(costs) if costs else None
 
 
 def _jumps(index: Affine, counter: Symbol) -> Iterator[int]:

@@ -128,6 +128,8 @@ class Evaluator:
             case ast.Tuple(elts=items) | ast.List(elts=items):
                 if not any(isinstance(item, ast.Starred) for item in items):
                     return Items(tuple(map(self.value, items)), isinstance(node, ast.List))
+            case ast.Starred(value=inner):
+                self.value(inner)
             case ast.Lambda():
                 return Closure(node, self._frame.identity)
             case ast.IfExp(test=test, body=first, orelse=second):

@@ -212,7 +212,12 @@ class State:
         fact = self.simplified(nonnegative)
         if not fact.terms or fact in self.assumed:
             return self
-        return replace(self, assumed=(*self.assumed, fact))
+        state = replace(self, assumed=(*self.assumed, fact))
+        for symbol, factor in fact.terms:
+            if symbol.kind == ("min" if factor > 0 else "max"):  # so it holds for each operand
+                for operand in symbol.operands:
+                    state = state.assuming(fact + (operand - symbol.value) * factor)
+        return state
 
     def equating(self, a: Affine, b: Affine) -> State:
         gap = self.simplified(a - b)

@@ -9,6 +9,7 @@ from functools import reduce
 from kfix.context import Context
 from kfix.facts import dtypes
 from kfix.facts.arithmetic import OPERATORS
+from kfix.facts.dependence import is_one_per_turn
 from kfix.facts.loop_body import LoopBody, exposed_names
 from kfix.facts.memory import Memory
 from kfix.facts.values import Array, Scalar
@@ -119,6 +120,7 @@ class Distribution:
                     return None
                 is_own = not any(outer.state.may_overlap(array.memory, m) for m in self._touched())
                 is_fixed = outer.is_invariant(target, besides=[outer.variable])
+                is_own &= is_one_per_turn(outer, selection.view.memory)
                 if (
                     array.dtype.only == dtype
                     and is_own

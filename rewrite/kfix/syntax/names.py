@@ -6,7 +6,7 @@ import ast
 import builtins
 import keyword
 from collections.abc import Callable, Iterable
-from itertools import chain, count
+from itertools import chain, count, islice
 
 from kfix.syntax.tree import index_items, walk
 
@@ -93,14 +93,21 @@ def describe(node: ast.expr) -> str | None:
 
 
 def describe_result(node: ast.expr) -> list[str]:
-    """Names for what an expression with a call in it gives, best first: `exp`, `exp_t`."""
+    """Names for an expression with a call or a power in it, best first: `exp_t`, `exp_term`."""
     call = next((part for part in walk(node) if isinstance(part, ast.Call)), None)
-    function = getattr(call and call.func, "attr", None) or getattr(
-        call and call.func, "id", "power"
-    )
-    stem = _RESULTS.get(function, function.lstrip("_")) if call is node else function.lstrip("_")
-    stem = stem if stem.isidentifier() else "value"
-    return [stem, f"{stem}_value"] if call is node else [f"{stem}_term", f"{stem}_factor"]
+    function = call.func if call else None
+    stem = (getattr(function, "attr", None) or getattr(function, "id", "")).lstrip("_")
+    stem = stem if stem.isidentifier() else "power"
+    parts = [part for operand in (call.args if call else [node]) for part in walk(operand)]
+    arrays = [part.value for part in parts if isinstance(part, ast.Subscript)]
+    modules = [part.value for part in parts if isinstance(part, ast.Attribute)]
+    subjects = (p.id for p in (*arrays, *parts) if isinstance(p, ast.Name) and p not in modules)
+    about = [f"{stem}_{subject}" for subject in islice(subjects, call is node or not call)]
+    return [
+        *([_RESULTS[stem]] if call is node and stem in _RESULTS else []),
+        *about,
+        f"{stem}_term",
+    ]
 
 
 def _joint(stem: str) -> str:

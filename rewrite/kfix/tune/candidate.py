@@ -11,19 +11,19 @@ from pathlib import Path
 from kfix.context import Context
 from kfix.discover.kernels import Kernel, Kernels
 from kfix.discover.modules import Module
-from kfix.engine import Engine, Focus
+from kfix.engine import Declined, Engine, Focus
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.overlap import OVERLAP_NAME, OVERLAP_SOURCE
 from kfix.facts.program import Program
 from kfix.measure.observations import KernelSeen
 from kfix.results import FileResult, Finding
-from kfix.rewriter import Directions, Rewriter, why_unsupported
+from kfix.rewriter import Directions, Rewriter
 from kfix.rule import Rule
 from kfix.settings import Settings
 from kfix.source.text import SourceText, Splice
 from kfix.syntax.imports import import_splices
 from kfix.syntax.tree import anchor
-from kfix.tune.clauses import Clause, Kind, in_words
+from kfix.tune.clauses import Kind, in_words
 from kfix.tune.seen import NOTHING_SEEN, merged, seen_by_callee, supposing
 from kfix.tune.weakest import Chooser, can_take_preconditions, preamble_for
 
@@ -53,7 +53,7 @@ class Candidate:
     changes: dict[Place, list[Finding]] = field(default_factory=dict)
     rounds: set[Key] = field(default_factory=set)
     errors: list[Finding] = field(default_factory=list)
-    refusals: list[Finding] = field(default_factory=list)  # despite what was seen
+    refusals: set[Finding] = field(default_factory=set)  # despite what was seen
 
 
 def keyed(kernels: Sequence[Kernel]) -> dict[Key, Kernel]:
@@ -109,7 +109,12 @@ class Candidates:
         settings = replace(self._settings, is_measured=seen is not None, allow=allow)
         program = self.read(candidate.data)
         kernel = keyed(program.kernels.found)[key]
-        clauses = self._choose(program, kernel, settings, plan, key, seen) if seen else []
+        clauses = []
+        if seen and seen.parameters and can_take_preconditions(program, kernel):
+            engine = Engine(program, self.rules, settings)
+            chooser = Chooser(engine, kernel, seen, _focus(plan, key, kernel))
+            clauses = chooser.choose(pin=key in plan.pinned)
+            candidate.refusals |= {self._refusal(key, kernel, d) for d in chooser.unanswered}
         if (
             any(clause.kind is Kind.APART for clause in clauses)
             and OVERLAP_NAME in program.supposed
@@ -122,10 +127,6 @@ class Candidates:
         only = {kernel: Directions(preamble_for(kernel, clauses), _focus(plan, key, kernel))}
         result = Rewriter(program, self.rules, settings, only).result()
         candidate.errors += [finding for finding in result.findings if finding.kind == "error"]
-        if seen:  # the kernel's own text is still as it was read
-            shift = self.kernels[key].node.lineno - kernel.node.lineno
-            refusals = (f for f in result.findings if f.kind == "refusal" and f.kernel == key[0])
-            candidate.refusals += [replace(f, line=f.line + shift) for f in refusals]
         if not result.changed:
             return
         candidate.data = result.rewritten
@@ -138,25 +139,12 @@ class Candidates:
         if any(summary.may_round for summary in result.kernels if summary.changed):
             candidate.rounds.add(key)
 
-    def _choose(
-        self,
-        program: Program,
-        kernel: Kernel,
-        settings: Settings,
-        plan: Plan,
-        key: Key,
-        seen: KernelSeen,
-    ) -> list[Clause]:
-        if (
-            why_unsupported(kernel)
-            or not can_take_preconditions(program, kernel)
-            or not seen.parameters
-        ):
-            return []
-        chooser = Chooser(
-            Engine(program, self.rules, settings), kernel, seen, _focus(plan, key, kernel)
-        )
-        return chooser.choose(pin=key in plan.pinned)
+    def _refusal(self, key: Key, kernel: Kernel, declined: Declined) -> Finding:
+        """`kernel` has not been changed yet, though it may have moved."""
+        place, reason = declined.place, declined.refusal.reason
+        line = place.lineno + self.kernels[key].node.lineno - kernel.node.lineno
+        column = self.program.module.source.column(line, place.col_offset) + 1
+        return Finding(line, column, "refusal", declined.rule.name, reason, key[0])
 
     def _pass_on(self, candidate: Candidate, key: Key, seen: dict[Key, KernelSeen]) -> None:
         """A caller that never ran may pass anything, but it is no recorded call."""

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
-from kfix.engine import Engine, Focus, Outcome, with_preamble
+from kfix.engine import Declined, Engine, Focus, Outcome, with_preamble
 from kfix.facts.affine import Affine
 from kfix.facts.entry import entry_state
 from kfix.facts.kernel_facts import KernelFacts
@@ -19,6 +19,7 @@ from kfix.facts.program import Program
 from kfix.facts.ranges import at_worst_turn
 from kfix.facts.values import Library
 from kfix.measure.observations import KernelSeen, Quantity
+from kfix.rewriter import why_unsupported
 from kfix.settings import Settings
 from kfix.tune.clauses import (
     Clause,
@@ -37,6 +38,8 @@ _MOST_ROUNDS = 5
 def can_take_preconditions(program: Program, kernel: Kernel) -> bool:
     """On CUDA only a kernel that is launched can end the work by returning."""
     options = kernel.options
+    if why_unsupported(kernel):
+        return False
     if options.target is not Target.CUDA:
         return options.decorator == "njit" and not kernel.runs_as_python
     is_launched = options.decorator == "cuda.jit" and not options.may_be_on("device")
@@ -57,6 +60,7 @@ class Chooser:
         self._context = Context(self._facts([]), Settings(), lambda _: False)
         self._entry = entry_state(kernel, {})
         self._observed = supposing(seen, self._entry)
+        self.unanswered: list[Declined] = []  # even with all that was seen
 
     def choose(self, pin: bool) -> list[Clause]:
         """Start from all that was seen, and drop what changes nothing."""
@@ -77,9 +81,14 @@ class Chooser:
             if not (granted := self._new_clauses(wishes, clauses)):
                 break
             clauses += granted
+        changed = {step.place for step in best.steps}
+        self.unanswered = [d for d in best.declined if d.place not in changed]
 
         def suffices(fewer: list[Clause]) -> bool:
-            outcome = self._engine.repeat(self._kernel, self._start(fewer), best, self._focus)
+            start = self._start(
+                [c for c in clauses if c in fewer]
+            )  # only the first is surely typed
+            outcome = self._engine.repeat(self._kernel, start, best, self._focus)
             return outcome is not None and _quality(outcome) == _quality(best)
 
         # The narrowest go first, so that a weaker one is still there to stand in.
@@ -143,7 +152,8 @@ def _quality(outcome: Outcome) -> tuple[int, int, list[str]]:
     ranges = (node.iter for node in ast.walk(outcome.function) if isinstance(node, ast.For))
     bounds = (getattr(turns, "args", [turns]) for turns in ranges)
     open_ended = sum(not all(isinstance(b, ast.Constant) for b in each) for each in bounds)
-    forms = [s.change.message for s in outcome.steps if s.rule.target is Target.CUDA]
+    in_degrees = (s for s in outcome.steps if s.rule.may_lose or s.rule.target is Target.CUDA)
+    forms = [step.change.message for step in in_degrees]
     return outcome.allocations, open_ended, forms
 
 
