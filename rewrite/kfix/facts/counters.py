@@ -12,6 +12,7 @@ from kfix.facts.values import Scalar
 from kfix.syntax.tree import bound_names, names_in, walk
 
 _RING = (ast.Add, ast.Sub, ast.Mult)
+_VALUE_CASTS = ("uint32", "uint64", "int64", "float32", "float64")
 
 
 def is_confined(facts: KernelFacts, loop: ast.For) -> bool:
@@ -46,6 +47,27 @@ def change_of_type(facts: KernelFacts, loop: ast.For, dtype: str) -> ast.AST | N
     return None
 
 
+def ignores_integer_type(facts: KernelFacts, node: ast.expr) -> bool:
+    """Whether the integer, and any variable that it is assigned to, only indexes or is cast.
+
+    Then it may be a uint64, which Numba would compare with an int64 in floating point.
+    """
+    uses: list[ast.expr] = [node]
+    match facts.parents[node]:
+        case ast.Assign(targets=[ast.Name(id=name) as target], value=value) if value is node:
+            uses = list(reads := facts.flow.reads_of(target))
+            if not facts.is_plain_local(name) or not _see_only(facts, reads, target):
+                return False
+    return all(
+        not isinstance(facts.parents[use], ast.Compare) and _only_takes_value(facts, use)
+        for use in uses
+    )
+
+
+def _see_only(facts: KernelFacts, reads: list[ast.Name], definition: ast.AST) -> bool:
+    return all(facts.flow.definitions_seen(read) == {definition} for read in reads)
+
+
 def _only_takes_value(facts: KernelFacts, node: ast.AST) -> bool:
     """Indexing, comparing and casting give the same for equal integers of any type."""
     parent = facts.parents[node]
@@ -67,7 +89,7 @@ def _only_takes_value(facts: KernelFacts, node: ast.AST) -> bool:
             is_index = (
                 ".atomic." in path and arguments[1:2] == [node] and "compare_and_swap" not in path
             )
-            return is_index or TYPE_PATHS.get(path) in ("uint32", "int64", "float32", "float64")
+            return is_index or TYPE_PATHS.get(path) in _VALUE_CASTS
     return False
 
 

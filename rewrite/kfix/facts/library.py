@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 
@@ -16,6 +16,7 @@ from kfix.facts.type_names import TYPE_PATHS
 from kfix.facts.values import (
     Array,
     Items,
+    Library,
     Scalar,
     ShapeOf,
     Unknown,
@@ -44,9 +45,16 @@ class Invocation:
         return [given.get(name, self.keywords.get(name)) for name in names]
 
 
+@dataclass(frozen=True)
+class OnChip:
+    """The root of a shared or local array of a CUDA kernel."""
+
+    call: Hashable
+
+
 Handler = Callable[[Machine, Invocation], Value | None]
 
-_MATH = """
+MATH = """
     acos acosh asin asinh atan atan2 atanh copysign cos cosh erf erfc exp expm1 fabs gamma hypot
     lgamma log log10 log1p log2 pow sin sinh sqrt tan tanh
 """
@@ -72,10 +80,25 @@ def _math(machine: Machine, call: Invocation) -> Value | None:
         return machine.state.scalar(
             DType(frozenset(options | (dtypes.FLOATS if machine.on_cuda else set())))
         )
-    if len(types) == 1 and not machine.on_cuda:
+    if len(types) == 1 or all(dtype.only == "float32" for dtype in types):
         return Scalar(dtypes.lifted(_float_of, None, types[0]))
-    narrow = machine.on_cuda or any("float32" in dtype.options for dtype in types)
+    if types[0].only == "float32" and types[1].only == "float64":
+        return Scalar(dtypes.FLOAT64)
+    narrow = any("float32" in dtype.options for dtype in types)
     return Scalar(DType(dtypes.FLOATS) if narrow else dtypes.FLOAT64)
+
+
+def _power(machine: Machine, call: Invocation) -> Value | None:
+    is_plain = len(call.arguments) == 2 and not call.keywords
+    if is_plain and all(isinstance(value, Scalar) for value in call.arguments):
+        return operate(machine, "**", call.arguments)
+    return None
+
+
+def _divmod(machine: Machine, call: Invocation) -> Value | None:
+    if len(call.arguments) == 2 and all(map(integer_of, call.arguments)) and not call.keywords:
+        return Items(tuple(operate(machine, name, call.arguments) for name in ("//", "%")))
+    return None
 
 
 def _float_of(dtype: str) -> str | None:
@@ -195,6 +218,27 @@ def _grid(machine: Machine, call: Invocation) -> Value | None:
     return along[0] if count == 1 else Items(along)
 
 
+def _on_chip_array(machine: Machine, call: Invocation) -> Value | None:
+    """Each call in the source stands for one block of memory, however often it runs."""
+    match call.bound("shape", "dtype"):
+        case [given, Library(path=path)] if given and path in TYPE_PATHS:
+            lengths = [constant_of(integer_of(item)) for item in items_of(given) or [given]]
+            if all(lengths) and isinstance(machine.site, tuple):  # length 0 is dynamic memory
+                memory = machine.state.new_memory(OnChip(machine.site[-1]))
+                shape = tuple(fixed(length) for length in lengths if length)
+                return Array(dtypes.exactly(TYPE_PATHS[path]), shape, memory)
+    return None
+
+
+def _atomic(machine: Machine, call: Invocation) -> Value | None:
+    if len(call.arguments) != 3 or not (array := machine.must_be_array(call.arguments[0], 1)):
+        return None
+    machine.must_be_scalar(call.arguments[2])
+    touched = frozenset({array.memory})
+    machine.note(Effects(touched, touched, ordered=True))
+    return machine.state.scalar(array.dtype, from_numpy=True)
+
+
 def _draw(machine: Machine, call: Invocation) -> Value | None:
     machine.note(Effects(ordered=True, raises=True, costly=True))
     count = len(call.arguments)
@@ -224,17 +268,21 @@ def _iterator(machine: Machine, call: Invocation) -> Value:
 
 HANDLERS: dict[str, Handler] = {
     **{f"numpy.{name}": _ufunc for name in dtypes.UFUNCS},
-    **{f"math.{name}": _math for name in f"{_MATH} floor ceil trunc isnan isinf isfinite".split()},
+    **{f"math.{name}": _math for name in f"{MATH} floor ceil trunc isnan isinf isfinite".split()},
     **dict.fromkeys(TYPE_PATHS, _cast),
     **dict.fromkeys(("builtins.int", "builtins.float"), _conversion),
     **dict.fromkeys(("builtins.min", "builtins.max"), _extreme),
     **dict.fromkeys(("numba.cuda.grid", "numba.cuda.gridsize"), _grid),
+    **dict.fromkeys(("numba.cuda.shared.array", "numba.cuda.local.array"), _on_chip_array),
+    **{f"numba.cuda.atomic.{name}": _atomic for name in ("add", "sub", "min", "max")},
     **{f"numpy.random.{name}": _draw for name in (*_DRAWS, "randint")},
     **dict.fromkeys(("random.random", "random.uniform"), _draw),
     **dict.fromkeys(("builtins.isinstance", "numpy.isscalar", "kfix.overlap"), _test),
     **{f"builtins.{name}": _iterator for name in ("range", "enumerate", "zip")},
     "numba.prange": _iterator,
     "builtins.abs": _absolute,
+    "builtins.divmod": _divmod,
+    "builtins.pow": _power,
     "builtins.len": _length,
     "builtins.print": _print,
 }

@@ -1,4 +1,4 @@
-"""The one check at the top of a CUDA kernel that lets its loops count in 32 bits."""
+"""The one check at the top of a CUDA kernel that lets it count and divide in 32 bits."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 from kfix.context import Context
 from kfix.facts import launch
 from kfix.facts.affine import Affine, Symbol, fixed
-from kfix.facts.pruning import preamble_length
+from kfix.facts.overlap import OVERLAP_PATH
+from kfix.facts.pruning import asks_about_type, preamble_length
 from kfix.facts.ranges import Turns
 from kfix.facts.spell import Speller
 from kfix.facts.state import State
@@ -21,6 +22,7 @@ from kfix.syntax.tree import Edits, variant, walk
 LIMIT = 2**32
 _LARGEST_FACTOR, _LARGEST_OFFSET = 16, 2**20
 MESSAGE = "too large for 32-bit indices"
+_ALSO_NEEDED = "; 32-bit sizes"
 
 
 @dataclass(frozen=True)
@@ -38,17 +40,21 @@ def size_check(context: Context, loop: ast.For, turns: Turns) -> SizeCheck | Non
     state = facts.state(loop)
     if not (start and stop and step and all(map(state.is_nonnegative, (start, stop, step - 1)))):
         return None
+    return check_of_sizes(context, loop, (stop + step, start + 1))
+
+
+def check_of_sizes(
+    context: Context, statement: ast.stmt, wanted: Sequence[Affine]
+) -> SizeCheck | None:
+    """What keeps each of `wanted` at most 2**32 at the statement; None if nothing can."""
+    state = context.facts.state(statement)
     top = _Top(context, state)
     sizes: list[Affine] = []
-    for size in (stop + step, start + 1):
+    for size in wanted:
         if state.at_most(size, fixed(LIMIT)):
             continue
-        ceiling = top.ceiling(size)
-        if (
-            ceiling is None
-            or not _is_seldom_large(ceiling)
-            or not _may_refuse_launch(context, loop)
-        ):
+        ceiling = top.ceiling(size) if _may_refuse_launch(context, statement) else None
+        if ceiling is None or not _is_seldom_large(ceiling):
             return None
         sizes.append(ceiling)
         state = state.assuming(fixed(LIMIT) - ceiling)
@@ -61,8 +67,8 @@ def _is_seldom_large(size: Affine) -> bool:
     return bool(factors) and max(factors) <= _LARGEST_FACTOR and size.offset <= _LARGEST_OFFSET
 
 
-def _may_refuse_launch(context: Context, loop: ast.For) -> bool:
-    """A device function cannot end its caller, and a pruned loop's sizes may not exist."""
+def _may_refuse_launch(context: Context, statement: ast.stmt) -> bool:
+    """A device function cannot end its caller, and the sizes of pruned code may not exist."""
     facts = context.facts
     options = facts.kernel.options
     returns_value = any(
@@ -73,7 +79,8 @@ def _may_refuse_launch(context: Context, loop: ast.For) -> bool:
         is_launched
         and not returns_value
         and not facts.program.callers(facts.kernel)
-        and facts.is_always_typed(loop)
+        and facts.is_always_typed(statement)
+        and statement not in facts.function.body[: preamble_length(facts.function.body)]
         and context.builtin("print") is not None
     )
 
@@ -103,8 +110,17 @@ class _Top:
     def _is_size(self, symbol: Symbol) -> bool:
         """A scalar argument may be huge on an ordinary call: a limit, say, or an identifier."""
         if symbol.kind == "product":
-            return all(self._is_size(s) for part in symbol.operands for s, _ in part.terms)
-        return not symbol.parameter and self._speller.spell(symbol.value) is not None
+            factors = (s for part in symbol.operands for s, _ in part.terms)
+            return all(not s.parameter and self._is_size(s) for s in factors)
+        if symbol.parameter and not self._is_limited_on_entry(symbol):
+            return False
+        return self._speller.spell(symbol.value) is not None
+
+    def _is_limited_on_entry(self, symbol: Symbol) -> bool:
+        """By a precondition, which the check comes after."""
+        facts = self._context.facts
+        state = facts.state(facts.function.body[preamble_length(facts.function.body)])
+        return state.is_nonnegative(symbol.value) and state.at_most(symbol.value, fixed(LIMIT))
 
     def exceeds_limit(self, size: Affine) -> ast.Compare:
         limit = ast.BinOp(ast.Constant(2), ast.Pow(), ast.Constant(32))
@@ -136,23 +152,52 @@ class _Top:
 def _check(context: Context, top: _Top, sizes: list[Affine]) -> SizeCheck:
     function, clauses = context.facts.function, [top.exceeds_limit(size) for size in sizes]
     precondition = " and ".join(map(_as_requirement, clauses))
-    for statement in function.body[: preamble_length(function.body)]:
-        texts = (node.value for node in walk(statement) if isinstance(node, ast.Constant))
-        if isinstance(statement, ast.If) and any(str(text).endswith(MESSAGE) for text in texts):
-            test = statement.test
-            known = (
-                test.values
-                if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.Or)
-                else [test]
-            )
+    for guard in reversed(function.body[: preamble_length(function.body)]):
+        if isinstance(guard, ast.If) and (message := _joint_message(context, guard, sizes)):
+            test = guard.test
+            is_list = isinstance(test, ast.BoolOp) and isinstance(test.op, ast.Or)
+            known = test.values if isinstance(test, ast.BoolOp) and is_list else [test]
             known = [clause for clause in known if not _is_covered(context, clause, sizes)]
-            return SizeCheck(
-                (), {statement: [variant(statement, test=_any([*known, *clauses]))]}, precondition
-            )
-    notice = build.call(build.name("print"), ast.Constant(f"{function.name}: {MESSAGE}"))
-    return SizeCheck(
-        [ast.If(_any(clauses), [ast.Expr(notice), ast.Return()], [])], {}, precondition
+            joint = variant(guard, test=_any([*known, *clauses]))
+            if message != _message_of(guard):
+                joint.body = [_notice(message), *guard.body[1:]]
+            return SizeCheck((), {guard: [joint]}, precondition)
+        if isinstance(guard, ast.If) and any(map(asks_about_type, walk(guard.test))):
+            break  # the sizes may exist only for the types that it lets through
+    refusal = [_notice(f"{function.name}: {MESSAGE}"), ast.Return()]
+    return SizeCheck([ast.If(_any(clauses), refusal, [])], {}, precondition)
+
+
+def _notice(message: str) -> ast.stmt:
+    return ast.Expr(build.call(build.name("print"), ast.Constant(message)))
+
+
+def _message_of(guard: ast.If) -> str:
+    match guard.body[0]:
+        case ast.Expr(value=ast.Call(args=[ast.Constant(value=str(text))])):
+            return text
+    return ""
+
+
+def _joint_message(context: Context, guard: ast.If, sizes: list[Affine]) -> str | None:
+    """What the guard prints once it tests these sizes too; None if they need their own.
+
+    Each `print` costs a dozen instructions, but a guard that only tests types compiles to none.
+    """
+    message = _message_of(guard)
+    if message.endswith(MESSAGE):
+        return message
+    # A scalar is known to be an integer only after the guard that says so.
+    has_scalar = any(symbol.parameter for size in sizes for symbol, _ in size.terms)
+    if has_scalar or not message.startswith(f"{context.facts.function.name} needs "):
+        return None
+    if message.endswith(_ALSO_NEEDED):
+        return message
+    is_run = any(
+        isinstance(node, build.ORDERINGS) or context.facts.library(node) == OVERLAP_PATH
+        for node in ast.walk(guard.test)
     )
+    return message + _ALSO_NEEDED if is_run else None
 
 
 def _as_requirement(clause: ast.Compare) -> str:

@@ -9,6 +9,7 @@ from kfix.facts.affine import Affine
 from kfix.facts.counters import change_of_type, is_confined
 from kfix.facts.ranges import Turns
 from kfix.facts.values import Scalar, integer_of
+from kfix.lowering.sites import cast
 from kfix.syntax import build
 from kfix.syntax.exits import ExitFolder, NotFoldableError, always_leaves
 from kfix.syntax.tree import bound_names, in_place_of, names_in, origin, walk
@@ -114,10 +115,7 @@ class WhileLoop:
         return build.call(maximum, code, ast.Constant(0)) if from_launch else code
 
     def _cast(self, dtype: str, code: ast.expr) -> ast.expr:
-        value = self._facts.value(code)
-        if isinstance(value, Scalar) and value.dtype.only == dtype:
-            return code
-        return build.call(self._context.library(f"numba.{dtype}", f"numpy.{dtype}"), code)
+        return cast(self._context, dtype, code)
 
     def _without_continue(self) -> list[ast.stmt] | None:
         """None if it has to stay; the counter then advances first."""

@@ -1,0 +1,67 @@
+"""Indices that cannot be negative, but for which a CUDA kernel still tests."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from kfix.facts import dtypes
+from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.values import Array, Scalar, Unknown
+from kfix.syntax.tree import index_items, names_in, own_nodes
+
+
+def needlessly_tested(facts: KernelFacts, statement: ast.stmt) -> Iterator[ast.expr]:
+    for node in own_nodes(statement):
+        if isinstance(node, ast.Subscript) and isinstance(facts.value(node.value), Array | Unknown):
+            for index in index_items(node):
+                value = facts.value(index)
+                if isinstance(value, Scalar) and value.integer and value.integer.terms:
+                    if not _is_evident(facts, index, frozenset()):
+                        if facts.state(statement).is_nonnegative(value.integer):
+                            yield index
+
+
+def is_index(facts: KernelFacts, node: ast.AST) -> bool:
+    parent = facts.parents[node]
+    if isinstance(parent, ast.Tuple):
+        node, parent = parent, facts.parents[parent]
+    return isinstance(parent, ast.Subscript) and parent.slice is node
+
+
+def _is_evident(facts: KernelFacts, node: ast.AST, visiting: frozenset[ast.AST]) -> bool:
+    """Whether the compiler sees the sign for itself, or will once `range` loops are rewritten."""
+    value = facts.value(node)
+    if isinstance(value, Scalar) and value.dtype.within(dtypes.UNSIGNED):
+        return True
+    if isinstance(value, Scalar) and isinstance(value.constant, int):
+        return value.constant >= 0
+    match node:
+        case ast.BinOp(left=left, op=ast.Add() | ast.Mult() | ast.FloorDiv(), right=right):
+            return _is_evident(facts, left, visiting) and _is_evident(facts, right, visiting)
+        case ast.BinOp(op=ast.Mod(), right=right) if getattr(facts.value(right), "constant", None):
+            return True
+        case ast.Call(func=function, args=arguments):
+            path = facts.library(function) or ""
+            if path == "builtins.max" or path.endswith(".int64"):
+                return any(_is_evident(facts, argument, visiting) for argument in arguments)
+        case ast.Name():
+            return all(
+                _defines_evident(facts, definition, visiting | {definition})
+                for definition in facts.flow.definitions_seen(node) - visiting
+            )
+    return False
+
+
+def _defines_evident(facts: KernelFacts, definition: ast.AST, visiting: frozenset[ast.AST]) -> bool:
+    match facts.parents.get(definition):
+        case ast.For():
+            return True
+        case ast.Assign(value=value):
+            return _is_evident(facts, value, visiting)
+        case ast.AugAssign() as update:  # the counter of a `while` loop, whose test bounds it
+            tests = [
+                loop.test for loop in facts.loops_around(update) if isinstance(loop, ast.While)
+            ]
+            return bool(names_in(update.target) & names_in(*tests))
+    return False

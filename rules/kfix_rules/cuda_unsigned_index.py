@@ -1,0 +1,107 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from kfix.context import Context
+from kfix.discover.options import Target
+from kfix.facts.counters import ignores_integer_type
+from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.values import integer_of
+from kfix.facts.wraparound import is_index, needlessly_tested
+from kfix.lowering.sites import cast, replaced
+from kfix.rule import Change, Rule
+from kfix.syntax import build
+from kfix.syntax.tree import LOOPS, Edits, bound_names, names_in, walk, walk_statements
+
+
+def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
+    facts = context.facts
+    if not (loops := facts.loops_around(statement)) and not context.settings.is_measured:
+        return
+    for index in needlessly_tested(facts, statement):
+        if _pays(facts, index, loops):
+            edits = _at_definition(context, index) or _for_rest_of_block(context, index)
+            edits = edits or {statement: [replaced(statement, {index: _unsigned(context, index)})]}
+            yield Change(f"index with `{ast.unparse(index)}` as an unsigned integer", edits)
+
+
+def _pays(facts: KernelFacts, index: ast.expr, loops: list[ast.For | ast.While]) -> bool:
+    """A kernel that has loops spends its time on the indices that change in the innermost."""
+    body = loops[0].body if loops else facts.function.body
+    for inner in walk_statements(body):
+        if isinstance(inner, LOOPS) and not ((turns := facts.turns(inner)) and turns.count):
+            return False
+    if not loops:
+        return True
+    # An unrolled loop leaves constant offsets, whose tests the compiler shares.
+    return bool(names_in(index) & bound_names(loops[0]))
+
+
+def _unsigned(context: Context, code: ast.expr) -> ast.expr:
+    return cast(context, "uint64", code)
+
+
+def _at_definition(context: Context, index: ast.expr) -> Edits | None:
+    """`at = uint64(...)`, for a variable that does nothing but index."""
+    facts = context.facts
+    seen = facts.flow.definitions_seen(index) if isinstance(index, ast.Name) else ()
+    match [facts.parents.get(definition) for definition in seen]:
+        case [ast.Assign(value=value, targets=[ast.Name()]) as definition]:
+            number = integer_of(facts.value(value))
+            if number and facts.state(definition).is_nonnegative(number):
+                if ignores_integer_type(facts, value):
+                    return {definition: [replaced(definition, {value: _unsigned(context, value)})]}
+    return None
+
+
+def _for_rest_of_block(context: Context, index: ast.expr) -> Edits | None:
+    """`i = uint64(i)`, once the tests of `i` are over and several subscripts are left."""
+    facts, statement = context.facts, context.facts.statement_of(index)
+    if not isinstance(index, ast.Name) or not facts.is_plain_local(index.id):
+        return None
+    if facts.loops_around(statement):
+        return None
+    mentions = [n for n in walk(facts.function) if isinstance(n, ast.Name) and n.id == index.id]
+    rest = mentions[mentions.index(index) :]
+    block = facts.block_of(statement)
+    inside = {node for later in block[block.index(statement) :] for node in walk(later)}
+    uses = [node for node in mentions if node in inside]
+    if len(uses) < 2 or not inside.issuperset(rest) or not all(is_index(facts, n) for n in uses):
+        return None
+    return {statement: [build.assign(index.id, _unsigned(context, index)), statement]}
+
+
+RULE = Rule(
+    name="cuda-unsigned-index",
+    target=Target.CUDA,
+    propose=propose,
+    summary="On CUDA, give an index that cannot be negative an unsigned type.",
+    why="""
+        Numba tests every signed index, to count a negative one from the end. In a loop the test
+        also keeps the compiler from stepping a pointer, which can triple the instructions.
+    """,
+    safety="""
+        The index must be known not to be negative. Only the subscripts see the unsigned value.
+        Plain kfix casts the indices that change in an innermost loop, and whose sign the compiler
+        cannot see. In a kernel with no loop the gain is small, so there only `kfix tune` does it.
+    """,
+    before="""
+        @cuda.jit
+        def window_sums(x, out):
+            i = cuda.grid(1)
+            k = 0
+            while k < 40:
+                out[i] += x[i + k]
+                k += 1
+    """,
+    after="""
+        @cuda.jit
+        def window_sums(x, out):
+            i = cuda.grid(1)
+            k = 0
+            while k < 40:
+                out[i] += x[np.uint64(i + k)]
+                k += 1
+    """,
+)
