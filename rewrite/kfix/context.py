@@ -92,6 +92,8 @@ class Context:
         library, _, member = path.partition(".")
         if library == "numpy":
             yield from ((Import("numpy", n, False), f"{n}.{member}") for n in _NEW_NUMPY_NAMES)
+        elif library == "math":
+            yield Import("math", "math", False), path
         elif self._imports_numba_outright and "." not in member:
             yield Import("numba", member, True), member
 

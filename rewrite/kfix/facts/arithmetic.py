@@ -124,6 +124,8 @@ def _integer(machine: Machine, name: str, numbers: list[Affine]) -> Affine | Non
             return state.symbols.built(
                 "quotient", a, b, known, lows=[ZERO] * known, highs=[a] * known
             )
+        case "//" | "%", [a, b] if machine.on_cuda and all(map(state.is_nonnegative, numbers)):
+            return state.symbols.fresh(ZERO, a if name == "//" else b).value  # 0 if `b` is 0
     return None
 
 
