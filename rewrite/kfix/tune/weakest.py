@@ -152,12 +152,8 @@ def _quality(outcome: Outcome) -> tuple[int, int, list[str]]:
     ranges = (node.iter for node in ast.walk(outcome.function) if isinstance(node, ast.For))
     bounds = (getattr(turns, "args", [turns]) for turns in ranges)
     open_ended = sum(not all(isinstance(b, ast.Constant) for b in each) for each in bounds)
-<<<<<<< ours
-    in_degrees = (s for s in outcome.steps if s.rule.may_lose or s.rule.target is Target.CUDA)
+    in_degrees = (s for s in outcome.steps if s.rule.may_lose or s.rule.target is not Target.CPU)
     forms = [step.change.message for step in in_degrees]
-=======
-    forms = [s.change.message for s in outcome.steps if s.rule.target is not Target.CPU]
->>>>>>> theirs
     return outcome.allocations, open_ended, forms
 
 
