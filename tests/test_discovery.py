@@ -4,6 +4,7 @@ from textwrap import dedent
 
 import pytest
 
+from kfix.api import rewrite_bytes
 from kfix.discover.kernels import Kernels
 from kfix.discover.modules import Module
 from kfix.discover.options import UNKNOWN, UNSET
@@ -134,3 +135,25 @@ def test_wrappers_from_the_settings():
 def test_options(head, options, expected):
     (kernel,) = kernels(f"from numba import njit\n{head}\n@njit({options})\ndef f(): pass\n").found
     assert kernel.options.flag("fastmath") is expected
+
+
+@pytest.mark.parametrize(
+    ("imports", "call"),
+    [("from .shapes import corner", "corner"), ("from . import shapes", "shapes.corner")],
+)
+def test_callee_in_another_module_gives_facts_but_no_code(tmp_path, imports, call):
+    head = "import numpy as np\nfrom numba import njit\n"
+    (tmp_path / "__init__.py").touch()
+    callee = f"{head}SIZE = 3\n@njit\ndef corner(i):\n    return np.full({{}}, np.sqrt(i))\n"
+    caller = (
+        f"{head}{imports}\n@njit\ndef f(n):\n    out = np.zeros((n, 3))\n"
+        f"    for i in range(n):\n        out[i] = {call}(i) * 2.0\n    return out\n"
+    )
+
+    def rewritten(size):
+        (tmp_path / "shapes.py").write_text(callee.format(size))
+        return rewrite_bytes(caller.encode(), tmp_path / "main.py").rewritten.decode()
+
+    assert "out[i, k] =" in rewritten("3")
+    assert "np.full" not in rewritten("3")
+    assert rewritten("SIZE") == caller  # whoever imports `shapes` may set it

@@ -20,7 +20,7 @@ from kfix.facts.values import Array
 from kfix.lowering.operands import bind
 from kfix.lowering.rearranged import Rearranged
 from kfix.lowering.space import element_count, is_short, is_uniform
-from kfix.lowering.temporaries import allocated_name, read_definition
+from kfix.lowering.temporaries import allocated_name, one_by_one, read_definition
 from kfix.lowering.terms import OperationTerm, Term
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax.tree import substitute, substitute_own
@@ -30,6 +30,8 @@ _MOST_USERS = 2
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts = context.facts
+    if parts := one_by_one(facts, statement):
+        yield Change("assign the temporaries one by one", {statement: parts}, brought_in=parts)
     target = allocated_name(facts, statement)
     if target is None or not facts.is_plain_local(target.id):
         return

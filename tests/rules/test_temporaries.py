@@ -134,3 +134,23 @@ def test_refusals(body, reason):
         """,
         reason,
     )
+
+
+def test_temporaries_assigned_together_and_converted():
+    code = """
+        @njit("(int32[:, ::1], float32[:, ::1])")
+        def f(x, y):
+            assert x.shape == y.shape
+            out = np.zeros(x.shape[0])
+            for i in range(1, x.shape[0]):
+                # both at once
+                u, v = x[i] * x[i - 1], y[i] - y[i - 1]
+                out[i] = np.sum(u.astype(np.float32) * v)
+            return out
+    """
+
+    def call():
+        return data(4, 5, dtype=np.int32) * 999, data(4, 5, dtype=np.float32)
+
+    text = assert_same(code, call, rules="fuse-temporary fuse-reduction")
+    assert "np.sum" not in text

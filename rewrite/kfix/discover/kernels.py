@@ -42,6 +42,7 @@ class BorrowedKernel:
 class Kernels:
     def __init__(self, module: Module, wrappers: Mapping[str, str]) -> None:
         self._module, self._decorators = module, Decorators(wrappers)
+        self._wrappers, self._neighbours = wrappers, dict[Module, Kernels]()
         self._by_node: dict[ast.FunctionDef, Kernel] = {}
         self.borrowed: list[BorrowedKernel] = []
         self._search(module.scope)
@@ -51,6 +52,15 @@ class Kernels:
     def behind(self, written: Written) -> Kernel | None:
         """The kernel that a call of this function, or of this `njit(f)`, runs."""
         return self._by_handle.get(written.node)
+
+    def elsewhere(self, written: Written) -> Kernel | None:
+        """The same, for a definition in any module of the package."""
+        module = written.scope.module
+        if module is self._module:
+            return self.behind(written)
+        if module not in self._neighbours:
+            self._neighbours[module] = Kernels(module, self._wrappers)
+        return self._neighbours[module].behind(written)
 
     def _search(self, scope: Scope) -> None:
         for node in scope.definitions:

@@ -13,7 +13,7 @@ from kfix.facts.values import Array, Callee, Scalar
 # With the number of arguments that they take before an output.
 _TAKE_VALUES = {
     **dict.fromkeys(("copy", "linalg.norm", "amin", "amax", "trace"), 1),
-    **dict.fromkeys((*REDUCTIONS, "dot", "cross", "outer"), 2),
+    **dict.fromkeys((*REDUCTIONS, "dot", "cross", "outer", "astype"), 2),
     "where": 3,
 }
 

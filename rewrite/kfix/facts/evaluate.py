@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import TYPE_CHECKING
 
+from kfix.discover.modules import dotted_path
 from kfix.discover.scopes import Scope
 from kfix.facts import dtypes, launch, subscripts
 from kfix.facts.affine import ONE, ZERO, fixed
@@ -211,7 +212,9 @@ class Evaluator:
         machine = self.machine
         receiver: tuple[Value, ...] = ()
         function: Value
-        if isinstance(node.func, ast.Attribute) and node.func.attr in METHODS:
+        if imported := self._kernel_of_module(node.func):
+            function = self.record.values[node.func] = imported
+        elif isinstance(node.func, ast.Attribute) and node.func.attr in METHODS:
             base = self.value(node.func.value)
             if isinstance(base, Unknown) and not base.view and node.func.attr == "astype":
                 base = machine.must_be_array(base) or base
@@ -237,6 +240,13 @@ class Evaluator:
         if isinstance(function, (Callee, Closure)):
             return self._run(node, function, call)
         return machine.anything()
+
+    def _kernel_of_module(self, function: ast.expr) -> Callee | None:
+        """As in `geometry.distance(a, b)`."""
+        path = dotted_path(function) if isinstance(function, ast.Attribute) else None
+        if path is None or path.partition(".")[0] in self._frame.local_names:
+            return None
+        return self._program.imported_kernel(path, self._frame.scope)
 
     def _library(self, call: Invocation) -> Value:
         handler = _HANDLERS.get(call.path)

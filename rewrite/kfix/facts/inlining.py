@@ -58,6 +58,8 @@ def obstacle_in_kernel(
 ) -> str | None:
     """What the callee's decorator, or its view of the module, does that the caller's would not."""
     options, program = callee.options, facts.program
+    if not program.owns(callee):
+        return "it is defined in another module"
     if options.target is not Target.CPU or options.decorator not in ("njit", "register_jitable"):
         return "it is not a plain CPU kernel"
     if facts.kernel in program.reached_from(callee):

@@ -40,6 +40,8 @@ class Program:
         return self.rewritten.get(kernel) or self._copies[kernel]
 
     def global_value(self, name: str, scope: Scope, state: State) -> Value:
+        if scope.module is not self.module:  # its users may set its constants
+            return self._function_or_module(name, scope) or state.unknown()
         if name in self.imports or name in self.supposed:
             return Library(self.supposed.get(name) or self.imports[name].meaning)
         if callable_value := self._function_or_module(name, scope):
@@ -65,14 +67,30 @@ class Program:
         return self._globals[name, scope]
 
     def _look_up(self, name: str, scope: Scope) -> Library | Callee | None:
-        if set(self.module.meanings_of(name, scope)) == _RANGES:
+        if set(scope.module.meanings_of(name, scope)) == _RANGES:
             return Library("numba.prange")
         match definition(build.name(name), scope):
             case Imported(path=path) if path not in LIBRARY_VALUES:
                 return Library(path)
-            case Written() as written if kernel := self.kernels.behind(written):
+            case Written() as written if kernel := self.kernels.elsewhere(written):
                 return Library(OVERLAP_PATH) if is_overlap_test(kernel.node) else Callee(kernel)
+        return self.imported_kernel(name, scope)
+
+    def imported_kernel(self, path: str, scope: Scope) -> Callee | None:
+        """A kernel in another module of the package. It gives facts, but is never copied."""
+        match scope.module.meanings_of(path, scope):
+            case (Written() as only,) if scope.module.sole_binding(path.partition(".")[0], scope):
+                kernel = (
+                    self.kernels.elsewhere(only) if only.scope.module is not scope.module else None
+                )
+                is_settled = kernel and kernel.scope.module.sole_binding(
+                    kernel.node.name, kernel.scope
+                )
+                return Callee(kernel) if kernel and is_settled else None
         return None
+
+    def owns(self, kernel: Kernel) -> bool:
+        return kernel.scope.module is self.module
 
     # The call graph, as the file was written.
 

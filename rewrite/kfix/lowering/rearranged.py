@@ -78,6 +78,8 @@ def read_rearranged(reader: Reader, node: ast.expr) -> Term | None:
                 return _sum_along(reader, node, arguments, array)
             if name in ("eye", "identity") and array.dtype.only == "float64":
                 return _identity(reader.allocation(node, node.args))
+            if name == "astype" and array.dtype.only in dtypes.FLOATS:
+                return _converted(reader, node, arguments[0], array)
             if name == "where" and array.dtype.only:
                 return _choice(reader, node, array)
             if name in ("dot", "outer", "cross") and len(arguments) == 2:
@@ -149,6 +151,20 @@ def _choice(reader: Reader, node: ast.Call, array: Array) -> Term | None:
     return Rearranged(
         array.shape, array.dtype, parts, write, any(part.must_unroll for part in parts)
     )
+
+
+def _converted(reader: Reader, node: ast.Call, source: ast.expr, array: Array) -> Term | None:
+    """To floats only: plain Python raises where an array of integers wraps."""
+    values, dtype = reader.known_array(source, 1), array.dtype.only
+    if not dtype or not values.dtype.within(dtypes.REAL) or reader.facts.may_be_parallel:
+        return None
+    reader.allocation(node, node.args)
+    inner = reader.read(source, len(array.shape))
+
+    def write(writer: Writer, at: Sequence[Position]) -> ast.expr:
+        return writer.cast(dtype, inner.element(writer, at))
+
+    return Rearranged(array.shape, array.dtype, [inner], write, inner.must_unroll)
 
 
 def _identity(array: Array) -> Term:

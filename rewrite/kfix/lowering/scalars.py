@@ -27,6 +27,7 @@ from kfix.syntax.tree import (
     clone,
     index_items,
     names_in,
+    origin,
     same_code,
     substitute,
     variant,
@@ -248,12 +249,19 @@ class Scalars:
         return any(map(self._facts.loops_around, self._definitions))
 
 
+def _without_cast(code: ast.expr) -> ast.expr:
+    match code:
+        case ast.Call(func=ast.Attribute(attr=name) | ast.Name(id=name), args=[inner]):
+            return inner if name in dtypes.ALL and origin(code) is None else code
+    return code
+
+
 def _assignments(statement: ast.Assign, pairs: list[tuple[str, ast.expr]]) -> list[ast.stmt]:
     """One for each, or `x0 = x1 = x2 = 0.0`."""
     values = [value for _, value in pairs]
     if (
         values
-        and isinstance(values[0], ast.Constant)
+        and isinstance(_without_cast(values[0]), ast.Constant)
         and all(same_code(v, values[0]) for v in values)
     ):
         return [

@@ -12,6 +12,8 @@ from kfix.lowering.exactness import ensure_exact
 from kfix.lowering.reader import Reader
 from kfix.lowering.terms import Term, ViewTerm
 from kfix.rule import Refusal
+from kfix.syntax import build
+from kfix.syntax.tree import names_in
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,28 @@ def allocated_name(facts: KernelFacts, statement: ast.stmt) -> ast.Name | None:
             allocates = isinstance(facts.value(value), Array) and facts.effects(value).allocations
             return target if is_new and allocates else None
     return None
+
+
+def one_by_one(facts: KernelFacts, statement: ast.stmt) -> list[ast.stmt]:
+    """`u, v = a - b, c - d` as two statements, if that is the same and arrays are made."""
+    match statement:
+        case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.Tuple(elts=values)):
+            names = [
+                t.id for t in targets if isinstance(t, ast.Name) and facts.is_plain_local(t.id)
+            ]
+            if (
+                len(names) != len(values)
+                or len(names) != len(targets)
+                or not facts.effects(statement).allocations
+            ):
+                return []
+            if any(
+                isinstance(v, ast.Starred) or names_in(v) & set(names[:n])
+                for n, v in enumerate(values)
+            ):
+                return []
+            return [build.assign(name, value) for name, value in zip(names, values, strict=True)]
+    return []
 
 
 def read_definition(context: Context, statement: ast.stmt) -> Definition:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
+from pathlib import Path
 from textwrap import dedent, fill
 
+from kfix.discover.options import Target
 from kfix.facts.overlap import OVERLAP_SOURCE
 from kfix.rule import Rule
 
+MEASURED = Path(__file__).with_name("rule_ranges.json")  # written by `make bench`
 _OVERLAP_NOTE = (
     "Numba cannot ask whether two arrays overlap. Copy this function into the module as it is, and"
     " kfix reads `assert not _overlap(a, b)` as a fact:"
@@ -29,6 +33,10 @@ def rule_page(rule: Rule) -> str:
         *(["becomes", _code(rule.after)] if rule.after else ["gets a hint, and is not changed."]),
         _paragraph(f"**Safety.** {rule.safety}"),
     ]
+    if measured := json.loads(MEASURED.read_text()).get(rule.name):
+        unit = "as few instructions" if rule.target is Target.CUDA else "as fast"
+        least, most = (f"{gain:g}x ({where})" for gain, where in measured.values())
+        parts.append(_paragraph(f"**Measured.** From {least} to {most} {unit}."))
     if rule.may_lose:
         parts.append(
             "It can lose, so plain `kfix` only hints at it; `kfix tune` measures it first."

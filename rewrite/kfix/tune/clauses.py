@@ -138,8 +138,14 @@ def in_words(clauses: Sequence[Clause]) -> str:
     alike: dict[str, list[str]] = defaultdict(list)
     for name, words in adjectives.items():
         alike[" ".join(words)].append(name)
-    typed = [
-        f"{words} {' and '.join(filter(None, (', '.join(names[:-1]), names[-1])))}"
-        for words, names in alike.items()
-    ]
-    return "; ".join([*typed, *(clause.words for clause in clauses if not clause.about)])
+    apart: dict[str, list[str]] = defaultdict(list)
+    for clause in (clause for clause in clauses if clause.kind is Kind.APART):
+        head, _, other = clause.words.rpartition(" ")
+        apart[head].append(other)
+    related = [c.words for c in clauses if not c.about and c.kind is not Kind.APART]
+    return "; ".join([*_listed(alike), *related, *_listed(apart)])
+
+
+def _listed(groups: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    for words, names in groups.items():
+        yield f"{words} {' and '.join(filter(None, (', '.join(names[:-1]), names[-1])))}"

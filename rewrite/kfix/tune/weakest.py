@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Callable, Sequence
 
 from kfix.context import Context
@@ -29,6 +28,7 @@ from kfix.tune.clauses import (
     pin_clauses,
     precondition,
 )
+from kfix.tune.compact import compacted
 from kfix.tune.cuda_clauses import cuda_clauses, cuda_precondition
 from kfix.tune.seen import quantity_in, supposing
 
@@ -93,7 +93,7 @@ class Chooser:
 
         # The narrowest go first, so that a weaker one is still there to stand in.
         kept = _shrunk(sorted(clauses, key=lambda clause: clause.kind)[::-1], [], suffices)
-        return _compacted([clause for clause in clauses if clause in kept], self._seen)
+        return compacted([clause for clause in clauses if clause in kept], self._seen)
 
     def _can_test_overlap(self) -> bool:
         context, scope = self._context, self._context.facts.frame.scope
@@ -168,33 +168,3 @@ def _shrunk(
     first, second = doubtful[: len(doubtful) // 2], doubtful[len(doubtful) // 2 :]
     first = _shrunk(first, others + second, suffices)
     return first + _shrunk(second, others + first, suffices)
-
-
-def _compacted(clauses: list[Clause], seen: KernelSeen) -> list[Clause]:
-    """`a.shape != (3, 3)` or `a.shape != b.shape` in place of a test for each axis."""
-    ranks = {
-        p.name: min(p.ranks) for p in seen.parameters if p.kind == "array" and len(p.ranks) == 1
-    }
-    for name, rank in ranks.items():
-        pins = [
-            next(
-                (c for c in clauses if re.fullmatch(rf"{name}\.shape\[{axis}\] != \d+", c.rejects)),
-                None,
-            )
-            for axis in range(rank)
-        ]
-        if rank > 1 and all(pins):
-            lengths = [pin.rejects.split()[-1] for pin in pins if pin]
-            whole = Clause(
-                Kind.RANK, f"{name}.shape != ({', '.join(lengths)})", "x".join(lengths), name
-            )
-            clauses = [
-                whole,
-                *(c for c in clauses if c not in pins and (c.kind, c.about) != (Kind.RANK, name)),
-            ]
-    for a, b in ((a, b) for a in ranks for b in ranks if a != b and ranks[a] == ranks[b]):
-        axes = {f"{a}.shape[{axis}] != {b}.shape[{axis}]" for axis in range(ranks[a])}
-        if axes <= {clause.rejects for clause in clauses}:
-            same = Clause(Kind.LENGTH, f"{a}.shape != {b}.shape", f"{a}.shape == {b}.shape")
-            clauses = [*(clause for clause in clauses if clause.rejects not in axes), same]
-    return clauses
