@@ -8,14 +8,15 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
-from page import Row, write_page
+from page import SUITES, Row, write_page
 from peer import compiled_by_pythran
 
 ROOT = Path(__file__).parents[1]
 CORPUS = ROOT / "corpus"
-PLAIN_SUITES = ("closures", "cuda")
+PEERS = ROOT / "build" / "peers"
 
 
 def output_of(folder: Path, *words: str | Path) -> str:
@@ -43,15 +44,13 @@ def measured(sample: Path, folder: Path, peer: Path | None) -> Row:
     rewritten = Path(shutil.copyfile(original, folder / "rewritten.py"))
     rounds = sample.name in (CORPUS / "rounding.txt").read_text().split()
     command = (
-        [rewritten.name] if suite in PLAIN_SUITES else ["tune", rewritten.name, "--call", "run()"]
+        [rewritten.name] if suite == "closures" else ["tune", rewritten.name, "--call", "run()"]
     )
     start = time.perf_counter()
     output_of(folder, "-m", "kfix", *command, "--write", *["--allow", "rounding"] * rounds)
     seconds = time.perf_counter() - start
     length = len(rewritten.read_bytes().splitlines()) / len(original.read_bytes().splitlines())
     versions = (original, rewritten, expert)
-    if suite == "cuda":
-        return Row(suite, sample.name, probe(folder, "sass", *versions), [], None, length, seconds)
     times = probe(folder, "run", *versions, *filter(None, [peer]))
     compiling = [probe(folder, "compile", version)[0] for version in versions]
     peer_gain = times[0] / times[3] if peer else None
@@ -59,15 +58,14 @@ def measured(sample: Path, folder: Path, peer: Path | None) -> Row:
 
 
 def main() -> None:
-    samples = [kernel.parent for kernel in sorted(CORPUS.glob("*/*/kernel.py"))]
-    with tempfile.TemporaryDirectory() as scratch:
-        folders = [Path(tempfile.mkdtemp(dir=scratch)) for _ in samples]
-        with ThreadPoolExecutor(os.cpu_count()) as pool:  # before anything is timed
-            peers = list(pool.map(compiled_by_pythran, samples, folders))
-        rows = []
-        for sample, folder, peer in zip(samples, folders, peers, strict=True):
-            rows.append(measured(sample, folder, peer))
-            print(rows[-1], flush=True)
+    samples = [k.parent for suite in SUITES for k in sorted(CORPUS.glob(f"{suite}/*/kernel.py"))]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:  # before anything is timed
+        peers = list(pool.map(partial(compiled_by_pythran, cache=PEERS), samples))
+    rows = []
+    for sample, peer in zip(samples, peers, strict=True):
+        with tempfile.TemporaryDirectory() as folder:
+            rows.append(measured(sample, Path(folder), peer))
+        print(rows[-1], flush=True)
     write_page(rows, ROOT / "docs")
 
 

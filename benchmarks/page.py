@@ -16,6 +16,14 @@ SUITES = {
     "programs": "Whole programs, `kfix tune`",
     "textbook": "Textbook kernels, `kfix tune`",
 }
+SWEEP = """
+    The page of [rules](rules.md) gives each rule's range. `benchmarks/sweep.py` applies the rule to
+    one kernel and times both versions on 65,536 elements in rows of 2, 16, 256 and 4,096; as
+    float64, float32 and int64 where the rule applies; in C order, in Fortran order and strided.
+    Each figure is the median ratio of 21 interleaved pairs of calls. For CUDA rules it is the ratio
+    of SASS instructions in the hot loop, or in all if there is no loop, for sm_90. Kernels are set
+    against CUDA C on [a page of their own](cuda-benchmarks.md).
+"""
 COLOURS = {"kfix": "#0969da", "expert": "#8c959f", "Pythran": "#d4720c"}
 
 
@@ -23,7 +31,7 @@ COLOURS = {"kfix": "#0969da", "expert": "#8c959f", "Pythran": "#d4720c"}
 class Row:
     suite: str
     name: str
-    costs: Sequence[float]  # of the original, kfix's and the expert's: seconds, or instructions
+    costs: Sequence[float]  # of the original, kfix's and the expert's: seconds
     compile_seconds: Sequence[float]
     peer_gain: float | None
     length: float
@@ -39,13 +47,12 @@ class Row:
 
 
 def write_page(rows: Sequence[Row], folder: Path) -> None:
-    timed = [row for row in rows if row.suite in SUITES]
     parts = ["# Benchmarks", _method(), "![Speed-up over the original, by sample](benchmarks.svg)"]
     for suite, title in SUITES.items():
-        parts += [f"## {title}", _timings([row for row in timed if row.suite == suite])]
-    parts += ["## CUDA, plain `kfix`", _counts([row for row in rows if row.suite == "cuda"])]
+        parts += [f"## {title}", _timings([row for row in rows if row.suite == suite])]
+    parts += ["## Each rule", _paragraph(SWEEP)]
     (folder / "benchmarks.md").write_text("\n\n".join(parts) + "\n")
-    (folder / "benchmarks.svg").write_text(_chart(timed))
+    (folder / "benchmarks.svg").write_text(_chart(rows))
 
 
 def _processor() -> str:
@@ -70,7 +77,11 @@ def _method() -> str:
         f"""Hardware: {_processor()}, {os.cpu_count()} cores, no GPU. Python
         {platform.python_version()}, Numba {version("numba")}, Pythran {version("pythran")}.""",
     )
-    return "\n\n".join(fill(" ".join(paragraph.split()), 100) for paragraph in paragraphs)
+    return "\n\n".join(map(_paragraph, paragraphs))
+
+
+def _paragraph(text: str) -> str:
+    return fill(" ".join(text.split()), 100, break_on_hyphens=False)
 
 
 def _timings(rows: Sequence[Row]) -> str:
@@ -86,25 +97,12 @@ def _timings(rows: Sequence[Row]) -> str:
             f" | {peer} | {compiling} | {row.length:.2f} | {row.kfix_seconds:.0f} s |"
         )
     gain = geometric_mean(row.gain for row in rows)
-    share = geometric_mean(min(row.gain / row.expert_gain, 1) for row in rows)
+    share = geometric_mean(min(r.gain / r.expert_gain, 1) for r in rows if r.expert_gain >= 1.2)
     summary = (
-        f"Geometric mean {gain:.1f}x, and {share:.2f} of the experts' gain (capped at 1 for each)."
+        f"Geometric mean {gain:.1f}x, and {share:.2f} of the experts' gain"
+        " (capped at 1, where the expert gains 1.2x or more)."
     )
     return "\n".join([*lines, "", summary])
-
-
-def _counts(rows: Sequence[Row]) -> str:
-    lines = [
-        "SASS instructions for each turn of the pair loop, for sm_90. These are static counts",
-        "and not timings: nothing has run on GPU hardware. The expert's `pair_moment` also sums",
-        "in float32.",
-        "",
-        "| Sample | Original | kfix | Expert |",
-        "|---|--:|--:|--:|",
-    ]
-    return "\n".join(
-        lines + [f"| {r.name} | {' | '.join(f'{n:.1f}' for n in r.costs)} |" for r in rows]
-    )
 
 
 def _chart(rows: Sequence[Row]) -> str:

@@ -2,7 +2,6 @@
 
 probe.py run FILE...      median seconds of each file's ENTRY, interleaved
 probe.py compile FILE     seconds that the first call spends compiling
-probe.py sass FILE...     instructions for each turn of the innermost loop, for sm_90
 """
 
 import importlib.util
@@ -49,26 +48,9 @@ def compile_times(paths: list[Path]) -> list[float]:
     return [timed_call(sample, sample) - timed_call(sample, sample)]
 
 
-def instruction_counts(paths: list[Path]) -> list[float]:
-    from kfix.measure.child.cuda import internals, sass
-
-    internals.compile_without_driver(90)
-    counts = []
-    for number, path in enumerate(paths):
-        sample = load(path, f"version{number}")
-        kernel = getattr(sample, sample.ENTRY)
-        ptx, registers = internals.compile_ptx(
-            kernel, internals.argument_types(kernel, sample.make_args()), 90
-        )
-        by_depth = sass.count_instructions(ptx, 90, registers).per_iteration()
-        counts.append(by_depth[getattr(sample, "HOT_LOOP_DEPTH", max(by_depth))])
-    return counts
-
-
 JOBS: dict[str, Callable[[list[Path]], list[float]]] = {
     "run": run_times,
     "compile": compile_times,
-    "sass": instruction_counts,
 }
 
 if __name__ == "__main__":

@@ -38,16 +38,13 @@ class DefUse:
         self._function = function
         self._seen: dict[ast.Name, frozenset[ast.AST]] = defaultdict(frozenset)
         self._exits: list[list[Reaching]] = []
-        self._opaque = [n for s in function.body for n in walk(s) if isinstance(n, _OPAQUE)]
+        opaque = (n for s in function.body for n in walk(s) if isinstance(n, _OPAQUE))
+        self._pinned = {name for node in opaque for name in names_in(node) - _own_parameters(node)}
         self._block(function.body, dict.fromkeys(parameters(function), frozenset({function})))
 
     def is_pinned(self, name: str) -> bool:
         """Whether the name is used where this analysis does not look, such as in a closure."""
-        for node in self._opaque:
-            own = parameters(node) if isinstance(node, (ast.FunctionDef, ast.Lambda)) else ()
-            if name not in own and name in names_in(node):
-                return True
-        return False
+        return name in self._pinned
 
     def reads_of(self, definition: ast.AST) -> list[ast.Name]:
         return [read for read, seen in self._seen.items() if definition in seen]
@@ -122,6 +119,10 @@ class DefUse:
         for node in nodes:
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
                 self._seen[node] |= reaching.get(node.id, frozenset())
+
+
+def _own_parameters(node: ast.AST) -> set[str]:
+    return set(parameters(node) if isinstance(node, (ast.FunctionDef, ast.Lambda)) else ())
 
 
 def _stores(nodes: Iterable[ast.AST]) -> list[ast.Name]:

@@ -73,6 +73,7 @@ class Evaluator:
     ) -> None:
         self.machine, self.record = machine, record
         self._program, self._frame, self._run = program, frame, run
+        self._global_arrays: dict[str, Array] = {}
 
     def value(self, node: ast.expr) -> Value:
         machine = self.machine
@@ -167,7 +168,12 @@ class Evaluator:
         if name in PLACEHOLDER_HANDLERS:
             return Library(name)
         if name not in frame.local_names:
-            return self._program.global_value(name, frame.scope, state)
+            known = self._global_arrays.get(name) or self._program.global_value(
+                name, frame.scope, state
+            )
+            return (
+                self._global_arrays.setdefault(name, known) if isinstance(known, Array) else known
+            )
         value = (name not in frame.volatile and state.get(name)) or state.unknown()
         if isinstance(value, Scalar) and value.number and isinstance(value.constant, int):
             return replace(value, number=replace(value.number, label=name))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from kfix.facts.affine import Symbol
@@ -67,6 +67,7 @@ class Interpreter:
         )
         self._loops: list[_Loop] = []
         self._returns: list[State] = []
+        self._assigned_in = cache(_assigned_in)  # an inner loop is run for each try of the outer
 
     def run(self, body: Sequence[ast.stmt]) -> State | None:
         """The state on return, with the value under RESULT; None if it never returns."""
@@ -261,7 +262,7 @@ class Interpreter:
     def _loop(self, statement: ast.For | ast.While) -> bool:
         machine = self.machine
         turn = self._turn_of_for(statement) if isinstance(statement, ast.For) else None
-        assigned = (_assigned_in_callee if self.frame.identity else _assigned_in)(statement)
+        assigned = (_assigned_in_callee if self.frame.identity else self._assigned_in)(statement)
         head, typed, returns = machine.state, machine.always_typed, len(self._returns)
         own: set[Symbol] = set()
         effects = machine.effects

@@ -60,8 +60,8 @@ class Effects:
         if other is NO_EFFECTS or self is NO_EFFECTS:
             return self if other is NO_EFFECTS else other
         return Effects(
-            self.reads | other.reads,
-            self.writes | other.writes,
+            self.reads | other.reads if other.reads else self.reads,
+            self.writes | other.writes if other.writes else self.writes,
             self.raises or other.raises,
             self.ordered or other.ordered,
             self.costly or other.costly,
