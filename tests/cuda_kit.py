@@ -10,10 +10,13 @@ ARCH = 90
 internals.compile_without_driver(ARCH)
 
 
+def host_kernel(kernel, arguments):
+    return HostKernel(kernel, internals.argument_types(kernel, arguments), ARCH)
+
+
 def launch_on_host(kernel, launch, arguments):
     shape = tuple((*np.atleast_1d(size).tolist(), 1, 1)[:3] for size in launch)
-    host = HostKernel(kernel, internals.argument_types(kernel, arguments), ARCH)
-    return host.launch(shape, arguments)
+    return host_kernel(kernel, arguments).launch(shape, arguments)
 
 
 def launched(kernel, launch, arguments):
@@ -22,10 +25,10 @@ def launched(kernel, launch, arguments):
 
 
 def machine_code(kernel, arguments):
-    ptx, registers = internals.compile_ptx(
-        kernel, internals.argument_types(kernel, arguments), ARCH
-    )
-    return sass.count_instructions(ptx, ARCH, registers)
+    types = internals.argument_types(kernel, arguments)
+    ptx, registers = internals.compile_ptx(kernel, types, ARCH)
+    traced = internals.compile_traced(kernel, types, ARCH)
+    return sass.count_instructions(ptx, ARCH, registers, traced)
 
 
 def assert_same_launch(code, *calls, launch=(2, 4), **settings):

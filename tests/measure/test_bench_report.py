@@ -36,12 +36,13 @@ a.py
 
   pairs
     results were compared by running the kernel's IR on the CPU
-    fewer instructions (static counts, not timings)
-    SASS for sm_90                  before  after
-    loop at depth 1, per iteration  20      10
-    instructions in all             100     120
-    registers                       32      30
-    FP64 instructions               2       0
+    fewer instructions (static counts, not timings), judged by the hot loop
+    SASS for sm_90                      before  after
+    hot loop at depth 1, per iteration  20      10
+    instructions in all                 100     120
+    registers                           32      30
+    FP64 instructions                   2       0
+    division calls                      0       0
 
 2 kernels: 2 same; 1 faster, 1 not timed.
 """
@@ -78,6 +79,7 @@ def test_json_field_names():
         "name": "relax",
         "line": 3,
         "target": "cpu",
+        "device": None,
         "equality": equality,
         "speed": speed,
         "compile_seconds": {"before": 2.5, "after": 0.5},
@@ -89,5 +91,7 @@ def test_json_field_names():
         "instructions": 100,
         "registers": 32,
         "fp64_instructions": 2,
-        "loops": [{"depth": 1, "instructions": 80, "unroll": 4, "per_iteration": 20}],
+        "division_calls": 0,
+        "hot_loop_per_iteration": 20,
+        "loops": [{"depth": 1, "line": None, "instructions": 80, "unroll": 4, "per_iteration": 20}],
     }

@@ -4,6 +4,7 @@ from importlib.util import find_spec
 
 import pytest
 
+from kfix.measure.errors import BenchError
 from kfix.measure.plan import BenchOptions
 from kfix.report.bench import render_bench
 from measure.bench_kit import assert_verdict, pair, result, run
@@ -40,7 +41,12 @@ SOURCE = """
 
     @cuda.jit
     def shuffles(x):
-        x[0] = cuda.shfl_sync(-1, x[0], 0)
+        x[cuda.laneid] = cuda.shfl_sync(-1, x[cuda.laneid], 3)
+        x[cuda.laneid] += cuda.shared.array(0, float32).size
+
+    @cuda.jit
+    def whole_grid(x):
+        cuda.cg.this_grid().sync()
 
     @cuda.jit
     def huge(counts):
@@ -58,7 +64,11 @@ SOURCE = """
         assert x[0] == 14 and x[8] == 30
 
         refused[1, 4](np.zeros(4))
-        shuffles[1, 32](np.zeros(1, np.int32))
+        lanes = cuda.managed_array(cuda.get_current_device().WARP_SIZE, np.int32)
+        lanes[3] = cuda.is_available()
+        shuffles[1, 32, 0, 48](lanes)
+        assert lanes.tolist() == 32 * [13]
+        whole_grid[1, 32](lanes)
         counts = np.zeros(1)
         huge[(2**20, 2**10), 1024](counts)
         assert counts[0] == 2**40
@@ -68,6 +78,7 @@ EDITS = {
     "import cuda, float32": "import cuda, float32, uint32",
     "for k in range(table.shape[1]):": "k = uint32(0)\n        while k < uint32(table.shape[1]):",
     "square(table[row, k])": "square(table[row, k])\n            k = uint32(k + 1)",
+    "float32).size": "float32).size + 1",
     "f4[:]": "f4[::1]",
     "tile[7 - cuda.threadIdx.x]": "tile[cuda.threadIdx.x]",
     "    x[cuda.grid(1)] = 1": "    if len(x) > 2:\n        print('too large')\n        return",
@@ -76,7 +87,7 @@ EDITS = {
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
-    changed = {"row_sums", "reverse", "refused", "shuffles", "huge"}
+    changed = {"row_sums", "reverse", "refused", "shuffles", "whole_grid", "huge"}
     file = pair(tmp_path_factory.mktemp("cuda") / "gpu.py", SOURCE, EDITS, changed=changed)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CUDA_VISIBLE_DEVICES", "")
@@ -89,7 +100,8 @@ def report(tmp_path_factory):
         ("row_sums", "same", ""),
         ("reverse", "differs", "argument `x` at [0] is 0.0, not 14.0"),
         ("refused", "differs", "its size or type check refused this launch"),
-        ("shuffles", "not checked", "shfl"),
+        ("shuffles", "differs", "argument `x` at [0] is 14, not 13"),
+        ("whole_grid", "not checked", "it uses cooperative groups"),
         ("huge", "same", "of 1,099,511,627,776 threads only"),
     ],
 )
@@ -106,10 +118,28 @@ def test_a_while_loop_has_fewer_instructions_and_is_not_called_faster(report):
 
 
 def test_instructions_are_counted_for_a_kernel_that_cannot_run_here(report):
-    assert result(report, "shuffles").code.verdict == "as many instructions"
+    assert result(report, "whole_grid").code.verdict == "as many instructions"
 
 
 def test_a_workload_that_fails_on_partial_results_gives_warnings(report):
-    assert any("shuffles was not run" in warning for warning in report.warnings)
+    assert any("whole_grid was not run" in warning for warning in report.warnings)
     assert any("huge is too large" in warning for warning in report.warnings)
     assert "AssertionError" in report.warnings[-1]
+
+
+def test_a_workload_that_was_told_of_a_gpu_gives_a_warning(report):
+    assert "told of one" in report.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        "ModuleNotFoundError(\"No module named 'cupy'\")",
+        "type('CUDARuntimeError', (Exception,), {'__module__': 'cupy_backends.cuda.api.runtime'})"
+        "('cudaErrorInsufficientDriver: CUDA driver version is insufficient')",
+    ],
+)
+def test_a_cupy_script_is_told_that_it_needs_a_gpu(tmp_path, failure):
+    source = f"raise {failure}\n@cuda.jit\ndef f(): pass"
+    with pytest.raises(BenchError, match="uses CuPy, which needs a GPU"):
+        run(pair(tmp_path / "script.py", source, {}, changed={"f"}))

@@ -88,6 +88,7 @@ def _replayed(subject: _Subject, replay: Replay) -> KernelResult:
         replay.compile_seconds_before,
         replay.compile_seconds_after,
         next((call.code for call in reversed(replay.calls) if call.code), None),
+        device=replay.device,
     )
 
 

@@ -21,6 +21,7 @@ class Replay:
     compile_seconds_before: float | None
     compile_seconds_after: float | None
     warnings: tuple[str, ...]
+    device: str | None = None
 
 
 def replay_kernel(
@@ -41,7 +42,8 @@ def replay_kernel(
         cold.run(deadline - time.monotonic())
         after = cold.compile_seconds()
     warnings = tuple(dict.fromkeys(entry["text"] for entry in job.journal.read("warning")))
-    return Replay(results, before, after, warnings)
+    device = next((entry["name"] for entry in job.journal.read("device")), None)
+    return Replay(results, before, after, warnings, device)
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,7 @@ class Loop:
     instructions: int  # its own, without those of nested loops
     unroll: int  # turns of the source loop in one turn of this one
     aside: bool = False  # it only tallies, with atomics, what the loop around it works out
+    line: int | None = None  # in the source of its side
 
     @property
     def per_iteration(self) -> float:
@@ -145,6 +146,7 @@ class KernelResult:
     compile_seconds_after: float | None = None
     code: CodeComparison | None = None  # of the largest launch
     called_by: tuple[str, ...] = ()  # replayed kernels that refer to this one
+    device: str | None = None  # the GPU that a CUDA kernel ran on; None if it ran on the CPU
 
 
 @dataclass(frozen=True)

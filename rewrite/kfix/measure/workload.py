@@ -1,5 +1,6 @@
 """Runs the workload once, with the recorder hooked in."""
 
+import re
 import shlex
 import shutil
 import time
@@ -12,6 +13,8 @@ from .process import Exit, run_child
 from .workspace import CHILD_PACKAGE, Workspace
 
 PROGRESS_SECONDS = 10
+NO_CUPY = re.compile(r"No module named 'cupy|^cupy\S*: cudaError(InsufficientDriver|NoDevice)")
+NO_DRIVER = re.compile(r"CudaSupportError|only a real GPU")
 
 
 def workload_command(
@@ -57,19 +60,24 @@ def run_workload(
         raise BenchError(f"cannot run {shlex.join(command)}: {error.strerror}") from error
     if fatal := workspace.recording.read("fatal"):
         raise BenchError(fatal[0]["text"])
-    if end.code is None:
-        raise BenchError(f"the workload did not finish within {timeout:g} s")
     incomplete = [entry["text"] for entry in workspace.recording.read("incomplete launch")]
     warnings = [entry["text"] for entry in workspace.recording.read("warning")] + incomplete
     if end.code != 0:
+        failure = _failure(end, command, timeout)
         if not incomplete:
-            raise BenchError(_failure(end, command))
+            raise BenchError(failure)
         # We gave it wrong results, so its failure is no fault of its own.
-        warnings.append(f"after that, {_failure(end, command)}")
+        warnings.append(f"after that, {failure}")
     return list(dict.fromkeys(warnings))
 
 
-def _failure(end: Exit, command: Sequence[str]) -> str:
+def _failure(end: Exit, command: Sequence[str], timeout: float) -> str:
+    if end.code is None:
+        return f"the workload did not finish within {timeout:g} s"
+    if NO_CUPY.search(end.last_line):
+        return f"the workload uses CuPy, which needs a GPU and its driver: {end.last_line}"
+    if NO_DRIVER.search(end.last_line):
+        return f"the workload asks for something that needs a GPU: {end.last_line}"
     if end.last_line.endswith("No module named 'numba'"):
         return missing_numba(command[0] if "python" in command[0] else "python")
     return f"the workload failed ({end.cause})" + (f": {end.last_line}" if end.last_line else "")

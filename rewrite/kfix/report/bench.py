@@ -76,8 +76,9 @@ def _details(kernel: KernelResult, tolerance: float) -> Iterator[str]:
     if check.error is not None and (check.error or check.verdict == "same"):
         yield f"largest relative error {check.error:.2g} (tolerance {tolerance:g})"
     if kernel.target == "cuda" and check.verdict == "same":
-        yield "results were compared by running the kernel's IR on the CPU"
-    if pace.reason and kernel.target == "cpu":
+        where = f"on {kernel.device}" if kernel.device else "by running the kernel's IR on the CPU"
+        yield f"results were compared {where}"
+    if pace.reason:
         yield f"{pace.verdict}: {pace.reason}"
     timed = [call for call in kernel.calls if call.pace.timing]
     if len(timed) > 1:
@@ -93,13 +94,16 @@ def _machine_code(code: CodeComparison) -> Iterator[str]:
     rows = [(f"SASS for sm_{code.arch}", "before", "after")]
     for depth in sorted(old.keys() | new.keys()):
         counts = [f"{round(side[depth], 1):g}" if depth in side else "-" for side in (old, new)]
-        rows.append((f"loop at depth {depth}, per iteration", counts[0], counts[1]))
+        name = "hot loop" if before.hot_loop and before.hot_loop.depth == depth else "loop"
+        rows.append((f"{name} at depth {depth}, per iteration", counts[0], counts[1]))
     rows += [
         ("instructions in all", str(before.instructions), str(after.instructions)),
         ("registers", str(before.registers), str(after.registers)),
         ("FP64 instructions", str(before.fp64), str(after.fp64)),
+        ("division calls", str(before.division_calls), str(after.division_calls)),
     ]
-    yield f"{code.verdict} (static counts, not timings)"
+    decided = f", judged by {code.decided_by}" if code.decided_by else ""
+    yield f"{code.verdict} (static counts, not timings){decided}"
     yield from _table(rows, colour=False)
 
 

@@ -29,6 +29,7 @@ def _kernel(kernel: KernelResult) -> Json:
         "name": kernel.name,
         "line": kernel.line,
         "target": kernel.target,
+        "device": kernel.device,
         "equality": check_as_json(kernel.check),
         "speed": pace_as_json(kernel.pace),
         "compile_seconds": {
@@ -75,6 +76,7 @@ def _machine_code(code: CodeComparison | None) -> Json | None:
         return None
     return {
         "verdict": code.verdict,
+        "decided_by": code.decided_by,
         "arch": f"sm_{code.arch}",
         "before": _counts(code.before),
         "after": _counts(code.after),
@@ -86,9 +88,12 @@ def _counts(code: MachineCode) -> Json:
         "instructions": code.instructions,
         "registers": code.registers,
         "fp64_instructions": code.fp64,
+        "division_calls": code.division_calls,
+        "hot_loop_per_iteration": code.hot_loop and code.hot_loop.per_iteration,
         "loops": [
             {
                 "depth": loop.depth,
+                "line": loop.line,
                 "instructions": loop.instructions,
                 "unroll": loop.unroll,
                 "per_iteration": loop.per_iteration,

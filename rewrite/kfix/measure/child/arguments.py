@@ -8,7 +8,7 @@ import ctypes
 import gc
 import math
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,8 @@ from .rebuild import Rebuild
 
 ALIGNMENT = 64  # kept, since it decides which vector instructions run
 LARGE_BYTES = 2**24
+INTERFACE = "__cuda_array_interface__"
+DLPACK_CUDA = (2, 13)  # kDLCUDA and kDLCUDAManaged
 Bytes = NDArray[np.uint8]
 Dimensions = tuple[int, int, int]
 
@@ -57,6 +59,10 @@ class View:
         axes = zip(self.shape, self.strides, _packed(self.shape, self.dtype), strict=True)
         return 0 in self.shape or all(n == 1 or stride == packed for n, stride, packed in axes)
 
+    @property
+    def f_contiguous(self) -> bool:
+        return replace(self, shape=self.shape[::-1], strides=self.strides[::-1]).c_contiguous
+
 
 def _packed(shape: tuple[int, ...], dtype: np.dtype[Any]) -> tuple[int, ...]:
     return tuple(dtype.itemsize * math.prod(shape[k + 1 :]) for k in range(len(shape)))
@@ -69,13 +75,27 @@ class _Span:
     on_device: bool
 
 
+def _only_dlpack_on_device(value: Any) -> bool:
+    kind = type(value)
+    exports = hasattr(kind, "__dlpack_device__") and not hasattr(kind, INTERFACE)
+    return exports and value.__dlpack_device__()[0] in DLPACK_CUDA
+
+
 def view_of(value: Any) -> View | None:
     if isinstance(value, np.ndarray):
         if value.dtype.hasobject:
             return None
         address, writeable = value.ctypes.data, value.flags.writeable
         return View(address, value.shape, value.strides, value.dtype, writeable, False)
-    if not hasattr(type(value), "__cuda_array_interface__"):
+    if isinstance(value, type):
+        return None
+    if _only_dlpack_on_device(value):
+        from .cuda.internals import dlpack_layout
+
+        address, shape, steps, dtype = dlpack_layout(value)
+        strides = tuple(n * dtype.itemsize for n in steps) if steps else _packed(shape, dtype)
+        return View(address, shape, strides, dtype, True, True)
+    if not hasattr(type(value), INTERFACE) and INTERFACE not in getattr(value, "__dict__", ()):
         return None
     interface = value.__cuda_array_interface__
     shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
@@ -92,6 +112,7 @@ class Snapshot:
         self._arrays: dict[int, tuple[int, object]] = {}
         self._views: list[View] = []
         self._pickled = capture.dump(call, "an argument", self._take_array)
+        self._configuration = call.launch, call.shared_bytes
         self._spans: list[_Span] = []
         self._homes = [0] * len(self._views)
         order = sorted(enumerate(self._views), key=lambda v: (v[1].on_device, v[1].bounds()))
@@ -117,6 +138,7 @@ class Snapshot:
     def write(self, path: Path) -> None:
         with path.open("wb") as file:
             pickle.dump((self._pickled, self._views, self._homes, self._spans), file)
+            pickle.dump(self._configuration, file)
             for span in self._spans:
                 length = span.high - span.low
                 if length and span.on_device:
@@ -131,6 +153,7 @@ class SavedCall:
     def __init__(self, path: Path) -> None:
         with path.open("rb") as file:
             self._pickled, self._views, self._homes, self._spans = pickle.load(file)
+            self.configuration: tuple[tuple[Dimensions, Dimensions] | None, int] = pickle.load(file)
             self._path, self._contents_start = path, file.tell()
 
     def allocate(self) -> list[Bytes]:

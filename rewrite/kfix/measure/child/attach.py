@@ -48,11 +48,13 @@ def attach(folder: str) -> None:
         if kernels:
             from .cuda.launches import hook_launches
 
-            needed = any(kernel.changed for kernel in kernels)
+            needed = under_test = any(kernel.changed for kernel in kernels)
             if workspace.tuning:  # CPU kernels can be tuned without the CUDA tools
                 needed = len(kernels) == sum(len(file.kernels) for file in files)
             record = observer().call if workspace.tuning else recorder().call
-            hook_launches(record, recorder().watches, workspace, needed=needed)
+            hook_launches(
+                record, recorder().watches, workspace, under_test=under_test, needed=needed
+            )
 
     def reporting_failure(hook: Callable[[], None]) -> Callable[[], None]:
         def run() -> None:

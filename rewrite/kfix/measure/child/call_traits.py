@@ -7,7 +7,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from .arguments import Call
+from .arguments import Call, view_of
 
 Size = tuple[int, int]
 
@@ -26,6 +26,8 @@ def kind(value: Any) -> object:
     numba_type: object = getattr(value, "_numba_type_", None)
     if numba_type is not None:
         return numba_type
+    if view := view_of(value):  # CuPy's, or another library's
+        return view.dtype, len(view.shape), view.c_contiguous, view.f_contiguous
     return type(value), str(getattr(value, "dtype", "")), getattr(value, "ndim", None)
 
 
@@ -40,6 +42,8 @@ def size(values: Iterable[Any]) -> Size:
             elements, magnitude = elements + inner[0], magnitude + inner[1]
         elif isinstance(shape := getattr(value, "shape", None), tuple):
             elements += math.prod(shape)
+        elif not isinstance(value, float) and (view := view_of(value)):
+            elements += math.prod(view.shape)
         elif hasattr(type(value), "__len__"):
             elements += len(value)
     return elements, magnitude
@@ -76,6 +80,7 @@ def _brief(value: Any) -> str:
         return str(value)
     if callable(value):
         return str(getattr(value, "__name__", type(value).__name__))
+    value = view_of(value) or value
     if hasattr(value, "shape") and hasattr(value, "dtype"):
         return f"{'record' if np.dtype(value.dtype).names else value.dtype}{list(value.shape)}"
     length = f"[{len(value)}]" if hasattr(type(value), "__len__") else ""

@@ -13,6 +13,7 @@ from ..errors import summary
 from ..results import Check
 
 CHUNK = 2**20  # elements compared at a time, to bound the temporaries
+SPREAD_FACTOR = 4  # a few runs of the original do not show all of its spread
 
 
 @dataclass
@@ -68,7 +69,7 @@ class _Comparison:
             for name in old.dtype.names:
                 yield from self._arrays(f"{label}[{name!r}]", old[name], new[name])
         elif self._tolerance is not None and old.dtype.kind in "fc":
-            error = _relative_error(old, new)
+            error = relative_error(old, new)
             if math.isinf(error):
                 yield f"{label} has other NaN, infinite or all-zero values"
                 return
@@ -114,7 +115,7 @@ def _first_mismatch(old: NDArray[Any], new: NDArray[Any]) -> int | None:
     return None
 
 
-def _relative_error(old: NDArray[Any], new: NDArray[Any]) -> float:
+def relative_error(old: NDArray[Any], new: NDArray[Any]) -> float:
     """The largest difference over the largest finite magnitude; infinite if there is no ratio."""
     worst = scale = 0.0
     for _, whole_before, whole_after in _chunks(old, new):
@@ -149,8 +150,17 @@ def unsteady_outputs(first: Outcome, second: Outcome, tolerance: float | None) -
     return unsteady
 
 
-def judge(old: Outcome, new: Outcome, unsteady: set[str], tolerance: float | None) -> Check:
-    """Compare the rewrite's outcome with the original's; bit for bit if there is no tolerance."""
+def judge(
+    old: Outcome,
+    new: Outcome,
+    unsteady: set[str],
+    tolerance: float | None,
+    spread: Mapping[str, float] | None = None,
+) -> Check:
+    """Compare the rewrite's outcome with the original's; bit for bit if there is no tolerance.
+
+    `spread` has the relative error of outputs between runs of the original, where that is allowed.
+    """
     if "the exception" in unsteady:
         return Check("not checked", "the original raises on one run and not on another")
     if exception_name(old) != exception_name(new):
@@ -162,11 +172,18 @@ def judge(old: Outcome, new: Outcome, unsteady: set[str], tolerance: float | Non
         return Check("differs", "the rewrite printed: its size or type check refused this launch")
     comparison = _Comparison(tolerance)
     gaps = [f"{label} differs between two runs of the original" for label in sorted(unsteady)]
-    difference = None
+    difference, notes = None, []
     for label, value in old.outputs.items():
         if label not in unsteady and difference is None:
             try:
                 difference = next(comparison.differences(label, value, new.outputs[label]), None)
+                if difference is not None and spread and label in spread:
+                    within = _Comparison(SPREAD_FACTOR * spread[label] + (tolerance or 0))
+                    difference = next(within.differences(label, value, new.outputs[label]), None)
+                    notes.append(
+                        f"atomics let {label} vary by {spread[label]:.1g} in the original; "
+                        f"the rewrite is off by {within.error:.1g}"
+                    )
             except _Opaque as opaque:
                 gaps.append(str(opaque))
     error = None if tolerance is None else comparison.error
@@ -175,4 +192,4 @@ def judge(old: Outcome, new: Outcome, unsteady: set[str], tolerance: float | Non
     if gaps:
         return Check("not checked", "; ".join(gaps), error)
     limit = f"a call raises {exception_name(old)} on both sides" if old.raised else old.limit
-    return Check("same", limit, error)
+    return Check("same", "; ".join(filter(None, [limit, *notes])) or None, error)

@@ -2,6 +2,7 @@
 
 import random
 import time
+from functools import partial
 
 import numba
 import numpy as np
@@ -12,6 +13,7 @@ from .arguments import Bytes, SavedCall
 from .compare import Outcome
 from .program import CannotReplay
 from .runner import Runner, labelled_arguments
+from .timing import Run
 
 
 def _seed_generators() -> None:
@@ -53,6 +55,12 @@ class CpuRunner(Runner):
         else:
             outcome.outputs = {"the return value": result, **outcome.outputs}
         return outcome
+
+    def timers(self, rewrite: Runner, call: RecordedCall, saved: SavedCall) -> tuple[Run, Run]:
+        assert isinstance(rewrite, CpuRunner)
+        buffers = saved.allocate()  # shared, so that neither side gets luckier addresses
+        old, new = (partial(side.time_once, call, saved, buffers) for side in (self, rewrite))
+        return old, new
 
     def time_once(self, call: RecordedCall, saved: SavedCall, buffers: list[Bytes]) -> float:
         rebuild = self.rebuild(call)

@@ -214,7 +214,7 @@ def _with_surroundings(capture: Capture) -> bytes:
     settings = {
         name: value
         for name, value in os.environ.items()
-        if (name.startswith("NUMBA_") or name.endswith("_NUM_THREADS"))
+        if (name.startswith(("NUMBA_", "CUDA_")) or name.endswith("_NUM_THREADS"))
         and name != "NUMBA_CACHE_DIR"
     }
     return pickle.dumps((path, settings)) + pickle.dumps(capture.program)

@@ -16,9 +16,12 @@ from .project import Project
 from .rebuild import Rebuild
 from .sources import Side
 from .stages import Stages
+from .timing import SHORTEST_CALL, Run
 
 
 class Runner(ABC):
+    shortest_call = SHORTEST_CALL  # that its timers can measure
+
     def __init__(self, side: Side, project: Project, stages: Stages) -> None:
         self.side: Side = side
         self.project, self.stages = project, stages
@@ -45,6 +48,21 @@ class Runner(ABC):
 
     def machine_code(self, call: RecordedCall, saved: SavedCall) -> MachineCode | None:
         """Instruction counts, for a target that has them."""
+        return None
+
+    def timers(
+        self, rewrite: "Runner", call: RecordedCall, saved: SavedCall
+    ) -> tuple[Run, Run] | None:
+        """A way to time this side and the rewrite; None on a machine that cannot."""
+        return None
+
+    def sums_in_any_order(self, call: RecordedCall) -> bool:
+        """Whether this call, which has been run, may round differently from run to run."""
+        return False
+
+    @property
+    def device(self) -> str | None:
+        """The name of the GPU that it runs on."""
         return None
 
 

@@ -1,8 +1,9 @@
 """Replays one kernel's calls: all of them on the original, then on the rewrite, then timed."""
 
+import itertools
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +19,16 @@ from .cpu_runner import CpuRunner
 from .program import CannotReplay
 from .project import Project
 from .runner import Runner
+from .sources import Side
+from .spread import measure_spread
 from .stages import Stages
-from .timing import compare_speed
+from .timing import Run, compare_speed
 
 # What uninitialised memory holds in each side's two runs.
 FILLERS = (0x41, 0x5A)
 # A rewrite has hung once it takes this many seconds plus this many times the original.
 HANG_SECONDS, HANG_FACTOR = 10, 50
+SPREAD_RUNS = 4  # further runs of an original whose sums have no fixed order
 
 
 @dataclass
@@ -32,6 +36,7 @@ class Baseline:
     outcome: Outcome
     unsteady: set[str]
     seconds: float
+    spread: dict[str, float] = field(default_factory=dict)
 
     @property
     def patience(self) -> float:
@@ -58,10 +63,11 @@ def prepare_sides(workspace: Workspace, journal: Journal, calls: Sequence[Record
     tolerance = tolerance_for(calls, project)
     file, number = calls[0].kernel
     if project.kernel((file, number)).target == "cuda":
-        from .cuda import runner as cuda_runner
+        from .cuda import sides
 
-        cuda_runner.warm_up(project.options.arch)
-        return Sides(*cuda_runner.runners(project, stages), tolerance)
+        runner = sides.original_runner(project, stages)
+        sides.warm_up(project.options.arch)
+        return Sides(runner, runner.counterpart(project), tolerance)
     cpu_runner.warm_up()
     numba_internals.hook_compiler_lock(stages.start_compiling, stages.stop_compiling)
     original = CpuRunner("original", project, stages)
@@ -109,6 +115,7 @@ class Session:
 
     def compare(self) -> None:
         numbers = range(len(self._calls))
+        self._journal.write("device", name=self._original.device)
         baselines = [self._baseline(number) for number in numbers]
         if self._stages.compile_seconds:
             self._journal.write("compile time", seconds=self._stages.compile_seconds)
@@ -151,7 +158,12 @@ class Session:
         if first.raised is not None and type(first.raised).__name__ != call.raised:
             reason = f"the original fails in the replay only ({summary(first.raised)})"
             return Check("not checked", reason)
-        return Baseline(first, unsteady_outputs(first, second, self._tolerance), seconds)
+        unsteady = unsteady_outputs(first, second, self._tolerance)
+        if first.raised is not None or not self._original.sums_in_any_order(call):
+            return Baseline(first, unsteady, seconds)
+        repeats = (self._original.run(call, saved, FILLERS[0]) for _ in range(SPREAD_RUNS))
+        spread = measure_spread(first, itertools.chain([second], repeats))
+        return Baseline(first, unsteady - spread.keys(), seconds, spread)
 
     def _check(self, number: int, baseline: Baseline) -> Check:
         """Twice, as for the original: a rewrite may be right only by luck of memory or threads."""
@@ -175,7 +187,7 @@ class Session:
             return Check("not checked", "the original does not compile for a recorded call")
         if isinstance(outcome.raised, numba_internals.CompileError):
             return Check("differs", f"the rewrite does not compile ({summary(outcome.raised)})")
-        return judge(baseline.outcome, outcome, baseline.unsteady, self._tolerance)
+        return judge(baseline.outcome, outcome, baseline.unsteady, self._tolerance, baseline.spread)
 
     def _count_instructions(self, number: int) -> None:
         call, saved = self._calls[number], self._saved[number]
@@ -193,28 +205,28 @@ class Session:
         self._report("code", number, CodeComparison(self._project.options.arch, *counts))
 
     def _pace(self, number: int, baseline: Baseline) -> Pace:
-        original, rewrite = self._original, self._rewrite
-        if not (isinstance(original, CpuRunner) and isinstance(rewrite, CpuRunner)):
-            return Pace("not timed", "kfix does not time CUDA kernels")
         if baseline.outcome.raised is not None:
             return Pace("not timed", "the call raises")
-        call, saved = self._calls[number], self._saved[number]
-        buffers = saved.allocate()  # shared, so that neither side gets luckier addresses
-        running: list[CpuRunner] = []
+        running: list[Side] = []
 
-        def timed(runner: CpuRunner, patience: float | None) -> Callable[[], float]:
-            def run() -> float:
-                if running != [runner]:
-                    running[:] = [runner]
-                    self._stages.enter("timing", runner.side, number, patience)
-                return runner.time_once(call, saved, buffers)
+        def announced(side: Side, run: Run, patience: float | None) -> Run:
+            def announce_and_run() -> float:
+                if running != [side]:
+                    running[:] = [side]
+                    self._stages.enter("timing", side, number, patience)
+                return run()
 
-            return run
+            return announce_and_run
 
-        seconds_left = self._deadline - time.monotonic()
         try:
+            timers = self._original.timers(self._rewrite, self._calls[number], self._saved[number])
+            if timers is None:
+                return Pace("not timed", "there is no GPU")
             return compare_speed(
-                timed(original, None), timed(rewrite, baseline.patience), seconds_left
+                announced("original", timers[0], None),
+                announced("rewrite", timers[1], baseline.patience),
+                self._deadline - time.monotonic(),
+                self._original.shortest_call,
             )
         except Exception as error:
             return Pace("not timed", f"a timed call failed ({summary(error)})")

@@ -19,14 +19,16 @@ SMALLEST_EFFECT = 1.03  # code placement alone moves timings about this much
 Run = Callable[[], float]  # restores the arguments, calls once, returns the call's own seconds
 
 
-def compare_speed(original: Run, rewrite: Run, seconds_left: float) -> Pace:
+def compare_speed(
+    original: Run, rewrite: Run, seconds_left: float, shortest: float = SHORTEST_CALL
+) -> Pace:
     started = time.perf_counter()
     gc.collect()
     gc.disable()
     try:
         first = time.perf_counter()
         samples = [_sample(original), _sample(rewrite)]
-        if max(samples) < SHORTEST_CALL:
+        if max(samples) < shortest:
             reason = f"the inputs are too small to time: a call takes {samples[0] * 1e6:.1f} us"
             return Pace("not timed", reason)
         round_seconds = time.perf_counter() - first + samples[0]

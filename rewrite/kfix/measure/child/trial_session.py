@@ -40,7 +40,7 @@ class Originals:
 
     @cached_property
     def cuda(self) -> "CudaRunner":
-        from .cuda.runner import original_runner
+        from .cuda.sides import original_runner
 
         return original_runner(self._project, self.stages)
 

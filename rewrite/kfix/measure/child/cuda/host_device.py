@@ -1,6 +1,7 @@
 """Backs the everyday parts of `numba.cuda` with host memory, for a machine with no GPU."""
 
 import time
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -20,6 +21,9 @@ class HostBackedArray(np.ndarray[Any, Any]):
     def copy_to_device(self, ary: Any, stream: object = 0) -> None:
         self[...] = ary
 
+    def bind(self, stream: object = 0) -> "HostBackedArray":
+        return self
+
     def is_c_contiguous(self) -> bool:
         return self.flags.c_contiguous
 
@@ -35,6 +39,9 @@ class _Stream(int):
 
     def auto_synchronize(self) -> AbstractContextManager["_Stream"]:
         return nullcontext(self)
+
+    def add_callback(self, callback: Callable[[Any, int, Any], object], arg: Any = None) -> None:
+        callback(self, 0, arg)
 
 
 class _Event:
@@ -71,15 +78,43 @@ def _device_array(
     return np.zeros(shape, dtype, order).view(HostBackedArray)
 
 
-def _device_array_like(ary: Any, stream: object = 0) -> Any:
+def _device_array_like(ary: Any, stream: object = 0, **_: Any) -> Any:
     return np.zeros_like(ary, subok=False).view(HostBackedArray)
+
+
+def _host_array(shape: Any, dtype: Any = np.float64, strides: Any = None, order: Any = "C") -> Any:
+    return np.zeros(shape, dtype, order)
+
+
+def _shared_array(
+    shape: Any, dtype: Any = np.float64, strides: Any = None, order: Any = "C", *_: Any, **__: Any
+) -> Any:
+    """Mapped or managed memory, which both the host and the device can use."""
+    return _device_array(shape, dtype, strides, order)
+
+
+def _mapped(*arrays: Any, stream: object = 0) -> AbstractContextManager[Any]:
+    views = [array.view(HostBackedArray) for array in arrays]
+    return nullcontext(views[0] if len(views) == 1 else views)
+
+
+def _as_cuda_array(obj: Any, sync: bool = True) -> Any:
+    if not isinstance(obj, HostBackedArray):
+        raise TypeError("*obj* doesn't implement the cuda array interface.")
+    return obj
 
 
 def back_with_host_memory() -> None:
     cuda.to_device = _to_device
-    cuda.device_array = cuda.pinned_array = _device_array
-    cuda.device_array_like = cuda.pinned_array_like = _device_array_like
-    cuda.synchronize = lambda: None
+    cuda.device_array, cuda.pinned_array = _device_array, _host_array
+    cuda.device_array_like = cuda.mapped_array_like = _device_array_like
+    cuda.pinned_array_like = lambda ary: np.zeros_like(ary, subok=False)
+    cuda.mapped_array = cuda.managed_array = _shared_array
+    cuda.mapped, cuda.as_cuda_array = _mapped, _as_cuda_array
+    cuda.is_cuda_array = lambda obj: isinstance(obj, HostBackedArray)
+    cuda.pinned = cuda.defer_cleanup = cuda.profiling = lambda *_: nullcontext()
+    cuda.synchronize = cuda.close = cuda.profile_start = cuda.profile_stop = lambda: None
     cuda.stream = cuda.default_stream = _Stream
+    cuda.legacy_default_stream = cuda.per_thread_default_stream = _Stream
     cuda.event = _Event
     cuda.event_elapsed_time = _Event.elapsed_time

@@ -15,7 +15,9 @@ from numba.cuda import types
 from ...errors import summary
 from ..program import CannotReplay
 from . import internals
-from .host_ir import Unsupported, host_module
+from .fibers import MOST_THREADS, Fibers
+from .host_intrinsics import REGISTERS, Unsupported
+from .host_ir import SHARED_BYTES, host_module
 from .internals import Dimensions
 
 BATCH_SECONDS = 0.05
@@ -23,9 +25,18 @@ BATCH_SECONDS = 0.05
 
 @dataclass(frozen=True)
 class HostRun:
-    threads_run: int  # always the first ones of the grid
+    threads_run: int  # from the start of the grid
     threads: int
     prints: int
+    last_threads: int = 0  # of a grid that was cut short, those run at its far end as well
+
+    @property
+    def part(self) -> str | None:
+        """The threads that ran, unless all did."""
+        if self.threads_run + self.last_threads == self.threads:
+            return None
+        last = f" and the last {self.last_threads:,}" if self.last_threads else ""
+        return f"the first {self.threads_run:,}{last} of {self.threads:,} threads"
 
 
 class HostKernel:
@@ -33,19 +44,22 @@ class HostKernel:
         self._argtypes = argtypes
         lowered = internals.lower(kernel, argtypes, arch)
         try:
-            module, self._has_barrier = host_module(lowered)
+            module, self._waits = host_module(lowered)
         except RuntimeError as error:
             raise CannotReplay(f"its IR does not build for a CPU ({summary(error)})") from error
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
         machine = llvm.Target.from_triple(module.triple).create_target_machine(opt=1, jit=True)
+        module.data_layout = str(machine.target_data)
+        passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(1))
+        passes.getModulePassManager().run(module, passes)  # as Numba leaves it, it is 10x slower
         self._engine = llvm.create_mcjit_compiler(module, machine)
         self._engine.finalize_object()
-        address = self._engine.get_global_value_address
-        self._registers = (ctypes.c_int32 * 12).from_address(address("host_registers"))
-        self._prints = ctypes.c_int64.from_address(address("host_prints"))
-        self._on_barrier = ctypes.c_void_p.from_address(address("host_barrier"))
-        self._entry = self._engine.get_function_address("host_run")
+        self._address_of: Callable[[str], int] = self._engine.get_global_value_address
+        registers = ctypes.c_int32 * len(REGISTERS)
+        self._registers = registers.from_address(self._address_of("host_registers"))
+        self._prints = ctypes.c_int64.from_address(self._address_of("host_prints"))
+        self._fibers: Fibers | None = None
         self._lock = threading.Lock()  # the registers are global
 
     def launch(
@@ -55,59 +69,52 @@ class HostKernel:
         *,
         seconds: float = math.inf,
         threads: int | None = None,
+        shared_bytes: int = 0,
     ) -> HostRun:
         """Run the grid in place, stopping after about `seconds` or after exactly `threads`."""
         grid, block = shape
+        total, per_block = math.prod(grid + block), math.prod(block)
+        if min(grid + block) < 1 or per_block > MOST_THREADS or shared_bytes > SHARED_BYTES:
+            raise CannotReplay(f"no GPU takes the launch [{grid}, {block}, 0, {shared_bytes}]")
         unused_result = ctypes.c_void_p()
         values: list[Any] = [ctypes.c_void_p(ctypes.addressof(unused_result))]
         for kind, arg in zip(self._argtypes, args, strict=True):
             values += _native(kind, arg)
-        prototype = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64, *map(type, values))
-        native = prototype(self._entry)
-        total = math.prod(grid + block)
-        end = total if threads is None else threads
-        deadline = time.monotonic() + seconds
-        done, batch = 0, math.prod(block) if self._has_barrier else 1
         with self._lock:
-            self._registers[6:] = [*block, *grid]
+            ctypes.CFUNCTYPE(None, *map(type, values))(self._address_of("host_bind"))(*values)
+            self._registers[6:] = [*block, *grid, 0, shared_bytes]
             self._prints.value = 0
-            while done < end and (not done or time.monotonic() < deadline):
-                began, stop = time.monotonic(), min(done + batch, end)
-                if self._has_barrier:
-                    self._in_turns(range(done, stop), lambda n: native(n, n + 1, *values))
-                else:
-                    native(done, stop, *values)
-                    if time.monotonic() - began < BATCH_SECONDS:
-                        batch *= 2
-                done = stop
-            return HostRun(done, total, self._prints.value)
+            run, unit = self._runner(per_block), per_block if self._waits else 1
+            try:
+                done = _run_for(seconds, run, unit, total if threads is None else threads)
+                # The far edge is where bounds go wrong, so it gets up to a quarter as much time.
+                last = min(per_block, total - done, done // 4 // unit * unit)
+                if last:
+                    run(total - last, total)
+            except BaseException:
+                self._fibers = None  # they are stuck halfway through the kernel
+                raise
+            return HostRun(done, total, self._prints.value, last)
 
-    def _in_turns(self, block: range, run: Callable[[int], None]) -> None:
-        """Give each thread of a block its own stack, and pass the turn on at each barrier."""
-        turns = {number: threading.Semaphore(0) for number in block}
-        yielded = threading.Semaphore(0)
-        current = block.start
+    def _runner(self, per_block: int) -> Callable[[int, int], None]:
+        if not self._waits:
+            prototype = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)
+            return prototype(self._address_of("host_run"))
+        if self._fibers is None or self._fibers.count != per_block:
+            self._fibers = Fibers(self._address_of, per_block)
+        return self._fibers.run
 
-        def barrier() -> None:
-            mine, indices = turns[current], self._registers[:3]
-            yielded.release()
-            mine.acquire()
-            self._registers[:3] = [*indices]
 
-        def thread(number: int) -> None:
-            turns[number].acquire()
-            run(number)
-            del turns[number]
-            yielded.release()
-
-        callback = ctypes.CFUNCTYPE(None)(barrier)
-        self._on_barrier.value = ctypes.cast(callback, ctypes.c_void_p).value
-        for number in block:
-            threading.Thread(target=thread, args=(number,), daemon=True).start()
-        while turns:
-            for current in list(turns):
-                turns[current].release()
-                yielded.acquire()
+def _run_for(seconds: float, run: Callable[[int, int], None], unit: int, end: int) -> int:
+    """How many threads were run: a multiple of `unit`, and never none."""
+    deadline, done, batch = time.monotonic() + seconds, 0, unit
+    while done < end and (not done or time.monotonic() < deadline):
+        began, stop = time.monotonic(), min(done + batch, end)
+        run(done, stop)
+        if time.monotonic() - began < BATCH_SECONDS:
+            batch *= 2
+        done = stop
+    return done
 
 
 def _native(kind: Any, value: Any) -> Iterator[Any]:
@@ -120,6 +127,8 @@ def _native(kind: Any, value: Any) -> Iterator[Any]:
     elif isinstance(kind, types.BaseTuple):
         for item_kind, item in zip(kind, value, strict=True):
             yield from _native(item_kind, item)
+    elif isinstance(kind, types.EnumMember):
+        yield from _native(kind.dtype, value.value)
     elif isinstance(kind, types.Boolean):
         yield ctypes.c_uint8(bool(value))
     elif isinstance(kind, types.Integer):

@@ -1,5 +1,6 @@
 """Every use of numba-cuda's private API."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import FunctionType, SimpleNamespace
@@ -7,9 +8,11 @@ from typing import Any
 
 from numba import cuda
 from numba.cuda import codegen, compiler, dispatcher, types
+from numba.cuda.cudadrv import devicearray, nvvm
 from numba.cuda.typing.typeof import typeof
 
 from ..program import Recipe
+from .sass import Traced
 
 Dimensions = tuple[int, int, int]
 # Takes the kernel, the arguments, the grid and block, the bytes of dynamic shared memory, and a
@@ -58,6 +61,12 @@ def read_device_memory(address: int, length: int) -> memoryview:
     cuda.synchronize()
     interface = {"shape": (length,), "typestr": "|u1", "data": (address, False), "version": 3}
     return memoryview(cuda.from_cuda_array_interface(interface).copy_to_host())
+
+
+def dlpack_layout(value: Any) -> tuple[int, tuple[int, ...], tuple[int, ...] | None, Any]:
+    """The address, shape, strides in elements (None if C-contiguous) and dtype of an export."""
+    view = devicearray.StridedMemoryView.from_dlpack(value, stream_ptr=-1)  # -1: do not wait
+    return view.ptr, tuple(view.shape), view.strides, view.dtype
 
 
 def declared_signatures(kernel: Any) -> list[Any]:
@@ -112,12 +121,41 @@ class Lowered:
 def lower(kernel: Any, argtypes: tuple[Any, ...], arch: int) -> Lowered:
     options = {"fastmath": kernel.targetoptions.get("fastmath", False), "cc": divmod(arch, 10)}
     result = compiler.compile_cuda(kernel.py_func, types.void, argtypes, **options)
-    return Lowered(list(result.library.llvm_strs), result.fndesc.llvm_func_name)
+    modules = map(nvvm.llvm_replace, result.library.llvm_strs)  # defines Numba's own atomics
+    return Lowered(list(modules), result.fndesc.llvm_func_name)
 
 
 def compile_ptx(kernel: Any, argtypes: tuple[Any, ...], arch: int) -> tuple[str, int | None]:
     """The kernel's PTX under its own options, and its limit on registers."""
+    ptx, _ = cuda.compile_ptx(kernel.py_func, argtypes, **_options(kernel, arch))
+    return ptx, kernel.targetoptions.get("max_registers")
+
+
+def compile_traced(kernel: Any, argtypes: tuple[Any, ...], arch: int) -> Traced | None:
+    """None for a debug build, which is not unrolled."""
+    options = _options(kernel, arch)
+    if options.get("debug"):
+        return None
+    with compiler.global_compiler_lock:
+        library, _ = compiler._compile_pyfunc_with_fixup(
+            kernel.py_func, argtypes, lineinfo=True, device=False, abi="numba", **options
+        )
+        modules = [_without_unrolling(module) for module in library.llvm_strs]
+        rolled = nvvm.compile_ir(modules, **{**library._nvvm_options, "arch": f"compute_{arch}"})
+        return Traced(library.get_asm_str(options["cc"]), rolled.decode())
+
+
+def _options(kernel: Any, arch: int) -> dict[str, Any]:
     given = kernel.targetoptions
     options = {k: given[k] for k in ("fastmath", "debug", "opt", "launch_bounds") if k in given}
-    ptx, _ = cuda.compile_ptx(kernel.py_func, argtypes, cc=divmod(arch, 10), **options)
-    return ptx, given.get("max_registers")
+    return {**options, "cc": divmod(arch, 10)}
+
+
+def _without_unrolling(module: str) -> str:
+    """Mark every branch: LLVM reads the mark on those that close a loop."""
+    mark = 1 + max(map(int, re.findall(r"^!(\d+) =", module, re.MULTILINE)), default=0)
+    return (
+        re.sub(r"^\s+br .*", rf"\g<0>, !llvm.loop !{mark}", module, flags=re.MULTILINE)
+        + f"\n!{mark} = distinct !{{!{mark}, !{mark + 1}}}"
+        + f'\n!{mark + 1} = !{{!"llvm.loop.unroll.disable"}}\n'
+    )

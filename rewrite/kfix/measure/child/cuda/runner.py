@@ -1,14 +1,13 @@
 """Runs one side of a CUDA kernel on the CPU, and counts its instructions."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
-
-from numba import cuda
 
 from ...recordings import RecordedCall
 from ...results import MachineCode
 from ..arguments import SavedCall
-from ..compare import Outcome
+from ..compare import Outcome, unsteady_outputs
 from ..project import Project
 from ..runner import Runner, labelled_arguments
 from ..sources import Side
@@ -19,26 +18,6 @@ from .sass import count_instructions
 
 # How many threads to run, for each sort of launch.
 Extents = dict[tuple[object, ...], int]
-
-
-def warm_up(arch: int) -> None:
-    """Pay what the first compilation in any process costs."""
-
-    def nothing(number: int) -> None:
-        return None
-
-    internals.compile_without_driver(arch)
-    internals.compile_ptx(cuda.jit(nothing), (cuda.types.int64,), arch)
-
-
-def original_runner(project: Project, stages: Stages) -> "CudaRunner":
-    internals.compile_without_driver(project.options.arch)
-    return CudaRunner("original", project, stages, {})
-
-
-def runners(project: Project, stages: Stages) -> tuple[Runner, Runner]:
-    original = original_runner(project, stages)
-    return original, original.counterpart(project)
 
 
 @dataclass
@@ -60,7 +39,7 @@ class CudaRunner(Runner):
 
     def counterpart(self, project: Project) -> "CudaRunner":
         """A runner for the project's rewrite, which will run the same part of each grid."""
-        return type(self)("rewrite", project, self.stages, self._extents)
+        return CudaRunner("rewrite", project, self.stages, self._extents)
 
     def compile(self, call: RecordedCall, saved: SavedCall) -> None:
         if call.program_file not in self._compiled:
@@ -82,16 +61,22 @@ class CudaRunner(Runner):
         launch = saved.restore(self.rebuild(call))
         assert launch.launch is not None
         sort = call.program_file, launch.launch, *call.size
-        if (extent := self._extents.get(sort)) is not None:
-            run = compiled.host.launch(launch.launch, launch.args, threads=extent)
-        else:
-            seconds = self.project.options.launch_seconds
-            run = compiled.host.launch(launch.launch, launch.args, seconds=seconds)
-            self._extents[sort] = run.threads_run
-        limit = None
-        if run.threads_run < run.threads:
-            limit = f"checked on the first {run.threads_run:,} of {run.threads:,} threads only"
-        return Outcome(labelled_arguments(compiled.kernel, launch), None, run.prints, limit)
+        extent = self._extents.get(sort)
+        run = compiled.host.launch(
+            launch.launch,
+            launch.args,
+            seconds=self.project.options.launch_seconds if extent is None else math.inf,
+            threads=extent,
+            shared_bytes=launch.shared_bytes,
+        )
+        self._extents[sort] = run.threads_run
+        outcome = Outcome(labelled_arguments(compiled.kernel, launch), None, run.prints)
+        if run.part is not None:
+            outcome.limit = f"checked on {run.part} only"
+            untouched = labelled_arguments(compiled.kernel, saved.restore(self.rebuild(call)))
+            if not unsteady_outputs(Outcome(untouched), outcome, None):
+                outcome.limit += ", which changed no array"
+        return outcome
 
     def machine_code(self, call: RecordedCall, saved: SavedCall) -> MachineCode | None:
         try:
@@ -100,5 +85,8 @@ class CudaRunner(Runner):
             return None
         compiled = self._compiled[call.program_file]
         if compiled.code is None:
-            compiled.code = count_instructions(compiled.ptx, self._arch, compiled.max_registers)
+            traced = internals.compile_traced(compiled.kernel, compiled.argtypes, self._arch)
+            compiled.code = count_instructions(
+                compiled.ptx, self._arch, compiled.max_registers, traced
+            )
         return compiled.code

@@ -1,31 +1,33 @@
 """Assembles PTX with NVIDIA's tools and counts the instructions. Counts are not timings."""
 
-import math
 import re
 import shutil
+import struct
 import subprocess
 import tempfile
-from collections import Counter
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
 
 from ...results import Loop, MachineCode
 from ..program import CannotReplay
+from .listing import FoundLoop, Listing, read_ptx, read_sass
+from .unrolling import KINDS, unroll_factor
 
 TOOLS = ("ptxas", "nvdisasm")
-LINE = re.compile(r"^([.$]\S+):|/\*[0-9a-f]{4,}\*/\s+(?:@\S+\s+)?([A-Z][\w.]*)([^;]*);", re.M)
 FP64 = re.compile(r"D(ADD|MUL|FMA|SETP|MNMX)|\S*(\.F64|64H)")
-WORK = re.compile(r"LDG|STG|STS|ATOM|RED|BAR|[FD](ADD|MUL|FMA)|(LD|ST)\.")
-ATOMIC = re.compile(r"ATOM|RED[G.]")
 ARITHMETIC = re.compile(r"[FD](ADD|MUL|FMA)")
 DIVISION = re.compile(r"_(div|rem)_[su]64")
+EXTERNAL = re.compile(r"^\.extern \.func(?!.*\bvprintf\b)", re.MULTILINE)  # linked at launch
+EXECUTABLE = 4  # the flag of an ELF section that holds code
 
 
-class _Instruction(NamedTuple):
-    name: str
-    target: int | None  # the position that a branch jumps to
-    operands: str
+@dataclass(frozen=True)
+class Traced:
+    """Two more builds of a kernel's PTX, with source lines."""
+
+    ptx: str
+    rolled: str  # with no loop unrolled
 
 
 def find_tool(name: str) -> str | None:
@@ -36,24 +38,65 @@ def find_tool(name: str) -> str | None:
     return next(filter(None, (shutil.which(name, path=p) for p in [*folders, None])), None)
 
 
-def count_instructions(ptx: str, arch: int, max_registers: int | None) -> MachineCode:
-    limit = [f"--maxrregcount={max_registers}"] if max_registers else []
+def count_instructions(
+    ptx: str, arch: int, max_registers: int | None, traced: Traced | None = None
+) -> MachineCode:
+    """Without `traced`, loops have no source lines and their unrolling is a guess."""
+    options = [f"-arch=sm_{arch}", *([f"--maxrregcount={max_registers}"] if max_registers else [])]
     with tempfile.TemporaryDirectory(dir=".") as folder:  # the replay's own, removed with it
-        source, cubin = Path(folder, "kernel.ptx"), str(Path(folder, "kernel.cubin"))
-        source.write_text(ptx)
-        log = _run("ptxas", "-v", f"-arch=sm_{arch}", *limit, str(source), "-o", cubin)
-        instructions, body = _parse(_run("nvdisasm", "-c", cubin))
-    spans = _loop_spans(instructions[:body])
+        cubin, traced_cubin = Path(folder, "kernel.cubin"), Path(folder, "traced.cubin")
+        log = _assemble(ptx, options, cubin)
+        if traced is None:
+            real = lined = _disassemble(cubin)
+        else:
+            _assemble(traced.ptx, options, traced_cubin)
+            real = lined = _disassemble(traced_cubin)
+            if _code_of(cubin) != _code_of(traced_cubin):  # line information can move code
+                real = _disassemble(cubin)
+    if [loop.depth for loop in real.loops] != [loop.depth for loop in lined.loops]:
+        lined = real
+    rolled = read_ptx(traced.rolled) if traced else None
     return MachineCode(
-        instructions=len(instructions),
+        instructions=len(real.instructions),
         registers=max(map(int, re.findall(r"Used (\d+) registers", log))),
-        fp64=sum(bool(FP64.match(instruction.name)) for instruction in instructions),
-        loops=tuple(_describe(instructions, span, spans) for span in spans),
+        fp64=sum(bool(FP64.match(instruction.name)) for instruction in real.instructions),
+        loops=tuple(
+            Loop(
+                loop.depth,
+                len(loop.own),
+                unroll_factor(twin, lined, rolled),
+                _is_aside(loop, real),
+                twin.line,
+            )
+            for loop, twin in zip(real.loops, lined.loops, strict=True)
+        ),
         division_calls=sum(
             name.startswith("CALL") and bool(DIVISION.search(operands))
-            for name, _, operands in instructions
+            for name, operands, _ in real.instructions
         ),
     )
+
+
+def _assemble(ptx: str, options: list[str], cubin: Path) -> str:
+    source = cubin.with_suffix(".ptx")
+    source.write_text(ptx)
+    if ".loc\t" in ptx and ", debug" not in ptx:
+        options = [*options, "-lineinfo"]
+    if EXTERNAL.search(ptx):
+        options = [*options, "--compile-only"]
+    return _run("ptxas", "-v", *options, str(source), "-o", str(cubin))
+
+
+def _disassemble(cubin: Path) -> Listing:
+    return read_sass(_run("nvdisasm", "--print-code", "--print-line-info", str(cubin)))
+
+
+def _code_of(cubin: Path) -> list[bytes]:
+    """The executable sections of an ELF file. Comparing them saves a slow disassembly."""
+    data = cubin.read_bytes()
+    table, entry_bytes, count = struct.unpack_from("<40xQ10xHH", data)
+    sections = (struct.unpack_from("<8xQ8xQQ", data, table + n * entry_bytes) for n in range(count))
+    return [data[start : start + size] for flags, start, size in sections if flags & EXECUTABLE]
 
 
 def _run(tool: str, *arguments: str) -> str:
@@ -63,49 +106,13 @@ def _run(tool: str, *arguments: str) -> str:
     return done.stdout + done.stderr
 
 
-def _parse(sass: str) -> tuple[list[_Instruction], int]:
-    """The instructions, less padding, and how many of them precede the first subroutine."""
-    labels: dict[str, int] = {}
-    found: list[tuple[str, str, str]] = []
-    for label, name, operands in LINE.findall(sass):
-        if label:
-            labels[label] = len(found)
-        elif name != "NOP":
-            jump = re.search(r"`\((\S+)\)", operands) if name.startswith("BRA") else None
-            found.append((name, jump[1] if jump else "", operands))
-    body = min((at for label, at in labels.items() if label[0] == "$"), default=len(found))
-    return [_Instruction(name, labels.get(to), operands) for name, to, operands in found], body
+def _is_aside(loop: FoundLoop, listing: Listing) -> bool:
+    """Whether it makes atomic updates, and less arithmetic than the loop around it."""
 
+    def arithmetic(found: FoundLoop) -> int:
+        return sum(bool(ARITHMETIC.match(instruction.name)) for instruction in found.own)
 
-def _loop_spans(instructions: list[_Instruction]) -> list[range]:
-    """One span for each loop head, up to the last branch back to it."""
-    ends = {
-        instruction.target: at
-        for at, instruction in enumerate(instructions)
-        if instruction.target is not None and instruction.target < at
-    }
-    return [range(head, end + 1) for head, end in sorted(ends.items())]
-
-
-def _describe(instructions: list[_Instruction], span: range, spans: list[range]) -> Loop:
-    """Count a loop's own instructions, and guess its unrolling from how its work repeats."""
-
-    def own(loop: range) -> list[str]:
-        nested = {at for s in spans if s != loop and s[0] in loop and s[-1] in loop for at in s}
-        return [instructions[at].name for at in loop if at not in nested]
-
-    def arithmetic(loop: range) -> int:
-        return sum(bool(ARITHMETIC.match(name)) for name in own(loop))
-
-    names = own(span)
-    nested = len(names) < len(span)
-    around = [s for s in spans if s != span and span[0] in s and span[-1] in s]
-    parent = min(around, key=len, default=None)
-    tallies = any(map(ATOMIC.match, names))
-    work = Counter(name for name in names if WORK.match(name))
-    return Loop(
-        depth=sum(span[0] in other and span[-1] in other for other in spans),
-        instructions=len(names),
-        unroll=math.gcd(*work.values()) if work and not nested else 1,
-        aside=tallies and parent is not None and arithmetic(parent) > arithmetic(span),
-    )
+    if not loop.around or not any(KINDS["atomic"].match(name) for name, _, _ in loop.own):
+        return False
+    parent = next(other for other in listing.loops if other.span == min(loop.around, key=len))
+    return arithmetic(parent) > arithmetic(loop)
