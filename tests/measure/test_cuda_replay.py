@@ -63,7 +63,7 @@ SOURCE = """
         reverse[2, 8, cuda.stream()](x, 2)
         assert x[0] == 14 and x[8] == 30
 
-        refused[1, 4](np.zeros(4))
+        refused[1, 4](cuda.Out(np.zeros(4)))
         lanes = cuda.managed_array(cuda.get_current_device().WARP_SIZE, np.int32)
         lanes[3] = cuda.is_available()
         shuffles[1, 32, 0, 48](lanes)

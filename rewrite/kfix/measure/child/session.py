@@ -168,7 +168,8 @@ class Session:
     def _check(self, number: int, baseline: Baseline) -> Check:
         """Twice, as for the original: a rewrite may be right only by luck of memory or threads."""
         first = self._check_once(number, baseline, FILLERS[0])
-        return self._check_once(number, baseline, FILLERS[1]) if first.verdict == "same" else first
+        again = first.verdict == "same" and self._rewrite.may_be_lucky
+        return self._check_once(number, baseline, FILLERS[1]) if again else first
 
     def _check_once(self, number: int, baseline: Baseline, filler: int) -> Check:
         self._stages.enter("running the rewrite", "rewrite", number, baseline.patience)

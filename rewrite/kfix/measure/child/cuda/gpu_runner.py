@@ -27,6 +27,7 @@ FLOAT_ATOMIC = re.compile(r"\b(atom|red)\.[\w.:]*(f32|f64|f16|cas)")
 
 class GpuRunner(CudaRunner):
     shortest_call = 1e-6
+    may_be_lucky = True
 
     def __init__(self, side: Side, project: Project, stages: Stages, gpu: Gpu) -> None:
         super().__init__(side, project, stages, {})

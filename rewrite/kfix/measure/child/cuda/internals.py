@@ -8,6 +8,7 @@ from typing import Any
 
 from numba import cuda
 from numba.cuda import codegen, compiler, dispatcher, types
+from numba.cuda.args import ArgHint
 from numba.cuda.cudadrv import devicearray, nvvm
 from numba.cuda.typing.typeof import typeof
 
@@ -49,10 +50,9 @@ def hook_launches(hook: LaunchHook) -> None:
 
     def hooked(self: Any, args: Sequence[Any], configuration: Any) -> Any:
         shape = tuple(configuration.griddim), tuple(configuration.blockdim)
+        bare = tuple(arg.value if isinstance(arg, ArgHint) else arg for arg in args)  # `cuda.In`
         shared_bytes = int(configuration.sharedmem)
-        return hook(
-            self, tuple(args), shape, shared_bytes, lambda: launch(self, args, configuration)
-        )
+        return hook(self, bare, shape, shared_bytes, lambda: launch(self, args, configuration))
 
     dispatcher.CUDADispatcher.call = hooked
 

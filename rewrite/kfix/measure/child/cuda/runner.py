@@ -31,6 +31,8 @@ class _Compiled:
 
 
 class CudaRunner(Runner):
+    may_be_lucky = False
+
     def __init__(self, side: Side, project: Project, stages: Stages, extents: Extents) -> None:
         super().__init__(side, project, stages)
         self._extents = extents
