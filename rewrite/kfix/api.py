@@ -1,7 +1,11 @@
-"""The functions that the command line is built on."""
+"""The functions that the command line and the library are built on."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,6 +18,7 @@ from kfix.source.text import SourceText
 
 if TYPE_CHECKING:
     from kfix.rule import Rule
+    from kfix.source.notebook import Notebook
 
 
 def all_rules() -> tuple[Rule, ...]:
@@ -27,15 +32,74 @@ def rewrite_bytes(
 ) -> FileResult:
     """Rewrite one file's contents; `path` locates the rest of its package. Raises InputError."""
     settings = settings or Settings()
-    source = SourceText(data, name or (path.as_posix() if path else "-"))
-    try:
-        module = Module(source, path)
-        kernels = Kernels(module, settings.wrappers)
-        if not kernels.found and not kernels.borrowed:
-            return FileResult(source.path, data, data, source.encoding)
-        from kfix.facts.program import Program
-        from kfix.rewriter import Rewriter
+    name = name or (path.as_posix() if path else "-")
+    notebook = _notebook(data, name)
+    with _placing_errors(name, notebook):
+        module, kernels = _read(notebook.script if notebook else data, name, path, settings)
+        source = module.source
+        if kernels.found or kernels.borrowed:
+            from kfix.facts.program import Program
+            from kfix.rewriter import Rewriter
 
-        return Rewriter(Program(module, kernels), all_rules(), settings).result()
+            result = Rewriter(Program(module, kernels), all_rules(), settings).result()
+        else:
+            result = FileResult(name, source.data, source.data, source.encoding)
+    if notebook:
+        _require_valid_cells(notebook, bool(result.kernels))
+        notebook.changed_cells(result.rewritten)  # raises if the rewrite cannot be saved
+    return replace(result, notebook=notebook)
+
+
+def touched_kernels(
+    data: bytes, earlier: bytes | None, path: Path, settings: Settings
+) -> frozenset[str]:
+    """The names of the kernels that are new, or whose text is. Moving one does not count."""
+    texts = _kernel_texts(data, path, settings)
+    if texts and earlier is not None:
+        with suppress(InputError):  # what did not parse had no kernels
+            texts -= _kernel_texts(earlier, path, settings)
+    return frozenset(name for name, _ in texts)
+
+
+def _kernel_texts(data: bytes, path: Path, settings: Settings) -> set[tuple[str, str]]:
+    notebook = _notebook(data, path.as_posix())
+    with _placing_errors(path.as_posix(), notebook):
+        module, kernels = _read(
+            notebook.script if notebook else data, path.as_posix(), path, settings
+        )
+    spans = [(k.name, k.first_line, k.node.end_lineno) for k in kernels.found]
+    spans += [(b.name, b.call.lineno, b.call.end_lineno) for b in kernels.borrowed]
+    return {(name, "\n".join(module.source.lines[first - 1 : last])) for name, first, last in spans}
+
+
+def _read(code: bytes, name: str, path: Path | None, settings: Settings) -> tuple[Module, Kernels]:
+    module = Module(SourceText(code, name), path)
+    return module, Kernels(module, settings.wrappers)
+
+
+def _notebook(data: bytes, name: str) -> Notebook | None:
+    if not name.endswith(".ipynb"):
+        return None
+    from kfix.source.notebook import Notebook
+
+    return Notebook(data, name)
+
+
+def _require_valid_cells(notebook: Notebook, has_kernels: bool) -> None:
+    """Half-written cells are usual, and matter only where they may hide a kernel or a fact."""
+    for cell in notebook.cells:
+        if cell.fault and (has_kernels or re.search("jit|vectorize", cell.text)):
+            line = min(cell.fault.lineno or 1, len(cell.python))
+            raise notebook.error_at(cell.start + line - 1, f"syntax error: {cell.fault.msg}")
+
+
+@contextmanager
+def _placing_errors(name: str, notebook: Notebook | None) -> Iterator[None]:
+    try:
+        yield
     except RecursionError:
-        raise InputError("nested too deeply for kfix to read", source.path) from None
+        raise InputError("nested too deeply for kfix to read", name) from None
+    except InputError as error:
+        if notebook and error.line:
+            raise notebook.error_at(error.line, error.message) from None
+        raise

@@ -16,7 +16,9 @@ from kfix.source.finder import Patterns, absolute
 
 ALLOWANCES = ("rounding",)
 INDEX_BITS = (32, 64)
-OUTPUT_FORMATS = ("text", "json")
+REVIEW_FORMATS = ("github", "rdjson", "sarif", "markdown")
+OUTPUT_FORMATS = ("text", "json", *REVIEW_FORMATS)
+ARCH_COMPLAINT = "expected a CUDA architecture, such as 90 or sm_90"
 
 
 @dataclass(frozen=True)
@@ -44,25 +46,38 @@ def unknown(kind: str, word: object, known: Collection[object]) -> str | None:
     return f"unknown {kind} {word!r}; {advice}"
 
 
+def architecture(value: object) -> int | None:
+    """90 for 90, "90" or "sm_90"; None for what names no CUDA architecture."""
+    found = re.fullmatch(r"(?:sm_)?([1-9][0-9]{1,2})", str(value))
+    return int(found[1]) if found else None
+
+
+def checks(rule_names: Callable[[], Collection[str]]) -> dict[str, Callable[[Any], str | None]]:
+    """For each key, what gives the complaint about a bad value."""
+    return {
+        "select": lambda value: _words(value, "rule", rule_names()),
+        "ignore": lambda value: _words(value, "rule", rule_names()),
+        "allow": lambda value: _words(value, "allowance", ALLOWANCES),
+        "exclude": lambda value: _words(value, "pattern", None),
+        "index-bits": lambda value: unknown("width", value, INDEX_BITS),
+        "output-format": lambda value: unknown("format", value, OUTPUT_FORMATS),
+        "explain": _flag,
+        "force-exclude": _flag,
+        "fail-if-slower": _flag,
+        "line-length": lambda value: _number(value, (int,), 20),
+        "tolerance": lambda value: _number(value, (int, float), 0),
+        "timeout": lambda value: _number(value, (int, float), 1),
+        "memory-budget": lambda value: _number(value, (int,), 1),
+        "min-gain": lambda value: _number(value, (int, float), 0),
+        "arch": lambda value: None if architecture(value) else ARCH_COMPLAINT,
+        "wrappers": _wrappers,
+    }
+
+
 class Configs:
     def __init__(self, rule_names: Callable[[], Collection[str]]) -> None:
         self._found: dict[Path, Config | InputError] = {}
-        self._checks: dict[str, Callable[[Any], str | None]] = {
-            "select": lambda value: _words(value, "rule", rule_names()),
-            "ignore": lambda value: _words(value, "rule", rule_names()),
-            "allow": lambda value: _words(value, "allowance", ALLOWANCES),
-            "exclude": lambda value: _words(value, "pattern", None),
-            "index-bits": lambda value: unknown("width", value, INDEX_BITS),
-            "output-format": lambda value: unknown("format", value, OUTPUT_FORMATS),
-            "explain": _flag,
-            "force-exclude": _flag,
-            "line-length": lambda value: _number(value, (int,), 20),
-            "tolerance": lambda value: _number(value, (int, float), 0),
-            "timeout": lambda value: _number(value, (int, float), 1),
-            "memory-budget": lambda value: _number(value, (int,), 1),
-            "min-gain": lambda value: _number(value, (int, float), 0),
-            "wrappers": _wrappers,
-        }
+        self._checks = checks(rule_names)
 
     def for_folder(self, folder: Path) -> Config:
         folder = absolute(folder)

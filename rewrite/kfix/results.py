@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from kfix.source.notebook import Notebook
 
 Kind = Literal["fix", "hint", "refusal", "error"]
 
@@ -19,6 +22,7 @@ class Finding:
     message: str
     kernel: str
     precondition: str = ""  # that a fix adds, or that would unlock a hint
+    cell: int | None = None  # set only by `rewrite_source`, whose `line` then counts within it
 
 
 @dataclass(frozen=True)
@@ -29,16 +33,34 @@ class KernelSummary:
     changed: bool = False
     calls_changed: bool = False  # it runs a kernel that was changed
     may_round: bool = False  # `fastmath` is, or may be, on in it or in what it calls
+    reaches: frozenset[str] = frozenset()  # the file's other kernels that it may run
+    selected: bool = True  # False if `--changed-since` leaves it out
 
 
 @dataclass(frozen=True)
 class FileResult:
+    """For a notebook, the source and all line numbers are those of its script."""
+
     path: str
     original: bytes
     rewritten: bytes
     encoding: str = "utf-8"
     findings: tuple[Finding, ...] = ()
     kernels: tuple[KernelSummary, ...] = ()
+    notebook: Notebook | None = None
+
+    def saved(self, source: bytes) -> bytes:
+        """The file's bytes, for the original source or a rewrite of it."""
+        if self.notebook is None:
+            return source
+        return self.notebook.data if source == self.original else self.notebook.saved(source)
+
+    def place(self, line: int) -> tuple[int | None, int]:
+        """A line as its author counts it: the notebook's cell, if any, and the line there."""
+        if self.notebook is None:
+            return None, line
+        cell, number = self.notebook.place(line)
+        return cell.number, number
 
     @property
     def changed(self) -> bool:

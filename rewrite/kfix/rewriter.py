@@ -49,7 +49,7 @@ class Rewriter:
 
     def result(self) -> FileResult:
         for kernel in self._kernels.found:
-            if reason := why_unsupported(kernel):
+            if self._settings.covers(kernel.name) and (reason := why_unsupported(kernel)):
                 self._left_alone[kernel] = ("refusal", reason)
         while (splices := self._rewrite()) is None:
             pass  # a kernel dropped out, and others may have counted on its rewrite
@@ -58,6 +58,7 @@ class Rewriter:
         findings += [
             self._finding(b.call, "refusal", KERNEL, "it is defined in another module", b.name)
             for b in self._kernels.borrowed
+            if self._settings.covers(b.name)
         ]
         rewritten = source.spliced(splices) if splices else source.data
         return FileResult(
@@ -90,6 +91,8 @@ class Rewriter:
         if kernel in self._left_alone or not self._engine.rules_for(kernel):
             return False
         if self._only is not None and kernel not in self._only:
+            return False
+        if not self._settings.covers(kernel.name):
             return False
         directions = (self._only or {}).get(kernel, Directions())
         try:
@@ -211,10 +214,17 @@ class Rewriter:
                     changed=kernel in program.rewritten,
                     calls_changed=any(k in program.rewritten for k in reached - {kernel}),
                     may_round=any(map(self._may_round, reached)),
+                    reaches=frozenset(k.name for k in reached - {kernel}),
+                    selected=self._settings.covers(kernel.name),
                 )
             )
         summaries += [
-            KernelSummary(b.name, b.call.lineno, b.options.target.value)
+            KernelSummary(
+                b.name,
+                b.call.lineno,
+                b.options.target.value,
+                selected=self._settings.covers(b.name),
+            )
             for b in self._kernels.borrowed
         ]
         return tuple(summaries)

@@ -15,7 +15,11 @@ class Settings:
     line_length: int | None = None  # None follows the file
     wrappers: Mapping[str, str] = field(default_factory=dict)
 
+    kernels: frozenset[str] | None = None  # only those with these qualified names; None for all
     is_measured: bool = False  # every change will be timed, so those that may lose can be tried
+
+    def covers(self, kernel: str) -> bool:
+        return self.kernels is None or kernel in self.kernels
 
     def enables(self, rule: str) -> bool:
         return (self.select is None or rule in self.select) and rule not in self.ignore

@@ -10,6 +10,7 @@ from kfix.errors import InputError
 from kfix.report.terminal import error_line
 
 CLEAN, PENDING, FAILED, DIFFERS = 0, 1, 2, 3
+SLOWER = 1  # `bench` has no changes to leave pending
 
 
 def has_colour(stream: TextIO) -> bool:

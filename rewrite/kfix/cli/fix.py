@@ -27,6 +27,7 @@ def fix(
     allow: options.Allow = None,
     index_bits: options.IndexBits = None,
     output_format: options.OutputFormat = None,
+    changed_since: options.ChangedSince = None,
     force_exclude: options.ForceExclude = False,
     stdin_filename: Annotated[
         Path | None,
@@ -40,14 +41,17 @@ def fix(
 
     \b
     Other commands:
-      kfix bench PATH... WORKLOAD   check and time the rewrite on real calls
-      kfix tune PATH... WORKLOAD    use real calls to rewrite more, and keep what wins
-      kfix rules [NAME]             list the rules, or explain one
+      kfix bench PATH... WORKLOAD     check and time the rewrite on real calls
+      kfix tune PATH... WORKLOAD      use real calls to rewrite more, and keep what wins
+      kfix inspect PATH... WORKLOAD   show what the compiler made of each kernel
+      kfix rules [NAME]               list the rules, or explain one
 
     Exits 0 if nothing is left to change, 1 if changes are pending, and 2 on an error.
     """
     if version:
         output(f"kfix {__version__}\n")
         return CLEAN
-    flags = Flags(select, ignore, allow, index_bits, explain, output_format, force_exclude)
+    flags = Flags(
+        select, ignore, allow, index_bits, explain, output_format, force_exclude, changed_since
+    )
     return run_plain(paths or [], flags, write, check, stdin_filename)

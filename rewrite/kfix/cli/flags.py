@@ -24,6 +24,7 @@ class Flags:
     explain: bool = False
     output_format: str | None = None
     force_exclude: bool = False
+    changed_since: str | None = None
 
     def __post_init__(self) -> None:
         rules = rule_names() if self.select or self.ignore else []

@@ -40,7 +40,7 @@ def _dispatch(words: list[str]) -> int:
             from kfix.cli.rules import rules
 
             return _invoke(rules, "kfix rules", rest)
-        case ["bench" | "tune" as name, *rest]:
+        case ["bench" | "tune" | "inspect" as name, *rest]:
             cut = rest.index("--") if "--" in rest else len(rest)
             if rest[cut:] == ["--"]:
                 raise InputError("a command must follow `--`")

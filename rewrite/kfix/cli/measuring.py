@@ -1,4 +1,4 @@
-"""What `bench` and `tune` share."""
+"""What the commands that run a workload share."""
 
 from __future__ import annotations
 
@@ -7,7 +7,10 @@ from typing import Annotated
 
 import typer
 
+from kfix.cli.notebook_script import script_file
 from kfix.cli.run import Run
+from kfix.config import ARCH_COMPLAINT, architecture
+from kfix.errors import InputError
 from kfix.measure.plan import BenchOptions, FileUnderTest, KernelUnderTest
 from kfix.results import FileResult
 
@@ -33,12 +36,23 @@ Timeout = Annotated[
 MemoryBudget = Annotated[
     int | None, typer.Option(min=1, metavar="MIB", help="For recorded arguments.  [default: 512]")
 ]
+Arch = Annotated[
+    str | None,
+    typer.Option(metavar="SM", help="Count CUDA instructions for this card, as 90 or sm_90."),
+]
 
 
 def limits(
-    run: Run, tolerance: float | None, timeout: float | None, memory: int | None
+    run: Run,
+    tolerance: float | None,
+    timeout: float | None,
+    memory: int | None,
+    arch: str | None = None,
 ) -> BenchOptions:
+    if arch is not None and architecture(arch) is None:
+        raise InputError(f"--arch: {ARCH_COMPLAINT}")
     return BenchOptions(
+        arch=architecture(arch or run.option("arch", None)) or _DEFAULTS.arch,
         tolerance=run.option("tolerance", _DEFAULTS.tolerance) if tolerance is None else tolerance,
         timeout=timeout or run.option("timeout", _DEFAULTS.timeout),
         memory_budget=(memory or run.option("memory-budget", _DEFAULTS.memory_budget // _MIB))
@@ -47,6 +61,7 @@ def limits(
 
 
 def under_test(result: FileResult) -> FileUnderTest:
+    """For a notebook, `path` is that of a script with the same lines as `result.original`."""
     kernels = tuple(
         KernelUnderTest(
             kernel.name,
@@ -57,4 +72,5 @@ def under_test(result: FileResult) -> FileUnderTest:
         )
         for kernel in result.kernels
     )
-    return FileUnderTest(Path(result.path), result.rewritten, kernels)
+    path = script_file(Path(result.path), result.original) if result.notebook else Path(result.path)
+    return FileUnderTest(path, result.rewritten, kernels)

@@ -15,7 +15,16 @@ IndexBits = Annotated[
     int | None, typer.Option(metavar="32|64", help="Width of CUDA loop counters.  [default: 32]")
 ]
 Explain = Annotated[bool, typer.Option("--explain", help="Also say why code is left alone.")]
-OutputFormat = Annotated[str | None, typer.Option(metavar="text|json", help="[default: text]")]
+OutputFormat = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FORMAT", help="text, json, github, rdjson, sarif or markdown.  [default: text]"
+    ),
+]
+ChangedSince = Annotated[
+    str | None,
+    typer.Option(metavar="REV", help="Only the kernels touched since this git revision."),
+]
 ForceExclude = Annotated[
     bool, typer.Option("--force-exclude", help="Apply `exclude` to files that are named, too.")
 ]

@@ -21,22 +21,26 @@ def run_plain(
 ) -> int:
     paths = paths or [STDIN] * bool(stdin_filename)
     run = Run(flags, stdin_filename or (paths or [Path()])[0])
-    _check_usage(paths, write, check, run.is_json, stdin_filename)
+    _check_usage(paths, write, check, run.is_text, stdin_filename)
     results, entries = [], []
     for result in _piped(run, stdin_filename) if paths == [STDIN] else run.results(paths):
         run.tell_findings(result)
         if write and paths == [STDIN]:
-            output(result.rewritten)
+            output(result.saved(result.rewritten))
         elif write and not run.save(result):
             continue
         results.append(result)
         if run.is_json:
             entries.append(file_entry(result, write))
-        elif result.changed and not write and not check:
+        elif run.is_text and result.changed and not write and not check:
             diff = unified_diff(result)
             output(coloured(diff) if has_colour(sys.stdout) else diff)
     if run.is_json:
         output(document({"files": entries}, run.errors))
+    elif run.is_review:
+        from kfix.cli.reviewing import print_review, review_of  # more than the hook needs
+
+        print_review(run, review_of(run, results, write))
     elif results or not run.errors:
         tell(summary(results, write, run.explain))
     if run.errors or any(result.failed for result in results):
@@ -45,7 +49,7 @@ def run_plain(
 
 
 def _check_usage(
-    paths: list[Path], write: bool, check: bool, is_json: bool, name: Path | None
+    paths: list[Path], write: bool, check: bool, is_text: bool, name: Path | None
 ) -> None:
     if not paths:
         raise InputError("name a file or folder, as in `kfix kernels.py` (see `kfix --help`)")
@@ -53,8 +57,10 @@ def _check_usage(
         raise InputError("--write and --check cannot be combined")
     if (STDIN in paths or name) and paths != [STDIN]:
         raise InputError("standard input cannot be combined with other paths")
-    if paths == [STDIN] and write and is_json:
-        raise InputError("with standard input, --write prints the source, so there can be no JSON")
+    if paths == [STDIN] and write and not is_text:
+        raise InputError(
+            "with standard input, --write prints the source, so there can be no report"
+        )
 
 
 def _piped(run: Run, name: Path | None) -> Iterator[FileResult]:

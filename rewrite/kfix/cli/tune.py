@@ -1,6 +1,7 @@
 """`kfix tune`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,7 @@ from kfix import api
 from kfix.cli import measuring, options
 from kfix.cli.console import CLEAN, DIFFERS, FAILED, PENDING, has_colour, output, tell
 from kfix.cli.flags import Flags
+from kfix.cli.reviewing import print_review, review_of
 from kfix.cli.run import Run
 from kfix.errors import InputError
 from kfix.measure.errors import BenchError
@@ -17,6 +19,7 @@ from kfix.measure.plan import Workload
 from kfix.measure.trials import open_trials
 from kfix.report.diff import coloured, unified_diff
 from kfix.report.findings_json import diff_entry, document
+from kfix.report.review.evidence import with_tune
 from kfix.report.tune import render_tune, tune_as_json
 from kfix.tune.run import tune as search
 
@@ -39,12 +42,14 @@ def tune(
     tolerance: measuring.Tolerance = None,
     timeout: measuring.Timeout = None,
     memory_budget: measuring.MemoryBudget = None,
+    arch: measuring.Arch = None,
     explain: options.Explain = False,
     select: options.Select = None,
     ignore: options.Ignore = None,
     allow: options.Allow = None,
     index_bits: options.IndexBits = None,
     output_format: options.OutputFormat = None,
+    changed_since: options.ChangedSince = None,
     force_exclude: options.ForceExclude = False,
 ) -> int:
     """Use what a workload shows to rewrite more, and keep what is equal and faster.
@@ -53,11 +58,13 @@ def tune(
     Prints a diff by default. Exits 1 if changes are pending, 2 on an error, and 3 if a change
     that should have been exact was not.
     """
-    flags = Flags(select, ignore, allow, index_bits, explain, output_format, force_exclude)
+    flags = Flags(
+        select, ignore, allow, index_bits, explain, output_format, force_exclude, changed_since
+    )
     run = Run(flags, paths[0])
     plain = list(run.results(paths))
     files = [(result, run.settings_for(Path(result.path))) for result in plain]
-    limits = measuring.limits(run, tolerance, timeout, memory_budget)
+    limits = measuring.limits(run, tolerance, timeout, memory_budget, arch)
     least = run.option("min-gain", _MIN_GAIN) if min_gain is None else min_gain
     report = None
     try:
@@ -74,11 +81,15 @@ def tune(
     for result in results:
         run.tell_findings(result)
         entries.append(diff_entry(result, write and run.save(result)))
-        if result.changed and not write and not run.is_json:
+        if result.changed and not write and run.is_text:
             diff = unified_diff(result)
             output(coloured(diff) if has_colour(sys.stdout) else diff)
     if run.is_json:
         output(document({**(tune_as_json(report) if report else {}), "files": entries}, run.errors))
+    elif run.is_review:
+        written = write and not any(entry["changed"] and not entry["written"] for entry in entries)
+        review = replace(review_of(run, results, written), apply_with="kfix tune --write")
+        print_review(run, with_tune(review, report, plain) if report else review)
     elif report:
         tell(render_tune(report))
     if report and any(kernel.found_bug for kernel in report.kernels):

@@ -14,9 +14,24 @@ _COLOURS = {b"+": b"32", b"-": b"31", b"@": b"36"}
 
 
 def unified_diff(result: FileResult) -> bytes:
-    name = _patch_path(result.path)
+    """A notebook's is by cell, so it is for reading only."""
+    name = patch_path(result.path)
+    if result.notebook is None:
+        return _diff(name, result.original, result.rewritten)
+    return b"".join(
+        _diff(f"{name}:cell {cell.number}", f"{cell.text}\n".encode(), f"{text}\n".encode())
+        for cell, text in result.notebook.changed_cells(result.rewritten)
+    )
+
+
+def diff_text(result: FileResult) -> str:
+    encoding = result.encoding.removesuffix("-sig")  # a BOM is part of the first line in a diff
+    return unified_diff(result).decode(encoding, "replace")
+
+
+def _diff(name: str, original: bytes, rewritten: bytes) -> bytes:
     # Only a line feed ends a line for git.
-    before, after = (io.BytesIO(data).readlines() for data in (result.original, result.rewritten))
+    before, after = (io.BytesIO(data).readlines() for data in (original, rewritten))
     lines = difflib.diff_bytes(
         difflib.unified_diff, before, after, _label("a", name), _label("b", name)
     )
@@ -27,14 +42,14 @@ def unified_diff(result: FileResult) -> bytes:
 
 
 def coloured(diff: bytes) -> bytes:
-    def paint(number: int, line: bytes) -> bytes:
-        colour = b"1" if number < 2 else _COLOURS.get(line[:1])
+    def paint(line: bytes) -> bytes:
+        colour = b"1" if re.match(rb'--- "?a/|\+\+\+ "?b/', line) else _COLOURS.get(line[:1])
         return b"\x1b[%sm%s\x1b[0m" % (colour, line) if colour else line
 
-    return b"\n".join(paint(number, line) for number, line in enumerate(diff.split(b"\n")))
+    return b"\n".join(map(paint, diff.split(b"\n")))
 
 
-def _patch_path(path: str) -> str:
+def patch_path(path: str) -> str:
     """Relative to the current folder, and not through a symlink, which git will not follow."""
     real, here = Path(path).resolve(), Path.cwd().resolve()
     return (

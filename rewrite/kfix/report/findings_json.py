@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 
 from kfix.errors import InputError
-from kfix.report.diff import unified_diff
+from kfix.report.diff import diff_text
 from kfix.results import FileResult
 
 FORMAT_VERSION = 1
@@ -25,13 +25,17 @@ def document(fields: Mapping[str, object], errors: Sequence[InputError]) -> str:
     return json.dumps({"version": FORMAT_VERSION, **fields, "errors": problems}, indent=2) + "\n"
 
 
+def place_entry(result: FileResult, line: int) -> dict[str, int]:
+    cell, number = result.place(line)
+    return {"line": number} if cell is None else {"cell": cell, "line": number}
+
+
 def diff_entry(result: FileResult, written: bool) -> dict[str, object]:
-    encoding = result.encoding.removesuffix("-sig")  # a BOM is part of the first line in a diff
     return {
         "path": result.path,
         "changed": result.changed,
         "written": written and result.changed,
-        "diff": unified_diff(result).decode(encoding, "replace") if result.changed else None,
+        "diff": diff_text(result) if result.changed else None,
     }
 
 
@@ -39,14 +43,20 @@ def file_entry(result: FileResult, written: bool) -> dict[str, object]:
     return {
         **diff_entry(result, written),
         "kernels": [
-            {"name": k.name, "line": k.line, "target": k.target, "changed": k.changed}
+            {
+                "name": k.name,
+                **place_entry(result, k.line),
+                "target": k.target,
+                "changed": k.changed,
+            }
             for k in result.kernels
+            if k.selected
         ],
         "findings": [
             {
                 "kind": finding.kind,
                 "rule": finding.rule,
-                "line": finding.line,
+                **place_entry(result, finding.line),
                 "column": finding.column,
                 "kernel": finding.kernel,
                 "message": finding.message,

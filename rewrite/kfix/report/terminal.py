@@ -19,33 +19,44 @@ def shown_findings(result: FileResult, explain: bool) -> list[Finding]:
     return [finding for finding in sorted(result.findings) if explain or finding.kind != "refusal"]
 
 
-def finding_line(path: str, finding: Finding, colour: bool) -> str:
-    place = _painted(f"{path}:{finding.line}:{finding.column}", "1", colour)
-    rule = _painted(finding.rule, _COLOURS[finding.kind], colour)
-    line = f"{place} {rule} {_LABELS[finding.kind]}{finding.message}"
+def printable(text: str) -> str:
+    """One line with no control characters, whatever a file's name or text holds."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def finding_text(finding: Finding) -> str:
+    text = f"{_LABELS[finding.kind]}{finding.message}"
     if finding.kind == "fix" and finding.precondition:
-        return f"{line}; the kernel now requires `{finding.precondition}`"
-    return line
+        return f"{text}; the kernel now requires `{finding.precondition}`"
+    return text
+
+
+def finding_line(result: FileResult, finding: Finding, colour: bool) -> str:
+    cell, line = result.place(finding.line)
+    file = printable(result.path) + (f":cell {cell}" if cell else "")
+    place = _painted(f"{file}:{line}:{finding.column}", "1", colour)
+    rule = _painted(finding.rule, _COLOURS[finding.kind], colour)
+    return f"{place} {rule} {printable(finding_text(finding))}"
 
 
 def error_line(error: InputError, colour: bool) -> str:
-    place = _painted(error.place or "kfix", "1", colour)
-    return f"{place}: {_painted('error', '31', colour)}: {error.message}"
+    place = _painted(printable(error.place) or "kfix", "1", colour)
+    return f"{place}: {_painted('error', '31', colour)}: {printable(error.message)}"
 
 
 def summary(results: Sequence[FileResult], written: bool, explain: bool) -> str:
-    kernels = [kernel for result in results for kernel in result.kernels]
+    kernels = [kernel for result in results for kernel in result.kernels if kernel.selected]
     changed = sum(kernel.changed for kernel in kernels)
     kinds = [finding.kind for result in results for finding in result.findings]
-    found = f"{_counted(len(kernels), 'kernel')} in {_counted(len(results), 'file')}"
+    found = f"{counted(len(kernels), 'kernel')} in {counted(len(results), 'file')}"
     outcome = f"{changed} rewritten" if written else f"{changed} to rewrite with --write"
     parts = [outcome if changed else "nothing to rewrite"]
     if hints := kinds.count("hint"):
-        parts.append(_counted(hints, "hint"))
+        parts.append(counted(hints, "hint"))
     if (refusals := kinds.count("refusal")) and not explain:
-        parts.append(f"{_counted(refusals, 'refusal')} (--explain says why)")
+        parts.append(f"{counted(refusals, 'refusal')} (--explain says why)")
     return f"{found}: {', '.join(parts)}"
 
 
-def _counted(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"

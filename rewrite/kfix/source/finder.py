@@ -1,4 +1,4 @@
-"""The Python files under the paths that the user named."""
+"""The Python files and notebooks under the paths that the user named."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def python_files(
     folder: Path, exclude_for: Callable[[Path], Patterns]
 ) -> Iterator[Path | InputError]:
     """Walk `folder` in name order, leaving out what git ignores and what is excluded."""
-    repository = _repository(absolute(folder))
+    repository = repository_of(absolute(folder))
     above = [p for p in absolute(folder).parents if repository and p.is_relative_to(repository)]
     ignores = [_ignore_file(p, p / ".gitignore") for p in reversed(above)]
     if repository:
@@ -71,7 +71,7 @@ def _walk(
         return
     for entry in entries:
         path, is_folder = folder / entry.name, entry.is_dir(follow_symlinks=False)
-        if _is_tool_folder(path) if is_folder else not entry.name.endswith(".py"):
+        if _is_tool_folder(path) if is_folder else not entry.name.endswith((".py", ".ipynb")):
             continue
         if _ignored(absolute(path), is_folder, ignores) or is_excluded(path, exclude):
             continue
@@ -89,7 +89,7 @@ def _ignored(path: Path, is_folder: bool, ignores: Sequence[Patterns]) -> bool:
     return next((verdict for verdict in verdicts if verdict is not None), False)
 
 
-def _repository(folder: Path) -> Path | None:
+def repository_of(folder: Path) -> Path | None:
     return next((p for p in (folder, *folder.parents) if os.path.exists(p / ".git")), None)
 
 

@@ -1,0 +1,1 @@
+"""A file against an earlier version of itself."""
