@@ -81,7 +81,7 @@ def bench(
         fields = _as_json(report, results) if report else {}
         output(document({**fields, "against": against}, run.errors))
     elif run.is_review:
-        review = review_of(run, results)
+        review = replace(review_of(run, results), command="kfix bench")
         review = replace(review, against=against, earlier=edits.earlier if edits else {})
         print_review(run, with_bench(review, report) if report else review)
     elif report:

@@ -88,7 +88,7 @@ def tune(
         output(document({**(tune_as_json(report) if report else {}), "files": entries}, run.errors))
     elif run.is_review:
         written = write and not any(entry["changed"] and not entry["written"] for entry in entries)
-        review = replace(review_of(run, results, written), apply_with="kfix tune --write")
+        review = replace(review_of(run, results, written), command="kfix tune")
         print_review(run, with_tune(review, report, plain) if report else review)
     elif report:
         tell(render_tune(report))

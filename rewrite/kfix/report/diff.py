@@ -19,7 +19,7 @@ def unified_diff(result: FileResult) -> bytes:
     if result.notebook is None:
         return _diff(name, result.original, result.rewritten)
     return b"".join(
-        _diff(f"{name}:cell {cell.number}", f"{cell.text}\n".encode(), f"{text}\n".encode())
+        _diff(f"{name}:cell {cell.number}", _ended(cell.text), _ended(text))
         for cell, text in result.notebook.changed_cells(result.rewritten)
     )
 
@@ -27,6 +27,10 @@ def unified_diff(result: FileResult) -> bytes:
 def diff_text(result: FileResult) -> str:
     encoding = result.encoding.removesuffix("-sig")  # a BOM is part of the first line in a diff
     return unified_diff(result).decode(encoding, "replace")
+
+
+def _ended(text: str) -> bytes:
+    return text.removesuffix("\n").encode() + b"\n"
 
 
 def _diff(name: str, original: bytes, rewritten: bytes) -> bytes:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from kfix import api
 from kfix.measure.results import BenchReport, Check, CodeComparison, KernelResult, Pace
 from kfix.report.review.model import Evidence, Review
 from kfix.report.review.pieces import pieces
@@ -54,19 +55,22 @@ def _tuned_fixes(
             yield from (f for f in plain.findings if f.kind == "fix" and f.line in lines)
             continue
         runs = [t for t in tunings if t.path == tuned.path and kernel.name in reaches[t.name]]
-        rules = ", ".join(sorted({rule for tuning in runs for rule in tuning.rules}))
+        used = {name for tuning in runs for name in tuning.rules}
+        reasons = {rule.name: rule.summary for rule in api.all_rules() if rule.name in used}
         needs = next(filter(None, (t.preconditions.get(kernel.name) for t in runs)), "")
-        message = "tuned to the workload" if rules else "mark the changes that did not pay"
-        yield Finding(kernel.line, 1, "fix", rules or KERNEL, message, kernel.name, needs)
+        for rule, reason in (reasons or {KERNEL: "Mark the changes that did not pay."}).items():
+            yield Finding(kernel.line, 1, "fix", rule, reason.rstrip("."), kernel.name, needs)
+            needs = ""
 
 
 def _of_kernel(kernel: KernelResult) -> Evidence:
     wrong = [call.arguments for call in kernel.calls if call.check.verdict == "differs"]
     details = [f"in the call `{kernel.name}{arguments}`" for arguments in wrong[:1]]
+    timed = [call for call in kernel.calls if call.pace.timing]
     details += [
-        f"`{kernel.name}{call.arguments}`: {call.pace.verdict}, {_speedup(call.pace)}"
-        for call in kernel.calls
-        if call.pace.timing
+        f"timed on `{kernel.name}{call.arguments}`"
+        + f": {call.pace.verdict}, {_speedup(call.pace)}" * (len(timed) > 1)
+        for call in timed
     ]
     if kernel.target == "cuda" and kernel.check.verdict == "same" and not kernel.pace.timing:
         details.append("results were compared by running the kernel's IR on the CPU")
@@ -77,7 +81,8 @@ def _of_kernel(kernel: KernelResult) -> Evidence:
 
 
 def _measured(check: Check, pace: Pace, details: Sequence[str]) -> Evidence:
-    reasons = [f"{part.verdict}: {part.reason}" for part in (check, pace) if part.reason]
+    reasons = [check.reason] if check.reason else []
+    reasons += [f"{pace.verdict}: {pace.reason}"] if pace.reason else []
     errors = [f"largest relative error: {check.error:.2g}"] if check.error else []
     times = _change(pace.timing.seconds_before, pace.timing.seconds_after) if pace.timing else ""
     notes = [*reasons, *errors, *details]

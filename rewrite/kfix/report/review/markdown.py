@@ -55,7 +55,7 @@ def render(review: Review) -> str:
     problems = [code(str(error)) for error in review.errors]
     return _within_limit(
         [
-            "## kfix",
+            f"## {review.command}",
             _headline(review, entries),
             table([_HEADINGS, *map(_row, entries[:_MOST_ROWS])]) if entries else "",
             _listed("**Errors**", problems),
@@ -89,7 +89,7 @@ def _headline(review: Review, entries: Sequence[_Entry]) -> str:
     if unchecked := sum(evidence.results == "not checked" for evidence in measured):
         words.append(f"{counted(unchecked, 'kernel')} could not be checked.")
     if entries and not (review.against or review.written or differing):
-        words.append(f"{code(review.apply_with)} makes the changes.")
+        words.append(f"Run `{review.command.removesuffix(' bench')}` with `--write` to apply this.")
     if entries and not measured:
         words.append("Nothing was measured.")
     return " ".join(words)
@@ -106,7 +106,11 @@ def _row(entry: _Entry) -> tuple[str, ...]:
 
 def _kernel_section(entry: _Entry) -> str:
     result, evidence = entry.result, entry.evidence
-    reasons = (f"{_line(result, f.line)}: {inline(f.message)} ({f.rule})" for f in entry.fixes)
+    reasons = (
+        f"{_line(result, fix.line)}: " * (fix.line != entry.kernel.line)
+        + f"{inline(fix.message)} ({fix.rule})"
+        for fix in entry.fixes
+    )
     needs = (code(fix.precondition) for fix in entry.fixes if fix.precondition)
     blocks = [
         f"### {code(entry.kernel.name)} in {code(patch_path(result.path))}",

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from kfix.errors import InputError
 from kfix.results import FileResult, KernelSummary
 
+_RESULTS = {"same": "Results are the same on the recorded calls.", "differs": "Results differ."}
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -30,10 +32,10 @@ class Evidence:
 
     @property
     def sentence(self) -> str:
-        results = "Results differ" if self.differs else f"Results: {self.results}"
-        speed = ", ".join(filter(None, (self.speed, self.speedup)))
-        times = f", {self.time_per_call} per call" * bool(self.time_per_call)
-        return f"{results}. Speed: {speed}{times}."
+        results = _RESULTS.get(self.results, f"Results were {self.results}.")
+        if not self.speedup:
+            return results
+        return f"{results} Timing: {self.speed}, {self.speedup}, {self.time_per_call} a call."
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Review:
     errors: Sequence[InputError] = ()
     explain: bool = False
     written: bool = False
-    apply_with: str = "kfix --write"
+    command: str = "kfix"
     evidence: Mapping[tuple[str, int], Evidence] = field(default_factory=dict)  # by path and line
     notes: Sequence[str] = ()
     against: str | None = None  # the files hold someone's edit, and were compared with this
