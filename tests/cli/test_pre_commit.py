@@ -1,43 +1,28 @@
 """The hooks, installed by real pre-commit from a git copy of this project."""
 
 import os
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
-from cli_kit import FIXED, SLOW
-
-ROOT = Path(__file__).parents[2]
-SHIPPED = ("rewrite", "rules", "pyproject.toml", "README.md", "LICENSE", ".pre-commit-hooks.yaml")
-
-
-def git(folder, *words):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    command = ["git", *identity, *words]
-    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+from cli_kit import FIXED, SLOW, copy_of_project, git, notebook
 
 
 def test_hooks(tmp_path):
-    hooks, project = tmp_path / "kfix", tmp_path / "project"
+    hooks, project = copy_of_project(tmp_path / "kfix"), tmp_path / "project"
+    project.mkdir()
     for folder in (hooks, project):
-        folder.mkdir()
-        git(folder, "init", "-q")
-    for name in SHIPPED:
-        if (ROOT / name).is_dir():
-            shutil.copytree(ROOT / name, hooks / name, ignore=shutil.ignore_patterns("__pycache__"))
-        else:
-            shutil.copy(ROOT / name, hooks)
-    git(hooks, "add", ".")
-    git(hooks, "commit", "-qm", "Hooks")
+        git("init", "-q", folder=folder)
+    git("add", ".", folder=hooks)
+    git("commit", "-qm", "Hooks", folder=hooks)
     (project / ".pre-commit-config.yaml").write_text(
-        f"repos:\n- repo: {hooks}\n  rev: {git(hooks, 'rev-parse', 'HEAD').strip()}\n"
+        f"repos:\n- repo: {hooks}\n  rev: {git('rev-parse', 'HEAD', folder=hooks).strip()}\n"
         "  hooks: [{id: kfix-check}, {id: kfix}]\n"
     )
     (project / "pyproject.toml").write_text('[tool.kfix]\nexclude = ["kept.py"]\n')
     for name in ("k.py", "kept.py"):
         (project / name).write_text(SLOW)
-    git(project, "add", ".")
+    (project / "n.ipynb").write_text(notebook(SLOW), "utf-8")
+    git("add", ".", folder=project)
 
     def run(hook):
         command = [sys.executable, "-m", "pre_commit", "run", hook, "--all-files"]
@@ -50,4 +35,5 @@ def test_hooks(tmp_path):
     assert (project / "k.py").read_text() == SLOW
     assert "files were modified by this hook" in run("kfix").stdout
     assert [(project / name).read_text() for name in ("k.py", "kept.py")] == [FIXED, SLOW]
+    assert (project / "n.ipynb").read_text("utf-8") == notebook(FIXED)
     assert run("kfix-check").returncode == 0

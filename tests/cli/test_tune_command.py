@@ -1,7 +1,8 @@
 import json
 from pathlib import Path
 
-from kit import module_text
+from cli_kit import notebook
+from kit import PRELUDE, module_text
 
 SOURCE = module_text(
     """
@@ -27,3 +28,18 @@ def test_tune_writes_once(kfix):
     assert "for k in range(sums.shape[1]):" in tuned
     assert kfix("k.py").status == kfix("tune", "k.py", *WORKLOAD).status == 0
     assert path.read_text() == tuned
+
+
+def test_tune_reviews_a_notebook(kfix):
+    shift = "@njit\ndef shift(old, new):\n    for _ in range(2):\n        new[1:] = old[:-1] * 2"
+    cells = [PRELUDE, f"%%time\n{shift}", "%time shift(np.ones(9), np.ones(9))"]
+    path = Path("n.ipynb")
+    path.write_text(notebook(*cells), "utf-8")
+    run = kfix("tune", "n.ipynb", "--min-gain", "0", "--write", "--output-format", "markdown")
+    assert run.status == 0
+    for part in ("Rewrote 1 kernel.", "+def _overlap(a, b):", "**Preconditions.**", "are the same"):
+        assert part in run.out
+    saved = ["".join(cell["source"]) for cell in json.loads(path.read_bytes())["cells"][1:]]
+    assert saved[1].startswith("%%time\n@njit\ndef _overlap(a, b):")
+    assert (saved[0], saved[2]) == (cells[0], cells[2])
+    assert kfix("n.ipynb").status == 0
