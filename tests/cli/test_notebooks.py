@@ -109,6 +109,7 @@ def test_magics(cell, python):
         ('{"cells": [\n<<<<<<< HEAD', "n.ipynb:2:1: error: not valid JSON"),
         ('{"worksheets": []}', "n.ipynb: error: not a notebook in format 4"),
         ('{"cells": [{"cell_type": "code", "source": [1]}]}', "n.ipynb:1: error: cell 1 lacks"),
+        (notebook(SLOW).replace('"code"', '"Code"'), "error: cell 2 lacks a valid `cell_type`"),
         (notebook(SLOW).encode("utf-16"), "n.ipynb: error: not valid UTF-8"),
         (notebook(SLOW, "x = 1\ny = ("), "error: cell 3, line 2: syntax error"),
         (notebook(SLOW + "# kfix: ignore[nope]"), "error: cell 2, line 13: unknown rule"),

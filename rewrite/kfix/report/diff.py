@@ -15,7 +15,7 @@ _COLOURS = {b"+": b"32", b"-": b"31", b"@": b"36"}
 
 def unified_diff(result: FileResult) -> bytes:
     """A notebook's is by cell, so it is for reading only."""
-    name = patch_path(result.path)
+    name = git_path(result.path).lstrip("/")
     if result.notebook is None:
         return _diff(name, result.original, result.rewritten)
     return b"".join(
@@ -53,12 +53,10 @@ def coloured(diff: bytes) -> bytes:
     return b"\n".join(map(paint, diff.split(b"\n")))
 
 
-def patch_path(path: str) -> str:
+def git_path(path: str) -> str:
     """Relative to the current folder, and not through a symlink, which git will not follow."""
     real, here = Path(path).resolve(), Path.cwd().resolve()
-    return (
-        (real.relative_to(here) if real.is_relative_to(here) else Path(path)).as_posix().lstrip("/")
-    )
+    return (real.relative_to(here) if real.is_relative_to(here) else Path(path)).as_posix()
 
 
 def _label(side: str, name: str) -> bytes:

@@ -147,7 +147,7 @@ class Notebook:
                         "".join(source),
                         json_spans.member(self._json, span.start, "source"),
                     )
-                case {"cell_type": str(kind)} if kind != "code":
+                case {"cell_type": "markdown" | "raw"}:
                     pass
                 case _:
                     message = f"cell {number} lacks a valid `cell_type` or `source`"

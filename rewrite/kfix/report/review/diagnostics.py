@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from kfix.report.diff import patch_path
+from kfix.report.diff import git_path
 from kfix.report.review.model import Review
 from kfix.report.review.suggestions import Suggestion, suggestions
 from kfix.report.terminal import finding_text, shown_findings
@@ -34,7 +34,7 @@ class Diagnostic:
 
 def diagnostics(review: Review) -> list[Diagnostic]:
     problems = [
-        Diagnostic("error", RUN, e.message, e.path and patch_path(e.path), e.line, e.column)
+        Diagnostic("error", RUN, e.message, e.path and git_path(e.path), e.line, e.column)
         for e in review.errors
     ]
     found = [d for result in review.files for d in _of_file(review, result)]
@@ -76,9 +76,7 @@ def _offered(review: Review, result: FileResult) -> dict[int, Suggestion]:
 
 
 def _placed(found: Diagnostic, result: FileResult, line: int, column: int) -> Diagnostic:
-    found = replace(
-        found, path=patch_path(result.path), is_utf8=result.encoding.startswith("utf-8")
-    )
+    found = replace(found, path=git_path(result.path), is_utf8=result.encoding.startswith("utf-8"))
     if result.notebook:
         cell, number = result.place(line)
         message = f"cell {cell}, line {number}: {found.message}"

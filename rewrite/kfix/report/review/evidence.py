@@ -27,7 +27,8 @@ def with_tune(review: Review, report: TuneReport, plain: Sequence[FileResult]) -
     evidence, notes = {}, list(report.warnings)
     for tuning in report.kernels:
         if tuning.check and tuning.pace:
-            seen = _measured(tuning.check, tuning.pace, [tuning.note] if tuning.note else [])
+            details = [_instructions(tuning.code) if tuning.code else None, tuning.note]
+            seen = _measured(tuning.check, tuning.pace, list(filter(None, details)))
             evidence[tuning.path, lines[tuning.path, tuning.name]] = seen
         elif tuning.note:
             notes.append(f"`{tuning.name}` is left alone: {tuning.note}")
@@ -97,13 +98,12 @@ def _speedup(pace: Pace) -> str:
 
 
 def _instructions(code: CodeComparison) -> str:
-    before, after = code.before, code.after
-    counts = [f"{before.instructions} → {after.instructions} in all"]
-    old, new = before.per_iteration(), after.per_iteration()
-    if old and new:
-        counts.insert(0, f"{old[max(old)]:.0f} → {new[max(new)]:.0f} a turn of the innermost loop")
-    counts.append(f"{before.registers} → {after.registers} registers")
-    return f"{code.verdict} for `sm_{code.arch}` (counted, not timed): {', '.join(counts)}"
+    counts = (
+        f"{name} {round(a, 1):g} → {round(b, 1):g}"
+        for name, (a, b) in code.criteria().items()
+        if a != b
+    )
+    return "; ".join([f"{code.verdict} for `sm_{code.arch}`, counted and not timed", *counts])
 
 
 def _change(before: float, after: float) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from kfix import api
-from kfix.report.diff import patch_path
+from kfix.report.diff import git_path
 from kfix.report.review.markup import code, fenced, inline, table
 from kfix.report.review.model import Evidence, Review
 from kfix.report.review.pieces import Piece, edits_since, pieces
@@ -50,7 +50,7 @@ def render(review: Review) -> str:
                 entries.append(_Entry(result, piece.kernel, piece, evidence))
                 sections.append(_kernel_section(entries[-1]))
         if support := [piece for piece in parts if piece.changed and not piece.kernel]:
-            heading = f"### Imports and helpers in {code(patch_path(result.path))}"
+            heading = f"### Imports and helpers in {code(git_path(result.path))}"
             sections.append(f"{heading}\n\n{_diff(result, support)}")
     problems = [code(str(error)) for error in review.errors]
     return _within_limit(
@@ -113,7 +113,7 @@ def _kernel_section(entry: _Entry) -> str:
     )
     needs = (code(fix.precondition) for fix in entry.fixes if fix.precondition)
     blocks = [
-        f"### {code(entry.kernel.name)} in {code(patch_path(result.path))}",
+        f"### {code(entry.kernel.name)} in {code(git_path(result.path))}",
         _diff(result, [entry.piece])
         if entry.piece.changed
         else "What it calls or reads has changed.",
@@ -163,7 +163,7 @@ def _reasons(entries: Sequence[_Entry]) -> str:
 
 def _where(result: FileResult, line: int) -> str:
     cell, number = result.place(line)
-    return code(patch_path(result.path) + f":cell {cell}" * bool(cell) + f":{number}")
+    return code(git_path(result.path) + f":cell {cell}" * bool(cell) + f":{number}")
 
 
 def _line(result: FileResult, line: int) -> str:
