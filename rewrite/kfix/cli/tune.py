@@ -21,6 +21,7 @@ from kfix.report.diff import coloured, unified_diff
 from kfix.report.findings_json import diff_entry, document
 from kfix.report.review.evidence import with_tune
 from kfix.report.tune import render_tune, tune_as_json
+from kfix.tune.results import TuneReport
 from kfix.tune.run import tune as search
 
 _MIN_GAIN = 1.1
@@ -73,7 +74,7 @@ def tune(
             with open_trials(
                 list(map(measuring.under_test, plain)), workload, limits, tell
             ) as trials:
-                report = search(files, api.all_rules(), trials, least, tell)
+                report = _in_scope(search(files, api.all_rules(), trials, least, tell))
     except BenchError as error:
         run.fail(InputError(str(error)))
     results = report.files if report else ()
@@ -97,3 +98,10 @@ def tune(
     if run.errors or any(result.failed for result in results):
         return FAILED
     return PENDING if not write and any(result.changed for result in results) else CLEAN
+
+
+def _in_scope(report: TuneReport) -> TuneReport:
+    """Without the kernels that `--changed-since` left out, unless they run one that was tried."""
+    left_out = {(r.path, k.name) for r in report.files for k in r.kernels if not k.selected}
+    kernels = (k for k in report.kernels if k.check or k.note or (k.path, k.name) not in left_out)
+    return replace(report, kernels=tuple(kernels))
