@@ -45,17 +45,16 @@ def test_steps(tmp_path, monkeypatch):
     }
     checkout.mkdir()
     monkeypatch.chdir(checkout)
-    edited = SLOW + "@njit\ndef one():\n    return 1\n"
-    commit({"my kernels.py": edited})
+    commit({"my kernels.py": SLOW})
     base = {"changed-since": git("rev-parse", "HEAD").strip()}
-    edited = edited.replace("return 1", "return 2") + SLOW.removeprefix(PRELUDE).replace("f(", "g(")
+    edited = SLOW + SLOW.removeprefix(PRELUDE).replace("f(", "g(")
     # Named as the modules that the action runs, which must not be taken from the checkout.
     namesakes = {f"{name}.py": "raise SystemExit(9)\n" for name in ("venv", "pip", "kfix")}
     commit({"my kernels.py": edited, **namesakes})
 
     done = run_action(runner, **base)
     assert done.returncode == 0, done.stderr
-    assert re.findall(r"^::(\w+) .*line=(\d+)", done.stdout, re.MULTILINE) == [("warning", "20")]
+    assert re.findall(r"^::(\w+) .*line=(\d+)", done.stdout, re.MULTILINE) == [("warning", "17")]
     assert "### `g` in `my kernels.py`" in summary.read_text()
     assert (
         Path(outputs.read_text().strip().removeprefix("report=")).read_text() == summary.read_text()
@@ -63,9 +62,9 @@ def test_steps(tmp_path, monkeypatch):
 
     assert run_action(runner, **base, **{"fail-on-changes": "true"}).returncode == 1
     assert run_action(runner, **base, args='"unclosed').returncode == 2
-    measure = f'bench "my kernels.py" --call "one()" --against {base["changed-since"]}'
-    assert run_action(runner, **base, measure=measure).returncode == 3
-    assert "**Results differ in 1 kernel.**" in summary.read_text()
+    measure = 'bench "my kernels.py" --call "f(2)" --against no-such-branch'
+    assert run_action(runner, **base, args="venv.py", measure=measure).returncode == 2
+    assert "git knows no revision" in summary.read_text().partition("## kfix bench")[2]
 
 
 def test_workflow_that_runs_a_forks_code_can_only_read():

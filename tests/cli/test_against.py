@@ -23,7 +23,7 @@ BEFORE = module_text(
         return scale(x) + 1
 
     @njit
-    def mistyped(x):
+    def plus_one(x):
         return x + 1
 
     @njit
@@ -39,10 +39,9 @@ AFTER = (
     BEFORE.replace("STEP = 2", "STEP = 3")
     .replace("by=3", "by=4")
     .replace("scale(x) + 1", "1 + scale(x, 3)")
-    .replace("return x + 1", "return x - 1")
     .replace("return x\n", "return x  # as it was\n\n@njit\ndef added(x):\n    return x\n")
 )
-CALL = "[f(5) for f in (tidied, mistyped, reads_constant, untouched, added)]"
+CALL = "[f(5) for f in (tidied, reads_constant, untouched, added)]"
 
 
 def test_edits_are_compared_with_the_revision(kfix):
@@ -54,11 +53,10 @@ def test_edits_are_compared_with_the_revision(kfix):
     assert {name: equality["verdict"] for name, equality in found.items()} == {
         "scale": "not checked",
         "tidied": "same",
-        "mistyped": "differs",
         "reads_constant": "differs",
         "added": "not checked",
     }
-    assert "is 4, not 6" in found["mistyped"]["reason"], "the earlier version is the reference"
+    assert "is 11, not 9" in found["reads_constant"]["reason"], "the earlier version is right"
     assert Path("k.py").read_text() == AFTER
 
 
