@@ -38,4 +38,5 @@ class BenchOptions:
     arch: int = 90  # the card to compile CUDA kernels for: 90 is sm_90
     python: str | None = None  # runs `calls` or the script; found automatically when None
     memory_budget: int = 512 * 2**20  # bytes of recorded arguments, over all kernels
+    rewritten_is_earlier: bool = False  # so it is the original, and the file itself the rewrite
     launch_seconds: float = 3  # CPU time for one CUDA launch, after which its grid is cut short

@@ -22,6 +22,8 @@ _shared_defaults: dict[bytes, object] = {}
 
 class Rebuild:
     def __init__(self, program: Program, project: Project, side: Side) -> None:
+        if project.options.rewritten_is_earlier:
+            side = "original" if side == "rewrite" else "rewrite"
         self._program, self._project, self._side = program, project, side
         self._built: dict[int, Any] = {}
         self._linked: set[int] = set()
