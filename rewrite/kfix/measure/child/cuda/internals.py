@@ -1,6 +1,7 @@
 """Every use of numba-cuda's private API."""
 
 import re
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import FunctionType, SimpleNamespace
@@ -136,7 +137,8 @@ def compile_traced(kernel: Any, argtypes: tuple[Any, ...], arch: int) -> Traced 
     options = _options(kernel, arch)
     if options.get("debug"):
         return None
-    with compiler.global_compiler_lock:
+    with compiler.global_compiler_lock, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the plain build has given them; this adds only noise
         library, _ = compiler._compile_pyfunc_with_fixup(
             kernel.py_func, argtypes, lineinfo=True, device=False, abi="numba", **options
         )
