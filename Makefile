@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 DEMO := build/demo
 
-.PHONY: demo test lint docs bench
+.PHONY: demo test lint docs bench gpu-check
 
 demo: $(VENV)/.demo
 	@rm -rf $(DEMO) && mkdir -p $(DEMO)
@@ -28,10 +28,21 @@ docs: $(VENV)/.dev
 	$(BIN)/kfix rules --all > docs/rules.md
 	$(BIN)/python tests/corpus_files.py
 
-# Takes about half an hour on an idle machine. Pythran needs a C++ compiler.
+# Takes about an hour on an idle machine. Pythran needs a C++ compiler.
 bench: $(VENV)/.dev
 	$(BIN)/pip install --quiet -c constraints.txt pythran
 	$(BIN)/python benchmarks/measure.py
+	$(BIN)/python benchmarks/sweep.py
+	$(BIN)/python benchmarks/cuda_twins.py
+	$(BIN)/kfix rules --all > docs/rules.md
+
+# Runs the hardware tests, and adds timings to docs/cuda-benchmarks.md.
+gpu-check: $(VENV)/.dev
+	@if $(BIN)/python -c 'from kfix.measure.child.cuda import gpu; exit(not gpu.is_present())'; then \
+		$(BIN)/pip install --quiet -c constraints.txt -e ".[gpu]" && \
+		$(BIN)/pytest tests/measure/on_gpu.py && \
+		$(BIN)/python benchmarks/cuda_twins.py; \
+	else echo "There is no GPU, so nothing was run."; fi
 
 $(VENV)/.demo: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

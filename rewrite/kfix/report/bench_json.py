@@ -36,7 +36,7 @@ def _kernel(kernel: KernelResult) -> Json:
             "before": kernel.compile_seconds_before,
             "after": kernel.compile_seconds_after,
         },
-        "machine_code": _machine_code(kernel.code),
+        "machine_code": code_as_json(kernel.code),
         "called_by": list(kernel.called_by),
         "calls": [_call(call) for call in kernel.calls],
     }
@@ -47,7 +47,7 @@ def _call(call: CallResult) -> Json:
         "arguments": call.arguments,
         "equality": check_as_json(call.check),
         "speed": pace_as_json(call.pace),
-        "machine_code": _machine_code(call.code),
+        "machine_code": code_as_json(call.code),
     }
 
 
@@ -71,7 +71,7 @@ def _ratio(ratio: Ratio) -> Json:
     return {"median": ratio.median, "low": ratio.low, "high": ratio.high}
 
 
-def _machine_code(code: CodeComparison | None) -> Json | None:
+def code_as_json(code: CodeComparison | None) -> Json | None:
     if code is None:
         return None
     return {

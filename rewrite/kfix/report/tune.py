@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from kfix.report.bench_json import _machine_code as code_as_json
-from kfix.report.bench_json import check_as_json, pace_as_json
+from kfix.report.bench_json import check_as_json, code_as_json, pace_as_json
 from kfix.tune.results import KernelTuning, TuneReport
 
 
