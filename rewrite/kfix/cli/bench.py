@@ -22,6 +22,7 @@ from kfix.measure.results import BenchReport
 from kfix.report.bench import render_bench
 from kfix.report.bench_json import bench_as_json
 from kfix.report.findings_json import document, place_entry
+from kfix.report.html_page import write_html
 from kfix.report.review.evidence import with_bench
 from kfix.report.terminal import printable
 from kfix.results import FileResult
@@ -48,6 +49,7 @@ def bench(
     allow: options.Allow = None,
     index_bits: options.IndexBits = None,
     output_format: options.OutputFormat = None,
+    html: options.Html = None,
     changed_since: options.ChangedSince = None,
     force_exclude: options.ForceExclude = False,
 ) -> int:
@@ -73,6 +75,8 @@ def bench(
         elif results or not run.errors:
             files = list(map(measuring.under_test, results))
             report = _measured(results, files, workload, limits)
+        if html and report:
+            write_html(html, edits.as_rewrites() if edits else results, report)
     except BenchError as error:
         run.fail(InputError(str(error)))
     except InputError as error:

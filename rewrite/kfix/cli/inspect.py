@@ -47,9 +47,7 @@ def inspect(
             metavar="llvm|asm|ptx|sass", help="Print the code, or with --rewritten its diff."
         ),
     ] = None,
-    html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write the report as a web page.")
-    ] = None,
+    html: options.Html = None,
     arch: measuring.Arch = None,
     timeout: measuring.Timeout = None,
     memory_budget: measuring.MemoryBudget = None,

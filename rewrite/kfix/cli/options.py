@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -20,6 +21,9 @@ OutputFormat = Annotated[
     typer.Option(
         metavar="FORMAT", help="text, json, github, rdjson, sarif or markdown.  [default: text]"
     ),
+]
+Html = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also write the report as a web page.")
 ]
 ChangedSince = Annotated[
     str | None,

@@ -19,6 +19,7 @@ from kfix.measure.plan import Workload
 from kfix.measure.trials import open_trials
 from kfix.report.diff import coloured, unified_diff
 from kfix.report.findings_json import diff_entry, document
+from kfix.report.html_page import write_html
 from kfix.report.review.evidence import with_tune
 from kfix.report.tune import render_tune, tune_as_json
 from kfix.tune.results import TuneReport
@@ -50,6 +51,7 @@ def tune(
     allow: options.Allow = None,
     index_bits: options.IndexBits = None,
     output_format: options.OutputFormat = None,
+    html: options.Html = None,
     changed_since: options.ChangedSince = None,
     force_exclude: options.ForceExclude = False,
 ) -> int:
@@ -75,8 +77,12 @@ def tune(
                 list(map(measuring.under_test, plain)), workload, limits, tell
             ) as trials:
                 report = _in_scope(search(files, api.all_rules(), trials, least, tell))
+            if html:
+                write_html(html, report.files, report)
     except BenchError as error:
         run.fail(InputError(str(error)))
+    except InputError as error:
+        run.fail(error)
     results = report.files if report else ()
     entries = []
     for result in results:
