@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.scopes import Written
-from kfix.facts.layout_use import use_of_layout
+from kfix.facts.layout_use import returned_array, use_of_layout
 from kfix.facts.pruning import preamble_length
 from kfix.facts.signatures import signatures
 from kfix.rule import Change, Refusal, Rule
 from kfix.source.text import comments_in
-from kfix.syntax.tree import origin, same_code, substitute, variant
+from kfix.syntax.tree import LOOPS, origin, same_code, substitute, variant, walk
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
@@ -32,11 +32,10 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     loose = [[_is_any_layout(kind) for kind in _parameters(_parsed(each))] for each in old]
     if not any(loose[0]) or any(each != loose[0] for each in loose):
         return  # the author has chosen where layouts matter
-    if not any(
-        isinstance(s, (ast.For, ast.While)) for s in ast.walk(function)
-    ) and not facts.kernel.options.decorator.startswith("cuda"):
+    if options.decorator == "njit" and not any(isinstance(n, LOOPS) for n in walk(function)):
         return
-    if use := use_of_layout(facts.program, facts.kernel, facts.entry):
+    is_result_open = not all(isinstance(_parsed(each), ast.Call) for each in old)
+    if use := use_of_layout(facts) or (returned_array(facts) if is_result_open else None):
         raise Refusal(f"`{ast.unparse(use)[:48]}` may depend on the layout that is declared")
     was = origin(decorator)
     if comments_in(facts.program.module.source.lines[was.lineno - 1 : was.end_lineno]):

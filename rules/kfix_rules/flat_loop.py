@@ -23,7 +23,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         return
     if body.leaves_by(ast.Break):
         raise Refusal("`break` would leave only the innermost loop")
-    if not body.is_transparent or body.variable in body.read_afterwards | body.reassigned:
+    changed = body.reassigned - digits.stepped
+    if not body.is_transparent or body.variable in body.read_afterwards | changed:
         raise Refusal(f"`{body.variable}` or an index is used where kfix cannot replace it")
     if turns.parallel and body.carried:
         raise Refusal("the threads would share a reduction out differently")

@@ -5,7 +5,13 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
-from kfix.facts.hazards import index_margins, raises_only_on_zero
+from kfix.facts.hazards import (
+    index_margins,
+    may_be_left_untyped,
+    may_never_end,
+    raises_only_on_zero,
+    rehearsed,
+)
 from kfix.facts.invariants import is_moved_by_llvm, largest_expensive
 from kfix.facts.loop_body import LoopBody
 from kfix.facts.order import combined_effects, evaluated_before
@@ -36,19 +42,24 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
 
 def _ensure_can_run_first(context: Context, body: LoopBody, node: ast.expr) -> None:
     """Either it can do no harm, or the first turn was about to compute it anyway."""
-    facts, effects = context.facts, context.facts.effects(node)
+    facts, statement = context.facts, context.facts.statement_of(node)
     refuse_under_boundscheck(context)
+    if may_be_left_untyped(facts, statement, body.loop):
+        raise Refusal(f"Numba may skip {shown(node)} for some types")
+    early, copy = rehearsed(facts, [ast.Expr(node)], body.state)
+    effects, is_in_bounds = early.effects(copy[0]), index_margins(early, copy) == []
     if facts.may_be_parallel and (effects.array_steps or (effects.raises and body.is_parallel)):
         raise Refusal("under `parallel=True` it would be compiled differently outside the loop")
-    if not effects.raises and index_margins(facts, [node], body.state) == []:
+    if is_in_bounds and not effects.raises and not may_never_end(facts, [node]):
         return
-    block, statement = body.loop.body, facts.statement_of(node)
+    block, effects = body.loop.body, facts.effects(node)
     earlier = [*block[: block.index(statement)], *evaluated_before(facts, node)]
     done = combined_effects(facts, earlier)
     may_leave = any(any(exits_in(earlier, k)) for k in (ast.Break, ast.Continue, ast.Return))
     is_alike = not done.raises or (
-        raises_only_on_zero(facts, [*earlier, node])
-        and index_margins(facts, [node], body.state) == []
+        is_in_bounds
+        and raises_only_on_zero(facts, [*earlier, node])
+        and not may_never_end(facts, [node])
     )
     if may_leave or not is_alike or done.ordered or (effects.raises and done.writes):
         raise Refusal(f"{shown(node)} may fail, and the loop does something else first")

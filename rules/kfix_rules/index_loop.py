@@ -21,7 +21,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts = context.facts
     if not isinstance(statement, ast.For) or facts.turns(statement) or not is_innermost(statement):
         return
-    counts, walks = list[ast.Name](), list[tuple[ast.Name, ast.expr]]()
+    counts, walks = list[tuple[ast.Name, int]](), list[tuple[ast.Name, ast.expr]]()
     if not _unpack(context, statement.target, statement.iter, counts, walks):
         return
     body, pool = LoopBody(facts, statement), context.names()
@@ -30,14 +30,14 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     targets = [node.id for node in walk(statement.target) if isinstance(node, ast.Name)]
     if len(set(targets)) < len(targets) or set(targets) & body.read_afterwards:
         raise Refusal("one of its variables is repeated, or is read after the loop")
-    is_usable = counts and counts[0].id not in body.reassigned
-    counter = counts.pop(0).id if is_usable else context.counter(pool, statement, "ijklm")
+    is_usable = counts and not counts[0][1] and counts[0][0].id not in body.reassigned
+    counter = counts.pop(0)[0].id if is_usable else context.counter(pool, statement, "ijklm")
     setup: list[ast.stmt] = []
-    fetches = [build.assign(count.id, build.name(counter)) for count in counts]
+    fetches = [build.assign(count.id, _counted(counter, start)) for count, start in counts]
     lengths: dict[Affine, ast.expr] = {}
     for target, source in walks:
         length = _length(context, source)
-        if not isinstance(source, ast.Name) or source.id in body.assigned:
+        if not isinstance(source, ast.Name) or source.id in body.assigned | facts.frame.volatile:
             name = pool.fresh(*filter(None, [describe(source)]), f"{target.id}_values")
             setup, source = [*setup, build.assign(name, source)], build.name(name)
         lengths.setdefault(length, build.extent(source, 0))
@@ -56,20 +56,34 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     )
 
 
+def _counted(counter: str, start: int) -> ast.expr:
+    turn = build.name(counter)
+    return ast.BinOp(turn, ast.Add(), ast.Constant(start)) if start else turn
+
+
+def _first_count(arguments: list[ast.expr]) -> int | None:
+    match arguments:
+        case []:
+            return 0
+        case [ast.Constant(value=int(start))] if start < 2**31:
+            return int(start)
+    return None
+
+
 def _unpack(
     context: Context,
     target: ast.expr,
     source: ast.expr,
-    counts: list[ast.Name],
+    counts: list[tuple[ast.Name, int]],
     walks: list[tuple[ast.Name, ast.expr]],
 ) -> bool:
     """Pair each variable with the array that it walks, or note that it counts the turns."""
     path = context.facts.library(source.func) if isinstance(source, ast.Call) else None
     match target, source, path:
-        case ast.Tuple(elts=[ast.Name() as count, item]), ast.Call(
-            args=[inner], keywords=[]
-        ), "builtins.enumerate":
-            counts.append(count)
+        case ast.Tuple(elts=[ast.Name() as count, item]), ast.Call(args=[inner, *rest], keywords=[]), "builtins.enumerate":
+            if (start := _first_count(rest)) is None:
+                return False
+            counts.append((count, start))
             return _unpack(context, item, inner, counts, walks)
         case ast.Tuple(elts=items), ast.Call(args=sources, keywords=[]), "builtins.zip":
             pairs = zip(items, sources, strict=False)

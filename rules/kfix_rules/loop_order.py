@@ -14,7 +14,7 @@ from kfix.lowering.distribution import Distribution
 from kfix.lowering.early_failure import ensure_failure_is_alike
 from kfix.lowering.nests import has_steady_bounds, refuse_under_boundscheck
 from kfix.rule import Change, Refusal, Rule
-from kfix.syntax.tree import LOOPS, walk_statements
+from kfix.syntax.tree import LOOPS, names_in, walk_statements
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
@@ -58,19 +58,33 @@ def _risk_of_total(context: Context, nest: LoopBody, name: str) -> str | None:
     """A variable that outlasts a turn must be a plain sum, whose order may not matter."""
     facts = context.facts
     uses = [node for node in nest.nodes if isinstance(node, ast.Name) and node.id == name]
-    updates = [
-        u
-        for node in uses
-        if isinstance(u := facts.parents[node], ast.AugAssign) and u.target is node
-    ]
-    if len(updates) < len(uses) or not all(isinstance(u.op, (ast.Add, ast.Sub)) for u in updates):
+    sums = [_summed(facts.parents[store], name) for store in nest.stores(name)]
+    parts = [part for found in sums if found for part in found]
+    if (
+        None in sums
+        or not {*parts, *nest.stores(name)}.issuperset(uses)
+        or any(name in names_in(term) for term in parts[1::2])
+    ):
         raise Refusal(f"`{name}` carries a value from turn to turn")
-    values = [facts.value(node) for update in updates for node in (update.target, update.value)]
+    values = list(map(facts.value, parts))
     if all(isinstance(v, Scalar) and v.dtype.within(dtypes.SIGNED | {"bool"}) for v in values):
         return None
     if not context.may_reorder or not all(isinstance(value, Scalar) for value in values):
         raise Refusal(f"`{name}` would be summed in another order; `--allow rounding` admits that")
     return f"`{name}` is summed in another order"
+
+
+def _summed(update: ast.AST, name: str) -> tuple[ast.expr, ast.expr] | None:
+    """The total so far, and the term."""
+    match update:
+        case ast.AugAssign(target=total, op=ast.Add() | ast.Sub(), value=term):
+            return total, term
+        case ast.Assign(
+            targets=[ast.Name()],
+            value=ast.BinOp(left=ast.Name() as total, op=ast.Add() | ast.Sub(), right=term),
+        ) if total.id == name:
+            return total, term
+    return None
 
 
 RULE = Rule(

@@ -7,9 +7,9 @@ from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.affine import Affine
 from kfix.facts.loop_body import LoopBody
-from kfix.facts.values import ShapeOf, integer_of, items_of
+from kfix.facts.values import Array, ShapeOf, integer_of, items_of
 from kfix.lowering import needs
-from kfix.lowering.nests import builtin_call, nested, spelled_int64
+from kfix.lowering.nests import builtin_call, nested, outer_counter, spelled_int64
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
 from kfix.syntax.tree import names_in, substitute, variant
@@ -19,28 +19,58 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts = context.facts
     if not (isinstance(statement, ast.For) and isinstance(call := statement.iter, ast.Call)):
         return
-    if facts.library(call.func) != "numpy.ndindex" or call.keywords or not call.args:
+    path, body = facts.library(call.func), LoopBody(facts, statement)
+    if call.keywords or not call.args:
         return
-    body, lengths = LoopBody(facts, statement), _lengths(context, statement, call)
+    index, fetches = statement.target, list[ast.stmt]()
+    match path, index, call.args:
+        case "numpy.ndindex", _, _:
+            lengths = _lengths(context, call)
+        case "numpy.ndenumerate", ast.Tuple(elts=[index, ast.Name(id=item)]), [
+            ast.Name() as walked
+        ]:
+            lengths = _shape(context, body, walked)
+            if item in names_in(index):
+                return
+            if item in names_in(*statement.body):
+                place = substitute(index, _as_load)
+                fetches.append(build.assign(item, ast.Subscript(walked, place, ast.Load())))
+        case _:
+            return
     if statement.orelse or body.leaves_by(ast.Break):
         raise Refusal("`break` would leave only the innermost loop")
-    if not body.is_transparent or names_in(statement.target) & (
-        body.read_afterwards | body.reassigned
-    ):
+    outlasts = names_in(statement.target) & body.read_afterwards
+    if not body.is_transparent or outlasts or names_in(index) & body.reassigned:
         raise Refusal("an index is changed, or used outside the loop")
     if doubtful := [length for length in lengths if not body.state.is_nonnegative(length)]:
         raise needs.not_negative(context, body.state, doubtful, "a length may be negative")
     stops = [spelled_int64(context, body.state, length) for length in lengths]
     if names_in(*stops) & body.assigned:
         raise Refusal("the loop changes a variable that holds one of its lengths")
-    counters, statements = _counters(context, body, len(lengths))
-    headers = [(n, builtin_call(context, "range", s)) for n, s in zip(counters, stops, strict=True)]
-    yield Change(
-        "write `ndindex` as `range` loops", {statement: [nested(statement, headers, statements)]}
+    counters, statements = _counters(
+        context, body, index, [*fetches, *statement.body], len(lengths)
     )
+    headers = [(n, builtin_call(context, "range", s)) for n, s in zip(counters, stops, strict=True)]
+    message = f"write `{str(path).removeprefix('numpy.')}` as `range` loops"
+    yield Change(message, {statement: [nested(statement, headers, statements)]})
 
 
-def _lengths(context: Context, loop: ast.For, call: ast.Call) -> list[Affine]:
+def _as_load(node: ast.AST) -> ast.AST | None:
+    if isinstance(node, ast.Tuple):
+        return ast.Tuple([substitute(item, _as_load) for item in node.elts], ast.Load())
+    return build.name(node.id) if isinstance(node, ast.Name) else None
+
+
+def _shape(context: Context, body: LoopBody, walked: ast.Name) -> list[Affine]:
+    array = context.facts.value(walked)
+    if not isinstance(array, Array) or not array.rank:
+        raise Refusal("the number of axes is not known", needs.rank(context, array, 2))
+    if walked.id in body.assigned | context.facts.frame.volatile:
+        raise Refusal(f"the loop changes `{walked.id}`")
+    return list(array.shape)
+
+
+def _lengths(context: Context, call: ast.Call) -> list[Affine]:
     facts, first = context.facts, call.args[0]
     given = [first.value, *call.args[1:]] if isinstance(first, ast.Starred) else call.args
     values = [facts.value(argument) for argument in given]
@@ -53,17 +83,19 @@ def _lengths(context: Context, loop: ast.For, call: ast.Call) -> list[Affine]:
     return lengths
 
 
-def _counters(context: Context, body: LoopBody, rank: int) -> tuple[list[str], list[ast.stmt]]:
+def _counters(
+    context: Context, body: LoopBody, target: ast.expr, block: list[ast.stmt], rank: int
+) -> tuple[list[str], list[ast.stmt]]:
     """A name for the whole index gives way to its items, or is made from them."""
-    target, pool = body.loop.target, context.names()
     if isinstance(target, ast.Tuple):
         names = [item.id for item in target.elts if isinstance(item, ast.Name)]
         if not len(target.elts) == len(set(names)) == rank:
             raise Refusal("its variables are not one distinct name for each axis")
-        return names, body.loop.body
+        return names, block
     if not isinstance(target, ast.Name):
         raise Refusal("it does not count in a variable")
-    counters = [context.counter(pool, body.loop, "ijklm") for _ in range(rank)]
+    pool = context.names()
+    counters = [outer_counter(context, pool, body.loop) for _ in range(rank)]
     whole = ast.Tuple(list(map(build.name, counters)), ast.Load())
 
     def replacement(node: ast.AST) -> ast.AST | None:
@@ -74,17 +106,17 @@ def _counters(context: Context, body: LoopBody, rank: int) -> tuple[list[str], l
                 return whole.elts[axis] if axis < rank else None
         return None
 
-    statements = [substitute(statement, replacement) for statement in body.loop.body]
-    return counters, [build.assign(target.id, whole)] * (
-        target.id in names_in(*statements)
-    ) + statements
+    statements = [substitute(statement, replacement) for statement in block]
+    if target.id in names_in(*statements):
+        statements.insert(0, build.assign(target.id, whole))
+    return counters, statements
 
 
 RULE = Rule(
     name="ndindex-loop",
     target=Target.CPU,
     propose=propose,
-    summary="Write a loop over `np.ndindex` as nested `range` loops.",
+    summary="Write a loop over `np.ndindex` or `np.ndenumerate` as nested `range` loops.",
     why="""
         `ndindex` carries from axis to axis on every turn, so there is no inner loop for LLVM to
         vectorise.

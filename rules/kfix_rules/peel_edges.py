@@ -7,8 +7,7 @@ from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.affine import Affine
 from kfix.facts.edges import outcome, without_edge_case
-from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.loop_body import LoopBody, exposed_names, long_inner_loop
+from kfix.facts.loop_body import LoopBody, exposed_names, long_inner_loop, type_stored
 from kfix.facts.values import Scalar
 from kfix.lowering.nests import as_int64, builtin_call, has_steady_bounds, with_range
 from kfix.rule import Change, Refusal, Rule
@@ -76,31 +75,25 @@ def _interior(body: LoopBody, start: int, stop: Affine, left: int, right: int) -
             state = state.assuming(counter - (start + left)).assuming(stop - counter - (right + 1))
             if isinstance(node, ast.If):
                 known = outcome(facts, state, node.test)
-                if known is not None and _keeps_types(facts, node):
+                if known is not None and _keeps_types(body, node):
                     found[node] = known
             elif simpler := without_edge_case(facts, state, node):
                 found[node] = simpler
     return found
 
 
-def _keeps_types(facts: KernelFacts, branch: ast.If) -> bool:
+def _keeps_types(body: LoopBody, branch: ast.If) -> bool:
     """A branch that goes must not be what gave a variable its type, or its only value."""
-    state, names = facts.state(branch), bound_names(branch)
-    stores = [n for n in walk(branch) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
-    if any(isinstance(facts.parents[n], ast.AugAssign) for n in stores) or any(
-        isinstance(n, ast.Return) for n in walk(branch)
-    ):
+    facts, nodes = body.facts, set(walk(branch))
+    if any(isinstance(node, ast.Return) for node in nodes):
         return False
-    for name in names:
-        values = [facts.value(n) for n in stores if n.id == name]
-        if before := state.get(name):
-            values.append(before)
-        elif not all(
-            name in exposed_names(block, set())[1] for block in (branch.body, branch.orelse)
-        ):
-            return False
-        types = [value.dtype for value in values if isinstance(value, Scalar)]
-        if len(types) < len(values) or not all(types[0].is_same(dtype) for dtype in types):
+    skips = any(isinstance(node, ast.Continue) for node in nodes)
+    for name in bound_names(branch) | {n for n in body.carried if skips and body.stores(n)[1:]}:
+        types = [type_stored(facts, store) for store in body.stores(name) if skips or store in nodes]
+        if not all(name in exposed_names(b, set())[1] for b in (branch.body, branch.orelse)):
+            before = facts.state(branch).get(name)
+            types.append(before.dtype if isinstance(before, Scalar) else None)
+        if not all(types[0] and dtype and types[0].is_same(dtype) for dtype in types):
             return False
     return True
 

@@ -33,8 +33,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
             continue
         if code := _wrapped_once(facts, facts.state(statement), node, *operands):
             cheaper[node] = code
-        elif context.settings.is_measured and not isinstance(facts.parents[node], ast.IfExp):
-            if _is_neighbour(*operands):
+        elif context.settings.is_measured and _is_neighbour(*operands):
+            if not isinstance(facts.parents[node], (ast.IfExp, ast.Compare, ast.If, ast.UnaryOp)):
                 in_range = ast.Compare(
                     ast.Constant(0), [ast.LtE(), ast.Lt()], [node.left, node.right]
                 )

@@ -6,17 +6,33 @@ from functools import partial
 
 from kfix.context import Context
 from kfix.discover.options import Target
+from kfix.facts.hazards import index_margins, may_be_left_untyped, may_never_end, rehearsed
 from kfix.facts.invariants import definitions_behind, largest_expensive
 from kfix.facts.loop_body import LoopBody, counting_loop
+from kfix.facts.order import combined_effects
 from kfix.facts.values import Scalar
 from kfix.lowering import needs
-from kfix.lowering.early_failure import ensure_failure_is_alike, ensure_in_bounds, ensure_not_empty
+from kfix.lowering.early_failure import (
+    ensure_failure_is_alike,
+    ensure_in_bounds,
+    ensure_not_empty,
+    ensure_python_still_raises,
+)
 from kfix.lowering.nests import has_steady_bounds, refuse_under_boundscheck, table_for
 from kfix.lowering.reader import shown
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
 from kfix.syntax.names import describe_result
-from kfix.syntax.tree import bound_names, clone, moved, names_in, same_code, substitute_own, variant
+from kfix.syntax.tree import (
+    bound_names,
+    clone,
+    moved,
+    names_in,
+    same_code,
+    substitute_own,
+    variant,
+    walk,
+)
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
@@ -48,7 +64,7 @@ def _repeats_in(outer: LoopBody, inner: LoopBody, node: ast.expr) -> bool:
 def _tabulated(context: Context, outer: LoopBody, inner: LoopBody, node: ast.expr) -> Change:
     facts, value = context.facts, context.facts.value(node)
     behind = definitions_behind(inner, [node]) or []
-    _ensure_can_run_first(context, outer, inner, [*behind, node])
+    _ensure_can_run_first(context, outer, inner, behind, node)
     assert isinstance(value, Scalar)
     if not value.dtype.only:
         need = needs.dtype(context, outer.state, [value.dtype.token])
@@ -74,27 +90,34 @@ def _tabulated(context: Context, outer: LoopBody, inner: LoopBody, node: ast.exp
 
 
 def _ensure_can_run_first(
-    context: Context, outer: LoopBody, inner: LoopBody, code: list[ast.AST]
+    context: Context, outer: LoopBody, inner: LoopBody, behind: list[ast.Assign], node: ast.expr
 ) -> None:
     facts = context.facts
     refuse_under_boundscheck(context)
-    if any(map(outer.may_read_earlier, bound_names(inner.loop.target, *code))):
+    if any(map(outer.may_read_earlier, bound_names(inner.loop.target, *behind))):
         raise Refusal("filling the table would overwrite a variable")
-    effects = [facts.effects(part) for part in code]
-    if facts.may_be_parallel and any(e.raises or e.array_steps for e in effects):
+    if may_be_left_untyped(facts, facts.statement_of(node), outer.loop):
+        raise Refusal(f"Numba may skip {shown(node)} for some types")
+    filling = variant(inner.loop, body=[*behind, ast.Expr(node)])
+    early, copy = rehearsed(facts, [filling], outer.state)
+    effects = early.effects(copy[0])
+    if facts.may_be_parallel and (effects.raises or effects.array_steps):
         raise Refusal("under `parallel=True` it would be compiled differently outside the loop")
-    ensure_in_bounds(context, code, outer.state, moved=True)
+    ensure_in_bounds(context, [*behind, node], outer.state, moved=True)
+    copies = [part for part in walk(facts.statement_of(node)) if same_code(part, node)]
+    ensure_python_still_raises(context, outer.loop, copies)
     turns = facts.turns(inner.loop)
     is_sized = turns and turns.stop and all(s.kind == "extent" for s, _ in turns.stop.terms)
-    if is_sized and not any(e.raises for e in effects):
+    is_safe = not effects.raises and index_margins(early, copy) == []
+    if is_sized and is_safe and not may_never_end(facts, [*behind, node]):
         return  # at worst it is wasted, and no larger than an array that exists
     between = [n for n in facts.ancestors(inner.loop) if n is outer.loop or n in outer.nodes]
-    skips = (ast.Break, ast.Continue, ast.Return)
+    skips = (ast.Break, ast.Continue, ast.Return, ast.Raise, ast.Assert)
     if any(isinstance(n, skips) for n in outer.nodes) or not all(
         isinstance(n, ast.For) for n in between
     ):
         raise Refusal("the loop may never compute some of the table")
-    if any(e.raises for e in effects):
+    if combined_effects(facts, [*behind, node]).raises:
         if not outer.is_scalar_code:
             raise Refusal("it may raise, and the loop does more than arithmetic")
         ensure_failure_is_alike(context, outer)

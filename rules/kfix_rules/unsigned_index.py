@@ -12,7 +12,7 @@ from kfix.facts.loop_body import LoopBody, long_inner_loop
 from kfix.facts.spell import Speller
 from kfix.facts.values import Scalar
 from kfix.lowering import needs
-from kfix.lowering.nests import is_fallback_copy, refuse_under_boundscheck
+from kfix.lowering.nests import is_fallback_copy, is_versioned, refuse_under_boundscheck
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
 from kfix.syntax.tree import clone, substitute, walk_statements
@@ -29,13 +29,14 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         return
     refuse_under_boundscheck(context)
     tests: dict[Affine, ast.expr] = {}
+    may_copy = not turns.parallel and not is_versioned(facts, body.loop, "numpy.divide")
     for node, index in list(indices.items()):
         if facts.state(facts.statement_of(node)).is_nonnegative(index):
             continue
         factor = index.coefficient(body.counter)
         end = turns.start if factor > 0 else turns.stop and turns.stop - 1
         least = index + (end - body.counter.value) * factor if end and factor else ZERO
-        if least.terms and not turns.parallel and (test := _test(body, least)):
+        if least.terms and may_copy and (test := _test(body, least)):
             tests[least] = test
         else:
             del indices[node]
@@ -48,12 +49,9 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         )
 
     def replacement(node: ast.AST) -> ast.AST | None:
-        is_cast = isinstance(node, ast.expr) and node in indices
-        return (
-            build.call(context.library("numpy.uint64"), node)
-            if is_cast and isinstance(node, ast.expr)
-            else None
-        )
+        if isinstance(node, ast.expr) and node in indices:
+            return build.call(context.library("numpy.uint64"), node)
+        return None
 
     fast: ast.stmt = substitute(statement, replacement)
     needed = [

@@ -7,13 +7,14 @@ from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts import dtypes
 from kfix.facts.arithmetic import is_nonzero
-from kfix.facts.hazards import writes_own_arrays_only
+from kfix.facts.hazards import Division, operands_of, writes_own_arrays_only
 from kfix.facts.invariants import expensive_calls
 from kfix.facts.loop_body import LoopBody, long_inner_loop
 from kfix.facts.order import certain_expressions
 from kfix.facts.values import Scalar
-from kfix.lowering.divisions import Division, Divisions, operands_of
-from kfix.lowering.nests import is_fallback_copy, refuse_under_boundscheck
+from kfix.lowering.divisions import Divisions
+from kfix.lowering.early_failure import ensure_python_still_raises
+from kfix.lowering.nests import is_fallback_copy, is_versioned, refuse_under_boundscheck
 from kfix.lowering.reader import shown
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax.tree import walk_statements
@@ -40,8 +41,14 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
             raise Refusal(
                 f"`np.divide` is not known to do the same with {shown(operands_of(division)[1])}"
             )
+    ensure_python_still_raises(context, body.loop, checked)
     divisions = Divisions(context, body, checked)
-    new = divisions.flagged() if writes_own_arrays_only(body.effects) else divisions.scanned()
+    if writes_own_arrays_only(facts, body.effects):
+        new = divisions.flagged()
+    elif is_versioned(facts, body.loop, "numpy.uint64"):
+        raise Refusal("there are two copies of the loop already")
+    else:
+        new = divisions.scanned()
     yield Change("test for division by zero outside the loop", {statement: new})
 
 

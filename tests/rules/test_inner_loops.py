@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kit import assert_left_alone, assert_same, data
+from kit import assert_left_alone, assert_same, data, new_text
 
 
 def only(rules):
@@ -24,7 +24,7 @@ def sizes(*lengths, k=2):
 @pytest.mark.parametrize(
     "lines",
     [
-        ["for i, v in enumerate(x):", "    x[-1] += v; out[i] = v"],
+        ["for i, v in enumerate(x, 1):", "    x[-1] += v; out[i - 1] = v"],
         ["for i, (a, b) in enumerate(zip(y, x[::-1])):", "    out[i] = a - b; i = 0"],
         ["for v in x:", "    x = y; out[0] += v + x[0]"],
     ],
@@ -57,6 +57,11 @@ def test_neighbour_of_unknown_range_keeps_a_division():
     assert_same(code, *calls, rules="periodic-index", **only("periodic-index"))
 
 
+def test_every_kth_turn_is_no_neighbour():
+    code = kernel("for i in range(n):", "    if (i + 1) % k == 0: out[i] = 1")
+    assert_left_alone(code, **only("periodic-index"))
+
+
 @pytest.mark.parametrize(
     "lines",
     [
@@ -69,6 +74,20 @@ def test_edges_are_peeled_in_order(lines):
     code = kernel("for i in range(n):", *lines)
     text = assert_same(code, *sizes(0, 1, 2, 3, 12), rules="peel-edges", **only("peel-edges"))
     assert text.count("for i in") == 3
+
+
+def test_edges_that_update_a_variable_are_peeled():
+    lines = ["    s = 1.0", "    if i: s += x[i - 1]", "    if i < n - 1: s += x[i + 1]"]
+    text = new_text(kernel("for i in range(n):", *lines, "    out[i] = s"), **only("peel-edges"))
+    assert "s = 1.0\n        s += x[i - 1]\n        s += x[i + 1]" in text
+
+
+@pytest.mark.parametrize(
+    "edge", [["if i == n - 1: v = 0.5"], ["v = 0.5", "if i == n - 1: continue", "v = 2**53 + 1"]]
+)
+def test_last_edge_that_widens_a_variable_for_all_turns_stays(edge):
+    lines = ["v = 2**53 + 1", "for i in range(n):", "    out[i] = v % 2"]
+    assert_left_alone(kernel(*lines, *(f"    {line}" for line in edge)), **only("peel-edges"))
 
 
 def test_edge_that_gives_a_variable_its_type_stays():
@@ -112,11 +131,21 @@ def test_invariant_call_is_hoisted(lines):
             ["assert n > 0", "for i in range(n):", "    x[i] = 0", "    x[i] = np.tanh(1 / k)"],
             "first",
         ),
+        (["for i in range(n):", "    out[i] = math.tanh(1 / n)"], "no turn"),
+        (["for i in range(n):", "    if k < 1: continue", "    out[i] = np.tanh(1 / k)"], "first"),
+        (["for i in range(n):", "    if k is None: break", "    out[i] = np.tanh(k)"], "types"),
+        (["assert n > 0", "for i in range(n + 0 * (1 // k)):", "    out[i] = y.max()"], "range"),
         (["for i in range(n):", "    out[i] = np.exp(np.random.random())"], ""),
     ],
 )
 def test_call_stays_in_its_loop(lines, reason):
     assert_left_alone(kernel(*lines), reason, **only("hoist-call"))
+
+
+def test_call_that_may_never_end_waits_for_its_loop():
+    callee = "@njit\ndef twos(n):\n    while n % 2 == 0:\n        n //= 2\n    return n\n"
+    code = callee + kernel("for i in range(n):", "    out[i] = twos(n)")
+    assert_left_alone(code, "no turn", **only("hoist-call"))
 
 
 NEST = ["for i in range(n):", "    for j in range(len(y)):"]
@@ -141,6 +170,8 @@ def test_table_keeps_the_type_and_the_exception():
         ("out[i] += np.sin(y[j])", "type"),
         ("out[i] += np.sin(x[j] * 1.0)", "within bounds"),
         ("out[i] += np.sin(y[j] / k)", "no turn"),
+        ("out[i] += np.sin(j / n)", "no turn"),
+        ("out[i] += i / math.sin(j * 0.5)", "plain Python"),
     ],
 )
 def test_no_table(line, reason):
@@ -174,12 +205,26 @@ def test_zero_check_keeps_the_exception_and_what_was_written(lines):
     [
         ("x[i] = 1.0 / x[i - 1]", "may change a divisor"),
         ("out[i] = 1.0 / y[i]", "within bounds"),
+        ("out[i] = 1.0 / (i + 0.5) / k", "plain Python"),
         ("out[i] = x[i] / (i - k)", "not known to do the same"),
         ("out[i] = 1.0 / x[i] if x[i] else 0.0", "not known to do the same"),
     ],
 )
 def test_zero_check_stays(line, reason):
     assert_left_alone(kernel("for i in range(n):", f"    {line}"), reason, **only("zero-check"))
+
+
+@pytest.mark.parametrize("line", ["yield out", "y.append(out)", "y[0] = out"])
+def test_array_that_the_caller_was_handed_is_not_the_kernels_own(line):
+    lines = ["@njit", "def f(x, y):", 'assert x.ndim == 1 and x.dtype.kind == "f"']
+    lines += ["out = np.zeros(len(x))", line, "for i in range(len(x)): out[i] = 1.0 / x[i]"]
+    code = "\n".join([*lines[:2], *(f"    {each}" for each in lines[2:])])
+    assert "raise" not in new_text(code, **only("zero-check"))
+
+
+def test_a_loop_gets_one_fallback_copy():
+    code = kernel("for i in range(n):", "    d = i - 0.5", "    x[i + k] = 1.0 / d")
+    assert new_text(code, **only("zero-check unsigned-index")).count("else:") == 1
 
 
 SIGNED = """
@@ -200,7 +245,20 @@ def test_contiguous_signature_keeps_other_layouts(signature):
     assert "::1]" in text
 
 
-@pytest.mark.parametrize("line", ["x.ravel()[i] = 0", "x[i, 0] = x.T.sum()"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "x.ravel()[i] = 0",
+        "x[i, 0] = x.T.sum()",
+        "for v in (x, x[::2]): v[0, 0] = 1",
+        "v = [x]; v[0] = x[::2]",
+    ],
+)
 def test_declared_layout_that_shows_is_kept(line):
     code = SIGNED.format('"void(f8[:, :])"', line)
+    assert_left_alone(code, "layout", **only("contiguous-signature"))
+
+
+def test_layout_that_a_caller_would_get_back_is_kept():
+    code = SIGNED.format('"(f8[:, :],)"', "if x[i, 0]: return x")
     assert_left_alone(code, "layout", **only("contiguous-signature"))

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kit import assert_left_alone, assert_same, data
+from kit import assert_left_alone, assert_same, data, new_text
 
 MEASURED = {"is_measured": True}
 
@@ -33,6 +33,7 @@ CUBE = """
         "rest, k = divmod(p, c); i, j = divmod(rest, b)",
         "i, rest = divmod(p, c * b); j = rest // c; k = rest - j * c",
         "i, j, k = p // c // b % a, p % (b * c) // c, p % c",
+        "t = p; k = t % c; t //= c; j = t % b; i = t // b",
     ],
 )
 def test_flat_index_in_any_spelling(indices):
@@ -79,6 +80,31 @@ def test_flat_loop_is_left(check, stop, extra, reason):
     assert_left_alone(GRID.format(check, stop, extra), reason, select={"flat-loop"})
 
 
+def test_quotient_that_is_always_zero_is_no_index():
+    text = new_text(GRID.format("assert m >= 0", "n * m", "out[0, 0] += p % m // m"))
+    assert "out[0, 0] += j // m" in text
+
+
+@pytest.mark.parametrize(
+    ("loop", "index"), [("p in range(n * m)", "p // m, p % m"), ("at in np.ndindex(n, m)", "at")]
+)
+def test_new_counters_avoid_those_of_inner_loops(loop, index):
+    lines = ["n, m = x.shape", f"for {loop}:", f"    for i in range(3): x[{index}] += i"]
+    assert "x[j, k] += i" in new_text("@njit\ndef f(x):\n    " + "\n    ".join(lines), **MEASURED)
+
+
+def test_copy_of_a_prange_variable_is_unsigned_too():
+    code = """
+        @njit(parallel=True)
+        def f(x):
+            n, m = x.shape
+            for p in prange(n * m):
+                q = p
+                x[q // m, q % m] = -q
+    """
+    assert_left_alone(code, "`q` is unsigned", **MEASURED)
+
+
 def test_every_tenth_step_is_no_index():
     code = """
         @njit
@@ -108,6 +134,7 @@ def test_flat_prange_keeps_its_signed_indices():
         "for at in np.ndindex(x.shape): x[at] += at[1] * len(at)",
         "for i, j in np.ndindex(*x.shape): x[i, j] += x[i - 1, j]",
         "for i, j in np.ndindex(x.shape[0], 1): x[i, j] = i - 1",
+        "for at, v in np.ndenumerate(x): x[-1, -1] += v * at[0]",
     ],
 )
 def test_ndindex(loop):
@@ -167,6 +194,8 @@ def test_interchange(parts):
         (("0.0", "", "total += x[i, j]", ""), "another order"),
         (("0.0", "", "total = x[i, j]", ""), "carries a value"),
         (("0", "", "x[i, j] = 1.0 / x[i, j]", ""), "other elements written"),
+        (("0", "", "total = total + total * (x[i, j] > 0)", ""), "carries a value"),
+        (("0", "s = 0.0", "s += x[i, j]", "out[j] = s / (n - 2)"), "no turn"),
         (("0", "", "a[i, j] = np.random.random()", ""), "only arithmetic"),
         (("0", "", "out[j] += x[i + 2, j] / x[i, j]", ""), "within bounds"),
         (("0", "s = 0", "s += x[i, j] > 0; s = s * 0.5", "out[j] = s"), "`s`"),
@@ -174,3 +203,13 @@ def test_interchange(parts):
 )
 def test_interchange_is_refused(parts, reason):
     assert_left_alone(COLUMNS.format(*parts), reason, **ORDER)
+
+
+def test_total_that_is_spelled_out_is_interchanged():
+    text = new_text(COLUMNS.format("0", "", "total = total + (x[i, j] > 0)", ""), **ORDER)
+    assert text.index("for i") < text.index("for j")
+
+
+def test_inner_range_that_only_the_outer_loop_makes_safe():
+    code = COLUMNS.format("0", "", "out[j] += x[i, j]", "").replace("1, n - 1", "n // m")
+    assert_left_alone(code, "depends on the outer", **ORDER)

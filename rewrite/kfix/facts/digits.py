@@ -11,7 +11,7 @@ from kfix.facts import dtypes
 from kfix.facts.affine import Affine
 from kfix.facts.loop_body import LoopBody
 from kfix.facts.values import Scalar
-from kfix.syntax.tree import children
+from kfix.syntax.tree import children, names_in
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,13 @@ class Digit:
     low: Product = UNIT
     high: Product | None = None
 
-    def cut(self, divisor: Product) -> tuple[Digit, Digit] | None:
-        """Its quotient and its remainder."""
+    def cut(self, divisor: Product) -> tuple[Digit | None, Digit] | None:
+        """Its quotient, unless that is always 0, and its remainder."""
         middle = self.low * divisor
         if self.high and self.high.over(middle) is None:
             return None
+        if middle == self.high:
+            return None, self
         return Digit(middle, self.high), Digit(self.low, middle)
 
 
@@ -71,13 +73,15 @@ class Digits:
     def __init__(self, body: LoopBody, turns: Affine) -> None:
         self._body, self._facts = body, body.facts
         self.total = factorised(body.state.simplified(turns))
-        self.variables: dict[str, Digit] = {body.variable: Digit()}
-        self.definitions: list[ast.stmt] = []
-        self.found: dict[ast.AST, Digit] = {}
         self.written: dict[Product, ast.expr] = {}  # how the author spelled each divisor
-        for statement in body.loop.body:
-            if not self._define(statement):
-                self._collect(statement)
+        # Such as `rest` in `k = rest % c; rest //= c`, which go without a trace.
+        self.stepped = {name for name in body.reassigned if len(body.stores(name)) > 1}
+        self.variables: dict[str, Digit] = {}
+        self._read_body()
+        while kept := {name for name in self.stepped if not self._only_defines(name)}:
+            self.stepped -= kept
+            self._read_body()
+        self.variables = {n: d for n, d in self.variables.items() if n not in self.stepped}
         self._all = {*self.variables.values(), *self.found.values()}
         places = {place for digit in self._all for place in (digit.low, digit.high) if place}
         # What one step of each index adds to the flat one, largest first.
@@ -97,21 +101,41 @@ class Digits:
         is_whole = self.total.over(self.places[0]) is not None
         return bool(has_quotient and remainders) or (is_whole and (is_index or has_quotient))
 
+    def _read_body(self) -> None:
+        self.variables = {self._body.variable: Digit()}
+        self.definitions: list[ast.stmt] = []
+        self.found: dict[ast.AST, Digit] = {}
+        for statement in self._body.loop.body:
+            if not self._define(statement):
+                self._collect(statement)
+
+    def _only_defines(self, name: str) -> bool:
+        others = (s for s in self._body.loop.body if s not in self.definitions)
+        return name not in names_in(*others)
+
     def _define(self, statement: ast.stmt) -> bool:
         match statement:
             case ast.Assign(targets=[target], value=value):
-                targets = target.elts if isinstance(target, ast.Tuple) else [target]
-                names = [t.id for t in targets if isinstance(t, ast.Name)]
-                digits = self._several(value) if targets[1:] else [self._digit(value)]
-                if len(names) == len(targets) == len(digits) and None not in digits:
-                    if all(map(self._is_private, names)):
-                        self.variables |= {n: d for n, d in zip(names, digits, strict=True) if d}
-                        self.definitions.append(statement)
-                        return True
-        return False
+                pass
+            case ast.AugAssign(target=ast.Name(id=name) as target, op=op, value=operand):
+                value = ast.BinOp(ast.Name(name, ast.Load()), op, operand)
+            case _:
+                return False
+        targets = target.elts if isinstance(target, ast.Tuple) else [target]
+        names = [t.id for t in targets if isinstance(t, ast.Name)]
+        digits = self._several(value) if isinstance(target, ast.Tuple) else [self._digit(value)]
+        if not len(names) == len(targets) == len(digits) or None in digits:
+            return False
+        if not all(map(self._is_private, names)):
+            return False
+        self.variables |= {n: d for n, d in zip(names, digits, strict=True) if d}
+        self.definitions.append(statement)
+        return True
 
     def _is_private(self, name: str) -> bool:
-        return bool(self._body.sole_definition(name)) and name not in self._body.read_afterwards
+        body = self._body
+        is_stepped = name in self.stepped and name not in body.carried
+        return bool(is_stepped or body.sole_definition(name)) and name not in body.read_afterwards
 
     def _several(self, node: ast.expr) -> list[Digit | None]:
         match node:

@@ -61,6 +61,11 @@ def int64_code(facts: KernelFacts, state: State, value: Affine) -> ast.expr | No
 def outcome(facts: KernelFacts, state: State, test: ast.expr) -> bool | None:
     """How a test of integers comes out, if `state` tells."""
     match test:
+        case ast.UnaryOp(op=ast.Not(), operand=operand):
+            known = outcome(facts, state, operand)
+            return None if known is None else not known
+        case ast.Name() if number := plain_integer(facts, test):
+            return _compared(state, ast.NotEq(), number)
         case ast.BoolOp(op=op, values=parts):
             settles = isinstance(op, ast.Or)
             found = [outcome(facts, state, part) for part in parts]

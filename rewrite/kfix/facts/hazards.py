@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from kfix.facts import dtypes
 from kfix.facts.affine import Affine
+from kfix.facts.arithmetic import DIVISIONS, OPERATORS, is_nonzero
+from kfix.facts.escape import is_only_borrowed
 from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.memory import ANYWHERE, ARGUMENTS, Effects, Point
+from kfix.facts.memory import ANY_MEMORY, ANYWHERE, ARGUMENTS, Effects, Point
+from kfix.facts.pruning import may_be_pruned
 from kfix.facts.state import State
 from kfix.facts.type_names import TYPE_PATHS
-from kfix.facts.values import Array, Callee, Closure, Scalar
-from kfix.syntax.tree import walk
+from kfix.facts.values import Array, Callee, Closure, Scalar, Value
+from kfix.syntax.tree import bound_names, clone, names_in, own_nodes, variant, walk, walk_statements
 
 _QUIET_BUILTINS = {f"builtins.{name}" for name in ("abs", "min", "max", "int", "float", "len")}
 
@@ -51,9 +54,100 @@ def raises_only_on_zero(facts: KernelFacts, code: Iterable[ast.AST]) -> bool:
 _RANGE = "builtins.range"
 
 
-def writes_own_arrays_only(effects: Effects) -> bool:
+def writes_own_arrays_only(facts: KernelFacts, effects: Effects) -> bool:
     """If so, nobody sees what had been written when an exception leaves the kernel."""
-    return all(memory.roots.isdisjoint((ARGUMENTS, ANYWHERE)) for memory in effects.writes)
+    roots = {root for memory in effects.writes for root in memory.roots}
+    if not roots.isdisjoint((ARGUMENTS, ANYWHERE)):
+        return False
+    if not any(_may_publish(facts, n) for s in facts.function.body for n in walk(s)):
+        return True
+    names = [node for node in walk(facts.function) if isinstance(node, ast.Name)]
+    holders = {
+        n.id for n in names if isinstance(v := facts.value(n), Array) and v.memory.roots & roots
+    }
+    return all(
+        isinstance(facts.statement_of(node), ast.Return) or is_only_borrowed(facts, node)
+        for node in names
+        if node.id in holders and isinstance(node.ctx, ast.Load)
+    )
+
+
+def _may_publish(facts: KernelFacts, node: ast.AST) -> bool:
+    """Whether it could hand an array to the caller before the kernel returns."""
+    match node:
+        case ast.Subscript(value=base, ctx=ast.Store()):
+            return not isinstance(facts.value(base), Array)
+        case ast.Call() if not isinstance(facts.statement_of(node), ast.Raise):
+            return ANY_MEMORY in facts.effects(node).writes
+        case ast.Attribute(ctx=ast.Store()) | ast.Yield() | ast.AugAssign(value=ast.List()):
+            return True
+    return False
+
+
+def rehearsed(
+    facts: KernelFacts, block: Sequence[ast.stmt], state: State
+) -> tuple[KernelFacts, list[ast.stmt]]:
+    """A copy of `block`, and the facts that it would have if it ran where `state` holds.
+
+    Its facts where it stands will not do: inside `range(n)`, `1 / n` cannot raise.
+    """
+    copy = list(map(clone, block))
+    # The rest is not reached, but says which names are local.
+    function = variant(facts.function, body=[*copy, ast.Return(None), *facts.function.body])
+    return KernelFacts(facts.program, facts.kernel, function, facts.lessons, lambda _: state), copy
+
+
+def may_never_end(facts: KernelFacts, code: Iterable[ast.AST]) -> bool:
+    """Whether it calls a kernel whose `while` loop could spin on operands that it never got."""
+    called = (facts.value(node) for part in code for node in walk(part))
+    kernels = {value.kernel for value in called if isinstance(value, Callee)}
+    reached = {each for kernel in kernels for each in facts.program.reached_from(kernel)}
+    return any(isinstance(n, ast.While) for kernel in reached for n in walk(kernel.node))
+
+
+def may_be_left_untyped(facts: KernelFacts, statement: ast.stmt, within: ast.For) -> bool:
+    """Whether Numba may prune `statement` but not the loop, so that it need not compile."""
+    if facts.is_always_typed(statement):
+        return False
+    tests = [s.test for s in walk_statements(within.body) if isinstance(s, (ast.If, ast.Assert))]
+    values: dict[ast.AST, Value] = {n: facts.value(n) for test in tests for n in walk(test)}
+    return any(may_be_pruned(test, values) for test in tests)
+
+
+Division = ast.BinOp | ast.AugAssign
+
+
+def operands_of(node: Division) -> tuple[ast.expr, ast.expr]:
+    return (node.left, node.right) if isinstance(node, ast.BinOp) else (node.target, node.value)
+
+
+def bare_divisions(
+    facts: KernelFacts, loop: ast.For, sources: Collection[ast.AST]
+) -> Iterator[Division]:
+    """Those that raise in plain Python, but would not if `sources` became NumPy scalars."""
+    nodes = [node for statement in walk_statements(loop.body) for node in own_nodes(statement)]
+    derived: set[str] = set()
+    bare = {node for node in sources if not _is_numpy(facts, node)}
+
+    def is_derived(code: ast.AST) -> bool:
+        return bool(names_in(code) & derived) or not bare.isdisjoint(walk(code))
+
+    stores = [node for node in nodes if isinstance(node, (ast.Assign, ast.AugAssign))]
+    while more := bound_names(*filter(is_derived, stores)) - derived:
+        derived |= more
+    for node in nodes:
+        if isinstance(node, Division) and OPERATORS.get(type(node.op)) in DIVISIONS:
+            operands = operands_of(node)
+            if any(part in sources for part in (node, *facts.ancestors(node))):
+                continue
+            if any(map(is_derived, operands)) and not any(_is_numpy(facts, o) for o in operands):
+                if not is_nonzero(facts.state(facts.statement_of(node)), facts.value(operands[1])):
+                    yield node
+
+
+def _is_numpy(facts: KernelFacts, node: ast.AST) -> bool:
+    value = facts.value(node)
+    return isinstance(value, Scalar) and value.from_numpy
 
 
 def index_margins(

@@ -3,59 +3,30 @@
 from __future__ import annotations
 
 import ast
+from functools import partial
 
 from kfix.discover.kernels import Kernel
 from kfix.facts import dtypes
 from kfix.facts.array_library import REDUCTIONS
 from kfix.facts.calls import local_names
-from kfix.facts.program import Program
-from kfix.facts.state import State
+from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.memory import ANYWHERE, ARGUMENTS
 from kfix.facts.type_names import TYPE_PATHS
-from kfix.facts.values import Callee, Library
+from kfix.facts.values import Array, Callee, Items, Library, Scalar, Unknown, Value
 from kfix.syntax.tree import walk
 
 _FILLS = [f"{name}{like}" for name in ("zeros", "ones", "empty", "full") for like in ("", "_like")]
 _FUNCTIONS = frozenset({*dtypes.UFUNCS, *REDUCTIONS, *_FILLS, "copy", "where", "arange", "array"})
-_MEMBERS = frozenset(
-    {
-        *REDUCTIONS,
-        "shape",
-        "size",
-        "ndim",
-        "dtype",
-        "copy",
-        "astype",
-        "real",
-        "imag",
-        "type",
-        "kind",
-    }
-)
+_ABOUT_TYPE = ("shape", "size", "ndim", "dtype", "type", "kind")
+_MEMBERS = frozenset({*REDUCTIONS, *_ABOUT_TYPE, "copy", "astype", "fill", "real", "imag"})
 _BLIND_LIBRARIES = ("math.", "cmath.", "builtins.", "numba.cuda.", "numba.prange", "kfix.")
 
 
-def use_of_layout(program: Program, kernel: Kernel, state: State) -> ast.AST | None:
+def use_of_layout(facts: KernelFacts) -> ast.AST | None:
     """`ravel` copies or not, `.T` is summed in another order, BLAS takes another path."""
-    for reached in sorted(program.reached_from(kernel), key=lambda k: k.first_line):
-        function = program.current(reached)
-        own = local_names(function)
-
-        def path_of(
-            node: ast.expr, reached: Kernel = reached, own: frozenset[str] = own
-        ) -> str | None:
-            if isinstance(node, ast.Attribute):
-                return (base := path_of(node.value)) and f"{base}.{node.attr}"
-            if not isinstance(node, ast.Name) or node.id in own:
-                return None
-            value = program.global_value(node.id, reached.scope.for_functions, state)
-            return (
-                value.path
-                if isinstance(value, Library)
-                else "kfix.kernel"
-                if isinstance(value, Callee)
-                else None
-            )
-
+    for kernel in sorted(facts.program.reached_from(facts.kernel), key=lambda k: k.first_line):
+        function = facts.function if kernel is facts.kernel else facts.program.current(kernel)
+        path_of = partial(_path_of, facts, kernel, local_names(function))
         for node in (node for statement in function.body for node in walk(statement)):
             match node:
                 case ast.BinOp(op=ast.MatMult()) | ast.AugAssign(op=ast.MatMult()):
@@ -68,4 +39,57 @@ def use_of_layout(program: Program, kernel: Kernel, state: State) -> ast.AST | N
                         return called
                 case ast.Call(func=called) if not isinstance(called, ast.Attribute):
                     return called
+            if container := next((c for c in _containers(node) if _may_hold_array(facts, c)), None):
+                return container
     return None
+
+
+def returned_array(facts: KernelFacts) -> ast.AST | None:
+    """What may hand an argument's layout on to a caller, if the return type is left open."""
+    results = [n.value for n in walk(facts.function) if isinstance(n, ast.Return) and n.value]
+    return next((r for r in results if _may_be_argument(facts.value(r))), None)
+
+
+def _may_be_argument(value: Value) -> bool:
+    if isinstance(value, Items):
+        return any(map(_may_be_argument, value.values))
+    if isinstance(value, Array):
+        return not value.memory.roots.isdisjoint((ARGUMENTS, ANYWHERE))
+    return isinstance(value, Unknown)
+
+
+def _containers(node: ast.AST) -> list[ast.expr]:
+    """Those whose items may need one type, which arrays of two layouts lack."""
+    match node:
+        case ast.List() | ast.ListComp() | ast.Dict() | ast.DictComp():
+            return [node]
+        case (
+            ast.For(iter=ast.Tuple() as items)
+            | ast.Subscript(value=ast.Tuple() as items)
+            | ast.Assign(targets=[ast.Name()], value=ast.Tuple() as items)
+        ):
+            return [items]
+        case ast.Call(func=ast.Name(), args=arguments):
+            return [argument for argument in arguments if isinstance(argument, ast.Tuple)]
+    return []
+
+
+def _may_hold_array(facts: KernelFacts, container: ast.expr) -> bool:
+    if not isinstance(container, (ast.List, ast.Tuple)):
+        return True
+    return not all(
+        isinstance(item, (ast.Constant, ast.BinOp, ast.List))
+        or isinstance(facts.value(item), Scalar)
+        for item in container.elts
+    )
+
+
+def _path_of(facts: KernelFacts, kernel: Kernel, own: frozenset[str], node: ast.expr) -> str | None:
+    if isinstance(node, ast.Attribute):
+        return (base := _path_of(facts, kernel, own, node.value)) and f"{base}.{node.attr}"
+    if not isinstance(node, ast.Name) or node.id in own:
+        return None
+    value = facts.program.global_value(node.id, kernel.scope.for_functions, facts.entry)
+    if isinstance(value, Callee):
+        return "kfix.kernel"
+    return value.path if isinstance(value, Library) else None

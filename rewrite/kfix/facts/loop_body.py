@@ -6,8 +6,12 @@ import ast
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
+from kfix.facts import dtypes
 from kfix.facts.affine import Affine, Symbol
+from kfix.facts.arithmetic import OPERATORS
+from kfix.facts.dtypes import DType
 from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.memory import Point
 from kfix.facts.values import Array, Items, Scalar, ShapeOf, Value
 from kfix.syntax.exits import exits_in
 from kfix.syntax.tree import (
@@ -180,22 +184,29 @@ class LoopBody:
             for node in order
         )
 
+    def stores(self, name: str) -> list[ast.Name]:
+        nodes = (n for n in (*walk(self.loop.target), *self.nodes) if isinstance(n, ast.Name))
+        return [node for node in nodes if node.id == name and isinstance(node.ctx, ast.Store)]
+
     def sole_definition(self, name: str) -> ast.Assign | None:
         """The one statement, run on every turn, that gives a private variable its value."""
-        stores = [
-            node
-            for node in (*walk(self.loop.target), *self.nodes)
-            if isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store)
-        ]
-        if len(stores) != 1 or name in self.carried:
-            return None
-        statement = self.facts.statement_of(stores[0])
-        is_single = isinstance(statement, ast.Assign) and len(statement.targets) == 1
-        return (
-            statement
-            if is_single and isinstance(statement, ast.Assign) and statement in self.loop.body
-            else None
-        )
+        match [self.facts.statement_of(node) for node in self.stores(name)]:
+            case [ast.Assign(targets=[_]) as only] if only in self.loop.body:
+                return None if name in self.carried else only
+        return None
+
+
+def type_stored(facts: KernelFacts, store: ast.Name) -> DType | None:
+    """That of the number which an assignment gives the variable."""
+    value, update = facts.value(store), facts.parents[store]
+    if not isinstance(value, Scalar):
+        return None
+    if not isinstance(update, ast.AugAssign):
+        return value.dtype
+    operand, sign = facts.value(update.value), OPERATORS.get(type(update.op))
+    if not (sign and isinstance(operand, Scalar)):
+        return None
+    return dtypes.lifted(dtypes.scalar_result, sign, value.dtype, operand.dtype)
 
 
 _COMPUTED = ("product", "quotient", "min", "max", "position", "slice-bound")
@@ -209,7 +220,7 @@ def _numbers(value: Value) -> Iterator[Affine]:
             array = value if isinstance(value, Array) else value.array
             yield from array.shape
             for entry in array.memory.window:
-                yield getattr(entry, "index", None) or getattr(entry, "start")  # noqa: B009
+                yield entry.index if isinstance(entry, Point) else entry.start
         case Items():
             yield from (number for item in value.values for number in _numbers(item))
 

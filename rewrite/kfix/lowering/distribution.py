@@ -8,11 +8,12 @@ from functools import reduce
 
 from kfix.context import Context
 from kfix.facts import dtypes
-from kfix.facts.arithmetic import OPERATORS
 from kfix.facts.dependence import is_one_per_turn
-from kfix.facts.loop_body import LoopBody, exposed_names
+from kfix.facts.hazards import bare_divisions
+from kfix.facts.loop_body import LoopBody, exposed_names, type_stored
 from kfix.facts.memory import Memory
-from kfix.facts.values import Array, Scalar
+from kfix.facts.values import Array
+from kfix.lowering.early_failure import ensure_not_empty, ensure_python_still_raises
 from kfix.lowering.nests import table_for
 from kfix.rule import Refusal
 from kfix.syntax import build
@@ -38,6 +39,7 @@ class Distribution:
         tables: list[ast.stmt] = []
         for name in shared:
             dtype = self._dtype(name)
+            self._ensure_python_still_raises(name)
             if home := self._destination(name, dtype):
                 self._homes[name], self._after = home, []
             else:
@@ -77,38 +79,38 @@ class Distribution:
     def _dtype(self, name: str) -> str:
         """An element has one type, so every use of the variable must have had that type."""
         facts, inner = self._facts, self._inner
-        mentions = [n for n in self._outer.nodes if isinstance(n, ast.Name) and n.id == name]
-        stores = [facts.statement_of(n) for n in mentions if isinstance(n.ctx, ast.Store)]
-        types = {s: self._type_stored(s, name) for s in stores}
-        if None in types.values():
+        found = {facts.statement_of(n): type_stored(facts, n) for n in self._outer.stores(name)}
+        types = {s: kind.only if kind else None for s, kind in found.items()}
+        if not all(types.values()) or any(isinstance(s, ast.For) for s in types):
             raise Refusal(f"the type of `{name}` is not known")
         dtype = reduce(dtypes.unified, filter(None, types.values()))
         # A first value such as 0 is widened where the inner loop starts, if not read before.
-        first = [s for s in stores if types[s] != dtype]
+        first = [s for s in types if types[s] != dtype]
+        read = (s.value if s in first and isinstance(s, ast.Assign) else s for s in self._before)
         is_widened = (
             all(s in self._before and isinstance(s, ast.Assign) for s in first)
             and name in inner.reassigned
-            and name
-            not in names_in(
-                *(s.value if s in first and isinstance(s, ast.Assign) else s for s in self._before)
-            )
+            and name not in names_in(*read)
         )
         if first and not is_widened:
             raise Refusal(f"`{name}` changes its type")
         return dtype
 
-    def _type_stored(self, statement: ast.stmt, name: str) -> str | None:
-        facts = self._facts
-        match statement:
-            case ast.Assign(targets=[ast.Name()], value=node):
-                value = facts.value(node)
-                return value.dtype.only if isinstance(value, Scalar) else None
-            case ast.AugAssign(target=target, op=op, value=node):
-                old, operand = facts.value(target), facts.value(node)
-                if isinstance(old, Scalar) and isinstance(operand, Scalar):
-                    sign = OPERATORS[type(op)]
-                    return dtypes.lifted(dtypes.scalar_result, sign, old.dtype, operand.dtype).only
-        return None
+    def _ensure_python_still_raises(self, name: str) -> None:
+        """`total = 0.0` is a bare number until an element is added to it."""
+        facts, outer, inner = self._facts, self._outer, self._inner
+        mentions = {n for n in outer.nodes if isinstance(n, ast.Name) and n.id == name}
+        try:
+            ensure_python_still_raises(self._context, outer.loop, mentions)
+        except Refusal:
+            updates = map(facts.statement_of, inner.stores(name))
+            values = [getattr(s, "value", s) if s in inner.loop.body else s for s in updates]
+            is_fed = values and all(getattr(facts.value(v), "from_numpy", False) for v in values)
+            divisions = bare_divisions(facts, outer.loop, mentions)
+            is_late = all(facts.statement_of(d) in self._after for d in divisions)
+            if not (is_fed and is_late) or inner.leaves_by(ast.Continue):
+                raise
+            ensure_not_empty(self._context, inner.loop, outer.state)
 
     def _destination(self, name: str, dtype: str) -> ast.expr | None:
         """`out[j]`, if all that follows the inner loop is `out[j] = name`."""

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from kfix.context import Context
 from kfix.facts.dependence import distances
+from kfix.facts.hazards import Division, operands_of
 from kfix.facts.invariants import definitions_behind
 from kfix.facts.loop_body import LoopBody
 from kfix.lowering import needs
@@ -24,12 +25,6 @@ from kfix.syntax.tree import (
     variant,
     walk,
 )
-
-Division = ast.BinOp | ast.AugAssign
-
-
-def operands_of(node: Division) -> tuple[ast.expr, ast.expr]:
-    return (node.left, node.right) if isinstance(node, ast.BinOp) else (node.target, node.value)
 
 
 class Divisions:

@@ -10,7 +10,14 @@ from kfix.context import Context
 from kfix.facts.digits import UNIT, Digit, Digits, Product
 from kfix.facts.loop_body import LoopBody
 from kfix.lowering import needs
-from kfix.lowering.nests import as_int64, builtin_call, has_steady_bounds, nested, spelled_int64
+from kfix.lowering.nests import (
+    as_int64,
+    builtin_call,
+    has_steady_bounds,
+    nested,
+    outer_counter,
+    spelled_int64,
+)
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.tree import index_items, names_in, substitute
@@ -49,7 +56,7 @@ class FlatNest:
 
     def _counter(self, axis: Digit) -> str:
         own = (name for name, digit in self._digits.variables.items() if digit == axis)
-        return next(own, None) or self._context.counter(self._pool, self._body.loop, "ijklm")
+        return next(own, None) or outer_counter(self._context, self._pool, self._body.loop)
 
     def _whole_lengths(self) -> list[ast.expr]:
         lengths, state = [self._count or UNIT, *self._lengths], self._body.state
@@ -102,9 +109,9 @@ class FlatNest:
         kept = (s for s in self._body.loop.body if s not in digits.definitions)
         statements = [substitute(statement, replacement) for statement in kept] or [ast.Pass()]
         read = names_in(*statements) - set(self._counters)
-        if self._body.is_parallel and self._body.variable in read:
-            if not self._only_indexes(self._body.variable, statements):
-                raise Refusal(f"`{self._body.variable}` is unsigned, and its type may matter")
+        for name, digit in digits.variables.items() if self._body.is_parallel else ():
+            if digit == Digit() and name in read and not self._only_indexes(name, statements):
+                raise Refusal(f"`{name}` is unsigned, and its type may matter")
         still_read = ((name, d) for name, d in digits.variables.items() if name in read)
         return [*(build.assign(name, self._value(d)) for name, d in still_read), *statements]
 

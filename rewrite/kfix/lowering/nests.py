@@ -7,14 +7,19 @@ from collections.abc import Sequence
 
 from kfix.context import Context
 from kfix.facts.affine import Affine
+from kfix.facts.hazards import may_be_left_untyped, may_never_end, rehearsed
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.loop_body import LoopBody
+from kfix.facts.order import combined_effects
 from kfix.facts.spell import Speller
 from kfix.facts.state import State
 from kfix.facts.values import Scalar
 from kfix.rule import Refusal
 from kfix.syntax import build
-from kfix.syntax.tree import in_place_of, names_in, same_code, variant, walk
+from kfix.syntax.names import NamePool
+from kfix.syntax.tree import bound_names, in_place_of, names_in, same_code, variant, walk
+
+_RAISING = (ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
 
 
 def builtin_call(context: Context, name: str, *arguments: ast.expr) -> ast.Call:
@@ -61,11 +66,28 @@ def spelled_int64(context: Context, state: State, value: Affine) -> ast.expr:
     return build.call(context.library("numpy.int64"), code) if is_narrow else code
 
 
+def outer_counter(context: Context, pool: NamePool, loop: ast.For) -> str:
+    """A variable for a new loop around the body of `loop`, which may have loops of its own."""
+    for name in bound_names(loop):
+        pool.reserve(name)
+    return context.counter(pool, loop, "ijklm")
+
+
 def has_steady_bounds(body: LoopBody, within: LoopBody) -> bool:
     """Whether the loop's range can be evaluated anywhere in `within`, or just before it."""
-    effects = [body.facts.effects(bound) for bound in body.bounds if bound]
-    is_quiet = not any(e.is_observable or e.reads for e in effects)
-    return is_quiet and all(within.is_invariant(bound) for bound in body.bounds if bound)
+    facts, bounds = body.facts, list(filter(None, body.bounds))
+    effects = combined_effects(facts, bounds)
+    if effects.is_observable or effects.reads or not all(map(within.is_invariant, bounds)):
+        return False
+    if within is body:
+        return True
+    if may_be_left_untyped(facts, body.loop, within.loop) or may_never_end(facts, bounds):
+        return False
+    parts = [node for bound in bounds for node in walk(bound)]
+    if not any(isinstance(n, ast.Call) or isinstance(getattr(n, "op", 0), _RAISING) for n in parts):
+        return True
+    early, copy = rehearsed(facts, [ast.Expr(bound) for bound in bounds], within.state)
+    return not combined_effects(early, copy).is_observable
 
 
 def table_for(context: Context, body: LoopBody, state: State, dtype: str) -> ast.expr:
@@ -83,9 +105,23 @@ def table_for(context: Context, body: LoopBody, state: State, dtype: str) -> ast
 
 def is_fallback_copy(facts: KernelFacts, loop: ast.For, marker: str) -> bool:
     """Whether the other branch of its `if` has the same loop, with a call of `marker` in it."""
-    parent = facts.parents[loop]
-    if not isinstance(parent, ast.If):
-        return False
-    others = (s for s in (*parent.body, *parent.orelse) if isinstance(s, ast.For) and s is not loop)
-    twins = (twin for twin in others if same_code(twin.iter, loop.iter))
-    return any(facts.library(node) == marker for twin in twins for node in walk(twin))
+    return _has_copy(facts, facts.parents[loop], loop, marker)
+
+
+def is_versioned(facts: KernelFacts, loop: ast.For, marker: str) -> bool:
+    """Whether it is either copy of such a pair, or the loop before them that picks one."""
+    block = facts.block_of(loop)
+    choices = [facts.parents[loop], *block[block.index(loop) + 1 :][:1]]
+    return any(_has_copy(facts, choice, loop, marker, itself=True) for choice in choices)
+
+
+def _has_copy(
+    facts: KernelFacts, choice: ast.AST, loop: ast.For, marker: str, itself: bool = False
+) -> bool:
+    match choice:
+        case ast.If(body=[ast.For() as first], orelse=[ast.For() as second]):
+            twins = [each for each in (first, second) if itself or each is not loop]
+            return all(same_code(each.iter, loop.iter) for each in (first, second)) and any(
+                facts.library(node) == marker for twin in twins for node in walk(twin)
+            )
+    return False
