@@ -80,7 +80,9 @@ def _unpack(
     """Pair each variable with the array that it walks, or note that it counts the turns."""
     path = context.facts.library(source.func) if isinstance(source, ast.Call) else None
     match target, source, path:
-        case ast.Tuple(elts=[ast.Name() as count, item]), ast.Call(args=[inner, *rest], keywords=[]), "builtins.enumerate":
+        case ast.Tuple(elts=[ast.Name() as count, item]), ast.Call(
+            args=[inner, *rest], keywords=[]
+        ), "builtins.enumerate":
             if (start := _first_count(rest)) is None:
                 return False
             counts.append((count, start))

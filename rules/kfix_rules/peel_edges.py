@@ -89,7 +89,9 @@ def _keeps_types(body: LoopBody, branch: ast.If) -> bool:
         return False
     skips = any(isinstance(node, ast.Continue) for node in nodes)
     for name in bound_names(branch) | {n for n in body.carried if skips and body.stores(n)[1:]}:
-        types = [type_stored(facts, store) for store in body.stores(name) if skips or store in nodes]
+        types = [
+            type_stored(facts, store) for store in body.stores(name) if skips or store in nodes
+        ]
         if not all(name in exposed_names(b, set())[1] for b in (branch.body, branch.orelse)):
             before = facts.state(branch).get(name)
             types.append(before.dtype if isinstance(before, Scalar) else None)

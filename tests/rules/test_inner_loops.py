@@ -227,6 +227,20 @@ def test_a_loop_gets_one_fallback_copy():
     assert new_text(code, **only("zero-check unsigned-index")).count("else:") == 1
 
 
+def test_copies_settle_when_later_steps_change_them():
+    code = """
+        @njit("(f8[:, ::1], i8)")
+        def f(x, k):
+            n, m = x.shape
+            out = np.zeros((n, m))
+            for j in range(m):
+                for i in range(k, n):
+                    out[(i + n - 1) % n, j] += math.tanh(1.0 / x[i, j])
+            return out
+    """
+    assert new_text(code, is_measured=True).count("for i") <= 2
+
+
 SIGNED = """
     from numba import float64, void
 

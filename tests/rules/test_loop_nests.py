@@ -73,7 +73,7 @@ def test_flat_loop_whose_last_row_is_short():
         ("assert m >= 0", "n * m", "if p > 3: break", "`break`"),
         ("assert m >= 0", "n * m", "m = m + 0", ""),
         ("assert m >= 0", "n * m", "p = 0", "`p` or an index"),
-        ("", "n", "", "given `assert m >= 1`"),
+        ("", "n", "", "the divisor may be 0"),
     ],
 )
 def test_flat_loop_is_left(check, stop, extra, reason):

@@ -17,7 +17,15 @@ from kfix.facts.values import Scalar
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.names import NamePool
-from kfix.syntax.tree import bound_names, in_place_of, names_in, same_code, variant, walk
+from kfix.syntax.tree import (
+    bound_names,
+    in_place_of,
+    names_in,
+    same_code,
+    variant,
+    walk,
+    walk_statements,
+)
 
 _RAISING = (ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
 
@@ -118,10 +126,9 @@ def is_versioned(facts: KernelFacts, loop: ast.For, marker: str) -> bool:
 def _has_copy(
     facts: KernelFacts, choice: ast.AST, loop: ast.For, marker: str, itself: bool = False
 ) -> bool:
-    match choice:
-        case ast.If(body=[ast.For() as first], orelse=[ast.For() as second]):
-            twins = [each for each in (first, second) if itself or each is not loop]
-            return all(same_code(each.iter, loop.iter) for each in (first, second)) and any(
-                facts.library(node) == marker for twin in twins for node in walk(twin)
-            )
-    return False
+    if not isinstance(choice, ast.If):
+        return False
+    # Later steps may have put statements or guards of their own around either copy.
+    loops = (s for s in walk_statements([choice]) if isinstance(s, ast.For))
+    twins = [s for s in loops if same_code(s.iter, loop.iter) and (itself or s is not loop)]
+    return len(twins) > itself and any(facts.library(n) == marker for s in twins for n in walk(s))
