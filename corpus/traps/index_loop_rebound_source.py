@@ -7,7 +7,7 @@ from numba import njit
 @njit("float64(float64[::1], float64[::1])")
 def weigh(x, y):
     total = 0.0
-    for rank, (a, b) in enumerate(zip(x, y), 1):
+    for rank, (a, b) in enumerate(zip(x, y), 1):  # noqa: B905
         x = y
         total += rank * a * b + x[0]
     return total

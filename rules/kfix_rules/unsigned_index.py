@@ -29,7 +29,9 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         return
     refuse_under_boundscheck(context)
     tests: dict[Affine, ast.expr] = {}
-    may_copy = not turns.parallel and not is_versioned(facts, body.loop, "numpy.divide")
+    is_fallback = is_fallback_copy(facts, body.loop, "numpy.uint64")
+    is_copy = any(is_versioned(facts, body.loop, f"numpy.{name}") for name in ("divide", "uint64"))
+    may_copy = not turns.parallel and (is_fallback or not is_copy)
     for node, index in list(indices.items()):
         if facts.state(facts.statement_of(node)).is_nonnegative(index):
             continue
@@ -42,7 +44,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
             del indices[node]
     if not indices:
         return
-    if is_fallback_copy(facts, body.loop, "numpy.uint64"):
+    if is_fallback:
         reason = "it is the copy for indices that are negative"
         raise needs.not_negative(
             context, facts.state(facts.statement_of(facts.parents[statement])), list(tests), reason
