@@ -210,3 +210,11 @@ def test_importing_the_interface_imports_neither_numba_nor_numpy():
         "sys.exit(bool({'numba', 'numpy'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_replay_does_not_run_the_module_again(tmp_path):
+    log = tmp_path / "imports.log"
+    source = f"{KERNEL}\n    print('imported', file=open({str(log)!r}, 'a'), flush=True)\n"
+    file = pair(tmp_path / "once.py", source, {"x + x": "2 * x"}, changed={"double"})
+    assert_verdict(run(file, calls=("double(1)",)), "double", "same")
+    assert log.read_text() == "imported\n"

@@ -50,7 +50,10 @@ class Against:
     def as_rewrites(self) -> list[FileResult]:
         """Each edit as a change from the earlier version."""
         pairs = ((self.earlier.get(result.path, result), result) for result in self._results)
-        return [replace(new, original=old.original, rewritten=new.original, findings=()) for old, new in pairs]
+        return [
+            replace(new, original=old.original, rewritten=new.original, findings=())
+            for old, new in pairs
+        ]
 
     def _under_test(self, run: Run, result: FileResult) -> FileUnderTest:
         file = measuring.under_test(result)

@@ -91,5 +91,5 @@ def _path_of(facts: KernelFacts, kernel: Kernel, own: frozenset[str], node: ast.
         return None
     value = facts.program.global_value(node.id, kernel.scope.for_functions, facts.entry)
     if isinstance(value, Callee):
-        return "kfix.kernel"
+        return "kfix.kernel" if facts.program.owns(value.kernel) else None
     return value.path if isinstance(value, Library) else None

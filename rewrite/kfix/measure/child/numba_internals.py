@@ -16,7 +16,7 @@ import numba.experimental
 import numba.extending
 import numba.typed
 from numba.cloudpickle import cloudpickle
-from numba.core import event
+from numba.core import event, funcdesc
 from numba.core.errors import NumbaError
 from numba.core.registry import CPUDispatcher
 from numba.core.typing.templates import builtin_registry
@@ -111,9 +111,16 @@ def hook_compiler_lock(start: Callable[[], None], end: Callable[[], None]) -> No
     _listen("numba:compiler_lock", lambda _: start(), end)
 
 
-def disable_caching() -> None:
-    """Make `cache=True` do nothing: loading from the cache would import the user's module."""
+def keep_modules_unimported() -> None:
+    """Lowering a function imports its module, and so does loading it with `cache=True`."""
     CPUDispatcher.enable_caching = lambda _: None
+    look_up_without_importing(funcdesc)
+
+
+def look_up_without_importing(descriptors: Any) -> None:
+    descriptors.FunctionDescriptor.lookup_module = lambda described: sys.modules.get(
+        described.modname, descriptors._dynamic_module
+    )
 
 
 def is_jit_kernel(value: object) -> bool:

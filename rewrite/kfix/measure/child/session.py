@@ -61,6 +61,7 @@ def tolerance_for(
 def prepare_sides(workspace: Workspace, journal: Journal, calls: Sequence[RecordedCall]) -> Sides:
     project, stages = Project(workspace), Stages(journal)
     tolerance = tolerance_for(calls, project)
+    numba_internals.keep_modules_unimported()
     file, number = calls[0].kernel
     if project.kernel((file, number)).target == "cuda":
         from .cuda import sides

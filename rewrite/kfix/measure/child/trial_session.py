@@ -47,7 +47,7 @@ class Originals:
 
 def prepare_originals(workspace: Workspace, journal: Journal) -> Originals:
     originals = Originals(workspace, journal)
-    numba_internals.disable_caching()
+    numba_internals.keep_modules_unimported()
     stages = originals.stages
     numba_internals.hook_compiler_lock(stages.start_compiling, stages.stop_compiling)
     return originals

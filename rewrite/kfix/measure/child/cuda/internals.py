@@ -10,9 +10,11 @@ from typing import Any
 from numba import cuda
 from numba.cuda import codegen, compiler, dispatcher, types
 from numba.cuda.args import ArgHint
+from numba.cuda.core import funcdesc
 from numba.cuda.cudadrv import devicearray, nvvm
 from numba.cuda.typing.typeof import typeof
 
+from ..numba_internals import look_up_without_importing
 from ..program import Recipe
 from .sass import Traced
 
@@ -39,6 +41,10 @@ def compile_without_driver(arch: int) -> None:
         "_compute_thread_per_block",
         lambda launch, _: launch.thread_per_block or FORALL_THREADS,
     )
+
+
+def keep_modules_unimported() -> None:
+    look_up_without_importing(funcdesc)
 
 
 def _replace(owner: Any, name: str, value: object) -> None:

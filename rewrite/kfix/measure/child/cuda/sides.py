@@ -10,6 +10,7 @@ from .runner import CudaRunner
 
 
 def original_runner(project: Project, stages: Stages) -> CudaRunner:
+    internals.keep_modules_unimported()
     if gpu.is_present():
         return GpuRunner("original", project, stages, gpu.Gpu())
     internals.compile_without_driver(project.options.arch)

@@ -2,7 +2,6 @@
 
 import dis
 import re
-import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from llvmlite import ir as llvm_ir
-from numba.core import compiler, debuginfo, errors, funcdesc, lowering, sigutils
+from numba.core import compiler, debuginfo, errors, lowering, sigutils
 from numba.core.registry import CPUDispatcher
 from numba.parfors import parfor as parfors
 from numba.parfors import parfor_lowering
@@ -141,7 +140,6 @@ class Watch:
     def watch_cpu(self) -> None:
         """Line tables of our own: `debug=True` would turn off inlining and add bounds checks."""
         self._watch_pipelines(compiler.CompilerBase)
-        _keep_modules_unimported(funcdesc)
         make_lowerer, make_parfor = lowering.BaseLower.__init__, parfors.Parfor.__init__
         make_body = parfor_lowering._create_gufunc_for_parfor_body
 
@@ -165,11 +163,9 @@ class Watch:
 
     def watch_cuda(self) -> None:
         from numba.cuda import codegen, dispatcher
-        from numba.cuda.core import funcdesc as cuda_funcdesc
         from numba.cuda.core.compiler import CompilerBase
 
         self._watch_pipelines(CompilerBase)
-        _keep_modules_unimported(cuda_funcdesc)
         compile_cuda, make_ptx = dispatcher.compile_cuda, codegen.CUDACodeLibrary.get_asm_strs
 
         def with_lines(*args: Any, **options: Any) -> Any:
@@ -220,13 +216,6 @@ class Watch:
                 self._running.pop()
 
         base._compile_core = watched
-
-
-def _keep_modules_unimported(descriptors: Any) -> None:
-    """Lowering imports a function's module, which would run the user's code on the clock."""
-    descriptors.FunctionDescriptor.lookup_module = lambda described: sys.modules.get(
-        described.modname, descriptors._dynamic_module
-    )
 
 
 class _LineTable(debuginfo.DummyDIBuilder):  # type: ignore[misc]

@@ -25,11 +25,12 @@ from .source_map import SourceMap
 
 
 def warm_up(project: Project, call: RecordedCall) -> None:
-    numba_internals.disable_caching()
+    numba_internals.keep_modules_unimported()
     if _target(project, call) == "cuda":
         from ..cuda import sides
-        from ..cuda.internals import compile_without_driver
+        from ..cuda.internals import compile_without_driver, keep_modules_unimported
 
+        keep_modules_unimported()
         compile_without_driver(project.options.arch)  # even beside a GPU, since nothing is launched
         sides.warm_up(project.options.arch)
     else:
