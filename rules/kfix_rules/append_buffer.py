@@ -60,7 +60,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         item = build.call(context.library("numpy.float64"), item)
     appended = ast.Expr(build.call(ast.Attribute(found, "append", ast.Load()), item))
     is_plain = array.dtype.only == "float64"
-    gathered = build.call(context.library("numpy.array"), found, *[dtype] * (not is_plain))
+    # Numba would size an `np.array` of the list by the loop's count, even if that is negative.
+    gathered = build.call(context.library("numpy.asarray"), found, *[dtype] * (not is_plain))
     once = build.assign(name, variant(call, args=[old, gathered]))
     edits: Edits = {
         statement: [in_place_of(statement, appended)],
@@ -115,7 +116,7 @@ RULE = Rule(
             for i in range(x.shape[0]):
                 if x[i] > 0.0:
                     new_kept.append(x[i])
-            kept = np.append(kept, np.array(new_kept))
+            kept = np.append(kept, np.asarray(new_kept))
             return kept
     """,
 )

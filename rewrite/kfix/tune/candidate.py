@@ -17,7 +17,7 @@ from kfix.facts.overlap import OVERLAP_NAME, OVERLAP_SOURCE
 from kfix.facts.program import Program
 from kfix.measure.observations import KernelSeen
 from kfix.results import FileResult, Finding
-from kfix.rewriter import Directions, Rewriter
+from kfix.rewriter import KERNEL, Directions, Rewriter
 from kfix.rule import Rule
 from kfix.settings import Settings
 from kfix.source.text import SourceText, Splice
@@ -113,7 +113,12 @@ class Candidates:
         if seen and seen.parameters and can_take_preconditions(program, kernel):
             engine = Engine(program, self.rules, settings)
             chooser = Chooser(engine, kernel, seen, _focus(plan, key, kernel))
-            clauses = chooser.choose(pin=key in plan.pinned)
+            try:
+                clauses = chooser.choose(pin=key in plan.pinned)
+            except Exception as error:  # a failure in one kernel must not end the run
+                fault = f"kfix failed on `{key[0]}` ({type(error).__name__}); please report this"
+                line = self.kernels[key].node.lineno
+                candidate.errors.append(Finding(line, 1, "error", KERNEL, fault, key[0]))
             candidate.refusals |= {self._refusal(key, kernel, d) for d in chooser.unanswered}
         if (
             any(clause.kind is Kind.APART for clause in clauses)
