@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from .errors import BenchError
+from .janitor import OWNER_VARIABLE, watching
 from .journal import Journal
 from .plan import BenchOptions, FileUnderTest, KernelUnderTest
 
@@ -62,6 +63,7 @@ class Workspace:
             NUMBA_ENABLE_CUDASIM="0",
             NUMBA_COLOR_SCHEME="no_color",
         )
+        environment[OWNER_VARIABLE] = str(self.root)
         if record:
             environment[RECORDING_VARIABLE] = str(self.root)
         else:
@@ -90,7 +92,7 @@ class Workspace:
 def open_workspace(
     files: Sequence[FileUnderTest], options: BenchOptions, *, tuning: bool = False
 ) -> Iterator[Workspace]:
-    with tempfile.TemporaryDirectory(prefix="kfix-") as folder:
+    with tempfile.TemporaryDirectory(prefix="kfix-") as folder, watching(os.path.realpath(folder)):
         workspace = Workspace(Path(folder).resolve())
         workspace.calls.mkdir()
         if tuning:
