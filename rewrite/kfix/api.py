@@ -9,11 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kfix import limits
 from kfix.discover.kernels import Kernels
 from kfix.discover.modules import Module
 from kfix.errors import InputError
 from kfix.results import FileResult
 from kfix.settings import Settings
+from kfix.source.newer_syntax import syntax_complaint
 from kfix.source.text import SourceText
 
 if TYPE_CHECKING:
@@ -34,6 +36,8 @@ def rewrite_bytes(
     settings = settings or Settings()
     name = name or (path.as_posix() if path else "-")
     notebook = _notebook(data, name)
+    if not notebook and _is_large_table(data):
+        return FileResult(name, data, data)
     with _placing_errors(name, notebook):
         module, kernels = _read(notebook.script if notebook else data, name, path, settings)
         source = module.source
@@ -63,6 +67,8 @@ def touched_kernels(
 
 def _kernel_texts(data: bytes, path: Path, settings: Settings) -> set[tuple[str, str]]:
     notebook = _notebook(data, path.as_posix())
+    if not notebook and _is_large_table(data):
+        return set()
     with _placing_errors(path.as_posix(), notebook):
         module, kernels = _read(
             notebook.script if notebook else data, path.as_posix(), path, settings
@@ -70,6 +76,13 @@ def _kernel_texts(data: bytes, path: Path, settings: Settings) -> set[tuple[str,
     spans = [(k.name, k.first_line, k.node.end_lineno) for k in kernels.found]
     spans += [(b.name, b.call.lineno, b.call.end_lineno) for b in kernels.borrowed]
     return {(name, "\n".join(module.source.lines[first - 1 : last])) for name, first, last in spans}
+
+
+def _is_large_table(code: bytes) -> bool:
+    """Generated data may be past the limit, but with no sign of a kernel it is no fault."""
+    return len(code) > limits.CODE_BYTES and not (
+        b"jit" in code or b"vectorize" in code or re.search(rb"[\r\n][ \t]*@", code)
+    )
 
 
 def _read(code: bytes, name: str, path: Path | None, settings: Settings) -> tuple[Module, Kernels]:
@@ -90,7 +103,8 @@ def _require_valid_cells(notebook: Notebook, has_kernels: bool) -> None:
     for cell in notebook.cells:
         if cell.fault and (has_kernels or re.search("jit|vectorize", cell.text)):
             line = min(cell.fault.lineno or 1, len(cell.python))
-            raise notebook.error_at(cell.start + line - 1, f"syntax error: {cell.fault.msg}")
+            text = "".join(cell.text.splitlines()[line - 1 : line])
+            raise notebook.error_at(cell.start + line - 1, syntax_complaint(cell.fault, text))
 
 
 @contextmanager

@@ -134,6 +134,8 @@ def _read(file: Path) -> tuple[str, Mapping[str, Any]]:
         message = f"not valid TOML: {str(error).removesuffix(place[0] if place else '')}"
         line, column = map(int, place.groups()) if place else (0, 0)
         raise InputError(message, _shown(file), line, column) from None
+    except (RecursionError, ValueError):
+        raise InputError("the TOML is too deep, or has too long a number", _shown(file)) from None
     return text, tools if isinstance(tools, dict) else {}
 
 

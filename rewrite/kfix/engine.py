@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from kfix import limits
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
 from kfix.facts.kernel_facts import KernelFacts
@@ -33,6 +34,7 @@ from kfix.syntax.tree import (
 )
 
 _MAX_STEPS = 5000
+_WORK_OF_RULES = 8  # for each statement that they are offered
 _UNPAID = "no allocation would go, since what uses the array stays"
 # The settings for one statement, given the kernel's; None leaves the statement alone.
 Focus = Callable[[ast.stmt, Settings], Settings | None]
@@ -146,6 +148,7 @@ class Engine:
         rules: Sequence[Rule] = (),
     ) -> Iterator[Step]:
         contexts = list(self._contexts(facts, focus))
+        limits.spend(_WORK_OF_RULES * len(contexts))
         for rule in rules or self.rules_for(facts.kernel):
             for statement, place, context in contexts:
                 if rule.name in context.settings.ignore or self._suppressions.covers(

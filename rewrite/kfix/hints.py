@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+from contextlib import suppress
 from dataclasses import dataclass
 
+from kfix import limits
 from kfix.discover.kernels import Kernel
 from kfix.engine import Declined, Engine, Outcome, only_at, with_preamble
 from kfix.facts.calls import local_names
@@ -34,9 +36,13 @@ def hints(engine: Engine, kernel: Kernel, outcome: Outcome) -> list[Hint]:
     program = engine.program
     if not program.module.binds(OVERLAP_NAME, kernel.scope):
         program.supposed[OVERLAP_NAME] = OVERLAP_PATH
+    found = []
     try:
-        tried = list(open_questions.values())[:_MOST_TRIALS]
-        return [hint for d in tried if (hint := _unlock(engine, kernel, outcome, d))]
+        with suppress(limits.OverworkError), limits.work_allowance(limits.WORK // 4):
+            for declined in list(open_questions.values())[:_MOST_TRIALS]:
+                if hint := _unlock(engine, kernel, outcome, declined):
+                    found.append(hint)
+        return found
     finally:
         program.supposed.clear()
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from kfix import limits
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import UNKNOWN, Target
 from kfix.engine import Engine, Focus, Outcome, Step, with_preamble
@@ -72,13 +73,13 @@ class Rewriter:
         pending = program.callees_first()
         for _ in range(_MAX_ROUNDS):
             changed = {kernel for kernel in pending if self._improve(kernel)}
+            if not changed:
+                break
             # What one round leaves is what a second run would read, so go on until that is final.
             pending = [k for k in program.callees_first() if changed & program.reached_from(k)]
-        splices = []
-        for kernel in program.rewritten:
-            if (splice := self._print(kernel)) is None:
-                return None
-            splices.append(splice)
+        splices = [splice for kernel in list(program.rewritten) if (splice := self._print(kernel))]
+        if any(steps and kernel in self._left_alone for kernel, steps in self._steps.items()):
+            return None
         used = {
             name
             for function in program.rewritten.values()
@@ -100,9 +101,10 @@ class Rewriter:
                 self._program.current(kernel), directions.preamble
             )
             earlier = self._outcomes.get(kernel)
-            outcome = self._engine.run(
-                kernel, start, directions.focus, earlier.lessons if earlier else None
-            )
+            with limits.work_allowance(limits.WORK):
+                outcome = self._engine.run(
+                    kernel, start, directions.focus, earlier.lessons if earlier else None
+                )
             self._outcomes[kernel] = outcome
         except Exception as error:
             self._give_up(kernel, error)
@@ -121,7 +123,7 @@ class Rewriter:
             splice = print_kernel(
                 self._source, self._program.rewritten[kernel], self._settings.line_length
             )
-            self._source.spliced([splice])
+            self._source.require_saveable(splice)
         except (UnprintableError, UnicodeError) as error:
             self._left_alone[kernel] = ("refusal", str(error))
         except Exception as error:
@@ -134,6 +136,9 @@ class Rewriter:
         self._program.rewritten.pop(kernel, None)
         if isinstance(error, RecursionError):
             self._left_alone[kernel] = ("refusal", "its expressions are nested too deeply")
+        elif isinstance(error, limits.OverworkError):
+            reason = f"it takes more than the limit of {limits.WORK:,} steps of analysis; split it"
+            self._left_alone[kernel] = ("refusal", reason)
         else:
             fault = f"kfix failed on it ({type(error).__name__}: {error}); please report this"
             self._left_alone[kernel] = ("error", fault)
@@ -238,4 +243,4 @@ def why_unsupported(kernel: Kernel) -> str | None:
         for flag in ("forceobj", "nopython", "locals"):
             if options.flag(flag) is UNKNOWN:
                 return f"its `{flag}` option is not known"
-    return None
+    return limits.why_too_large(kernel.node)

@@ -29,8 +29,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _INTERRUPTED
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting flushes again
+        _discard_output()
         return _BROKEN_PIPE
+    except OSError as error:  # a full disk, under the output or the folder for recordings
+        print_error(InputError(error.strerror or str(error), str(error.filename or "")))
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _discard_output()
+        return FAILED
+
+
+def _discard_output() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exiting flushes again
 
 
 def _dispatch(words: list[str]) -> int:

@@ -23,7 +23,8 @@ def run_plain(
     run = Run(flags, stdin_filename or (paths or [Path()])[0])
     _check_usage(paths, write, check, run.is_text, stdin_filename)
     results, entries = [], []
-    for result in _piped(run, stdin_filename) if paths == [STDIN] else run.results(paths):
+    found = _piped(run, stdin_filename) if paths == [STDIN] else run.results(paths, at_once=write)
+    for result in found:
         run.tell_findings(result)
         if write and paths == [STDIN]:
             output(result.saved(result.rewritten))

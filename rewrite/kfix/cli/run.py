@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from kfix import api
 from kfix.cli.console import has_colour, print_error, tell
 from kfix.cli.flags import Flags, rule_names
+from kfix.cli.workers import Answer, Job, answers
 from kfix.config import REVIEW_FORMATS, Config, Configs
 from kfix.errors import InputError
 from kfix.report.terminal import finding_line, shown_findings
@@ -37,6 +39,7 @@ class Run:
         self._history = None if flags.changed_since is None else _history(flags.changed_since)
         self._touched: dict[Path, frozenset[str]] = {}
         self.errors: list[InputError] = []
+        self._told: set[str] = set()
         try:
             self._config = self._config_for(first)
         except InputError:
@@ -51,7 +54,8 @@ class Run:
         return self._config.values.get(key, default)
 
     def fail(self, error: InputError) -> None:
-        if str(error) not in map(str, self.errors):
+        if str(error) not in self._told:
+            self._told.add(str(error))
             self.errors.append(error)
             print_error(error)
 
@@ -59,40 +63,56 @@ class Run:
         for finding in shown_findings(result, self.explain) if self.is_text else ():
             tell(finding_line(result, finding, has_colour(sys.stderr)))
 
-    def results(self, paths: Sequence[Path]) -> Iterator[FileResult]:
+    def results(self, paths: Sequence[Path], *, at_once: bool = False) -> Iterator[FileResult]:
+        """`at_once` is for writing: a file gives facts to others, so all are read before that."""
+        entries = list(self._jobs(paths))
+        with closing(answers([entry for entry in entries if isinstance(entry, Job)])) as lazy:
+            ready = iter(list(lazy)) if at_once else lazy
+            for entry in entries:
+                answer = self._excused(entry, next(ready)) if isinstance(entry, Job) else entry
+                if isinstance(answer, InputError):
+                    self.fail(answer)
+                else:
+                    yield answer
+
+    def _jobs(self, paths: Sequence[Path]) -> Iterator[Job | InputError]:
         seen: set[str] = set()
-        for path in (file for named in paths for file in self._files(named)):
-            if (real := os.path.realpath(path)) not in seen:
+        for found in (file for named in paths for file in self._files(named)):
+            if isinstance(found, InputError):
+                yield found
+            elif (real := os.path.realpath(found)) not in seen:
                 seen.add(real)
                 try:
-                    yield self._rewritten(disk.read(path), path)
+                    yield self._job(disk.read(found), found)
                 except InputError as error:
-                    self.fail(error)
+                    yield error
 
     def result_of_stdin(self, path: Path | None) -> FileResult:
-        data = sys.stdin.buffer.read()
+        data = disk.read_stream(sys.stdin.buffer, str(path or "-"))
         if path is None and self._history:
             raise InputError("with standard input, --changed-since needs --stdin-filename")
         if path is None:
             return api.rewrite_bytes(data, None, self._flags.settings(self._config_for(Path())))
         if self._is_forced_out(path):
             return FileResult(path.as_posix(), data, data)
-        return self._rewritten(data, path, is_on_disk=False)
+        job = self._job(data, path, is_on_disk=False)
+        return api.rewrite_bytes(data, path, job.settings)
 
-    def _rewritten(self, data: bytes, path: Path, is_on_disk: bool = True) -> FileResult:
+    def _job(self, data: bytes, path: Path, is_on_disk: bool = True) -> Job:
         settings = self.settings_for(path)
-        is_untouched = self._history and is_on_disk and self._history.is_unchanged(path)
-        if is_untouched:
+        if self._history and is_on_disk and self._history.is_unchanged(path):
             self._touched[path] = frozenset()
         elif self._history:
             earlier = self._history.contents(path)
             self._touched[path] = api.touched_kernels(data, earlier, path, settings)
-        try:
-            return api.rewrite_bytes(data, path, self.settings_for(path))
-        except InputError:
-            if is_untouched:  # a fault that is older than the revision is not this run's concern
-                return FileResult(path.as_posix(), data, data)
-            raise
+        return Job(data, path, self.settings_for(path))
+
+    def _excused(self, job: Job, answer: Answer) -> Answer:
+        """A fault that is older than the revision is not this run's concern."""
+        if isinstance(answer, InputError) and self._history:
+            if self._history.is_unchanged(job.path):
+                return FileResult(job.path.as_posix(), job.data, job.data)
+        return answer
 
     def settings_for(self, path: Path) -> Settings:
         """Once the file has been read, these name the kernels that `--changed-since` leaves."""
@@ -104,25 +124,23 @@ class Run:
         """Whether the file now holds the result."""
         try:
             if result.changed:
+                from kfix.measure.process import unwinding_on_termination  # with `subprocess`
+
                 before, after = map(result.saved, (result.original, result.rewritten))
-                disk.replace(Path(result.path), before, after)
+                with unwinding_on_termination():
+                    disk.replace(Path(result.path), before, after)
         except InputError as error:
             self.fail(error)
             return False
         return True
 
-    def _files(self, path: Path) -> Iterator[Path]:
+    def _files(self, path: Path) -> Iterable[Path | InputError]:
         try:
             if self._is_forced_out(path):
-                return
+                return []
         except InputError as error:
-            self.fail(error)
-            return
-        for found in python_files(path, self._exclude_for) if os.path.isdir(path) else [path]:
-            if isinstance(found, InputError):
-                self.fail(found)
-            else:
-                yield found
+            return [error]
+        return python_files(path, self._exclude_for) if os.path.isdir(path) else [path]
 
     def _exclude_for(self, folder: Path) -> Patterns:
         return self._configs.for_folder(folder).exclude

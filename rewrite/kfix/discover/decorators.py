@@ -149,10 +149,7 @@ def _entries(node: ast.expr, scope: Scope) -> dict[str, ast.expr] | None:
         written = definition(node, scope)
         if not isinstance(written, Written) or not isinstance(written.node, ast.expr):
             return None
-        nodes = list(ast.walk(scope.module.source.tree))
-        unpacked = {n.value for n in nodes if isinstance(n, ast.keyword) and n.arg is None}
-        reads = (n for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load))
-        if any(read.id == node.id and read not in unpacked for read in reads):
+        if node.id in scope.module.read_other_than_unpacked:
             return None
         node = written.node
     match node:

@@ -97,8 +97,9 @@ class Kernels:
         if kernel := self._by_node.get(node):
             kernel.options = kernel.options.merged(options)
             return kernel
-        for inner in [n for n in self._by_node if node.lineno < n.lineno <= (node.end_lineno or 0)]:
-            del self._by_node[inner]
+        if runs_as_python:  # only then has its body been searched
+            lines = range(node.lineno + 1, (node.end_lineno or 0) + 1)
+            self._by_node = {n: k for n, k in self._by_node.items() if n.lineno not in lines}
         return self._by_node.setdefault(node, Kernel(node, scope, options, runs_as_python))
 
     def _add_methods(self, node: ast.ClassDef, scope: Scope, runs_as_python: bool = False) -> None:

@@ -5,13 +5,16 @@ from __future__ import annotations
 import ast
 import builtins
 import os
+import re
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from kfix.discover.scopes import Binding, Imported, Meaning, Opaque, Scope, Written
 from kfix.discover.star_names import LOOK_ALIKES, STAR_NAMES
 from kfix.errors import InputError
+from kfix.source import disk
 from kfix.source.text import SourceText
+from kfix.syntax.tree import walk
 
 _LIBRARIES = {"numba", "numba_cuda_mlir", "numpy", "math", "builtins", "functools"}
 _SAME_AS = {
@@ -25,6 +28,7 @@ _SAME_AS = {
 }
 _NUMBA_REJECTS_REBINDING = {"range", "len"}
 _MAX_HOPS = 24
+_DECLARATION = re.compile(rb"(?:global|nonlocal)[\s\\]")
 
 
 class Module:
@@ -69,12 +73,20 @@ class Module:
     @cached_property
     def rebound_elsewhere(self) -> frozenset[str]:
         """Names that a function declares `global` or `nonlocal`."""
-        if b"global" not in self.source.data and b"nonlocal" not in self.source.data:
+        if not _DECLARATION.search(self.source.data):
             return frozenset()
         declarations = (
-            n for n in ast.walk(self.source.tree) if isinstance(n, (ast.Global, ast.Nonlocal))
+            n for n in walk(self.source.tree) if isinstance(n, (ast.Global, ast.Nonlocal))
         )
         return frozenset(name for node in declarations for name in node.names)
+
+    @cached_property
+    def read_other_than_unpacked(self) -> frozenset[str]:
+        """Names that are read anywhere but after `**` in a call."""
+        nodes = list(walk(self.source.tree))
+        unpacked = {n.value for n in nodes if isinstance(n, ast.keyword) and n.arg is None}
+        reads = (n for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load))
+        return frozenset(read.id for read in reads if read not in unpacked)
 
     def _follow(self, path: str, scope: Scope, hops: int) -> list[Meaning]:
         name, dot, rest = path.partition(".")
@@ -209,6 +221,6 @@ def _star_module(star: Binding) -> str:
 def _load(file: Path, modified: int, size: int) -> Module | None:
     """`modified` and `size` are here to key the cache."""
     try:
-        return Module(SourceText(file.read_bytes(), str(file)), file)
-    except (OSError, InputError):
+        return Module(SourceText(disk.read(file), str(file)), file)
+    except (InputError, RecursionError):
         return None

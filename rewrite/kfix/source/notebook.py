@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from typing import Any
 
+from kfix import limits
 from kfix.errors import InputError
 from kfix.source import json_spans
 from kfix.source.magics import as_python
@@ -40,7 +41,10 @@ class Notebook:
             raise InputError("not valid UTF-8, as a notebook must be", path) from None
         self.cells: list[Cell] = []
         start = 1
-        for number, text, span in self._code_cells():
+        code_cells = list(self._code_cells())
+        if sum(len(text) for _, text, _ in code_cells) > limits.CODE_BYTES:
+            raise InputError(limits.TOO_MUCH_CODE, path)
+        for number, text, span in code_cells:
             lines, fault = _LINE_END.split(text), None
             try:
                 python = as_python(lines)

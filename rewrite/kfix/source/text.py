@@ -12,8 +12,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import cached_property
+from itertools import chain
 
+from kfix import limits
 from kfix.errors import InputError
+from kfix.source.newer_syntax import syntax_complaint
 
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\r|\n|\Z)")
 
@@ -32,6 +35,8 @@ class SourceText:
 
     def __init__(self, data: bytes, path: str) -> None:
         self.data, self.path = data, path
+        if len(data) > limits.CODE_BYTES:
+            raise InputError(limits.TOO_MUCH_CODE, path)
         if b"\0" in data:
             wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
             kind = "saved as UTF-16, which Python cannot read" if wide else "binary, not Python"
@@ -51,7 +56,8 @@ class SourceText:
                 return ast.parse("\n".join(self.lines) + "\n")
         except SyntaxError as error:
             place = (error.lineno or 0, error.offset or 0)
-            raise InputError(f"syntax error: {error.msg}", self.path, *place) from None
+            line = "".join(self.lines[place[0] - 1 : place[0]])
+            raise InputError(syntax_complaint(error, line), self.path, *place) from None
         except (RecursionError, MemoryError):
             raise InputError("nested too deeply for Python to parse", self.path) from None
 
@@ -71,12 +77,21 @@ class SourceText:
         text = self.lines[line - 1]
         return text[: len(text) - len(text.lstrip(" \t"))]
 
+    def require_saveable(self, splice: Splice) -> None:
+        """Raises UnicodeError if the file's encoding cannot hold it."""
+        if not self._encodes_as_read:
+            raise UnicodeError(f"{self.encoding} would not save the other lines as they are")
+        "\n".join(splice.lines).encode(self.encoding)
+
+    @cached_property
+    def _encodes_as_read(self) -> bool:
+        return "".join(map(str.__add__, self.lines, self._ends)).encode(self.encoding) == self.data
+
     def spliced(self, splices: Iterable[Splice]) -> bytes:
         """The file's bytes with `splices` applied. Raises UnicodeError if they cannot be saved."""
-        if "".join(map(str.__add__, self.lines, self._ends)).encode(self.encoding) != self.data:
-            raise UnicodeError(f"{self.encoding} would not save the other lines as they are")
         lines, ends = list(self.lines), list(self._ends)
         for splice in sorted(splices, key=lambda s: (s.first, s.last), reverse=True):
+            self.require_saveable(splice)
             span = slice(splice.first - 1, splice.last)
             ends[span] = self._line_ends(splice)
             lines[span] = splice.lines
@@ -85,7 +100,7 @@ class SourceText:
     def _line_ends(self, splice: Splice) -> list[str]:
         span = slice(splice.first - 1, splice.last)
         old = self._ends[span]
-        nearby = [*old, *self._ends]
+        nearby = chain(old, self._ends)
         ends = [next((end for end in nearby if end), "\n")] * len(splice.lines)
         if len(set(old) - {""}) > 1:
             matcher = SequenceMatcher(None, self.lines[span], splice.lines, autojunk=False)

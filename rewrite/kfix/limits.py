@@ -1,0 +1,64 @@
+"""How much kfix takes on. Every limit counts source or steps, never seconds: see docs/limits.md."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+MIB = 2**20
+FILE_BYTES = 50 * MIB  # a notebook is mostly outputs
+CODE_BYTES = MIB
+KERNEL_LINES = 5_000
+KERNEL_NODES = 100_000
+EXPRESSION_NODES = 10_000
+DEPTH = 150
+WORK = 200_000
+TOO_MUCH_CODE = (
+    f"more code than the limit of {CODE_BYTES // MIB} MiB; split it, or add it to `exclude`"
+)
+
+_work_left: ContextVar[list[int] | None] = ContextVar("work_left", default=None)
+
+
+class OverworkError(Exception):
+    """The analysis of one kernel has used up its allowance."""
+
+
+@contextmanager
+def work_allowance(units: int) -> Iterator[None]:
+    token = _work_left.set([units])
+    try:
+        yield
+    finally:
+        _work_left.reset(token)
+
+
+def spend(units: int) -> None:
+    """A unit is about what it takes to evaluate one node of an expression once."""
+    if left := _work_left.get():
+        left[0] -= units
+        if left[0] < 0:
+            raise OverworkError
+
+
+def why_too_large(kernel: ast.FunctionDef) -> str | None:
+    if (kernel.end_lineno or 0) - kernel.lineno >= KERNEL_LINES:
+        return f"it is longer than the limit of {KERNEL_LINES:,} lines"
+    total = 0
+    statements: list[tuple[ast.stmt, int]] = [(kernel, 0)]
+    while statements:
+        statement, depth = statements.pop()
+        size, level = 0, list[ast.AST]([statement])
+        while level:
+            if depth > DEPTH:
+                return f"line {statement.lineno} is nested deeper than the limit of {DEPTH} levels"
+            size, depth = size + len(level), depth + 1
+            below = [child for node in level for child in ast.iter_child_nodes(node)]
+            statements += [(node, depth) for node in below if isinstance(node, ast.stmt)]
+            level = [node for node in below if node._fields and not isinstance(node, ast.stmt)]
+        if size > EXPRESSION_NODES:
+            return f"line {statement.lineno} has more than the limit of {EXPRESSION_NODES:,} nodes"
+        total += size
+    return f"it has more than the limit of {KERNEL_NODES:,} nodes" if total > KERNEL_NODES else None
