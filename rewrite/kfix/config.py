@@ -39,9 +39,9 @@ def unknown(kind: str, word: object, known: Collection[object]) -> str | None:
     if any(word == option and type(word) is type(option) for option in known):
         return None
     options = [str(option) for option in known]
-    close = (
-        get_close_matches(str(word), options, n=1, cutoff=0.7) if str(word) not in options else []
-    )
+    if isinstance(word, str) and word in options:
+        return f"unknown {kind} {word!r}; write it without quotes"
+    close = get_close_matches(str(word), options, n=1, cutoff=0.7)
     advice = f"did you mean '{close[0]}'?" if close else f"use one of {', '.join(options)}"
     return f"unknown {kind} {word!r}; {advice}"
 
@@ -133,10 +133,20 @@ def _read(file: Path) -> tuple[str, Mapping[str, Any]]:
         place = re.search(r" \(at line (\d+), column (\d+)\)", str(error))
         message = f"not valid TOML: {str(error).removesuffix(place[0] if place else '')}"
         line, column = map(int, place.groups()) if place else (0, 0)
-        raise InputError(message, _shown(file), line, column) from None
+        raise InputError(
+            message + _unseen(text, line, column), _shown(file), line, column
+        ) from None
     except (RecursionError, ValueError):
         raise InputError("the TOML is too deep, or has too long a number", _shown(file)) from None
     return text, tools if isinstance(tools, dict) else {}
+
+
+def _unseen(text: str, line: int, column: int) -> str:
+    """Names the character at fault, if an editor would not show it."""
+    found = text.replace("\r\n", "\n").split("\n")[line - 1][column - 1 : column]
+    if found == "\r":
+        return "; lines must end in LF or CRLF, not in CR"
+    return "" if found.isprintable() else f"; there is an invisible U+{ord(found):04X} here"
 
 
 def _shown(file: Path) -> str:

@@ -14,7 +14,7 @@ KERNEL_LINES = 5_000
 KERNEL_NODES = 100_000
 EXPRESSION_NODES = 10_000
 DEPTH = 150
-WORK = 200_000
+WORK = 150_000
 TOO_MUCH_CODE = (
     f"more code than the limit of {CODE_BYTES // MIB} MiB; split it, or add it to `exclude`"
 )
@@ -53,7 +53,7 @@ def why_too_large(kernel: ast.FunctionDef) -> str | None:
         size, level = 0, list[ast.AST]([statement])
         while level:
             if depth > DEPTH:
-                return f"line {statement.lineno} is nested deeper than the limit of {DEPTH} levels"
+                return f"line {statement.lineno} is nested too deeply: the limit is {DEPTH} levels"
             size, depth = size + len(level), depth + 1
             below = [child for node in level for child in ast.iter_child_nodes(node)]
             statements += [(node, depth) for node in below if isinstance(node, ast.stmt)]

@@ -21,7 +21,7 @@ def loop_nest(depth):
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        (with_line("n = n" + " + n" * limits.DEPTH), "line 12 is nested deeper than the limit"),
+        (with_line("n = n" + " + n" * limits.DEPTH), "line 12 is nested too deeply: the limit"),
         (with_line("t = " + "n, " * limits.EXPRESSION_NODES), "limit of 10,000 nodes"),
         (with_line("\n" * limits.KERNEL_LINES), "longer than the limit of 5,000 lines"),
         (with_line(("t = " + "n, " * 9000 + "\n    ") * 12), "limit of 100,000 nodes"),
@@ -100,3 +100,21 @@ def test_settings_that_nest_too_deeply(kfix):
     Path("k.py").write_text(SLOW)
     Path("pyproject.toml").write_text("[tool.kfix]\nexclude = " + "[" * 5000 + "]" * 5000)
     assert kfix("k.py").err.startswith("pyproject.toml: error: the TOML is too deep")
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [
+        (b"[tool.kfix]\rexplain = true\r", "not in CR"),
+        ("[tool.kfix]\r\nexplain =\xa0true\r\n".encode(), "invisible U+00A0"),
+        ("[tool.kfix]\n".encode("utf-16"), "not valid UTF-8"),
+        ("[tool.kfix]\n# caf\xe9\n".encode("cp1252"), "not valid UTF-8"),
+        ('[tool.kfix]\nindex-bits = "64"\n'.encode("utf-8-sig"), "without quotes"),
+    ],
+)
+def test_settings_as_people_save_them_name_the_cause(kfix, saved, cause):
+    Path("k.py").write_text(SLOW)
+    Path("pyproject.toml").write_bytes(saved)
+    run = kfix("k.py")
+    assert run.status == 2
+    assert cause in run.err

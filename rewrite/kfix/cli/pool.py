@@ -41,7 +41,8 @@ def in_processes(
             hand_out(pipe)
         for wanted, item in enumerate(items):
             while wanted not in done and busy:
-                for pipe in wait(list(busy)):
+                ready = wait(list(busy))
+                for pipe in [pipe for pipe in busy if pipe in ready]:
                     number = busy.pop(pipe)
                     with suppress(EOFError, OSError):
                         done[number] = pipe.recv()
