@@ -15,6 +15,7 @@ KERNEL_NODES = 100_000
 EXPRESSION_NODES = 10_000
 DEPTH = 150
 WORK = 150_000
+TUNED_WORK = 3_000_000  # observations unlock far more changes, and nobody waits for a commit
 TOO_MUCH_CODE = (
     f"more code than the limit of {CODE_BYTES // MIB} MiB; split it, or add it to `exclude`"
 )

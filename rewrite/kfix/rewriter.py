@@ -43,6 +43,7 @@ class Rewriter:
     ) -> None:
         self._program, self._source, self._kernels = program, program.module.source, program.kernels
         self._settings, self._only = settings, only
+        self._allowance = limits.TUNED_WORK if settings.is_measured else limits.WORK
         self._engine = Engine(program, rules, settings)
         self._steps: dict[Kernel, list[Step]] = defaultdict(list)
         self._outcomes: dict[Kernel, Outcome] = {}
@@ -101,7 +102,7 @@ class Rewriter:
                 self._program.current(kernel), directions.preamble
             )
             earlier = self._outcomes.get(kernel)
-            with limits.work_allowance(limits.WORK):
+            with limits.work_allowance(self._allowance):
                 outcome = self._engine.run(
                     kernel, start, directions.focus, earlier.lessons if earlier else None
                 )
@@ -137,7 +138,9 @@ class Rewriter:
         if isinstance(error, RecursionError):
             self._left_alone[kernel] = ("refusal", "its expressions are nested too deeply")
         elif isinstance(error, limits.OverworkError):
-            reason = f"it takes more than the limit of {limits.WORK:,} steps of analysis; split it"
+            reason = (
+                f"it takes more than the limit of {self._allowance:,} steps of analysis; split it"
+            )
             self._left_alone[kernel] = ("refusal", reason)
         else:
             fault = f"kfix failed on it ({type(error).__name__}: {error}); please report this"

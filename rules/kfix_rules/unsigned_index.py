@@ -25,8 +25,9 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     body, turns = long_inner_loop(facts, statement), facts.turns(statement)
     if not (body and turns) or not (indices := _tested_indices(body)):
         return
-    if not body.is_transparent:
-        return
+    has_offset = any(not isinstance(node, ast.Name) for node in indices)
+    if not body.is_transparent or not (has_offset or context.settings.is_measured):
+        return  # a loop from a run-time start is too common, and gains too seldom, for a hint
     refuse_under_boundscheck(context)
     tests: dict[Affine, ast.expr] = {}
     is_fallback = is_fallback_copy(facts, body.loop, "numpy.uint64")
@@ -70,8 +71,10 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         fast = ast.If(
             ast.BoolOp(ast.And(), needed) if needed[1:] else needed[0], [fast], [clone(statement)]
         )
+    first, *others = map(ast.unparse, indices)
+    more = f" and {len(others)} more" if others else ""
     yield Change(
-        f"drop the sign of {', '.join(f'`{ast.unparse(node)}`' for node in indices)} as an index",
+        f"drop the sign of the index `{first}`{more}",
         {statement: [fast]},
     )
 

@@ -27,6 +27,7 @@ def fix(
     allow: options.Allow = None,
     index_bits: options.IndexBits = None,
     output_format: options.OutputFormat = None,
+    html: options.Html = None,
     changed_since: options.ChangedSince = None,
     force_exclude: options.ForceExclude = False,
     stdin_filename: Annotated[
@@ -54,4 +55,4 @@ def fix(
     flags = Flags(
         select, ignore, allow, index_bits, explain, output_format, force_exclude, changed_since
     )
-    return run_plain(paths or [], flags, write, check, stdin_filename)
+    return run_plain(paths or [], flags, write, check, stdin_filename, html)

@@ -17,7 +17,12 @@ STDIN = Path("-")
 
 
 def run_plain(
-    paths: list[Path], flags: Flags, write: bool, check: bool, stdin_filename: Path | None = None
+    paths: list[Path],
+    flags: Flags,
+    write: bool,
+    check: bool,
+    stdin_filename: Path | None = None,
+    html: Path | None = None,
 ) -> int:
     paths = paths or [STDIN] * bool(stdin_filename)
     run = Run(flags, stdin_filename or (paths or [Path()])[0])
@@ -36,6 +41,8 @@ def run_plain(
         elif run.is_text and result.changed and not write and not check:
             diff = unified_diff(result)
             output(coloured(diff) if has_colour(sys.stdout) else diff)
+    if html:
+        _write_page(run, html, results)
     if run.is_json:
         output(document({"files": entries}, run.errors))
     elif run.is_review:
@@ -47,6 +54,15 @@ def run_plain(
     if run.errors or any(result.failed for result in results):
         return FAILED
     return PENDING if not write and any(result.changed for result in results) else CLEAN
+
+
+def _write_page(run: Run, path: Path, results: list[FileResult]) -> None:
+    from kfix.report.html_page import write_html  # more than the hook needs
+
+    try:
+        write_html(path, results)
+    except InputError as error:
+        run.fail(error)
 
 
 def _check_usage(

@@ -6,8 +6,10 @@ Sizes and indices are taken not to overflow 64 bits.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import count
+
+from kfix.facts.immutable import immutable
 
 DERIVED = "<derived>"
 
@@ -28,7 +30,7 @@ class Symbol:
         return self.parameter or f"{self.kind}{self.serial}{self.parts or ''}"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Affine:
     terms: tuple[tuple[Symbol, int], ...] = ()  # oldest symbol first
     offset: int = 0

@@ -7,9 +7,10 @@ the operation, or with UNSURE.
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
 from functools import cache
 from itertools import product
+
+from kfix.facts.immutable import immutable
 
 SIGNED = frozenset({"int8", "int16", "int32", "int64"})
 UNSIGNED = frozenset({"uint8", "uint16", "uint32", "uint64"})
@@ -144,7 +145,7 @@ def sum_result(dtype: str) -> str:
     return dtype if dtype in INEXACT else "uint64" if dtype in UNSIGNED else "int64"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class DType:
     """The dtypes that a value may have. Two values with the same `token` have the same one."""
 

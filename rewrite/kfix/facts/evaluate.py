@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import TYPE_CHECKING
 
+from kfix import limits
 from kfix.discover.modules import dotted_path
 from kfix.discover.scopes import Scope
 from kfix.facts import dtypes, launch, subscripts
@@ -76,6 +77,7 @@ class Evaluator:
         self._global_arrays: dict[str, Array] = {}
 
     def value(self, node: ast.expr) -> Value:
+        limits.spend(1)
         machine = self.machine
         outer, machine.effects = machine.effects, NO_EFFECTS
         value = self.record.values[node] = self._evaluate(node)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from kfix.facts.affine import ONE, ZERO, Affine, constant_of, fixed
+from kfix.facts.immutable import immutable
 from kfix.facts.memory import Point, Span
 from kfix.facts.state import State
 from kfix.facts.values import Array
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Cut:
     """A slice as written; None is a bound that was left out."""
 
@@ -20,7 +21,7 @@ class Cut:
     step: Affine = ONE
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Run:
     """The elements that a slice selects: `length` of them, from `start`, `step` apart."""
 
@@ -29,7 +30,7 @@ class Run:
     length: Affine
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class NewAxis:
     """`None` in a subscript."""
 
@@ -38,7 +39,7 @@ _WHOLE, _REVERSED = Cut(), Cut(step=fixed(-1))
 Pick = Point | Run | NewAxis
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Selection:
     picks: tuple[Pick, ...]  # one for each written index, then one for each remaining axis
     view: Array

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
@@ -62,9 +63,8 @@ class Interpreter:
     def __init__(self, machine: Machine, program: Program, frame: Frame, run_call: RunCall) -> None:
         self.machine, self.program, self.frame = machine, program, frame
         self.trace = Trace()
-        self.evaluator = Evaluator(
-            machine, program, frame, self.trace, lambda *c: run_call(self, *c)
-        )
+        me = weakref.proxy(self)  # a cycle would leave every trace to the garbage collector
+        self.evaluator = Evaluator(machine, program, frame, self.trace, lambda *c: run_call(me, *c))
         self._loops: list[_Loop] = []
         self._returns: list[State] = []
         self._assigned_in = cache(_assigned_in)  # an inner loop is run for each try of the outer

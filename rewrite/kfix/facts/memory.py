@@ -3,29 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 
 from kfix.facts.affine import ZERO, Affine, Symbol
+from kfix.facts.immutable import immutable
 
 ARGUMENTS = "arguments"  # any two of them may overlap
 CONSTANTS = "constants"  # Numba freezes global arrays; they are never written
 ANYWHERE = "anywhere"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Point:
     """An axis that an integer index removed. In a window, it is counted from the start."""
 
     index: Affine
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Span:
     start: Affine = ZERO
     step: int = 1
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Memory:
     roots: frozenset[Hashable]  # the allocations that it may come from
     owner: Symbol | None = None  # equal owners: the same allocation
@@ -41,7 +41,7 @@ class Memory:
 ANY_MEMORY = Memory(frozenset({ANYWHERE}))
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Effects:
     reads: frozenset[Memory] = frozenset()
     writes: frozenset[Memory] = frozenset()

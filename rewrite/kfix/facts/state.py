@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from kfix.facts import dtypes
 from kfix.facts.affine import ONE, ZERO, Affine, Symbol, Symbols, proves_nonnegative
 from kfix.facts.dtypes import DType
+from kfix.facts.immutable import immutable
 from kfix.facts.memory import ANY_MEMORY, ANYWHERE, ARGUMENTS, Memory
 from kfix.facts.values import Array, Items, Scalar, ShapeOf, Tail, TypeOf, Unknown, Value
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Traits:
     """What has been learnt about the type of a value that was unknown."""
 
@@ -41,7 +42,7 @@ class Traits:
 NO_TRAITS = Traits()
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class State:
     symbols: Symbols
     variables: Mapping[str, Value] = field(default_factory=dict)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING
 
 from kfix.facts import dtypes
 from kfix.facts.affine import Affine, Symbol
 from kfix.facts.dtypes import DType
+from kfix.facts.immutable import immutable
 from kfix.facts.memory import Memory
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 UNKNOWN_ORDER: frozenset[Hashable] = frozenset({"unknown"})
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Scalar:
     dtype: DType
     number: Affine | None = None  # its value, whenever its dtype is an integer one
@@ -31,7 +32,7 @@ class Scalar:
         return self.number if self.dtype.within(dtypes.INTEGERS) else None
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Tail:
     """Further axes, if there are any: those of the value `source`, from `axis` on."""
 
@@ -40,7 +41,7 @@ class Tail:
     cause: Value | None = field(default=None, compare=False)  # knowing that would tell the rank
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Array:
     dtype: DType
     shape: tuple[Affine, ...]  # only the leading axes, if there is a `tail`
@@ -58,7 +59,7 @@ class Array:
         return None if self.tail else len(self.shape)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Items:
     """A tuple, or a list as it is written."""
 
@@ -66,40 +67,40 @@ class Items:
     is_list: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ShapeOf:
     array: Array
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class TypeOf:
     dtype: DType
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Library:
     """A module, or a member of one, by its full name."""
 
     path: str
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Callee:
     kernel: Kernel
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Closure:
     node: ast.Lambda | ast.FunctionDef
     frame: Hashable
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Nothing:
     """`None`."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Unknown:
     """Anything. What is learnt about it later is filed under `identity`."""
 
