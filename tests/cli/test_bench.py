@@ -10,10 +10,11 @@ from kfix.measure.results import BenchReport
 
 def test_bench_checks_the_real_rewrite(kfix):
     Path("k.py").write_text(SLOW)
-    run = kfix("bench", "k.py", "--call", "f(50)", "--output-format", "json")
+    run = kfix("bench", "k.py", "--call", "f(50)", "--output-format", "json", "--html", "k.html")
     (kernel,) = json.loads(run.out)["kernels"]
     assert (run.status, kernel["name"], kernel["equality"]["verdict"]) == (0, "f", "same")
     assert Path("k.py").read_text() == SLOW
+    assert "<svg" in Path("k.html").read_text("utf-8")
 
 
 def test_wrong_rewrite_exits_3(kfix, monkeypatch):

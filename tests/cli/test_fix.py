@@ -214,3 +214,10 @@ def test_plain_run_imports_nothing_heavy(kfix, text, heavy):
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert "kfix.api" in modules.split()
     assert not set(heavy.split()) & set(modules.split())
+
+
+def test_html_page_has_the_findings(kfix):
+    write("k.py", SLOW)
+    assert kfix("k.py", "--html", "k.html").status == 1
+    assert "element-loop" in Path("k.html").read_text("utf-8")
+    assert kfix("k.py", "--html", "missing/k.html").status == 2
