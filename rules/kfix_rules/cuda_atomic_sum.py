@@ -23,6 +23,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts = context.facts
     if (call := _blind_sum(facts, statement)) is None:
         return
+    if isinstance(facts.block_of(statement)[-1], (ast.Break, ast.Return)):
+        return  # it runs once
     array, index, amount = call.args
     loops = [
         loop

@@ -5,54 +5,42 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
-from kfix.facts.interference import is_invariant, may_end_thread
+from kfix.facts.interference import is_invariant
 from kfix.facts.values import Array
 from kfix.lowering.reader import shown
-from kfix.lowering.register import Register
+from kfix.lowering.register import NotObserved, Register
 from kfix.rule import Advice, Change, Refusal, Rule
-from kfix.syntax.tree import index_items, names_in, same_code, walk
-
-_UNROLLED_ANYWAY = 8
+from kfix.syntax.tree import index_items, same_code, walk
 
 
-def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
-    facts = context.facts
-    if not isinstance(statement, ast.For) or statement.orelse:
+def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
+    facts, element = context.facts, _updated_element(statement)
+    if element is None or isinstance(facts.value(element), Array):
         return
-    for element in _updated_elements(statement):
-        turns = facts.turns(statement)
-        if turns is None or (turns.count is not None and turns.count <= _UNROLLED_ANYWAY):
-            return
-        if isinstance(facts.value(element), Array):
-            continue
-        if not is_invariant(facts, statement, element.value, *index_items(element)):
-            continue
-        if may_end_thread(facts, statement):
-            raise Refusal("the loop may end the thread before the element is stored")
-        try:
-            register = Register(context, statement, element)
-            yield Change(f"keep {shown(element)} in a register", register.edits())
-        except Refusal as refusal:
-            hint = f"`kfix tune` could keep {shown(element)} in a register"
-            yield Advice(f"{hint}; here {refusal.reason}") if refusal.needs else refusal
+    refusals = []
+    for loop in reversed(facts.loops_around(statement)):  # the outermost that will do
+        if is_invariant(facts, loop, element.value, *index_items(element)) and not loop.orelse:
+            try:
+                edits = Register(context, loop, element).edits()
+            except Refusal as refusal:
+                refusals.append(refusal)
+            else:
+                yield Change(f"keep {shown(element)} in a register", edits)
+                return
+    if refusals and isinstance(refusals[-1], NotObserved):
+        raise Advice(f"`kfix tune` could keep {shown(element)} in a register: {refusals[-1]}")
+    if refusals:
+        raise refusals[-1]
 
 
-def _updated_elements(loop: ast.For) -> Iterator[ast.Subscript]:
-    """`x[i] += ...` or `x[i] = ... x[i] ...`, anywhere in the loop."""
-    found: list[ast.Subscript] = []
-    for node in (node for statement in loop.body for node in walk(statement)):
-        match node:
-            case ast.AugAssign(target=ast.Subscript(value=ast.Name()) as target):
-                pass
-            case ast.Assign(targets=[ast.Subscript(value=ast.Name()) as target], value=value):
-                if not any(same_code(part, target) for part in walk(value)):
-                    continue
-            case _:
-                continue
-        is_new = not any(same_code(target, other) for other in found)
-        if is_new and not names_in(target) & names_in(loop.target):
-            found.append(target)
-            yield target
+def _updated_element(statement: ast.stmt) -> ast.Subscript | None:
+    """`x[i] += ...`, or `x[i] = ... x[i] ...`."""
+    match statement:
+        case ast.AugAssign(target=ast.Subscript(value=ast.Name()) as target):
+            return target
+        case ast.Assign(targets=[ast.Subscript(value=ast.Name()) as target], value=value):
+            return target if any(same_code(part, target) for part in walk(value)) else None
+    return None
 
 
 RULE = Rule(

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from contextlib import suppress
 
 from kfix.context import Context
 from kfix.discover.options import Target
@@ -9,13 +10,12 @@ from kfix.facts import dtypes
 from kfix.facts.counters import ignores_integer_type
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.values import Scalar, integer_of
+from kfix.facts.wraparound import may_overflow
 from kfix.lowering.sites import Operation, cast, operations, replaced
 from kfix.lowering.size_check import SizeCheck, check_of_sizes
 from kfix.rule import Advice, Change, Refusal, Rule
 from kfix.syntax import build
-from kfix.syntax.tree import parameters, walk_statements
-
-_NARROW = ("uint8", "uint16", "uint32")
+from kfix.syntax.tree import parameters, same_code, walk, walk_statements
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
@@ -41,64 +41,79 @@ def _wide_divisions(facts: KernelFacts, statement: ast.stmt) -> Iterator[Operati
         constant = getattr(bottom, "constant", None)
         if isinstance(constant, int) and constant.bit_count() <= 1:
             continue  # a shift or a mask already
-        is_narrow = isinstance(bottom, Scalar) and bottom.dtype.within(_NARROW)
-        if not (top.dtype.within(_NARROW) and (is_narrow or constant is not None)):
+        is_narrow = constant is not None or _is_narrow(facts, found.right)
+        if not (is_narrow and _is_narrow(facts, found.left)):
             yield found
+
+
+def _is_narrow(facts: KernelFacts, node: ast.expr) -> bool:
+    if isinstance(node, ast.Call) and (facts.library(node.func) or "").endswith(".int64"):
+        node = node.args[0]
+    value = facts.value(node)
+    return isinstance(value, Scalar) and value.dtype.within(("uint8", "uint16", "uint32"))
 
 
 def _proof(context: Context, statement: ast.stmt, division: Operation) -> SizeCheck:
     facts, state, sizes = context.facts, context.facts.state(statement), []
     for side in (division.left, division.right):
         value, text = facts.value(side), ast.unparse(side)
-        number = integer_of(value)
-        if isinstance(value, Scalar) and value.dtype.within(_NARROW):
+        if _is_narrow(facts, side):
             continue
-        if number is None or not state.is_nonnegative(number):
-            is_open = not isinstance(value, Scalar) or value.dtype.options & dtypes.INTEGERS
-            if side is division.right and is_open and text in parameters(facts.function):
-                raise Advice(
-                    f"{division.shown} divides in 64 bits; `kfix tune` could use 32, "
-                    f"given 0 <= {text} < 2**32"
-                )
+        number = integer_of(value)
+        if number is None or not state.is_nonnegative(number) or may_overflow(facts, side):
+            if side is division.right and _is_first_by_argument(facts, division):
+                need = f"given 0 <= {text} < 2**32"
+                raise Advice(f"`kfix tune` could compute {division.shown} in 32 bits, {need}")
             raise Refusal(f"`{text}` is not known to be an integer that is not negative")
         if not (isinstance(value, Scalar) and value.dtype.only == "int32"):
             sizes.append(number + 1)
+    if _dtype(facts, division) is None:
+        raise Refusal(f"{division.shown} may or may not be unsigned")
     if (check := check_of_sizes(context, statement, sizes)) is None:
         raise Refusal(f"the operands of {division.shown} are not known to fit in 32 bits")
     return check
 
 
+def _dtype(facts: KernelFacts, division: Operation) -> str | None:
+    values = (facts.value(division.left), facts.value(division.right))
+    types = (value.dtype if isinstance(value, Scalar) else dtypes.ANY for value in values)
+    return dtypes.lifted(dtypes.scalar_result, "//", *types).only
+
+
+def _is_first_by_argument(facts: KernelFacts, division: Operation) -> bool:
+    """One hint serves each argument."""
+    every = (d for s in walk_statements(facts.function.body) for d in _wide_divisions(facts, s))
+    is_argument = getattr(division.right, "id", None) in parameters(facts.function)
+    is_whole = getattr(facts.value(division.right), "dtype", dtypes.ANY).options & dtypes.INTEGERS
+    alike = (other for other in every if same_code(other.right, division.right))
+    return is_argument and bool(is_whole) and next(alike) == division
+
+
 def _feeds_later_division(context: Context, statement: ast.stmt) -> bool:
     """That one goes first: once it casts the result, this one need not."""
     facts = context.facts
-    reads = (r for t in getattr(statement, "targets", ()) for r in facts.flow.reads_of(t))
-    readers = set(map(facts.statement_of, reads))
-    every = list(walk_statements(facts.function.body)) if readers else [statement]
-    for later in filter(readers.__contains__, every[every.index(statement) + 1 :]):
+    targets = (node for target in getattr(statement, "targets", ()) for node in walk(target))
+    readers = {facts.statement_of(read) for t in targets for read in facts.flow.reads_of(t)}
+    every = list(walk_statements(facts.function.body))
+    for later in readers.intersection(every[every.index(statement) + 1 :]):
         if facts.is_reached(later) and not context.has_suppressions(later):
-            if any(isinstance(p, Change) for p in propose(later, context)):
-                return True
+            for division in _wide_divisions(facts, later):
+                with suppress(Refusal):
+                    return bool(_proof(context, later, division))
     return False
 
 
 def _narrowed(context: Context, statement: ast.stmt, division: Operation) -> ast.stmt:
     facts, node = context.facts, division.node
-    top, bottom = facts.value(division.left), facts.value(division.right)
-    assert isinstance(top, Scalar) and isinstance(bottom, Scalar)
-    was = dtypes.lifted(dtypes.scalar_result, "//", top.dtype, bottom.dtype).only
-    is_free = isinstance(node, ast.expr) and ignores_integer_type(facts, node)
-    if was is None and not is_free:
-        raise Refusal(f"{division.shown} may or may not be unsigned")
     left, right = cast(context, "uint32", division.left), division.right
-    if bottom.constant is None or bottom.dtype.only != "int64":
+    if not isinstance(right, ast.Constant):
         right = cast(context, "uint32", right)
-    if is_free or was == "uint64":
-        return replaced(statement, {node: division.with_operands(left, right)})
-    int64 = context.library("numba.int64", "numpy.int64")
-    if division.function:  # a tuple cannot be cast; the compiler sees through this as well
-        new = division.with_operands(build.call(int64, left), right)
-    else:
-        new = build.call(int64, division.with_operands(left, right))
+    new = division.with_operands(left, right)
+    if _dtype(facts, division) == "int64" and not ignores_integer_type(facts, node):
+        int64 = context.library("numba.int64", "numpy.int64")
+        # A pair cannot be cast, but the compiler sees through a widened operand as well.
+        widened = division.with_operands(build.call(int64, left), right)
+        new = widened if division.function else build.call(int64, new)
     return replaced(statement, {node: new})
 
 

@@ -31,7 +31,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         return
     if is_allowed:
         new = replaced(statement, {n: cast(context, "float32", n) for n in numbers})
-        listed = ", ".join(dict.fromkeys(map(shown, numbers)))
+        listed = ", ".join(map(shown, numbers))
         yield Change(f"make {listed} float32", {statement: [new]}, risk=_RISK)
     elif statement is _first_to_promote(facts, analysis):
         raise Advice(

@@ -32,7 +32,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
         if not on_cuda and exponent in (-1, 1, 2):
             continue  # LLVM does these itself
         if "rounding" not in context.settings.allow:
-            if on_cuda or exponent != 0.5:  # which gains only where the loop then vectorises
+            # A CPU gains on a square root only if the loop then vectorises.
+            if on_cuda or not (exponent == 0.5 or facts.kernel.options.may_be_on("fastmath")):
                 yield Advice(f"{power.shown} calls `pow`; `--allow rounding` avoids that")
             return
         dtype = result_dtype(base, facts.value(power.right), power.function)

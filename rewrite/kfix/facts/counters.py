@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from kfix.facts import dtypes
+from kfix.facts.float_flow import targets_of
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.ranges import counts_in_int64
 from kfix.facts.type_names import TYPE_PATHS
@@ -47,25 +48,24 @@ def change_of_type(facts: KernelFacts, loop: ast.For, dtype: str) -> ast.AST | N
     return None
 
 
-def ignores_integer_type(facts: KernelFacts, node: ast.expr) -> bool:
-    """Whether the integer, and any variable that it is assigned to, only indexes or is cast.
+def ignores_integer_type(facts: KernelFacts, node: ast.AST) -> bool:
+    """Whether the integers, or the variables that they are assigned to, only index or are cast.
 
-    Then it may be a uint64, which Numba would compare with an int64 in floating point.
+    Then they may be uint64, which Numba would compare with an int64 in floating point.
     """
-    uses: list[ast.expr] = [node]
-    match facts.parents[node]:
-        case ast.Assign(targets=[ast.Name(id=name) as target], value=value) if value is node:
-            uses = list(reads := facts.flow.reads_of(target))
-            if not facts.is_plain_local(name) or not _see_only(facts, reads, target):
-                return False
+    targets = targets_of(facts, node)
+    uses: list[ast.AST] = [] if targets else [node]
+    for target in (name for whole in targets for name in getattr(whole, "elts", [whole])):
+        if not isinstance(target, ast.Name) or not facts.is_plain_local(target.id):
+            return False
+        reads = facts.flow.reads_of(target)
+        if any(facts.flow.definitions_seen(read) != {target} for read in reads):
+            return False  # the types would be unified
+        uses += reads
     return all(
         not isinstance(facts.parents[use], ast.Compare) and _only_takes_value(facts, use)
         for use in uses
     )
-
-
-def _see_only(facts: KernelFacts, reads: list[ast.Name], definition: ast.AST) -> bool:
-    return all(facts.flow.definitions_seen(read) == {definition} for read in reads)
 
 
 def _only_takes_value(facts: KernelFacts, node: ast.AST) -> bool:

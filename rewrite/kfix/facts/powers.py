@@ -26,11 +26,13 @@ def exponent_of(facts: KernelFacts, node: ast.expr, function: str | None) -> flo
 
 def result_dtype(base: Value, exponent: Value, function: str | None) -> str | None:
     """None unless the base is real, and the result has one dtype whatever the base's."""
-    if not (isinstance(base, Scalar) and isinstance(exponent, Scalar)):
+    if not isinstance(exponent, Scalar):
         return None
-    if function == "math.pow":  # which takes no complex number
-        if exponent.dtype.within(("int64", "float64")):
-            return "float64"
+    if function == "math.pow" and exponent.dtype.within(("int64", "float64")):
+        return "float64"  # it takes nothing but real numbers
+    if not isinstance(base, Scalar):
+        return None
+    if function == "math.pow":
         return base.dtype.only if base.dtype.is_same(exponent.dtype) else None
     if not base.dtype.within(dtypes.REAL - {"bool"}):
         return None

@@ -49,6 +49,7 @@ class Narrowing:
     def __init__(self, facts: KernelFacts, scalars: bool, accumulators: bool) -> None:
         self._facts, self._scalars, self._accumulators = facts, scalars, accumulators
         self._variables: dict[ast.AST, Variable] = {}
+        self._kinds: dict[ast.AST, Kind] = {}
         self._reads: dict[Variable, list[ast.Name]] = {}
         for node in walk(facts.function):
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
@@ -61,6 +62,7 @@ class Narrowing:
         self._single = self._fed_by_float32()
         while refuted := {v for v in self._single if not self._may_be_single(v)}:
             self._single = self._fed_by_float32(self._single - refuted)
+            self._kinds.clear()
 
     def numbers_in(self, statement: ast.stmt) -> list[ast.expr]:
         """Those to cast, for the statement to stay in float32."""
@@ -71,11 +73,10 @@ class Narrowing:
             if numbers and self.kind(node) is Kind.SINGLE and not is_float32(facts, node):
                 if self._ends_in_float32(node, set()) and not self._gains_nothing(node, parts):
                     found += numbers
-            elif node in self._variables and self._variables[node] in self._single:
+            elif self._variables.get(node) in self._single and node in self._variables[node]:
                 source = assigned(facts, node)
-                if isinstance(source, ast.expr) and source is not node and source not in found:
-                    is_stored = isinstance(getattr(node, "ctx", None), ast.Store)
-                    found += [source] * (is_stored and self.kind(source) is Kind.NUMBER)
+                if isinstance(source, ast.expr) and self.kind(source) is Kind.NUMBER:
+                    found += [source] * (source not in found)
         return found
 
     def accumulator(self, definition: ast.AST) -> Variable | None:
@@ -86,9 +87,17 @@ class Narrowing:
     # Forwards from the data
 
     def kind(self, node: ast.AST) -> Kind:
+        if node not in self._kinds:
+            self._kinds[node] = Kind.OTHER  # for a name that leads back to itself
+            self._kinds[node] = self._kind(node)
+        return self._kinds[node]
+
+    def _kind(self, node: ast.AST) -> Kind:
         facts = self._facts
         if is_float32(facts, node) or self._variables.get(node) in self._single:
             return Kind.SINGLE
+        if isinstance(getattr(node, "ctx", None), ast.Store):
+            return Kind.OTHER  # the target of an update takes no cast
         if (number := constant_value(facts, node)) is not None:
             fits = number == 0 or math.isinf(number) or _TINY <= abs(number) <= _HUGE
             return Kind.NUMBER if fits else Kind.OTHER
@@ -134,14 +143,23 @@ class Narrowing:
 
     @cached_property
     def _carried(self) -> set[Variable]:
+        """Those with a definition that feeds itself, on a later turn of a loop."""
+        facts = self._facts
         inputs = {
-            variable: {self._variables[n] for n in self._leaves(variable) if n in self._variables}
+            definition: {
+                seen
+                for leaf in self._leaves(frozenset({definition}))
+                if isinstance(leaf, ast.Name)
+                for seen in facts.flow.definitions_seen(leaf)
+            }
             for variable in self._reads
+            for definition in variable
+            if facts.loops_around(facts.statement_of(definition))
         }
         for middle, further in inputs.items():
             for known in inputs.values():
                 known |= further if middle in known else set()
-        return {variable for variable, known in inputs.items() if variable in known}
+        return {self._variables[d] for d, known in inputs.items() if d in known}
 
     def _may_be_single(self, variable: Variable) -> bool:
         facts, reads = self._facts, self._reads[variable]
@@ -151,8 +169,7 @@ class Narrowing:
             return False
         for read in reads:
             if facts.function in facts.flow.definitions_seen(read):
-                first = facts.statement_of(min(reads, key=reads.index))
-                if not self._is_float32_argument(read.id, first):
+                if not self._is_float32_argument(read.id, facts.statement_of(read)):
                     return False
         sources = [assigned(facts, definition) for definition in variable]
         return all(
@@ -218,7 +235,7 @@ class Narrowing:
     def _gains_nothing(self, node: ast.AST, parts: list[ast.expr]) -> bool:
         """One operation that float64 code goes on from, or that the compiler narrows itself."""
         facts = self._facts
-        if isinstance(getattr(node, "op", ast.Pow()), ast.Pow):
+        if isinstance(node, ast.Call) or isinstance(getattr(node, "op", None), ast.Pow):
             return False
         numbers = [part for part in parts if not is_float32(facts, part)]
         if any(self.kind(part) is Kind.SINGLE for part in numbers):

@@ -6,20 +6,50 @@ import ast
 from collections.abc import Iterator
 
 from kfix.facts import dtypes
+from kfix.facts.float_flow import assigned
 from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.values import Array, Scalar, Unknown
-from kfix.syntax.tree import index_items, names_in, own_nodes
+from kfix.facts.values import Array, Scalar, Unknown, integer_of
+from kfix.syntax.tree import bound_names, children, index_items, names_in, own_nodes
+
+_HUGE_FACTOR = 2**20
 
 
 def needlessly_tested(facts: KernelFacts, statement: ast.stmt) -> Iterator[ast.expr]:
+    state = facts.state(statement)
     for node in own_nodes(statement):
         if isinstance(node, ast.Subscript) and isinstance(facts.value(node.value), Array | Unknown):
             for index in index_items(node):
-                value = facts.value(index)
-                if isinstance(value, Scalar) and value.integer and value.integer.terms:
-                    if not _is_evident(facts, index, frozenset()):
-                        if facts.state(statement).is_nonnegative(value.integer):
-                            yield index
+                number = integer_of(facts.value(index))
+                if number and number.terms and not _is_evident(facts, index, frozenset()):
+                    if state.is_nonnegative(number) and not may_overflow(facts, index):
+                        yield index
+
+
+def may_overflow(facts: KernelFacts, node: ast.AST) -> bool:
+    """Whether it may come from a hash, of which the facts know only the sign before it wraps."""
+    pending, seen = [node], set[ast.AST]()
+    while pending:
+        match part := pending.pop():
+            case ast.BinOp(op=ast.Mod()) | ast.Subscript():
+                continue
+            case ast.BinOp(op=ast.Mult(), left=a, right=b) | ast.AugAssign(a, ast.Mult(), b):
+                if _grows_fast(facts, part, a, b) or _grows_fast(facts, part, b, a):
+                    return True
+            case ast.Name():
+                new = facts.flow.definitions_seen(part) - seen
+                seen |= new
+                pending += filter(None, (assigned(facts, definition) for definition in new))
+        pending += children(part)
+    return False
+
+
+def _grows_fast(facts: KernelFacts, product: ast.AST, a: ast.expr, b: ast.expr) -> bool:
+    """By a huge factor, or by one above 2 on every turn of a loop."""
+    factor = getattr(facts.value(b), "constant", None)
+    if isinstance(factor, int) and not 2 < abs(factor) < _HUGE_FACTOR:
+        return abs(factor) > 2
+    statement = facts.statement_of(product)
+    return bool(names_in(a) & bound_names(statement) and facts.loops_around(statement))
 
 
 def is_index(facts: KernelFacts, node: ast.AST) -> bool:

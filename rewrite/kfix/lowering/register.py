@@ -7,22 +7,25 @@ import ast
 from kfix.context import Context
 from kfix.facts import dtypes
 from kfix.facts.arithmetic import OPERATORS
-from kfix.facts.interference import parts_of
+from kfix.facts.interference import Loop, may_end_thread, parts_of
 from kfix.facts.overlap import are_disjoint
+from kfix.facts.plain_python import bare_numbers_differ
 from kfix.facts.values import Scalar
 from kfix.lowering.reader import shown
-from kfix.lowering.sites import cast, loaded
+from kfix.lowering.sites import conversion, loaded
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.exits import exits_in
 from kfix.syntax.names import describe
-from kfix.syntax.tree import Edits, in_place_of, same_code, substitute, variant, walk
+from kfix.syntax.tree import Edits, blocks, in_place_of, same_code, substitute, variant, walk
 
-OBSERVABLE = "what `kfix tune` observes"  # as the `needs` of a refusal
+
+class NotObserved(Refusal):
+    """The missing fact is one that `kfix tune` observes."""
 
 
 class Register:
-    def __init__(self, context: Context, loop: ast.For, element: ast.Subscript) -> None:
+    def __init__(self, context: Context, loop: Loop, element: ast.Subscript) -> None:
         self._context, self._facts, self._loop, self._element = (
             context,
             context.facts,
@@ -35,7 +38,9 @@ class Register:
     def edits(self) -> Edits:
         loop, element = self._loop, loaded(self._element)
         earlier = self._store_just_before()
-        if earlier is None and not self._is_stored_every_turn():
+        if may_end_thread(self._facts, loop):
+            raise Refusal("the loop may end the thread before the element is stored")
+        if earlier is None and not self._is_always_stored(loop.body):
             raise Refusal(f"{shown(element)} may be another thread's on the turns that skip it")
         self._check_alone()
         body = [substitute(statement, self._in_register) for statement in loop.body]
@@ -57,31 +62,51 @@ class Register:
                 return store
         return None
 
-    def _is_stored_every_turn(self) -> bool:
-        for statement in self._loop.body:
+    def _is_always_stored(self, block: list[ast.stmt]) -> bool:
+        for statement in block:
             if any(exits_in([statement], ast.Break)) or any(exits_in([statement], ast.Continue)):
                 return False
             targets = [*getattr(statement, "targets", ()), getattr(statement, "target", None)]
             if any(target in self._uses for target in targets):
                 return True
+            if isinstance(statement, ast.For) and self._is_entered(statement):
+                if self._is_always_stored(statement.body):
+                    return True
+            if isinstance(statement, ast.If) and all(
+                map(self._is_always_stored, blocks(statement))
+            ):
+                return True
         return False
+
+    def _is_entered(self, loop: ast.For) -> bool:
+        turns, state = self._facts.turns(loop), self._facts.state(loop)
+        if not (turns and turns.start and turns.stop and turns.step):
+            return False
+        span = turns.stop - turns.start
+        return any(
+            state.is_positive(span * s) and state.is_positive(turns.step * s) for s in (1, -1)
+        )
 
     def _has_turns(self) -> ast.expr | None:
         """The test that the loop is not empty; None if that is known."""
         facts, loop = self._facts, self._loop
-        turns, state = facts.turns(loop), facts.state(loop)
-        assert turns and isinstance(loop.iter, ast.Call)
-        if not (turns.start and turns.stop and turns.step):
-            raise Refusal("the loop's bounds are not known to be integers", OBSERVABLE)
-        is_rising = state.is_positive(turns.step)
-        if state.is_positive((turns.stop - turns.start) * (1 if is_rising else -1)):
+        header = loop.test if isinstance(loop, ast.While) else loop.iter
+        if facts.effects(header).writes:
+            raise Refusal("the loop's header would be evaluated twice")
+        if isinstance(loop, ast.While):
+            return None if isinstance(header, ast.Constant) and header.value else header
+        if self._is_entered(loop):
             return None
-        bounds = loop.iter.args[:2]
-        if any(facts.effects(bound).writes or facts.effects(bound).ordered for bound in bounds):
-            raise Refusal("the loop's bounds would be evaluated twice")
-        if not bounds[1:]:
-            return ast.Compare(bounds[0], [ast.Gt()], [ast.Constant(0)])
-        return ast.Compare(bounds[0], [ast.Lt() if is_rising else ast.Gt()], [bounds[1]])
+        if not (turns := facts.turns(loop)) or not isinstance(header, ast.Call):
+            raise Refusal("the loop may be empty")
+        if not (turns.start and turns.stop and turns.step):
+            raise NotObserved("the loop's bounds are not known to be integers")
+        if not header.args[1:]:
+            return ast.Compare(header.args[0], [ast.Gt()], [ast.Constant(0)])
+        is_rising = facts.state(loop).is_positive(turns.step)
+        if not (is_rising or facts.state(loop).is_negative(turns.step)):
+            raise Refusal("the sign of the step is not known")
+        return ast.Compare(header.args[0], [ast.Lt() if is_rising else ast.Gt()], [header.args[1]])
 
     def _check_alone(self) -> None:
         facts, loop, text = self._facts, self._loop, shown(self._element)
@@ -91,10 +116,10 @@ class Register:
         selections = [facts.selection(use) for use in self._uses]
         views = [selection.view for selection in selections if selection]
         if len(views) < len(selections) or not isinstance(facts.value(self._element), Scalar):
-            raise Refusal(f"{text} is not known to be one number", OBSERVABLE)
+            raise NotObserved(f"{text} is not known to be one number")
         own, state = {view.memory for view in views}, facts.state(loop)
-        if any(use in self._uses for use in walk(loop.iter)):
-            raise Refusal(f"the loop's bounds read {text}")
+        if any(use in self._uses for use in walk(parts[0][0])):
+            raise Refusal(f"the loop's header reads {text}")
         touched = {m for _, effects in parts for m in effects.reads | effects.writes} - own
         for node in walk(loop):  # the same element in other words, or in a device function
             if isinstance(node, (ast.Subscript, ast.Call)) and node not in self._uses:
@@ -106,14 +131,14 @@ class Register:
             if not are_disjoint(state, views[0], memory, None):
                 if memory.owner is views[0].memory.owner:
                     raise Refusal(f"the loop may reach {text} by another subscript")
-                raise Refusal("the arrays are not known to be separate", OBSERVABLE)
+                raise NotObserved("the arrays are not known to be separate")
 
     def _in_register(self, node: ast.AST) -> ast.AST | None:
         match node:
             case ast.AugAssign(target=target, op=op, value=value) if target in self._uses:
                 old, operand = self._facts.value(target), self._facts.value(value)
                 if not (isinstance(old, Scalar) and isinstance(operand, Scalar)):
-                    raise Refusal(f"{shown(value)} is not known to be one number", OBSERVABLE)
+                    raise NotObserved(f"{shown(value)} is not known to be one number")
                 name = OPERATORS.get(type(op), "")
                 result = dtypes.lifted(dtypes.scalar_result, name, old.dtype, operand.dtype)
                 value = substitute(value, self._in_register)
@@ -136,9 +161,10 @@ class Register:
         element, value = self._facts.value(self._element), self._facts.value(code)
         assert isinstance(element, Scalar)
         if isinstance(value, Scalar) and value.dtype.is_same(element.dtype):
-            return code
+            if value.from_numpy or not bare_numbers_differ(self._facts, value.dtype):
+                return code
         if element.dtype.only in dtypes.REAL - {"bool"} and element.dtype.only:
-            return cast(self._context, element.dtype.only, code)
+            return conversion(self._context, element.dtype.only, code)
         if may_refuse:
-            raise Refusal(f"the dtype of {shown(self._element)} is not known", OBSERVABLE)
+            raise NotObserved(f"the dtype of {shown(self._element)} is not known")
         return None

@@ -71,4 +71,8 @@ def cast(context: Context, dtype: str, code: ast.expr) -> ast.expr:
     value = context.facts.value(code)
     if isinstance(value, Scalar) and value.dtype.only == dtype:
         return loaded(code)
+    return conversion(context, dtype, code)
+
+
+def conversion(context: Context, dtype: str, code: ast.expr) -> ast.expr:
     return build.call(context.library(f"numba.{dtype}", f"numpy.{dtype}"), loaded(code))

@@ -1,0 +1,22 @@
+"""What `kfix tune` would write for a kernel `f` before it measures anything."""
+
+import inspect
+
+from kfix.api import all_rules, rewrite_bytes
+from kfix.settings import Settings
+from kfix.tune.candidate import Candidates, Plan
+from kit import load, module_text, seen
+
+ROUNDING = frozenset({"rounding"})
+
+
+def tuned(code, arguments, **options):
+    """The module before and after, given these arguments, none of which overlap."""
+    source, settings = module_text(code).encode(), Settings(**options)
+    candidates = Candidates(rewrite_bytes(source, settings=settings), settings, all_rules())
+    names = " ".join(inspect.signature(load(source)["f"].py_func).parameters)
+    candidates.seen = {("f", 0): seen(names, arguments)}
+    candidate = candidates.build(Plan(tuned=frozenset(candidates.kernels)))
+    assert not candidate.errors
+    assert not rewrite_bytes(candidate.data, settings=settings).changed
+    return source.decode(), candidate.data.decode()
