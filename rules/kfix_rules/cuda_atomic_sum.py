@@ -14,6 +14,7 @@ from kfix.lowering.reader import shown
 from kfix.lowering.sites import cast
 from kfix.rule import Advice, Change, Refusal, Rule
 from kfix.syntax import build
+from kfix.syntax.names import describe
 from kfix.syntax.tree import in_place_of, variant
 
 _SUMS = ("numba.cuda.atomic.add", "numba.cuda.atomic.sub")
@@ -42,7 +43,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         raise reasons[loops[0]] or AssertionError
     if not (target.dtype.within(dtypes.INTEGERS) and term.dtype.within(dtypes.WHOLE)):
         raise Refusal(f"{shown(array)} and {shown(amount)} are not known to hold integers")
-    name = context.names().fresh("count" if term.constant == 1 else "subtotal", "tally")
+    wishes = (describe(build.subscript(array, [index])), "subtotal")
+    name = context.names().fresh(*filter(None, wishes))
     if "uint64" in term.dtype.options or term.from_numpy:  # uncompiled, a narrow sum would wrap
         amount = cast(context, "int64", amount)
     add = in_place_of(statement, ast.AugAssign(build.stored(name), ast.Add(), amount))
@@ -78,10 +80,11 @@ def _obstacle(facts: KernelFacts, loop: Loop, own: ast.stmt, target: Array) -> R
             return Refusal("the loop has a barrier, or a call that may wait for other threads")
         else:
             touched |= effects.reads | effects.writes
+    first = next(part for part, _ in parts_of(facts, loop) if _blind_sum(facts, part))
     shared = [memory for memory in touched if state.may_overlap(memory, target.memory)]
     if any(memory.owner is target.memory.owner for memory in shared):
         return Refusal("the loop also reads or writes the array that it adds to")
-    if shared and (target.dtype.within(dtypes.INTEGERS) or _counts(facts, own)):
+    if shared and own is first and (target.dtype.within(dtypes.INTEGERS) or _counts(facts, own)):
         return Advice(
             "every turn adds to one element atomically; `kfix tune` could sum per thread first, "
             "given separate integer arrays"
@@ -120,11 +123,11 @@ RULE = Rule(
         @cuda.jit("void(i8, i4[::1])")
         def count_steps(limit, steps):
             n = cuda.grid(1) + 1
-            count = 0
+            steps_0 = 0
             while 1 < n < limit:
                 n = 3 * n + 1 if n & 1 else n >> 1
-                count += 1
-            if count != 0:
-                cuda.atomic.add(steps, 0, count)
+                steps_0 += 1
+            if steps_0 != 0:
+                cuda.atomic.add(steps, 0, steps_0)
     """,
 )

@@ -10,7 +10,7 @@ from kfix.facts.values import Array
 from kfix.lowering.reader import shown
 from kfix.lowering.register import NotObserved, Register
 from kfix.rule import Advice, Change, Refusal, Rule
-from kfix.syntax.tree import index_items, same_code, walk
+from kfix.syntax.tree import index_items, same_code, walk, walk_statements
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
@@ -28,7 +28,12 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
                 yield Change(f"keep {shown(element)} in a register", edits)
                 return
     if refusals and isinstance(refusals[-1], NotObserved):
-        raise Advice(f"`kfix tune` could keep {shown(element)} in a register: {refusals[-1]}")
+        updates = filter(_updated_element, walk_statements(facts.loops_around(statement)[:1]))
+        if next(updates) is statement:  # one hint serves the loop
+            raise Advice(
+                f"`kfix tune` could keep {shown(element)} in a register, "
+                "given the arrays' types and that they do not overlap"
+            )
     if refusals:
         raise refusals[-1]
 

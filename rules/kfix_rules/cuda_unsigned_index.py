@@ -12,30 +12,39 @@ from kfix.facts.wraparound import is_index, needlessly_tested
 from kfix.lowering.sites import cast, replaced
 from kfix.rule import Change, Rule
 from kfix.syntax import build
-from kfix.syntax.tree import LOOPS, Edits, bound_names, names_in, walk, walk_statements
+from kfix.syntax.tree import LOOPS, Edits, bound_names, names_in, same_code, walk, walk_statements
+
+_UNROLLED_ANYWAY = 8
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts = context.facts
-    if not (loops := facts.loops_around(statement)) and not context.settings.is_measured:
+    loops = [loop for loop in facts.loops_around(statement) if _is_long(facts, loop)]
+    if not loops and not context.settings.is_measured:
         return
     for index in needlessly_tested(facts, statement):
-        if _pays(facts, index, loops):
-            edits = _at_definition(context, index) or _for_rest_of_block(context, index)
+        # A kernel that has loops spends its time on the indices that change in the innermost.
+        block = loops[0].body if loops else facts.function.body
+        if any(_is_long(facts, inner) for inner in walk_statements(block)):
+            return
+        if loops and not names_in(index) & bound_names(loops[0]):
+            continue
+        edits = _at_definition(context, index) or _for_rest_of_block(context, index)
+        if edits or loops or _is_sole_use(facts, index):
             edits = edits or {statement: [replaced(statement, {index: _unsigned(context, index)})]}
             yield Change(f"index with `{ast.unparse(index)}` as an unsigned integer", edits)
 
 
-def _pays(facts: KernelFacts, index: ast.expr, loops: list[ast.For | ast.While]) -> bool:
-    """A kernel that has loops spends its time on the indices that change in the innermost."""
-    body = loops[0].body if loops else facts.function.body
-    for inner in walk_statements(body):
-        if isinstance(inner, LOOPS) and not ((turns := facts.turns(inner)) and turns.count):
-            return False
-    if not loops:
-        return True
-    # An unrolled loop leaves constant offsets, whose tests the compiler shares.
-    return bool(names_in(index) & bound_names(loops[0]))
+def _is_long(facts: KernelFacts, statement: ast.stmt) -> bool:
+    turns = facts.turns(statement)
+    is_unrolled = turns and turns.count is not None and turns.count <= _UNROLLED_ANYWAY
+    return isinstance(statement, LOOPS) and not is_unrolled
+
+
+def _is_sole_use(facts: KernelFacts, index: ast.expr) -> bool:
+    """Outside a loop, a few instructions are not worth a cast in every subscript."""
+    alike = (node for node in walk(facts.function) if same_code(node, index))
+    return sum(is_index(facts, node) for node in alike) == 1
 
 
 def _unsigned(context: Context, code: ast.expr) -> ast.expr:

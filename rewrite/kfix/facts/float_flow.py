@@ -7,6 +7,7 @@ import math
 import operator
 from collections.abc import Callable
 
+from kfix.discover.options import Target
 from kfix.facts import dtypes
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.library import MATH
@@ -45,11 +46,17 @@ def operands(facts: KernelFacts, node: ast.AST) -> list[ast.expr]:
         case ast.Call(func=function, args=arguments, keywords=[]):
             path = facts.library(function) or ""
             if path in ("builtins.min", "builtins.max") and len(arguments) > 1:
-                return arguments
+                return [] if _keeps_nan(facts, arguments) else arguments
             if len(arguments) == _ARITIES.get(path):
                 is_product = path in ("builtins.pow", "numpy.power")
                 return arguments[:1] if is_product and _is_whole(facts, arguments[1]) else arguments
     return []
+
+
+def _keeps_nan(facts: KernelFacts, arguments: list[ast.expr]) -> bool:
+    """On CUDA `max(nan, 0)` is NaN, but the `max` of two floats is the one that is a number."""
+    on_cuda = facts.kernel.options.target is Target.CUDA
+    return on_cuda and len(arguments) == 2 and _is_whole(facts, arguments[1])
 
 
 def _is_whole(facts: KernelFacts, node: ast.expr) -> bool:

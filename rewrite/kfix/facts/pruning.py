@@ -47,6 +47,8 @@ def _varies(node: ast.expr, values: Mapping[ast.AST, Value]) -> bool:
     value = values.get(node)
     if isinstance(value, Scalar) and value.constant is not None:
         return False
+    if isinstance(value, Scalar) and value.from_numpy:
+        return True  # an array's element, or a cast, which Numba does not fold
     if isinstance(value, Scalar) and value.integer:
         return any(symbol.bounds for symbol, _ in value.integer.terms)
     return isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Constant)

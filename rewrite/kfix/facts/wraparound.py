@@ -6,8 +6,10 @@ import ast
 from collections.abc import Iterator
 
 from kfix.facts import dtypes
+from kfix.facts.affine import Affine
 from kfix.facts.float_flow import assigned
 from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.state import State
 from kfix.facts.values import Array, Scalar, Unknown, integer_of
 from kfix.syntax.tree import bound_names, children, index_items, names_in, own_nodes
 
@@ -21,8 +23,17 @@ def needlessly_tested(facts: KernelFacts, statement: ast.stmt) -> Iterator[ast.e
             for index in index_items(node):
                 number = integer_of(facts.value(index))
                 if number and number.terms and not _is_evident(facts, index, frozenset()):
-                    if state.is_nonnegative(number) and not may_overflow(facts, index):
-                        yield index
+                    if state.is_nonnegative(number) and not _is_guarded(state, number):
+                        if not may_overflow(facts, index):
+                            yield index
+
+
+def _is_guarded(state: State, number: Affine) -> bool:
+    """After `if i > 0` the compiler knows as much about `i - 1` as kfix does."""
+    tested = {f.terms[0][0] for f in state.assumed if len(f.terms) == 1 and f.terms[0][1] > 0}
+    rest = [(symbol, factor) for symbol, factor in number.terms if symbol not in tested]
+    is_offset = all(symbol.kind == "counter" and factor > 0 for symbol, factor in rest)
+    return is_offset and any(s in tested and s.kind == "grid" and f > 0 for s, f in number.terms)
 
 
 def may_overflow(facts: KernelFacts, node: ast.AST) -> bool:

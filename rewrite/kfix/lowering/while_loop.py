@@ -8,11 +8,12 @@ from kfix.context import Context
 from kfix.facts.affine import Affine
 from kfix.facts.counters import change_of_type, is_confined
 from kfix.facts.ranges import Turns
+from kfix.facts.type_names import TYPE_PATHS
 from kfix.facts.values import Scalar, integer_of
 from kfix.lowering.sites import cast
 from kfix.syntax import build
 from kfix.syntax.exits import ExitFolder, NotFoldableError, always_leaves
-from kfix.syntax.tree import bound_names, in_place_of, names_in, origin, walk
+from kfix.syntax.tree import bound_names, in_place_of, names_in, origin, substitute, walk
 
 
 class WhileLoop:
@@ -43,6 +44,7 @@ class WhileLoop:
         advance = self._advance(counter, step)
         body = loop.body if body is None else body
         if is_counter:
+            body = [substitute(s, self._without_cast) for s in body] if self._narrow else body
             body = body if always_leaves(body) else [*body, advance]
         else:
             value = (
@@ -53,6 +55,14 @@ class WhileLoop:
             stop = self._cast("uint32", stop)  # without it the loop is not unrolled
         test = ast.Compare(build.name(counter), [ast.Lt() if self._rising else ast.Gt()], [stop])
         return [*setup, in_place_of(loop, ast.While(test, body, loop.orelse))]
+
+    def _without_cast(self, node: ast.AST) -> ast.AST | None:
+        """`uint32(i)`, from a division that was narrowed before the counter was."""
+        match node:
+            case ast.Call(func=function, args=[ast.Name(id=self._variable) as counter]):
+                is_cast = TYPE_PATHS.get(self._facts.library(function) or "") == "uint32"
+                return counter if is_cast and origin(node) is None else None
+        return None
 
     def _first(self, start: ast.expr) -> ast.expr:
         if self._narrow:
