@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.interference import is_invariant
+from kfix.facts.memory import ANYWHERE, ARGUMENTS
 from kfix.facts.values import Array
 from kfix.lowering.reader import shown
 from kfix.lowering.register import NotObserved, Register
@@ -17,6 +18,9 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts, element = context.facts, _updated_element(statement)
     if element is None or isinstance(facts.value(element), Array):
         return
+    array = facts.value(element.value)
+    if isinstance(array, Array) and array.memory.roots.isdisjoint((ARGUMENTS, ANYWHERE)):
+        return  # the compiler knows what a local or shared array overlaps
     refusals = []
     for loop in reversed(facts.loops_around(statement)):  # the outermost that will do
         if is_invariant(facts, loop, element.value, *index_items(element)) and not loop.orelse:

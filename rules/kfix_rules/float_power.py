@@ -29,11 +29,10 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
             continue
         if isinstance(base, Array) or getattr(base, "constant", None) is not None:
             continue
-        if not on_cuda and exponent in (-1, 1, 2):
+        if not on_cuda and exponent in (-1, 0.5, 1, 2):
             continue  # LLVM does these itself
         if "rounding" not in context.settings.allow:
-            # A CPU gains on a square root only if the loop then vectorises.
-            if on_cuda or not (exponent == 0.5 or facts.kernel.options.may_be_on("fastmath")):
+            if on_cuda or not facts.kernel.options.may_be_on("fastmath"):
                 yield Advice(f"{power.shown} calls `pow`; `--allow rounding` avoids that")
             return
         dtype = result_dtype(base, facts.value(power.right), power.function)
@@ -87,7 +86,8 @@ RULE = Rule(
     summary="Under `--allow rounding`, compute float powers by products and square roots.",
     why="""
         `x ** 6.0`, `math.pow(x, 2)` and `np.power(x, 1.5)` call the library's general `pow`, which
-        takes as long as dozens of multiplications and keeps a loop from being vectorised.
+        takes as long as dozens of multiplications and keeps a loop from being vectorised. On a CPU,
+        the compiler deals with the exponents -1, 0.5 and 2 itself.
     """,
     safety="""
         The exponent must be a literal multiple of 0.25, up to 32 either way, and the base a real
@@ -99,7 +99,7 @@ RULE = Rule(
         def energy(r):
             total = 0.0
             for i in range(len(r)):
-                total += r[i] ** 6.0 - math.pow(r[i], 0.5)
+                total += r[i] ** 6.0 - math.pow(r[i], 2.5)
             return total
     """,
     after="""
@@ -107,7 +107,7 @@ RULE = Rule(
         def energy(r):
             total = 0.0
             for i in range(len(r)):
-                total += r[i] ** 6 - np.sqrt(r[i])
+                total += r[i] ** 6 - np.sqrt(r[i]) ** 5
             return total
     """,
 )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import reduce
 
@@ -16,7 +16,6 @@ from kfix.facts.type_names import TYPE_PATHS
 from kfix.facts.values import (
     Array,
     Items,
-    Library,
     Scalar,
     ShapeOf,
     Unknown,
@@ -43,13 +42,6 @@ class Invocation:
         if len(self.arguments) > len(names) or not set(self.keywords) <= set(names) - set(given):
             return None
         return [given.get(name, self.keywords.get(name)) for name in names]
-
-
-@dataclass(frozen=True)
-class OnChip:
-    """The root of a shared or local array of a CUDA kernel."""
-
-    call: Hashable
 
 
 Handler = Callable[[Machine, Invocation], Value | None]
@@ -218,18 +210,6 @@ def _grid(machine: Machine, call: Invocation) -> Value | None:
     return along[0] if count == 1 else Items(along)
 
 
-def _on_chip_array(machine: Machine, call: Invocation) -> Value | None:
-    """Each call in the source stands for one block of memory, however often it runs."""
-    match call.bound("shape", "dtype"):
-        case [given, Library(path=path)] if given and path in TYPE_PATHS:
-            lengths = [constant_of(integer_of(item)) for item in items_of(given) or [given]]
-            if all(lengths) and isinstance(machine.site, tuple):  # length 0 is dynamic memory
-                memory = machine.state.new_memory(OnChip(machine.site[-1]))
-                shape = tuple(fixed(length) for length in lengths if length)
-                return Array(dtypes.exactly(TYPE_PATHS[path]), shape, memory)
-    return None
-
-
 def _atomic(machine: Machine, call: Invocation) -> Value | None:
     if len(call.arguments) != 3 or not (array := machine.must_be_array(call.arguments[0], 1)):
         return None
@@ -273,7 +253,6 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("builtins.int", "builtins.float"), _conversion),
     **dict.fromkeys(("builtins.min", "builtins.max"), _extreme),
     **dict.fromkeys(("numba.cuda.grid", "numba.cuda.gridsize"), _grid),
-    **dict.fromkeys(("numba.cuda.shared.array", "numba.cuda.local.array"), _on_chip_array),
     **{f"numba.cuda.atomic.{name}": _atomic for name in ("add", "sub", "min", "max")},
     **{f"numpy.random.{name}": _draw for name in (*_DRAWS, "randint")},
     **dict.fromkeys(("random.random", "random.uniform"), _draw),

@@ -17,7 +17,17 @@ from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.exits import exits_in
 from kfix.syntax.names import describe
-from kfix.syntax.tree import Edits, blocks, in_place_of, same_code, substitute, variant, walk
+from kfix.syntax.tree import (
+    Edits,
+    blocks,
+    bound_names,
+    in_place_of,
+    names_in,
+    same_code,
+    substitute,
+    variant,
+    walk,
+)
 
 
 class NotObserved(Refusal):
@@ -45,7 +55,9 @@ class Register:
         self._check_alone()
         body = [substitute(statement, self._in_register) for statement in loop.body]
         rest = [variant(loop, body=body), build.assign(self._element, build.name(self._name))]
-        if earlier and (start := self._as_element(earlier.value, may_refuse=False)):
+        block = self._facts.block_of(loop)
+        is_adjacent = earlier is not None and block[block.index(earlier) + 1] is loop
+        if earlier and is_adjacent and (start := self._as_element(earlier.value, may_refuse=False)):
             return {
                 earlier: [variant(earlier, targets=[build.stored(self._name)], value=start)],
                 loop: rest,
@@ -56,10 +68,15 @@ class Register:
 
     def _store_just_before(self) -> ast.Assign | None:
         """It shows that the element exists and is this thread's, even if the loop skips it."""
-        block = self._facts.block_of(self._loop)
-        match block[: block.index(self._loop)][-1:]:
-            case [ast.Assign(targets=[target]) as store] if same_code(target, self._element):
-                return store
+        facts, block = self._facts, self._facts.block_of(self._loop)
+        for earlier in reversed(block[: block.index(self._loop)]):
+            if not isinstance(earlier, ast.Assign):
+                return None
+            if same_code(earlier.targets, [self._element]):
+                return earlier
+            effects = facts.effects(earlier)
+            if effects.writes or effects.ordered or bound_names(earlier) & names_in(self._element):
+                return None
         return None
 
     def _is_always_stored(self, block: list[ast.stmt]) -> bool:

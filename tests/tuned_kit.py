@@ -2,6 +2,7 @@
 
 import inspect
 
+from cuda_kit import launched
 from kfix.api import all_rules, rewrite_bytes
 from kfix.settings import Settings
 from kfix.tune.candidate import Candidates, Plan
@@ -20,3 +21,9 @@ def tuned(code, arguments, **options):
     assert not candidate.errors
     assert not rewrite_bytes(candidate.data, settings=settings).changed
     return source.decode(), candidate.data.decode()
+
+
+def assert_same_tuned_launch(code, call, launch=(2, 4)):
+    before, after = tuned(code, call())
+    assert launched(load(after)["f"], launch, call()) == launched(load(before)["f"], launch, call())
+    return after

@@ -19,8 +19,6 @@ _MOST_ITEMS = 8
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts = context.facts
-    if facts.kernel.options.target is Target.CPU and not facts.is_hot(statement):
-        return
     for node in own_nodes(statement):
         if not isinstance(node, ast.Compare) or not isinstance(node.ops[0], (ast.In, ast.NotIn)):
             continue
@@ -96,13 +94,13 @@ def _is_condition(facts: KernelFacts, node: ast.AST) -> bool:
 
 
 RULE = Rule(
-    name="membership-test",
-    target=None,
+    name="cuda-membership",
+    target=Target.CUDA,
     propose=propose,
-    summary="Test `v in (a, b, c)` by comparisons.",
+    summary="On CUDA, test `v in (a, b, c)` by comparisons.",
     why="""
-        Numba searches a tuple with a loop that picks each item by a run-time index, and builds a
-        list before it searches that. Comparisons fold into a mask or a few instructions.
+        Numba searches a tuple with a loop that picks each item by a run-time index. A CPU's
+        compiler unrolls that loop, and gains nothing from the rewrite; a GPU's keeps it.
     """,
     safety="""
         The container must be a tuple or a list of at most 8 numbers, whose evaluation has no

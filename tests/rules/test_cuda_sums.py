@@ -1,0 +1,94 @@
+"""cuda-register-sum and cuda-atomic-sum."""
+
+import numpy as np
+import pytest
+from tuned_kit import assert_same_tuned_launch
+
+from corpus_files import CORPUS
+from cuda_kit import assert_same_launch, launch_on_host
+from kit import data, load, messages, rewrite
+
+LOOP = """
+    @cuda.jit
+    def f(x, out):
+        i = cuda.grid(1)
+        {}
+        for k in range({}):
+            {}
+"""
+
+
+def arguments(dtype):
+    return lambda: (data(12, dtype=np.float32), np.ones(8, dtype))
+
+
+@pytest.mark.parametrize(
+    ("before", "bounds", "body", "expected"),
+    [
+        ("pass", "i, len(x)", "out[i] += x[k]", "if i < len(x):\n        out_i = out[i]"),
+        ("pass", "12", "out[i] -= x[k] * 0.1", "out_i = np.float32(out_i - x[k] * 0.1)"),
+        ("pass", "i, 0, -1", "out[i] = max(out[i], x[k])", "if i > 0:"),
+        ("out[i] = 2", "len(x)", "if x[k] > 0: out[i] *= x[k]", "out[i] = out_i"),
+    ],
+)
+def test_register(before, bounds, body, expected):
+    code = LOOP.format(before, bounds, body)
+    assert "could keep `out[i]` in a register" in " ".join(messages(rewrite(code), "hint"))
+    assert expected in assert_same_tuned_launch(code, arguments(np.float32))
+
+
+def test_register_spans_a_nest_and_refuses_overlap_loudly():
+    code = """
+        @cuda.jit
+        def f(x, out):
+            i = cuda.grid(1)
+            for a in range(3):
+                for b in range(4):
+                    out[i] += x[4 * a + b]
+    """
+    text = assert_same_tuned_launch(code, arguments(np.float32))
+    assert text.index("out_i = out[i]") < text.index("for a in")
+    x = data(12, dtype=np.float32)
+    assert launch_on_host(load(text)["f"], (1, 8), (x, x[4:])).prints == 8
+
+
+def test_integer_atomics_are_summed_per_thread():
+    body = "cuda.atomic.add(out, 0, k - 3); cuda.atomic.sub(out, i // 4, x[k] > 0)"
+    text = assert_same_tuned_launch(LOOP.format("pass", "len(x)", body), arguments(np.int32))
+    assert "cuda.atomic.add(out, 0, out_0)" in text
+    assert "if subtotal != 0:" in text
+
+
+def test_atomics_on_shared_memory_need_no_precondition():
+    text = assert_same_launch(
+        """
+        @cuda.jit
+        def f(x, out):
+            hits = cuda.shared.array(1, np.int32)
+            hits[0] = 0
+            cuda.syncthreads()
+            for k in range(cuda.threadIdx.x, x.size, cuda.blockDim.x):
+                if x[k] > 0:
+                    cuda.atomic.add(hits, 0, 1)
+            cuda.syncthreads()
+            out[cuda.grid(1)] = hits[0]
+        """,
+        arguments(np.int32),
+    )
+    assert "hits_0 += 1" in text
+
+
+@pytest.mark.parametrize(
+    ("name", "kept"),
+    [
+        ("register_other_threads_element", ["one[0] += x[k]"]),
+        ("register_same_element_twice", ["a[i, 0] +=", "b[i, 0] +=", "c[i, 0] +="]),
+        ("register_wraps_and_returns", ["partial[i] += x[k]"]),
+        ("atomic_read_or_truncated", ["counts, 0, 1)", "counts, 1, x[k])", "counts, 2, 1)"]),
+    ],
+)
+def test_traps_hold_with_all_that_tune_knows(name, kept):
+    code = (CORPUS / "cuda-traps" / f"{name}.py").read_text().replace("def kernel(", "def f(")
+    module = load(code)
+    text = assert_same_tuned_launch(code, module["make_args"], module["LAUNCH"])
+    assert all(line in text for line in kept)
