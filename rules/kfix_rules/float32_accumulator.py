@@ -62,7 +62,7 @@ RULE = Rule(
         over the turns, so only `kfix tune` does this, and only within its tolerance.
     """,
     before="""
-        @njit("void(f4[:, :], f4[:])")
+        @njit("void(f4[:, ::1], f4[::1])")
         def row_sums(x, out):
             for i in range(x.shape[0]):
                 total = 0
@@ -71,7 +71,7 @@ RULE = Rule(
                 out[i] = total
     """,
     after="""
-        @njit("void(f4[:, :], f4[:])")
+        @njit("void(f4[:, ::1], f4[::1])")
         def row_sums(x, out):
             for i in range(x.shape[0]):
                 total = np.float32(0)

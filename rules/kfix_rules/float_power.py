@@ -41,7 +41,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
             need = needs.rank(context, base, 0) or needs.dtype(
                 context, facts.state(statement), token
             )
-            yield Refusal(f"{power.shown} is not known to be a real number of one dtype", need)
+            reason = f"{power.shown} is not known to be a real number of one dtype"
+            yield Refusal(reason, None if on_cuda else need)  # there, an `assert` fails unseen
         elif dtype in dtypes.FLOATS and _pays(context, statement, exponent, dtype):
             new = _cheaper(context, cast(context, dtype, power.left), exponent, dtype)
             yield Change(

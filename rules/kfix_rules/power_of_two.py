@@ -17,7 +17,8 @@ _WIDTH = 64
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
     facts = context.facts
-    if facts.kernel.options.target is Target.CPU and not facts.is_hot(statement):
+    on_cuda = facts.kernel.options.target is Target.CUDA
+    if not (on_cuda or facts.is_hot(statement)):
         return
     for power in operations(facts, statement, (ast.Pow,), ("builtins.pow",)):
         base = getattr(power.left, "value", None) if isinstance(power.left, ast.Constant) else None
@@ -31,7 +32,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
             new = replaced(statement, {power.node: shift})
             yield Change(f"compute {power.shown} by a shift", {statement: [new]})
         elif isinstance(exponent, Unknown):
-            yield Refusal("the exponent may be an array", needs.rank(context, exponent, 0))
+            need = None if on_cuda else needs.rank(context, exponent, 0)
+            yield Refusal("the exponent may be an array", need)
         elif isinstance(exponent, Scalar) and exponent.dtype.options & dtypes.INTEGERS:
             yield Refusal("the exponent is not known to be an integer")
 
