@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from tuned_kit import assert_same_tuned_launch
 
 from cuda_kit import assert_same_launch, launch_on_host, machine_code
 from kit import assert_left_alone, data, load, messages, rewrite
+from tuned_kit import assert_same_tuned_launch
 
 THREAD = """
     @cuda.jit

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from tuned_kit import assert_same_tuned_launch
 
 from corpus_files import CORPUS
 from cuda_kit import assert_same_launch, launch_on_host
 from kit import data, load, messages, rewrite
+from tuned_kit import assert_same_tuned_launch
 
 LOOP = """
     @cuda.jit
