@@ -29,10 +29,10 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
             continue
         if isinstance(base, Array) or getattr(base, "constant", None) is not None:
             continue
-        if not on_cuda and exponent in (-1, 1, 2):
+        if not on_cuda and exponent in (-1, 0.5, 1, 2):
             continue  # LLVM does these itself
         if "rounding" not in context.settings.allow:
-            if on_cuda or exponent != 0.5:  # which gains only where the loop then vectorises
+            if on_cuda or not facts.kernel.options.may_be_on("fastmath"):
                 yield Advice(f"{power.shown} calls `pow`; `--allow rounding` avoids that")
             return
         dtype = result_dtype(base, facts.value(power.right), power.function)
@@ -41,7 +41,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
             need = needs.rank(context, base, 0) or needs.dtype(
                 context, facts.state(statement), token
             )
-            yield Refusal(f"{power.shown} is not known to be a real number of one dtype", need)
+            reason = f"{power.shown} is not known to be a real number of one dtype"
+            yield Refusal(reason, None if on_cuda else need)  # there, an `assert` fails unseen
         elif dtype in dtypes.FLOATS and _pays(context, statement, exponent, dtype):
             new = _cheaper(context, cast(context, dtype, power.left), exponent, dtype)
             yield Change(
@@ -86,7 +87,8 @@ RULE = Rule(
     summary="Under `--allow rounding`, compute float powers by products and square roots.",
     why="""
         `x ** 6.0`, `math.pow(x, 2)` and `np.power(x, 1.5)` call the library's general `pow`, which
-        takes as long as dozens of multiplications and keeps a loop from being vectorised.
+        takes as long as dozens of multiplications and keeps a loop from being vectorised. On a CPU,
+        the compiler deals with the exponents -1, 0.5 and 2 itself.
     """,
     safety="""
         The exponent must be a literal multiple of 0.25, up to 32 either way, and the base a real
@@ -98,7 +100,7 @@ RULE = Rule(
         def energy(r):
             total = 0.0
             for i in range(len(r)):
-                total += r[i] ** 6.0 - math.pow(r[i], 0.5)
+                total += r[i] ** 6.0 - math.pow(r[i], 2.5)
             return total
     """,
     after="""
@@ -106,7 +108,7 @@ RULE = Rule(
         def energy(r):
             total = 0.0
             for i in range(len(r)):
-                total += r[i] ** 6 - np.sqrt(r[i])
+                total += r[i] ** 6 - np.sqrt(r[i]) ** 5
             return total
     """,
 )
