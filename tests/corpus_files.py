@@ -4,6 +4,7 @@ import inspect
 from dataclasses import replace
 from pathlib import Path
 
+import cuda_kit  # noqa: F401  (lets a kernel with a signature load without a driver)
 from kfix.api import all_rules, rewrite_bytes
 from kfix.report.diff import unified_diff
 from kfix.settings import Settings
@@ -13,13 +14,15 @@ from kit import load, seen
 CORPUS = Path(__file__).parents[1] / "corpus"
 SAMPLES = sorted(CORPUS.glob("*/*/kernel.py"))
 CASES = sorted([*SAMPLES, *CORPUS.glob("*/*.py")])
-TUNED_SUITES = ("cpu", "programs", "textbook")
+TUNED_SUITES = ("cpu", "cuda", "programs", "textbook")
 ROUNDING = (CORPUS / "rounding.txt").read_text().split()
 
 
 def rewritten(path):
     """A sample that needs `tune` gets all that its own arguments unlock, with no timing."""
     settings = Settings(allow=frozenset({"rounding"} if path.parent.name in ROUNDING else ()))
+    is_trap = path.parent.name.endswith("traps")  # for the rules that wait to be measured, too
+    settings = replace(settings, is_measured=is_trap)
     plain = rewrite_bytes(path.read_bytes(), path, settings, path.name)
     if path.parent.parent.name not in TUNED_SUITES:
         return plain

@@ -33,7 +33,8 @@ def assert_close(new, old):
         for pair in zip(new, old, strict=True):
             assert_close(*pair)
     elif old is not None:
-        np.testing.assert_allclose(new, old, rtol=0, atol=1e-9 * np.nanmax(np.abs(old)))
+        share = 1e-5 if np.asarray(old).dtype == np.float32 else 1e-9
+        np.testing.assert_allclose(new, old, rtol=0, atol=share * np.nanmax(np.abs(old)))
 
 
 @pytest.mark.filterwarnings("ignore")

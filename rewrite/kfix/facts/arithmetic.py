@@ -119,13 +119,13 @@ def _integer(machine: Machine, name: str, numbers: list[Affine]) -> Affine | Non
             return state.symbols.fresh(ZERO, b - 1).value
         case "//", [Affine(terms=(), offset=top), Affine(terms=(), offset=bottom)] if bottom:
             return Affine((), top // bottom)
+        case "//" | "%", [a, b] if machine.on_cuda and all(map(state.is_nonnegative, numbers)):
+            return state.symbols.fresh(ZERO, a if name == "//" else b).value  # 0 if `b` is 0
         case "//", [a, b]:
             known = state.is_positive(b) and state.is_nonnegative(a)
             return state.symbols.built(
                 "quotient", a, b, known, lows=[ZERO] * known, highs=[a] * known
             )
-        case "//" | "%", [a, b] if machine.on_cuda and all(map(state.is_nonnegative, numbers)):
-            return state.symbols.fresh(ZERO, a if name == "//" else b).value  # 0 if `b` is 0
     return None
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import replace
+from typing import cast
 
 from kfix.facts import dtypes
 from kfix.facts.affine import Affine, constant_of, fixed
@@ -241,6 +243,10 @@ def _on_device(machine: Machine, call: Invocation) -> Value | None:
         return None
     shape, tail = _shape(machine, given[0])
     if call.path.endswith("shared.array"):  # a length of 0 asks for dynamic shared memory
+        if not tail and all(map(machine.state.is_positive, shape)):
+            # One block for each call in the source, whichever way that is reached.
+            memory = machine.state.new_memory(cast(tuple[Hashable, ...], machine.site)[-1])
+            return Array(dtype_named(given[1], dtypes.ANY) or dtypes.ANY, shape, memory)
         shape = tuple(n if machine.state.is_positive(n) else machine.some_extent() for n in shape)
         return Array(dtypes.ANY, shape, ANY_MEMORY, tail)
     return machine.allocate(dtype_named(given[1], dtypes.ANY) or dtypes.ANY, shape, tail)
