@@ -1,0 +1,153 @@
+"""Statements for one CUDA thread.
+
+They may race: the host runs the threads one after another, in the same order for both versions.
+"""
+
+from draft import COUNTERS, WHOLE, Counter, Draft, suite
+from expressions import around, scalar
+from statements import (
+    Writer,
+    loop,
+    loop_body,
+    main_kind,
+    plain_statement,
+    real_kind,
+    sometimes,
+    tempts,
+    update_sign,
+    use,
+    with_aftermath,
+)
+from subscripts import element, target_view
+
+_GRID = ("cuda.grid(1)", "cuda.grid(1)", "cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x")
+_STRIDES = (
+    ("cuda.grid(1)", "cuda.gridsize(1)"),
+    ("cuda.grid(1)", "cuda.gridDim.x * cuda.blockDim.x"),
+    ("cuda.threadIdx.x", "cuda.blockDim.x"),
+)
+
+
+def per_thread(draft: Draft, write: Writer, has_loop: bool) -> list[str]:
+    """Share the first axis among the threads."""
+    i, n = draft.fresh(COUNTERS), draft.length("n")
+    with draft.block(Counter(i, "n")):
+        body = loop_body(draft, write) if has_loop else write(draft)
+    if has_loop:
+        start, step = draft.pick(*_STRIDES)
+        return with_aftermath(draft, suite(f"for {i} in range({start}, {n}, {step})", body), i)
+    first = f"{i} = {draft.pick(*_GRID)}"
+    if draft.chance(0.5):
+        return [first, *suite(f"if {i} < {n}", body)]
+    return [first, *suite(f"if {i} >= {n}", ["return"]), *body]
+
+
+@tempts("cuda-while-loop", on="cuda")
+def counted_loop(draft: Draft) -> list[str]:
+    """The variable is used as a number, where its type shows."""
+    name, n = draft.fresh(COUNTERS), draft.length(draft.some_axis())
+
+    def bound() -> str:
+        outer = draft.pick(*draft.counters).name if draft.counters else "1"
+        dtype = draft.pick("int64", "int64", "int32", "uint32")
+        if draft.chance(0.3):
+            return draft.scalar_parameter(dtype, is_small=True)
+        return draft.pick(n, n, f"{n} - 2", outer, f"{outer} + 1", "0", "-2", "11")
+
+    bounds = [bound() for _ in range(draft.pick(1, 2, 2))]
+    bounds += [draft.pick("2", "-1", "3", "cuda.blockDim.x")] * (
+        bounds[1:] != [] and draft.chance(0.4)
+    )
+
+    def body(draft: Draft) -> list[str]:
+        other = draft.pick(name, "3", *(counter.name for counter in draft.counters))
+        core = draft.pick(f"({name} - {other})", f"(-{name})", f"min({name}, {other})", name)
+        lines = use(draft, real_kind(draft), core)
+        changed = draft.pick(name, *(b for b in bounds if b.isidentifier() and b not in walked))
+        return [*lines, *sometimes(draft, 0.15, lambda _: [f"{changed} += 1"])]
+
+    walked = {counter.name for counter in draft.counters}
+    with draft.block():
+        lines = suite(f"for {name} in range({', '.join(bounds)})", loop_body(draft, body))
+    return with_aftermath(draft, lines, name)
+
+
+@tempts("cuda-while-loop", on="cuda")
+def inner_loop(draft: Draft) -> list[str]:
+    return loop(draft, plain_statement)
+
+
+@tempts("cuda-row-fill", on="cuda")
+def fill_row(draft: Draft) -> list[str]:
+    axes = draft.pick("m", "m", "3", "m2")
+    array = draft.new_array(draft.dtype, "n" + axes, True)
+    value = scalar(draft, main_kind(draft), 0)
+    value = around(draft, main_kind(draft), element(draft, array)) if draft.chance(0.5) else value
+    return [f"{target_view(draft, array, axes)} = {value}"]
+
+
+@tempts("cuda-register-sum", on="cuda")
+def sum_in_place(draft: Draft) -> list[str]:
+    kind = main_kind(draft)
+    array = draft.new_array(draft.dtype, draft.pick("n", "n", "n2"), True)
+    place = element(draft, array)
+    is_alone = draft.chance(0.4)  # then no other array can overlap it
+
+    def body(draft: Draft) -> list[str]:
+        counted = f"({draft.counters[-1].name} + {draft.pick('1', '100') + '.1' * bool(kind)})"
+        term = counted if is_alone else scalar(draft, kind, draft.pick(0, 1))
+        return [draft.pick(f"{place} {update_sign(draft)} {term}", f"{place} = {place} + {term}")]
+
+    return [*sometimes(draft, 0.5, lambda _: [f"{place} = 0"]), *loop(draft, body)]
+
+
+@tempts("cuda-atomic-sum", on="cuda", dtypes="int64 int32 int32 uint32 uint64 float32")
+def atomic_sum(draft: Draft) -> list[str]:
+    array = draft.new_array(draft.dtype, draft.pick("2", "n"), True)
+    at = element(draft, array).removeprefix(array.name)[1:-1]
+
+    def body(draft: Draft) -> list[str]:
+        amount = draft.pick(
+            lambda: "1", lambda: draft.counters[-1].name, lambda: scalar(draft, WHOLE, 0)
+        )()
+        function = "sub" if draft.dtype.startswith("int") and draft.chance(0.2) else "add"
+        return [f"cuda.atomic.{function}({array.name}, {at}, {amount})"]
+
+    return loop(draft, body)
+
+
+@tempts("cuda-unsigned-divide", on="cuda")
+def split_index(draft: Draft) -> list[str]:
+    i = draft.counters[-1].name if draft.counters else "cuda.grid(1)"
+    top = draft.pick(i, i, i, f"({i} + 5)", f"({i} - 2)", f"({i} * 7)")
+    bottom = draft.pick(
+        lambda: draft.pick("3", "7"),
+        lambda: draft.length("m"),
+        lambda: draft.scalar_parameter(draft.pick("int64", "int32"), is_small=True),
+    )()
+    with draft.block():
+        a, b = (draft.declare("int64").name for _ in range(2))
+        lines = draft.pick(
+            [f"{a} = {top} // {bottom}", f"{b} = {top} % {bottom}"],
+            [f"{a}, {b} = divmod({top}, {bottom})"],
+        )
+        lines += use(draft, real_kind(draft), draft.pick(f"({a} - {b})", f"(-{a})", b))
+    return lines if bottom.isdigit() else suite(f"if {bottom} {draft.pick('>', '!=')} 0", lines)
+
+
+@tempts("cuda-unsigned-index", on="cuda")
+def window(draft: Draft) -> list[str]:
+    kind, array = main_kind(draft), draft.new_array(draft.dtype, "9")
+    i = draft.counters[-1].name if draft.counters else "0"
+    k, start = draft.fresh(COUNTERS), draft.pick(0, 0, 0, 1, -2)
+    at = draft.pick(f"{i} + {k}", f"{i} + {k}", f"{k} + {i} - 1", f"{i} - {k}", f"2 * {k}")
+    with draft.block():
+        lines = []
+        if draft.chance(0.3):
+            name = draft.declare("int64").name
+            at, lines = name, [f"{name} = {at}"]
+        lines += use(draft, kind, f"{array.name}[{at}]")
+    stop = draft.pick("3", draft.length("m"))
+    if draft.chance(0.4):
+        return suite(f"for {k} in range({start}, {stop})", lines)
+    return [f"{k} = {start}", *suite(f"while {k} < {stop}", [*lines, f"{k} += 1"])]

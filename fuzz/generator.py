@@ -1,0 +1,97 @@
+"""One case from a label: a statement that tempts a rule, among other statements and loops."""
+
+from random import Random
+
+import array_statements
+import cuda_statements
+import loop_statements
+from case import Case, Facts
+from draft import COUNTERS, DTYPES, Counter, Draft, suite
+from kfix.api import all_rules
+from kfix.settings import Settings
+from module_text import module_text
+from statements import MOST_LOOPS, PRODUCTIONS, Production, loop, loop_body, plain_statement
+
+# Importing them lists their statements in PRODUCTIONS.
+STATEMENT_MODULES = (array_statements, cuda_statements, loop_statements)
+# These fire where a better rule cannot, so they are best tempted with little known.
+FALLBACKS = ("row-view", "slice-update", "uniform-update")
+
+
+def rules_that_rewrite() -> list[str]:
+    return [rule.name for rule in all_rules() if rule.after]
+
+
+def generate(label: str) -> Case:
+    """The label is `seed:number:rule`. A rule that nothing is written for gets any statement."""
+    random, aim = Random(label), label.rpartition(":")[2]
+    production = random.choice([p for p in PRODUCTIONS if aim in p.rules] or PRODUCTIONS)
+    target = random.choice(production.targets[:1] * 2 + production.targets)
+    may_round = production.rounds or random.random() < 0.02
+    dtype = random.choices(list(DTYPES), list(DTYPES.values()))[0]
+    dtype = random.choice(production.dtypes or (("float64", "float32") if may_round else (dtype,)))
+    may_round = may_round and dtype.startswith("float")
+    draft = Draft(random, dtype, target == "cuda", may_round, random.random() < 0.4 + may_round / 2)
+    is_parallel = target == "cpu" and draft.chance(1 if aim == "slice-update" else 0.04)
+    body = _body(draft, production, target, is_parallel)
+    facts = _facts(draft, aim)
+    source = module_text(draft, body, facts, is_parallel)
+    return Case(
+        label,
+        source,
+        tuple(draft.parameters),
+        _settings(draft, aim, facts),
+        facts,
+        draft.is_cuda,
+        is_parallel,
+        draft.checks_shapes and not (draft.is_cuda or is_parallel),
+    )
+
+
+def _body(draft: Draft, production: Production, target: str, is_parallel: bool) -> list[str]:
+    def company(draft: Draft) -> list[str]:
+        others = [p for p in PRODUCTIONS if target in p.targets and not p.rounds]
+        others = [p for p in others if not p.dtypes or draft.dtype in p.dtypes]
+        is_deep = len(draft.counters) >= MOST_LOOPS - 1
+        return (plain_statement if is_deep else draft.pick(*others).write)(draft)
+
+    def statements(draft: Draft) -> list[str]:
+        writers = [production.write, *[company] * draft.chance(0.15)]
+        draft.random.shuffle(writers)
+        return [line for write in writers for line in write(draft)]
+
+    if draft.is_cuda:
+        return cuda_statements.per_thread(draft, statements, draft.chance(0.3))
+    if is_parallel:
+        draft.parallel = Counter(draft.fresh(COUNTERS), "n")
+        with draft.block(draft.parallel):
+            header = f"for {draft.parallel.name} in prange({draft.length('n')})"
+            return suite(header, loop_body(draft, statements))
+    if draft.chance(production.in_loop):
+        return loop(draft, statements, "n")
+    return statements(draft)
+
+
+def _facts(draft: Draft, aim: str) -> Facts:
+    if aim == "contiguous-signature":
+        return "signature"
+    if aim in FALLBACKS and draft.chance(0.7):
+        return "none"
+    ways: list[Facts] = ["signature", "precondition", "observed", "none"]
+    return draft.random.choices(ways, [10, 5, 4, 1])[0]
+
+
+def _settings(draft: Draft, aim: str, facts: Facts) -> Settings:
+    may_lose = any(rule.may_lose for rule in all_rules() if rule.name == aim)
+    others = [name for name in rules_that_rewrite() if name != aim]
+    ignored = {name for name in others if draft.chance(0.02)}
+    if aim != "contiguous-signature" and draft.chance(0.9):
+        ignored.add("contiguous-signature")  # it fits most kernels, and doubles their compile time
+    if aim in FALLBACKS and draft.chance(0.5):
+        ignored.add("element-loop")
+    return Settings(
+        ignore=frozenset(ignored),
+        allow=frozenset({"rounding"} if draft.is_smooth else ()),
+        index_bits=64 if draft.is_cuda and draft.chance(0.15) else 32,
+        is_measured=facts != "observed" and (may_lose or draft.chance(0.2)),
+    )

@@ -1,0 +1,83 @@
+"""Runs kfix on a case, and checks what can be told from the text."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from calls import Call
+from case import ENTRY, Case, Fault
+from kfix.api import all_rules, rewrite_bytes
+from kfix.measure.call_facts import CallFacts
+from kfix.measure.observations import KernelSeen
+from kfix.results import FileResult
+from kfix.tune.candidate import Candidates, Plan
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    text: str
+    rules: frozenset[str]
+    errors: tuple[str, ...]
+
+
+def rewrite(case: Case, observed: Sequence[Call]) -> Rewrite:
+    source = case.source.encode()
+    if case.facts == "observed":
+        candidates = Candidates(FileResult("case.py", source, source), case.settings, all_rules())
+        candidates.seen = {(ENTRY, 0): _seen(case, observed)}
+        every = frozenset(candidates.kernels)
+        built = candidates.build(Plan(tuned=every, pinned=every))
+        data = built.data
+        findings = [*built.errors, *(f for found in built.changes.values() for f in found)]
+    else:
+        result = rewrite_bytes(source, settings=case.settings)
+        data, findings = result.rewritten, list(result.findings)
+    return Rewrite(
+        data.decode(),
+        frozenset(finding.rule for finding in findings if finding.kind == "fix"),
+        tuple(finding.message for finding in findings if finding.kind == "error"),
+    )
+
+
+def textual_fault(case: Case, new: Rewrite) -> Fault | None:
+    if lost := sorted(_comments(case.source) - _comments(new.text)):
+        return Fault("loses a comment", ", ".join(lost))
+    again = rewrite_bytes(new.text.encode(), settings=case.settings)
+    if again.failed:
+        errors = (finding.message for finding in again.findings if finding.kind == "error")
+        return Fault("kfix fails on its output", "\n".join(errors))
+    if again.changed:
+        return Fault("changes on a second run", again.rewritten.decode())
+    return None
+
+
+def _comments(text: str) -> set[str]:
+    return set(re.findall(r"# \w+ \d+", text))
+
+
+def _seen(case: Case, calls: Sequence[Call]) -> KernelSeen:
+    facts = reduce(CallFacts.merged, (_facts_of(case, call) for call in calls))
+    return KernelSeen(
+        len(calls),
+        1.0,
+        facts.parameters(),
+        facts.ranges,
+        facts.differences(),
+        frozenset(map(frozenset, facts.overlapping)),
+        frozenset(facts.strided),
+        facts.most_threads,
+    )
+
+
+def _facts_of(case: Case, call: Call) -> CallFacts:
+    names, values = [parameter.name for parameter in case.parameters], call.make()[0]
+    return CallFacts.of_call(
+        names,
+        [(v.dtype.name, v.shape, int(v) if isinstance(v, np.integer) else None) for v in values],
+        [(names[a], names[b]) for a, b in call.shared()],
+        [parameter.name for parameter in case.parameters if parameter.layout != "C"],
+        call.launch[0] * call.launch[1] * case.is_cuda,
+    )

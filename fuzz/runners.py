@@ -1,0 +1,111 @@
+"""Compiles a module's kernel for one list of types, and calls it."""
+
+import builtins
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+from unittest.mock import patch
+
+import numba
+from numba.core.sigutils import normalize_signature
+
+from calls import Call
+from case import ENTRY, Case
+from kfix.measure.child.shape_checks import ShapeCheckingCompiler
+from module_text import signature
+from outcomes import Outcome
+
+Runner = Callable[[Call], Outcome]
+CUDA_ARCH = 90
+
+
+def load(source: str, **stand_ins: Any) -> Any:
+    """The kernel, with these in place of what the module imports from Numba."""
+    usual = {"njit": numba.njit, "prange": numba.prange, "cuda": None}
+    provided = SimpleNamespace(**{**usual, **stand_ins})
+
+    def importing(name: str, *arguments: Any) -> Any:
+        module = builtins.__import__(name, *arguments)
+        if name != "numba" or not arguments[2]:
+            return module
+        return SimpleNamespace(**{**vars(module), **vars(provided)})
+
+    namespace = {"__name__": "case", "__builtins__": {**vars(builtins), "__import__": importing}}
+    exec(compile(source, "<case>", "exec"), namespace)
+    return namespace[ENTRY]
+
+
+def cpu_runner(case: Case, source: str, *, is_checked: bool = False) -> Runner:
+    """A checked build is serial, and raises IndexError where `a += b` has shapes that misfit."""
+    forced: dict[str, Any] = {"no_cfunc_wrapper": True}
+    if is_checked:
+        forced |= {"pipeline_class": ShapeCheckingCompiler, "parallel": False}
+
+    def njit(*arguments: Any, **options: Any) -> Any:
+        if arguments and getattr(arguments[0], "__name__", "") == "_overlap":
+            return _overlap_test(arguments[0])
+        return numba.njit(*arguments, **{**options, **forced})
+
+    kernel = load(source, njit=njit)
+    if case.facts != "signature":
+        # A dispatcher would compile again for each array that happens to be contiguous.
+        kernel = kernel.compile(normalize_signature(signature(list(case.parameters)))[0])
+
+    def run(call: Call) -> Outcome:
+        arguments, buffers = call.make()
+        try:
+            result = kernel(*arguments)
+        except Exception as error:
+            return Outcome((), buffers, type(error).__name__, str(error))
+        returned = result if isinstance(result, tuple) else (result,)
+        return Outcome(() if result is None else returned, buffers)
+
+    return run
+
+
+_OVERLAP_TESTS: dict[bytes, Any] = {}
+
+
+def _overlap_test(function: Any) -> Any:
+    """Many modules have it, so it is compiled once for each pair of types."""
+    return _OVERLAP_TESTS.setdefault(function.__code__.co_code, numba.njit(function))
+
+
+def cuda_runner(case: Case, source: str) -> Runner:
+    from numba import cuda
+    from numba.cuda.core.sigutils import normalize_signature
+
+    from kfix.measure.child.cuda import internals
+    from kfix.measure.child.cuda.host_kernel import HostKernel
+
+    internals.compile_without_driver(CUDA_ARCH)
+    declared: list[str] = []
+
+    real_jit = cuda.jit
+
+    def jit(first: Any = None, **options: Any) -> Any:
+        """With a signature, `cuda.jit` would compile for a GPU at once."""
+        if callable(first):
+            return real_jit(first)
+        declared.extend([first] if isinstance(first, str) else first or [])
+        return real_jit(**options)
+
+    with patch.object(cuda, "jit", jit):
+        kernel = load(source, cuda=cuda, njit=_overlap_test)
+    texts = declared or [signature(list(case.parameters))]
+    signatures = [tuple(normalize_signature(text)[0]) for text in texts]
+    hosts = [HostKernel(kernel, types, CUDA_ARCH) for types in signatures]
+
+    def run(call: Call) -> Outcome:
+        arguments, buffers = call.make()
+        host = next(h for h, types in zip(hosts, signatures, strict=True) if _fit(types, arguments))
+        blocks, threads = call.launch
+        prints = host.launch(((blocks, 1, 1), (threads, 1, 1)), arguments).prints
+        return Outcome((), buffers, f"{prints} prints" if prints else "")
+
+    return run
+
+
+def _fit(types: tuple[Any, ...], arguments: list[Any]) -> bool:
+    pairs = zip(types, arguments, strict=True)
+    return all(getattr(kind, "layout", "") != "C" or a.flags.c_contiguous for kind, a in pairs)
