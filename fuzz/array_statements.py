@@ -26,12 +26,8 @@ def _place(draft: Draft, kind: int, axes: str, is_trimmed: bool = False) -> str:
     """A view that can hold values of this kind."""
     array = draft.array(kind, axes, to_write=True)
     if kind_of(array.dtype) < kind:
-        array = draft.new_array(draft.dtype, array.axes, True) if array.row else array
-    if kind_of(array.dtype) < kind:
         owner = draft.parallel.axis if draft.parallel else ""
-        array = draft.new_array(
-            draft.dtype, owner or array.axes if not axes else owner + axes, True
-        )
+        array = draft.new_array(draft.dtype, owner + axes, True)
     return target_view(draft, array, axes, is_trimmed)
 
 
@@ -121,12 +117,12 @@ def _literal(draft: Draft, items: list[str]) -> str:
 @tempts("scalar-temporary", in_loop=1)
 def short_temporary(draft: Draft) -> list[str]:
     kind, axis = main_kind(draft), draft.pick(*"233")
-    value = draft.pick(
+    value = draft.one_of(
         lambda: _literal(draft, [scalar(draft, kind, draft.pick(0, 1)) for _ in range(int(axis))]),
         lambda: _uniform(draft, axis),
         lambda: draft.allocation(draft.dtype, axis),
         lambda: array_expression(draft, kind, axis),
-    )()
+    )
     array = draft.declare(draft.dtype, axis)
     lines = [f"{array.name} = {value}"]
     if draft.chance(0.5):

@@ -159,7 +159,9 @@ def _values(case: Case, dtype: str, size: int, random: Random, wildness: float) 
     if kind == "b":
         return source.random(size) < 0.5
     if case.may_round:
-        return source.uniform(*((0.5, 1.5) if kind == "f" else (1, 4)), size).astype(dtype)
+        low, high = (0.5, 1.5) if kind == "f" else (1, 4)
+        return source.uniform(low, high, size).astype(dtype)
+    usual: NDArray[Any]
     if kind == "f":
         usual, edges = source.normal(0, 3, size), np.array(SPECIAL_FLOATS, dtype)
     else:

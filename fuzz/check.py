@@ -18,6 +18,14 @@ Announce = Callable[[str], None]  # says what runs next, so that a crash can be 
 ORIGINAL = "the original"
 NUDGE = 2e-6  # some float32 roundings
 LARGEST_ROUNDED = 1e30  # float32 overflows soon after
+# Of the same kind, so that no float comes to be stored in an integer array.
+OTHER_DTYPES = {
+    "float64": ("float32",),
+    "float32": ("float64",),
+    "int64": ("int8", "int32"),
+    "int32": ("int8", "int64"),
+    "uint8": ("int64",),
+}
 
 
 def observed_count(case: Case) -> int:
@@ -42,12 +50,34 @@ def check(case: Case, announce: Announce) -> Verdict:
         textual = textual_fault(case, new)
     except Exception:
         return Verdict(fault=Fault("kfix fails", traceback.format_exc()))
-    verdict = _by_running(case, new, announce)
+    verdict = _by_running(case, new, announce, observed_count(case))
     fault = verdict.fault or (None if verdict.skipped else textual)
+    if not fault and verdict.compared and (other := _with_other_dtype(case)):
+        stranger = _by_running(other, new, announce, observed=0)
+        fault, verdict = (
+            stranger.fault,
+            replace(verdict, rejected=verdict.rejected + stranger.rejected),
+        )
     return replace(verdict, rewritten=new.text, fault=fault)
 
 
-def _by_running(case: Case, new: Rewrite, announce: Announce) -> Verdict:
+def _with_other_dtype(case: Case) -> Case | None:
+    """For some kernels with no signature, a type that kfix was not told about."""
+    random = Random(f"dtype {case.label}")
+    if case.facts not in ("observed", "none") or case.may_round or random.random() > 0.25:
+        return None
+    free = [
+        p for p in case.parameters if p.dtype in OTHER_DTYPES and not (p.length_of or p.is_small)
+    ]
+    if not free:
+        return None
+    chosen = random.choice(free)
+    other = replace(chosen, dtype=random.choice(OTHER_DTYPES[chosen.dtype]))
+    return replace(case, parameters=tuple(other if p is chosen else p for p in case.parameters))
+
+
+def _by_running(case: Case, new: Rewrite, announce: Announce, observed: int) -> Verdict:
+    """The first `observed` calls are those that no precondition may turn away."""
     announce(ORIGINAL)
     try:
         original, is_defined = _original(case)
@@ -63,13 +93,15 @@ def _by_running(case: Case, new: Rewrite, announce: Announce) -> Verdict:
     try:
         rewritten = (cuda_runner if case.is_cuda else cpu_runner)(case, new.text)
     except Exception as error:
+        if case.facts == "observed" and not observed:
+            return Verdict("its types are outside the preconditions", rejected=len(defined))
         return Verdict(rules=new.rules, fault=Fault("does not compile", str(error)[:1500]))
     compared = rejected = 0
     for number, call, old in defined:
         now = rewritten(call)
         problem = difference(old, now, TOLERANCE * case.may_round)
         if problem and case.facts == "observed" and _is_turned_away(case, call, now):
-            if number >= observed_count(case):
+            if number >= observed:
                 rejected += 1
                 continue
             return _faulty(new, "rejects an observed call", now.message, case, call)
@@ -79,7 +111,7 @@ def _by_running(case: Case, new: Rewrite, announce: Announce) -> Verdict:
             return _faulty(new, "differs", problem, case, call)
         compared += 1
     if not compared:
-        return Verdict("no call could be compared")
+        return Verdict("no call could be compared", rejected=rejected)
     undefined = len(calls) - compared - rejected
     return Verdict(rules=new.rules, compared=compared, rejected=rejected, undefined=undefined)
 

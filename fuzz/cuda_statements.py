@@ -107,9 +107,9 @@ def atomic_sum(draft: Draft) -> list[str]:
     at = element(draft, array).removeprefix(array.name)[1:-1]
 
     def body(draft: Draft) -> list[str]:
-        amount = draft.pick(
+        amount = draft.one_of(
             lambda: "1", lambda: draft.counters[-1].name, lambda: scalar(draft, WHOLE, 0)
-        )()
+        )
         function = "sub" if draft.dtype.startswith("int") and draft.chance(0.2) else "add"
         return [f"cuda.atomic.{function}({array.name}, {at}, {amount})"]
 
@@ -120,11 +120,11 @@ def atomic_sum(draft: Draft) -> list[str]:
 def split_index(draft: Draft) -> list[str]:
     i = draft.counters[-1].name if draft.counters else "cuda.grid(1)"
     top = draft.pick(i, i, i, f"({i} + 5)", f"({i} - 2)", f"({i} * 7)")
-    bottom = draft.pick(
+    bottom = draft.one_of(
         lambda: draft.pick("3", "7"),
         lambda: draft.length("m"),
         lambda: draft.scalar_parameter(draft.pick("int64", "int32"), is_small=True),
-    )()
+    )
     with draft.block():
         a, b = (draft.declare("int64").name for _ in range(2))
         lines = draft.pick(

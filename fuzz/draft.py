@@ -1,6 +1,6 @@
 """A kernel while it is being written: what is in scope, and parameters made on demand."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from random import Random
@@ -11,9 +11,19 @@ from case import Parameter
 T = TypeVar("T")
 WHOLE, REAL, COMPLEX = range(3)  # an expression of one kind may use those before it
 DTYPES = {
-    **{"float64": 9, "float32": 5, "int64": 4, "int32": 2, "int16": 0.5, "int8": 1, "bool": 0.4},
-    **{"uint8": 1.5, "uint16": 0.3, "uint32": 0.7, "uint64": 0.5},
-    **{"complex128": 0.6, "complex64": 0.3},
+    "float64": 9,
+    "float32": 5,
+    "int64": 4,
+    "int32": 2,
+    "int16": 0.5,
+    "int8": 1,
+    "bool": 0.4,
+    "uint8": 1.5,
+    "uint16": 0.3,
+    "uint32": 0.7,
+    "uint64": 0.5,
+    "complex128": 0.6,
+    "complex64": 0.3,
 }
 # Many of these are names that kfix would like for itself.
 NAMES = (
@@ -76,6 +86,10 @@ class Draft:
 
     def pick(self, *options: T) -> T:
         return self.random.choice(options)
+
+    def one_of(self, *writers: Callable[[], str]) -> str:
+        """Only the chosen one runs, since writing code can add parameters."""
+        return self.random.choice(writers)()
 
     def fresh(self, wishes: Sequence[str] = ()) -> str:
         free = [name for name in wishes if name not in self.taken][:1]

@@ -122,11 +122,11 @@ def condition(draft: Draft) -> str:
 
 def mask(draft: Draft, axes: str, subject: str = "") -> str:
     subject = subject or array_expression(draft, REAL, axes, draft.pick(0, 0, 1))
-    other = draft.pick(
+    other = draft.one_of(
         lambda: constant(draft, REAL),
         lambda: scalar_leaf(draft, REAL),
         lambda: array_expression(draft, REAL, axes, 0),
-    )()
+    )
     test = f"({subject} {draft.pick(*COMPARISONS)} {other})"
     return f"({test} {draft.pick('&', '|')} {mask(draft, axes)})" if draft.chance(0.12) else test
 

@@ -57,11 +57,11 @@ def power_of_two(draft: Draft) -> list[str]:
     def body(draft: Draft) -> list[str]:
         i = draft.counters[-1].name
         small = draft.pick("int64", "int32", "uint8")
-        exponent = draft.pick(
+        exponent = draft.one_of(
             lambda: i,
             lambda: f"({i} {draft.pick('- 2', '+ 61', '* 21', '+ 30')})",
             lambda: draft.scalar_parameter(small, is_small=True),
-        )()
+        )
         return use(draft, real_kind(draft), f"({draft.pick(2, 2, 2, 4, 8)} ** {exponent})")
 
     return inside_loop(draft, body)
@@ -105,7 +105,8 @@ def _two_axes(draft: Draft) -> str:
 
 @tempts("loop-order", in_loop=0)
 def column_walk(draft: Draft) -> list[str]:
-    rows, columns = axes = _two_axes(draft)
+    axes = _two_axes(draft)
+    rows, columns = axes[0], axes[1]
     kind = main_kind(draft)
     if draft.parallel:
         return accumulate(draft)

@@ -1,0 +1,80 @@
+"""A quick, seeded batch of generated kernels. `make fuzz` is the long run."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from kfix.api import all_rules
+
+FUZZ = Path(__file__).parents[1] / "fuzz"
+
+
+@pytest.fixture(autouse=True)
+def importable(monkeypatch):
+    monkeypatch.syspath_prepend(FUZZ)
+
+
+def run(*arguments):
+    done = subprocess.run(
+        [sys.executable, FUZZ / "run.py", *arguments], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_generated_kernels_give_the_same_results():
+    output = run("--kernels", "25", "--seed", "0", "--shrink", "10")
+    assert "| Changed, compared and the same | 25 |" in output
+    assert "| Target: CUDA |" in output
+
+
+def test_a_missing_safety_condition_is_noticed():
+    output = run("--sabotage", "a loop has no early exit", "--kernels", "200")
+    assert re.search(r"\| a loop has no early exit \| \d+ \|", output)
+
+
+def test_every_safety_condition_can_be_switched_off():
+    from sabotage import CONDITIONS, switched_off
+
+    from kfix.facts import hazards
+
+    real = hazards.writes_own_arrays_only
+    for name, condition in CONDITIONS.items():
+        with switched_off(name):
+            is_replaced = hazards.writes_own_arrays_only is not real
+            assert is_replaced == condition.place.endswith(":writes_own_arrays_only")
+
+
+def test_every_rule_has_statements_that_tempt_it():
+    from generator import PRODUCTIONS
+
+    tempted = {rule for production in PRODUCTIONS for rule in production.rules}
+    assert tempted == {rule.name for rule in all_rules() if rule.after}
+
+
+def test_a_label_gives_one_case():
+    from generator import generate
+
+    assert generate("3:1:element-loop") == generate("3:1:element-loop")
+    assert len({generate(f"3:{n}:element-loop").source for n in range(50)}) == 50
+
+
+def test_shrinking_keeps_only_what_fails():
+    from dataclasses import replace
+
+    from case import Fault, Verdict
+    from generator import generate
+    from shrink import shrink
+
+    source = "def f(x):\n    y = 1\n    for i in x:\n        y = abs(i // 2) + y\n    return y\n"
+    failure = Verdict(fault=Fault("differs", ""))
+    case, _ = shrink(
+        replace(generate("0:0:flat-loop"), source=source),
+        failure,
+        lambda case: failure if "//" in case.source else Verdict(),
+        attempts=100,
+    )
+    assert re.sub(r"[()]", "", case.source) == "def fx:\n    y = i // 2\n"
