@@ -30,6 +30,7 @@ class Case:
     facts: Facts
     is_cuda: bool = False
     is_parallel: bool = False
+    has_array_code: bool = True
     checks_shapes: bool = True  # whether arrays that do not fit give an error, and no stray access
 
     @property

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from llvmlite.binding import Target
 from numba.core.codegen import CPUCodeLibrary
 
 
@@ -25,3 +26,6 @@ def skip_optimising_and_linking() -> None:
     for name, replacement in replacements.items():
         getattr(CPUCodeLibrary, name)  # fails loudly once Numba renames it
         setattr(CPUCodeLibrary, name, replacement)
+
+    create = Target.create_target_machine  # the CUDA host runner asks for an optimising one
+    Target.create_target_machine = lambda target, **options: create(target, **options | {"opt": 0})

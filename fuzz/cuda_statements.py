@@ -119,10 +119,11 @@ def atomic_sum(draft: Draft) -> list[str]:
 @tempts("cuda-unsigned-divide", on="cuda")
 def split_index(draft: Draft) -> list[str]:
     i = draft.counters[-1].name if draft.counters else "cuda.grid(1)"
-    top = draft.pick(i, i, i, f"({i} + 5)", f"({i} - 2)", f"({i} * 7)")
+    draft.new_array(draft.dtype, "n")  # its extent bounds the thread's index
+    top = draft.pick(i, i, i, i, f"({i} + 5)", f"({i} - 2)", f"({i} * 7)")
     bottom = draft.one_of(
         lambda: draft.pick("3", "7"),
-        lambda: draft.length("m"),
+        lambda: f"{draft.new_array(draft.dtype, 'm').name}.shape[0]",
         lambda: draft.scalar_parameter(draft.pick("int64", "int32"), is_small=True),
     )
     with draft.block():

@@ -78,6 +78,7 @@ class Draft:
     local: list[Variable] = field(default_factory=list)
     counters: list[Counter] = field(default_factory=list)
     parallel: Counter | None = None
+    has_array_code: bool = False
     checks_shapes: bool = True
     taken: set[str] = field(default_factory=set)
 

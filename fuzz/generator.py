@@ -44,6 +44,7 @@ def generate(label: str) -> Case:
         facts,
         draft.is_cuda,
         is_parallel,
+        draft.has_array_code,
         draft.checks_shapes and not (draft.is_cuda or is_parallel),
     )
 

@@ -249,11 +249,18 @@ def periodic_stencil(draft: Draft) -> list[str]:
 
 @tempts("zero-check", dtypes=FLOATS + " int64")
 def divide(draft: Draft) -> list[str]:
-    def body(draft: Draft) -> list[str]:
-        top, bottom = scalar(draft, real_kind(draft), 0), scalar(draft, real_kind(draft), 0)
-        return use(draft, REAL, f"({top} / {around(draft, real_kind(draft), bottom)})")
+    kind, axis = real_kind(draft), draft.some_axis()
+    source = draft.new_array(draft.dtype, axis)
 
-    return loop(draft, body)
+    def body(draft: Draft) -> list[str]:
+        at = {axis: draft.counters[-1].name}
+        top, bottom = scalar(draft, kind, 0), around(draft, kind, element(draft, source, at))
+        if draft.parallel or draft.chance(0.25):
+            return use(draft, REAL, f"({top} / {bottom})")
+        target = draft.new_array(draft.dtype if kind == REAL else "float64", axis, True)
+        return [f"{element(draft, target, at)} {draft.pick('=', '+=')} {top} / {bottom}"]
+
+    return loop(draft, body, axis)
 
 
 @tempts("unsigned-index")

@@ -2,6 +2,7 @@
 
 import builtins
 from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
@@ -11,6 +12,7 @@ from numba.core.sigutils import normalize_signature
 
 from calls import Call
 from case import ENTRY, Case
+from kfix.facts.overlap import OVERLAP_NAME
 from kfix.measure.child.shape_checks import ShapeCheckingCompiler
 from module_text import signature
 from outcomes import Outcome
@@ -39,12 +41,18 @@ def cpu_runner(case: Case, source: str, *, is_checked: bool = False) -> Runner:
     """A checked build is serial, and raises IndexError where `a += b` has shapes that misfit."""
     forced: dict[str, Any] = {"no_cfunc_wrapper": True}
     if is_checked:
-        forced |= {"pipeline_class": ShapeCheckingCompiler, "parallel": False}
+        forced["parallel"] = False
+    if is_checked and case.has_array_code:
+        forced["pipeline_class"] = ShapeCheckingCompiler
 
-    def njit(*arguments: Any, **options: Any) -> Any:
-        if arguments and getattr(arguments[0], "__name__", "") == "_overlap":
-            return _overlap_test(arguments[0])
-        return numba.njit(*arguments, **{**options, **forced})
+    def njit(first: Any = None, **options: Any) -> Any:
+        if not callable(first):
+            return partial(decorate, signatures=first, **options)
+        return _overlap_test(first) if first.__name__ == OVERLAP_NAME else decorate(first)
+
+    def decorate(function: Any, signatures: Any = None, **options: Any) -> Any:
+        options |= {**forced, "no_cpython_wrapper": function.__name__ != ENTRY}
+        return numba.njit(signatures, **options)(function)
 
     kernel = load(source, njit=njit)
     if case.facts != "signature":
@@ -67,8 +75,15 @@ _OVERLAP_TESTS: dict[bytes, Any] = {}
 
 
 def _overlap_test(function: Any) -> Any:
-    """Many modules have it, so it is compiled once for each pair of types."""
-    return _OVERLAP_TESTS.setdefault(function.__code__.co_code, numba.njit(function))
+    """Many modules have it, so it is compiled once for each pair of dtypes and ranks."""
+    if (code := function.__code__.co_code) not in _OVERLAP_TESTS:
+        shared = numba.njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+        template = shared.get_call_template
+        shared.get_call_template = lambda types, keywords: template(
+            tuple(kind.copy(layout="A") for kind in types), keywords
+        )
+        _OVERLAP_TESTS[code] = shared
+    return _OVERLAP_TESTS[code]
 
 
 def cuda_runner(case: Case, source: str) -> Runner:

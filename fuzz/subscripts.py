@@ -44,6 +44,7 @@ def element(draft: Draft, array: Variable, given: dict[str, str] | None = None) 
 
 def view(draft: Draft, array: Variable, axes: str, is_trimmed: bool = False) -> str:
     """A trimmed view lacks the first or the last element of its last axis."""
+    draft.has_array_code = True
     picks, wanted = list[str](), list(axes)
     for axis in reversed(array.free_axes):
         if not wanted or axis != wanted[-1]:

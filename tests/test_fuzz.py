@@ -37,9 +37,8 @@ def test_a_missing_safety_condition_is_noticed():
 
 
 def test_every_safety_condition_can_be_switched_off():
-    from sabotage import CONDITIONS, switched_off
-
     from kfix.facts import hazards
+    from sabotage import CONDITIONS, switched_off
 
     real = hazards.writes_own_arrays_only
     for name, condition in CONDITIONS.items():
