@@ -143,6 +143,17 @@ def temporary(draft: Draft) -> list[str]:
     return [*lines, *consume(draft, array)]
 
 
+@tempts("fuse-temporary", in_loop=1, dtypes="int8 uint8 int32 uint32 uint64 float32 float32 bool")
+def widen(draft: Draft) -> list[str]:
+    """What a narrow array wrapped or rounded shows only once it reaches a wider one."""
+    axis = draft.some_axis()
+    array, lines = _temporary(draft, axis)
+    owner = draft.parallel.axis if draft.parallel else ""
+    wide = draft.new_array("float64", owner + axis, True)
+    value = _with(draft, REAL, axis, array.name)
+    return [*lines, f"{target_view(draft, wide, axis)} {draft.pick('=', '+=')} {value}"]
+
+
 @tempts("array-loop", in_loop=0)
 def chain(draft: Draft) -> list[str]:
     is_outermost = not draft.counters

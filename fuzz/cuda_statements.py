@@ -129,7 +129,7 @@ def split_index(draft: Draft) -> list[str]:
     with draft.block():
         a, b = (draft.declare("int64").name for _ in range(2))
         lines = draft.pick(
-            [f"{a} = {top} // {bottom}", f"{b} = {top} % {bottom}"],
+            *[[f"{a} = {top} // {bottom}", f"{b} = {top} % {bottom}"]] * 3,
             [f"{a}, {b} = divmod({top}, {bottom})"],
         )
         lines += use(draft, real_kind(draft), draft.pick(f"({a} - {b})", f"(-{a})", b))

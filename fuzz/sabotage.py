@@ -81,11 +81,12 @@ def check_sabotaged(case: Case, name: str, announce: Callable[[str], None]) -> V
     from check import check, rewrite_of
 
     announce("kfix")
-    intact = rewrite_of(case)
-    with switched_off(name):
-        try:
+    try:
+        intact = rewrite_of(case)
+        with switched_off(name):
             if rewrite_of(case).text == intact.text:
                 return Verdict("the condition does not matter here")
-        except Exception:  # later code may rely on the condition
-            return Verdict("kfix fails without the condition")
+    except Exception:  # later code may rely on the condition
+        return Verdict("kfix fails")
+    with switched_off(name):
         return check(case, announce)
