@@ -12,7 +12,7 @@ from case import ENTRY, Case, Fault
 from kfix.api import all_rules, rewrite_bytes
 from kfix.measure.call_facts import CallFacts
 from kfix.measure.observations import KernelSeen
-from kfix.results import FileResult
+from kfix.results import FileResult, Finding
 from kfix.tune.candidate import Candidates, Plan
 
 
@@ -38,8 +38,13 @@ def rewrite(case: Case, observed: Sequence[Call]) -> Rewrite:
     return Rewrite(
         data.decode(),
         frozenset(finding.rule for finding in findings if finding.kind == "fix"),
-        tuple(finding.message for finding in findings if finding.kind == "error"),
+        tuple(finding.message for finding in findings if _is_failure(finding)),
     )
+
+
+def _is_failure(finding: Finding) -> bool:
+    """No generated kernel is deep; only a rule that never settles makes it so."""
+    return finding.kind == "error" or "nested too deeply" in finding.message
 
 
 def textual_fault(case: Case, new: Rewrite) -> Fault | None:

@@ -32,8 +32,8 @@ def test_generated_kernels_give_the_same_results():
 
 
 def test_a_missing_safety_condition_is_noticed():
-    output = run("--sabotage", "a loop has no early exit", "--kernels", "200")
-    assert re.search(r"\| a loop has no early exit \| \d+ \|", output)
+    output = run("--sabotage", "loops can be interchanged", "--kernels", "200")
+    assert re.search(r"\| loops can be interchanged \| \d+ \|", output)
 
 
 def test_every_safety_condition_can_be_switched_off():
