@@ -72,9 +72,11 @@ class Worker:
             self._process.join(5)
         code = self._process.exitcode
         self._stop()
-        if not stage or code == 1:
-            raise RuntimeError(f"the harness itself failed on {case.label}")
+        if not stage:
+            raise RuntimeError("the child process did not start")
         self._start()
+        if code == 1:  # it has printed a traceback
+            return Verdict(fault=Fault("the harness fails", f"while running {stage}"))
         what = "hangs" if code in (None, -signal.SIGPROF) else "crashes"
         if stage == "the original":
             return Verdict(f"the original {what}")
