@@ -7,6 +7,7 @@ from draft import COUNTERS, WHOLE, Counter, Draft, suite
 from expressions import around, scalar
 from statements import (
     Writer,
+    early_exit,
     loop,
     loop_body,
     main_kind,
@@ -111,7 +112,8 @@ def atomic_sum(draft: Draft) -> list[str]:
             lambda: "1", lambda: draft.counters[-1].name, lambda: scalar(draft, WHOLE, 0)
         )
         function = "sub" if draft.dtype.startswith("int") and draft.chance(0.2) else "add"
-        return [f"cuda.atomic.{function}({array.name}, {at}, {amount})"]
+        update = f"cuda.atomic.{function}({array.name}, {at}, {amount})"
+        return [update, *sometimes(draft, 0.3, early_exit)]
 
     return loop(draft, body)
 
