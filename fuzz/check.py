@@ -1,0 +1,152 @@
+"""The verdict on one case."""
+
+import traceback
+from collections.abc import Callable
+from dataclasses import replace
+from random import Random
+
+import numpy as np
+
+from calls import CALLS, ORDINARY_CALLS, Call, calls_for
+from case import ENTRY, Case, Fault, Verdict
+from dry_run import bounds_checker
+from outcomes import TOLERANCE, Outcome, difference
+from rewriting import Rewrite, rewrite, textual_fault
+from runners import Runner, cpu_runner, cuda_runner
+
+Announce = Callable[[str], None]  # says what runs next, so that a crash can be put down to it
+ORIGINAL = "the original"
+NUDGE = 2e-6  # some float32 roundings
+LARGEST_ROUNDED = 1e30  # float32 overflows soon after
+# Of the same kind, so that no float comes to be stored in an integer array.
+OTHER_DTYPES = {
+    "float64": ("float32",),
+    "float32": ("float64",),
+    "int64": ("int8", "int32"),
+    "int32": ("int8", "int64"),
+    "uint8": ("int64",),
+}
+
+
+def observed_count(case: Case) -> int:
+    """How many of the calls `tune` gets to see. The others may break its preconditions."""
+    return Random(case.label).choice((1, ORDINARY_CALLS, ORDINARY_CALLS, ORDINARY_CALLS + 2, CALLS))
+
+
+def rewrite_of(case: Case) -> Rewrite:
+    return rewrite(
+        case, calls_for(case)[: observed_count(case)] if case.facts == "observed" else []
+    )
+
+
+def check(case: Case, announce: Announce) -> Verdict:
+    announce("kfix")
+    try:
+        new = rewrite_of(case)
+        if new.errors:
+            return Verdict(fault=Fault("kfix fails", "\n".join(new.errors)))
+        if new.text == case.source:
+            return Verdict("unchanged")
+        textual = textual_fault(case, new)
+    except Exception:
+        return Verdict(fault=Fault("kfix fails", traceback.format_exc()))
+    verdict = _by_running(case, new, announce, observed_count(case))
+    fault = verdict.fault or (None if verdict.skipped else textual)
+    if not fault and verdict.compared and (other := _with_other_dtype(case)):
+        stranger = _by_running(other, new, announce, observed=0)
+        fault, verdict = (
+            stranger.fault,
+            replace(verdict, rejected=verdict.rejected + stranger.rejected),
+        )
+    return replace(verdict, rewritten=new.text, fault=fault)
+
+
+def _with_other_dtype(case: Case) -> Case | None:
+    """For some kernels with no signature, a type that kfix was not told about."""
+    random = Random(f"dtype {case.label}")
+    if case.facts not in ("observed", "none") or case.may_round or random.random() > 0.25:
+        return None
+    free = [
+        p for p in case.parameters if p.dtype in OTHER_DTYPES and not (p.length_of or p.is_small)
+    ]
+    if not free:
+        return None
+    chosen = random.choice(free)
+    other = replace(chosen, dtype=random.choice(OTHER_DTYPES[chosen.dtype]))
+    return replace(case, parameters=tuple(other if p is chosen else p for p in case.parameters))
+
+
+def _by_running(case: Case, new: Rewrite, announce: Announce, observed: int) -> Verdict:
+    """The first `observed` calls are those that no precondition may turn away."""
+    announce(ORIGINAL)
+    try:
+        original, is_defined = _original(case)
+    except Exception:  # Numba has no one type for these
+        return Verdict("the original does not compile")
+    calls = list(enumerate(calls_for(case)))
+    defined = [
+        (n, call, old) for n, call in calls if (old := _if_defined(original, is_defined, call))
+    ]
+    if all(old.error for _, _, old in defined):
+        return Verdict("no call of the original is defined and ends well")
+    announce("the rewrite")
+    try:
+        rewritten = (cuda_runner if case.is_cuda else cpu_runner)(case, new.text)
+    except Exception as error:
+        if case.facts == "observed" and not observed:
+            return Verdict("its types are outside the preconditions", rejected=len(defined))
+        return Verdict(rules=new.rules, fault=Fault("does not compile", str(error)[:1500]))
+    compared = rejected = 0
+    for number, call, old in defined:
+        now = rewritten(call)
+        problem = difference(old, now, TOLERANCE * case.may_round)
+        if problem and case.facts == "observed" and _is_turned_away(case, call, now):
+            if number >= observed:
+                rejected += 1
+                continue
+            return _faulty(new, "rejects an observed call", now.message, case, call)
+        if problem and case.may_round and _is_ill_conditioned(original, call, old):
+            continue
+        if problem:
+            return _faulty(new, "differs", problem, case, call)
+        compared += 1
+    if not compared:
+        return Verdict("no call could be compared", rejected=rejected)
+    undefined = len(calls) - compared - rejected
+    return Verdict(rules=new.rules, compared=compared, rejected=rejected, undefined=undefined)
+
+
+def _faulty(new: Rewrite, kind: str, problem: str, case: Case, call: Call) -> Verdict:
+    return Verdict(rules=new.rules, fault=Fault(kind, f"{problem}\n{call.shown(case)}"))
+
+
+def _original(case: Case) -> tuple[Runner, Callable[[Call], bool]]:
+    if case.is_cuda:
+        return cuda_runner(case, case.source), bounds_checker(case.source)
+    checked = cpu_runner(case, case.source, is_checked=True)
+    if case.is_parallel:  # where an exception may be lost
+        return cpu_runner(case, case.source), lambda call: not checked(call).error
+    return checked, lambda call: True
+
+
+def _if_defined(original: Runner, is_defined: Callable[[Call], bool], call: Call) -> Outcome | None:
+    if not is_defined(call):
+        return None
+    outcome = original(call)
+    # TypeError: an array with one row is contiguous both ways, and may miss a Fortran signature.
+    return None if outcome.error in ("IndexError", "SystemError", "TypeError") else outcome
+
+
+def _is_turned_away(case: Case, call: Call, outcome: Outcome) -> bool:
+    """Loudly, and before anything was written."""
+    is_loud = outcome.error.endswith("prints") if case.is_cuda else outcome.error == "ValueError"
+    is_own = case.is_cuda or outcome.message.startswith(f"{ENTRY} needs")
+    untouched = Outcome((), call.make()[1], outcome.error)
+    return is_loud and is_own and difference(untouched, outcome) is None
+
+
+def _is_ill_conditioned(original: Runner, call: Call, old: Outcome) -> bool:
+    floats = (output for output in old.outputs() if output.dtype.kind == "f")
+    if not all(np.all(np.abs(output) < LARGEST_ROUNDED) for output in floats):
+        return True
+    return difference(old, original(call.nudged(NUDGE)), TOLERANCE) is not None
