@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 DEMO := build/demo
 
-.PHONY: demo test lint docs bench gpu-check
+.PHONY: demo test lint docs fuzz bench gpu-check
 
 demo: $(VENV)/.demo
 	@rm -rf $(DEMO) && mkdir -p $(DEMO)
@@ -27,6 +27,10 @@ lint: $(VENV)/.dev
 docs: $(VENV)/.dev
 	$(BIN)/kfix rules --all > docs/rules.md
 	$(BIN)/python tests/corpus_files.py
+
+# Takes about half an hour on two cores.
+fuzz: $(VENV)/.dev
+	$(BIN)/python fuzz/run.py --kernels 5000 --seed 1 --jobs 2
 
 # Takes about an hour on an idle machine. Pythran needs a C++ compiler.
 bench: $(VENV)/.dev

@@ -8,6 +8,7 @@ from kfix.discover.options import Target
 from kfix.facts import dtypes
 from kfix.facts.affine import ZERO, Affine, Symbol
 from kfix.facts.edges import indexed_extent
+from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.loop_body import LoopBody, long_inner_loop
 from kfix.facts.spell import Speller
 from kfix.facts.values import Scalar
@@ -25,6 +26,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     body, turns = long_inner_loop(facts, statement), facts.turns(statement)
     if not (body and turns) or not (indices := _tested_indices(body)):
         return
+    if body.effects.array_steps or not any(_is_last_index(facts, node) for node in indices):
+        return  # it would not vectorise
     has_offset = any(not isinstance(node, ast.Name) for node in indices)
     if not body.is_transparent or not (has_offset or context.settings.is_measured):
         return  # a loop from a run-time start is too common, and gains too seldom, for a hint
@@ -90,6 +93,11 @@ def _tested_indices(body: LoopBody) -> dict[ast.AST, Affine]:
             if is_signed and not is_plain and indexed_extent(body.facts, node):
                 found[node] = value.number
     return found
+
+
+def _is_last_index(facts: KernelFacts, node: ast.AST) -> bool:
+    parent = facts.parents[node]
+    return not isinstance(parent, ast.Tuple) or parent.elts[-1] is node
 
 
 def _counts_up(symbol: Symbol) -> bool:
