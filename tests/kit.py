@@ -5,7 +5,7 @@ from textwrap import dedent
 
 import numpy as np
 
-from kfix.api import rewrite_bytes
+from kfix.api import all_rules, rewrite_bytes
 from kfix.measure.call_facts import CallFacts
 from kfix.measure.observations import KernelSeen
 from kfix.settings import Settings
@@ -68,6 +68,9 @@ def outcome(function, make_arguments):
 
 def assert_same(code, *calls, rules, **settings):
     """`f` is rewritten by exactly `rules`, and gives the same bits, compiled and as Python."""
+    doubtful = {rule.name for rule in all_rules() if rule.may_lose}
+    if doubtful & set(rules.split()) and not settings.keys() & {"select", "is_measured"}:
+        settings |= {"is_measured": True, "ignore": frozenset(doubtful - set(rules.split()))}
     result = rewrite(code, **settings)
     assert {f.rule for f in result.findings if f.kind == "fix"} == set(rules.split())
     before, after = (load(source)["f"] for source in (result.original, result.rewritten))

@@ -162,7 +162,9 @@ class Engine:
                             continue
                         if key in banned:
                             proposal = Refusal(_UNPAID)
-                        elif rule.may_lose and not self._settings.is_measured:
+                        elif rule.may_lose and not (
+                            self._settings.is_measured or proposal.surely_pays
+                        ):
                             proposal = Advice(f"`kfix tune` could {proposal.message}, if it pays")
                         else:
                             yield Step(rule, place, proposal, key)

@@ -31,6 +31,7 @@ class Change:
     decorators: Sequence[ast.expr] | None = None  # in place of the kernel's
     subject: Hashable = None  # tells apart several changes to one statement
     precondition: str | None = None  # what callers must now keep to
+    surely_pays: bool = False  # though its rule may lose elsewhere
     risk: str | None = None  # set if it is not exact: how the result may move
 
 

@@ -7,9 +7,9 @@ from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.affine import ZERO
 from kfix.facts.digits import Digits
-from kfix.facts.loop_body import LoopBody, counting_loop, is_innermost
+from kfix.facts.loop_body import counting_loop
 from kfix.lowering.flat_nest import FlatNest
-from kfix.rule import Advice, Change, Refusal, Rule
+from kfix.rule import Change, Refusal, Rule
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
@@ -30,11 +30,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         raise Refusal("the threads would share a reduction out differently")
     if turns.parallel != body.is_parallel:
         raise Refusal("a `prange` that runs serially may count in another type")
-    nest = FlatNest(context, body, digits)
-    loop = nest.loop()
+    loop = FlatNest(context, body, digits).loop()
     message = f"turn the loop over `{body.variable}` into {len(digits.places)} nested loops"
-    if not context.settings.is_measured and not _surely_pays(body, nest):
-        raise Advice(f"`kfix tune` could {message}, if it pays")
     yield Change(message, {statement: [loop]})
 
 
@@ -43,15 +40,11 @@ def _may_divide(node: ast.AST) -> bool:
     return is_divmod or isinstance(getattr(node, "op", None), (ast.FloorDiv, ast.Mod))
 
 
-def _surely_pays(body: LoopBody, nest: FlatNest) -> bool:
-    """Fewer outer turns may starve the threads, and a division beside a loop costs little."""
-    return is_innermost(body.loop) and not body.is_parallel and not nest.is_ragged
-
-
 RULE = Rule(
     name="flat-loop",
     target=Target.CPU,
     propose=propose,
+    may_lose=True,
     summary="Turn a flat loop that recovers its indices with `//`, `%` or `divmod` into a nest.",
     why="""
         Each turn pays for a 64-bit division for every axis, and LLVM cannot see that the last
@@ -60,8 +53,7 @@ RULE = Rule(
     safety="""
         The turns come in the same order. The divisors must stay fixed and divide one another, and
         at most one length may be negative. There must be no `break` or `else`, and no index may
-        be read after the loop. Only `kfix tune` does it to a `prange` loop, to one with loops
-        inside, or where the last row may be short.
+        be read after the loop.
     """,
     before="""
         @njit

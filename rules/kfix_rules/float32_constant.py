@@ -32,7 +32,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     if is_allowed:
         new = replaced(statement, {n: cast(context, "float32", n) for n in numbers})
         listed = ", ".join(map(shown, numbers))
-        yield Change(f"make {listed} float32", {statement: [new]}, risk=_RISK)
+        on_cuda = facts.kernel.options.target is Target.CUDA
+        yield Change(f"make {listed} float32", {statement: [new]}, surely_pays=on_cuda, risk=_RISK)
     elif statement is _first_to_promote(facts, analysis):
         raise Advice(
             f"{shown(numbers[0])} turns float32 arithmetic into float64; "
@@ -68,6 +69,7 @@ RULE = Rule(
     name="float32-constant",
     target=None,
     propose=propose,
+    may_lose=True,
     summary="Under `--allow rounding`, keep float32 arithmetic from turning into float64.",
     why="""
         To Numba `0.1` is a float64, and so is a float32 times `2`. Everything computed from them
@@ -77,7 +79,8 @@ RULE = Rule(
         The other operand must be known to be float32, and the result may reach nothing but
         float32 arrays, casts to float32 and ordering comparisons. So no dtype that a caller sees
         changes, and no index does. Constants that float32 cannot hold stay, as do accumulators.
-        `kfix tune` also casts integers and scalar arguments, since it checks the error.
+        `kfix tune` also casts integers and scalar arguments, since it checks the error. On CUDA it
+        always pays.
     """,
     before="""
         @njit("void(f4[:])")

@@ -72,6 +72,7 @@ RULE = Rule(
     name="mask-loop",
     target=Target.CPU,
     propose=propose,
+    may_lose=True,
     summary="Store through a boolean mask with an `if` in a loop.",
     why="""
         `x[x > limit] = 0.0` makes an array of booleans, and then walks it with Numba's general

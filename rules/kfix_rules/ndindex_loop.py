@@ -116,6 +116,7 @@ RULE = Rule(
     name="ndindex-loop",
     target=Target.CPU,
     propose=propose,
+    may_lose=True,
     summary="Write a loop over `np.ndindex` or `np.ndenumerate` as nested `range` loops.",
     why="""
         `ndindex` carries from axis to axis on every turn, so there is no inner loop for LLVM to

@@ -91,6 +91,7 @@ RULE = Rule(
     name="periodic-index",
     target=Target.CPU,
     propose=propose,
+    may_lose=True,
     summary="Find a periodic neighbour such as `(i + 1) % n` without dividing.",
     why="""
         A 64-bit division, with its tests for zero and for the sign, takes longer than the rest of

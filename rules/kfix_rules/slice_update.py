@@ -5,10 +5,14 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
+from kfix.facts.values import Array
 from kfix.lowering.reader import shown
 from kfix.lowering.rows import has_slice, updated_view, with_full_slice
+from kfix.lowering.space import is_short
 from kfix.rule import Change, Rule
 from kfix.syntax.tree import variant
+
+_SHORT_ROW = 16
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
@@ -18,10 +22,11 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         return
     if facts.kernel.options.flag("parallel") is not True:
         return  # in a serial kernel the `:` form is slower
-    sliced = with_full_slice(target)
+    sliced, row = with_full_slice(target), facts.value(target)
     yield Change(
         f"update {shown(target)} as {shown(sliced)}",
         {statement: [variant(statement, target=sliced)]},
+        surely_pays=isinstance(row, Array) and not row.tail and is_short(row.shape, _SHORT_ROW),
     )
 
 
@@ -29,11 +34,12 @@ RULE = Rule(
     name="slice-update",
     target=Target.CPU,
     propose=propose,
+    may_lose=True,
     summary="Inside `prange`, write a row update as `x[i, :] += v`.",
     why="""
         Under `parallel=True`, Numba turns an explicit slice into a plain loop, but copies `x[i]`
         back through its general broadcasting routine. This is the fallback for when too little is
-        known for element-loop.
+        known for element-loop. It always pays on rows known to have at most 16 elements.
     """,
     safety="""
         `x[i]` must be known to be a row of an array, picked by integers. Only updates are changed:

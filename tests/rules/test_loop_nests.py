@@ -69,7 +69,7 @@ def test_flat_loop_whose_last_row_is_short():
 @pytest.mark.parametrize(
     ("check", "stop", "extra", "reason"),
     [
-        ("", "n * m", "", "given `assert n >= 0 and m >= 0`"),
+        ("", "n * m", "", "two lengths may be negative"),
         ("assert m >= 0", "n * m", "if p > 3: break", "`break`"),
         ("assert m >= 0", "n * m", "m = m + 0", ""),
         ("assert m >= 0", "n * m", "p = 0", "`p` or an index"),
@@ -144,7 +144,7 @@ def test_ndindex(loop):
 
 def test_ndindex_of_a_length_that_may_be_negative():
     code = '@njit("(f8[:, :], i8)")\ndef f(x, n):\n    for i, j in np.ndindex(n, 2): x[i, j] = 0'
-    assert_left_alone(code, "assert n >= 0")
+    assert_left_alone(code, "may be negative")
 
 
 COLUMNS = """

@@ -39,7 +39,7 @@ def rule_page(rule: Rule) -> str:
         parts.append(_paragraph(f"**Measured.** From {least} to {most} {unit}."))
     if rule.may_lose:
         parts.append(
-            "It can lose, so plain `kfix` only hints at it; `kfix tune` measures it first."
+            "Where it can lose, plain `kfix` only hints at it, and `kfix tune` measures it first."
         )
     if "`_overlap`" in rule.safety:
         parts += [_paragraph(_OVERLAP_NOTE), _code(f"@njit\n{OVERLAP_SOURCE}")]
