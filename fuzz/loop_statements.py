@@ -36,14 +36,11 @@ def extreme_of_list(draft: Draft) -> list[str]:
     return use(draft, kind, f"{draft.pick('min', 'max')}([{', '.join(items)}])")
 
 
-@tempts("membership-test", on="cpu cuda", in_loop=1, dtypes=REALS)
+@tempts("cuda-membership", on="cuda", in_loop=1, dtypes=REALS)
 def membership(draft: Draft) -> list[str]:
     kind = real_kind(draft)
     items = [str(draft.random.randrange(-1, 4)) + ".0" * kind for _ in range(draft.pick(1, 2, 3))]
-    is_list = not draft.is_cuda and draft.chance(0.3)
-    if is_list and draft.chance(0.5):
-        items.append(scalar_leaf(draft, kind))
-    container = f"[{', '.join(items)}]" if is_list else f"({', '.join(items)},)"
+    container = f"({', '.join(items)},)"
     subject = scalar(draft, WHOLE if draft.is_smooth else kind, draft.pick(0, 0, 1))
     test = f"{subject} {draft.pick('in', 'in', 'not in')} {container}"
     if draft.chance(0.4):

@@ -14,7 +14,9 @@ def test_bench_checks_the_real_rewrite(kfix):
     (kernel,) = json.loads(run.out)["kernels"]
     assert (run.status, kernel["name"], kernel["equality"]["verdict"]) == (0, "f", "same")
     assert Path("k.py").read_text() == SLOW
-    assert "<svg" in Path("k.html").read_text("utf-8")
+    page = Path("k.html").read_text("utf-8")
+    assert "Speed-up" in page
+    assert "Compile time" in page
 
 
 def test_wrong_rewrite_exits_3(kfix, monkeypatch):

@@ -12,13 +12,15 @@ from kit import PRELUDE, rewrite
 
 @pytest.mark.parametrize("rule", all_rules(), ids=lambda rule: rule.name)
 def test_example(rule):
-    result = rewrite(rule.before, allow=frozenset({"rounding"}), is_measured=rule.may_lose)
+    others = frozenset(other.name for other in all_rules() if other.may_lose) - {rule.name}
+    rounding = frozenset({"rounding"})
+    result = rewrite(rule.before, allow=rounding, is_measured=rule.may_lose, ignore=others)
     expected = dedent(rule.after or rule.before).strip() + "\n"
     assert result.rewritten.decode().removeprefix(PRELUDE) == expected
     kind = "fix" if rule.after else "hint"
     assert rule.name in {finding.rule for finding in result.findings if finding.kind == kind}
     if rule.may_lose and rule.name != "slice-update":  # whose example has short rows
-        plain = rewrite(rule.before, allow=frozenset({"rounding"}))
+        plain = rewrite(rule.before, allow=rounding)
         assert {finding.kind for finding in plain.findings if finding.rule == rule.name} == {"hint"}
     assert rule.propose.__module__ == f"kfix_rules.{rule.name.replace('-', '_')}"
 

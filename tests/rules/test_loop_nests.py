@@ -81,7 +81,11 @@ def test_flat_loop_is_left(check, stop, extra, reason):
 
 
 def test_quotient_that_is_always_zero_is_no_index():
-    text = new_text(GRID.format("assert m >= 0", "n * m", "out[0, 0] += p % m // m"))
+    text = new_text(
+        GRID.format("assert m >= 0", "n * m", "out[0, 0] += p % m // m"),
+        select={"flat-loop"},
+        **MEASURED,
+    )
     assert "out[0, 0] += j // m" in text
 
 

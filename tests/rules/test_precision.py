@@ -51,7 +51,9 @@ def singles():
     ],
 )
 def test_constants(before, body, expected):
-    assert expected in assert_close(rewrite(SINGLE.format(before, body), allow=ROUNDING), singles)
+    rules = {"float32-constant", "float-power"}
+    result = rewrite(SINGLE.format(before, body), allow=ROUNDING, select=rules, is_measured=True)
+    assert expected in assert_close(result, singles)
 
 
 @pytest.mark.parametrize(
