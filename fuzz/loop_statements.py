@@ -1,7 +1,7 @@
 """Loops over scalars, and the expressions in them that rules look for."""
 
 from draft import COUNTERS, REAL, WHOLE, Counter, Draft, kind_of, suite
-from expressions import around, constant, reduction, scalar, scalar_leaf
+from expressions import around, constant, reduction, scalar
 from statements import (
     counting,
     inside_loop,
