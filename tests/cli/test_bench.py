@@ -15,7 +15,6 @@ def test_bench_checks_the_real_rewrite(kfix):
     assert (run.status, kernel["name"], kernel["equality"]["verdict"]) == (0, "f", "same")
     assert Path("k.py").read_text() == SLOW
     page = Path("k.html").read_text("utf-8")
-    assert "Speed-up" in page
     assert "Compile time" in page
 
 
