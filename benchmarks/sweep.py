@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from kfix.api import all_rules, rewrite_bytes
-from kfix.facts.overlap import OVERLAP_SOURCE
+from kfix.facts.generated import GENERATED
 from kfix.report.rules import MEASURED
 from kfix.settings import Settings
 
@@ -32,8 +32,7 @@ MODULE = """
 import numpy as np
 from numba import cuda, njit, prange
 
-@njit
-{overlap}
+{generated}
 @{decorator}
 def f(x, y, k):
     if (x.ndim != 2 or x.shape != y.shape or not isinstance(k, int) or _overlap(x, y)
@@ -52,7 +51,7 @@ class Point:
 def versions(rule: str, dtype: str) -> list[Any]:
     kernel = KERNELS[rule]
     source = MODULE.format(
-        overlap=OVERLAP_SOURCE,
+        generated="".join(f.text() for f in GENERATED),
         decorator=kernel.get("decorator", "njit").format(dtype=dtype),
         dtype=dtype,
         refuse='print("refused"); return' if is_cuda(rule) else 'raise ValueError("refused")',

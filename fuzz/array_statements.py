@@ -2,6 +2,7 @@
 
 from draft import REAL, WHOLE, Draft, Variable, kind_of, numpy_type, suite
 from expressions import array_expression, combine, condition, constant, mask, reduction, scalar
+from kfix.facts.generated import MATMUL
 from statements import (
     inside_loop,
     loop,
@@ -174,6 +175,40 @@ def reduce(draft: Draft) -> list[str]:
 @tempts("fuse-reduction", in_loop=1, dtypes="float64 float32", rounds=True)
 def reduce_short(draft: Draft) -> list[str]:
     return use(draft, REAL, reduction(draft, REAL, draft.pick(*"23")))
+
+
+@tempts("product-call", in_loop=1, dtypes="float64 float32", rounds=True)
+def multiply_matrices(draft: Draft) -> list[str]:
+    """Without `_matmul` in the module, the products are written out."""
+    if draft.chance(0.8):
+        draft.helpers.append(MATMUL.text().rstrip())
+    side = draft.pick(*"23")
+    square, axes = side * 2, draft.pick(side, side * 2)
+    lengths = ", ".join(axes)
+
+    def given(axes: str) -> str:
+        return draft.new_array(draft.dtype, axes).name
+
+    matrix, carried = given(square), draft.fresh()
+    start = draft.pick(f"{given(axes)}.copy()", f"np.ones(({lengths},), {numpy_type(draft.dtype)})")
+    lines = [f"{carried} = {start}"]
+    if not draft.parallel and draft.chance(0.7):
+        draft.prologue.append(lines.pop())
+        draft.results.append(carried)
+    for _ in range(draft.pick(1, 2)):
+        left = draft.pick(matrix, f"{matrix}.T", f"({matrix} @ {matrix})", f"({matrix} + {matrix})")
+        product = draft.pick(f"{left} @ {carried}", f"np.dot({left}, {carried})")
+        value = draft.pick(product, f"{product} + {carried}", f"{product} + {given(axes)}")
+        if draft.chance(0.3):
+            kept = draft.fresh()  # the earlier value must survive the product
+            update = [f"{kept} = {carried}{draft.pick('', '.T', '[:]')}", f"{carried} = {value}"]
+            lines += [*update, *sink(draft, REAL, f"{kept}.sum()")]
+        elif draft.chance(0.5):
+            name = draft.fresh()
+            lines += [f"{name} = {value}", f"{carried} = {matrix} @ {name}"]
+        else:
+            lines.append(f"{carried} {draft.pick('=', '=', '+=')} {value}")
+    return [*lines, *sink(draft, REAL, f"{carried}.sum()")]
 
 
 @tempts("mask-loop", in_loop=0.3, dtypes="float64 float64 float32 int64 int32 uint8")

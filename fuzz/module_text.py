@@ -7,7 +7,7 @@ from itertools import combinations
 
 from case import ENTRY, Facts, Parameter
 from draft import Draft, numpy_type, suite
-from kfix.facts.overlap import OVERLAP_NAME, OVERLAP_SOURCE
+from kfix.facts.generated import OVERLAP
 
 IMPORTS = "import math\n\nimport numpy as np\nfrom numba import cuda, njit, prange"
 
@@ -20,8 +20,8 @@ def module_text(draft: Draft, body: list[str], facts: Facts, is_parallel: bool) 
     kernel = [_decorator(draft, facts, is_parallel), *suite(f"def {ENTRY}({names})", lines)]
     code = ast.unparse(ast.parse("\n".join(kernel)))  # drops needless parentheses
     parts = [*draft.helpers, code]
-    if OVERLAP_NAME in code:
-        parts.insert(0, "@njit\n" + OVERLAP_SOURCE.rstrip())
+    if OVERLAP.name in code:
+        parts.insert(0, OVERLAP.text().rstrip())
     if draft.chance(0.3):
         parts[-1] = "\n".join(_with_comments(draft, code.splitlines()))
     text = "\n\n\n".join([IMPORTS, *parts]) + "\n"
@@ -82,7 +82,7 @@ def _precondition(draft: Draft, facts: Facts) -> list[str]:
         clauses += _length_clauses(draft)
     if draft.chance(0.4):
         arrays = [parameter.name for parameter in draft.parameters if parameter.axes]
-        clauses += [f"not {OVERLAP_NAME}({a}, {b})" for a, b in combinations(arrays, 2)]
+        clauses += [f"not {OVERLAP.name}({a}, {b})" for a, b in combinations(arrays, 2)]
     test = " and ".join(clause for clause in clauses if draft.chance(0.95))
     if not test:
         return []

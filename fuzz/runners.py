@@ -12,7 +12,7 @@ from numba.core.sigutils import normalize_signature
 
 from calls import Call
 from case import ENTRY, Case
-from kfix.facts.overlap import OVERLAP_NAME
+from kfix.facts.generated import OVERLAP
 from kfix.measure.child.shape_checks import ShapeCheckingCompiler
 from module_text import signature
 from outcomes import Outcome
@@ -48,7 +48,7 @@ def cpu_runner(case: Case, source: str, *, is_checked: bool = False) -> Runner:
     def njit(first: Any = None, **options: Any) -> Any:
         if not callable(first):
             return partial(decorate, signatures=first, **options)
-        return _overlap_test(first) if first.__name__ == OVERLAP_NAME else decorate(first)
+        return _overlap_test(first) if first.__name__ == OVERLAP.name else decorate(first)
 
     def decorate(function: Any, signatures: Any = None, **options: Any) -> Any:
         options |= {**forced, "no_cpython_wrapper": function.__name__ != ENTRY}

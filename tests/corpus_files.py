@@ -15,6 +15,7 @@ CORPUS = Path(__file__).parents[1] / "corpus"
 SAMPLES = sorted(CORPUS.glob("*/*/kernel.py"))
 CASES = sorted([*SAMPLES, *CORPUS.glob("*/*.py")])
 TUNED_SUITES = ("cpu", "cuda", "programs", "textbook")
+TOO_LONG_WRITTEN_OUT = ("kalman_tracker",)
 ROUNDING = (CORPUS / "rounding.txt").read_text().split()
 
 
@@ -30,7 +31,8 @@ def rewritten(path):
     names = " ".join(inspect.signature(module[module["ENTRY"]].py_func).parameters)
     candidates.seen = {(module["ENTRY"], 0): seen(names, module["make_args"]())}
     every = frozenset(candidates.kernels)
-    candidate = candidates.build(Plan(tuned=every, pinned=every))
+    compact = every if path.parent.name in TOO_LONG_WRITTEN_OUT else frozenset()
+    candidate = candidates.build(Plan(tuned=every, pinned=every, compact=compact))
     assert not candidate.errors
     return replace(plain, rewritten=candidate.data)
 

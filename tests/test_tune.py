@@ -123,3 +123,19 @@ def test_observations_carry_into_callees():
 def test_callee_inside_prange_gets_no_precondition():
     _, text = tuned(CALLEE.format(True), seen("a b", (data(9, 5), data(9, 5))), kernel=1)
     assert "raise" not in text
+
+
+@pytest.mark.parametrize(("compact_gain", "is_compact"), [(8.0, True), (4.0, False)])
+def test_products_become_calls_if_the_file_would_double(compact_gain, is_compact):
+    code = """
+        @njit(fastmath=True)
+        def f(turns):
+            a, b = np.ones((4, 4)), np.eye(4)
+            for _ in range(turns):
+                c = a @ b @ a.T @ b @ a
+                b = c @ a @ c
+            return b
+    """
+    _, text = tuned(code, seen("turns", (2,)), lambda t: compact_gain if "_matmul" in t else 10.0)
+    assert ("_matmul(a, b, " in text) == is_compact
+    assert np.array_equal(load(text)["f"](2), load(module_text(code))["f"](2))

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from kfix.discover.scopes import Imported
+from kfix.facts.generated import Generated
 from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.values import Library
 from kfix.rule import Refusal
 from kfix.settings import Settings
 from kfix.syntax import build
@@ -64,6 +66,16 @@ class Context:
     def builtin(self, name: str) -> ast.expr | None:
         """The builtin, unless the kernel or its module gives the name another meaning."""
         return build.name(name) if self._means(name, f"builtins.{name}") else None
+
+    def can_call(self, function: Generated) -> bool:
+        """Whether its name stands for it here, or will once `tune` has added it."""
+        facts, name = self.facts, function.name
+        if name in facts.frame.local_names:
+            return False
+        if name in facts.program.supposed:
+            return True
+        meaning = facts.program.function_or_module(name, self._scope)
+        return meaning == Library(function.path) and self._is_bound_in_time(name)
 
     def library(self, *paths: str) -> ast.expr:
         """The first of `paths` that the module can name, or else one that a new import brings."""

@@ -10,7 +10,7 @@ from kfix import limits
 from kfix.discover.kernels import Kernel
 from kfix.engine import Declined, Engine, Outcome, only_at, with_preamble
 from kfix.facts.calls import local_names
-from kfix.facts.overlap import OVERLAP_NAME, OVERLAP_PATH
+from kfix.facts.generated import OVERLAP
 from kfix.rule import Rule
 from kfix.syntax import build
 from kfix.syntax.tree import anchor, names_in, walk_statements
@@ -34,8 +34,8 @@ def hints(engine: Engine, kernel: Kernel, outcome: Outcome) -> list[Hint]:
         if declined.is_hot and declined.refusal.needs and not declined.rule.may_lose:
             open_questions.setdefault(declined.place, declined)
     program = engine.program
-    if not program.module.binds(OVERLAP_NAME, kernel.scope):
-        program.supposed[OVERLAP_NAME] = OVERLAP_PATH
+    if not program.module.binds(OVERLAP.name, kernel.scope):
+        program.supposed[OVERLAP.name] = OVERLAP.path
     found = []
     try:
         with suppress(limits.OverworkError), limits.work_allowance(limits.WORK // 4):

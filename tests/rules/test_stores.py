@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kfix.facts.overlap import OVERLAP_SOURCE
+from kfix.facts.generated import OVERLAP
 from kit import assert_left_alone, assert_same, data, load, messages, module_text, rewrite
 
 
@@ -139,7 +139,7 @@ def test_short_overlapping_store_reads_before_it_writes():
 def test_overlap_precondition_is_a_fact():
     code = f"""
 @njit
-{OVERLAP_SOURCE}
+{OVERLAP.source}
 
 @njit("void(float64[:, :], float64[:, :])")
 def f(dst, src):
@@ -158,7 +158,7 @@ def f(dst, src):
 
 
 def test_overlap_function_never_misses():
-    overlap = load(module_text(OVERLAP_SOURCE))["_overlap"]
+    overlap = load(module_text(OVERLAP.source))["_overlap"]
     base, rng = np.arange(40.0), np.random.default_rng(1)
     for _ in range(500):
         a, b = (base[slice(*rng.integers(0, 40, 2), rng.choice([1, 3, -1, -2]))] for _ in range(2))

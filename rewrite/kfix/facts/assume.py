@@ -8,7 +8,7 @@ from collections.abc import Callable
 from kfix.facts import dtypes
 from kfix.facts.affine import Symbol
 from kfix.facts.evaluate import Evaluator
-from kfix.facts.overlap import OVERLAP_PATH
+from kfix.facts.generated import OVERLAP
 from kfix.facts.state import State, Traits
 from kfix.facts.type_names import PYTHON_TYPES, TYPE_PATHS
 from kfix.facts.values import (
@@ -83,7 +83,7 @@ class _Assumption:
                     self._learn(
                         identity, Traits(is_scalar=isinstance(subject, Unknown), options=options)
                     )
-            case _, [a, b], False if path == OVERLAP_PATH:
+            case _, [a, b], False if path == OVERLAP.path:
                 first, second = self._array(a), self._array(b)
                 if first and second and all(_is_argument(array) for array in (first, second)):
                     self.state = self.state.separating(first.memory, second.memory)

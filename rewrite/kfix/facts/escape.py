@@ -6,6 +6,7 @@ import ast
 
 from kfix.facts import dtypes, placeholders
 from kfix.facts.array_library import REDUCTIONS
+from kfix.facts.generated import MATMUL
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.memory import ANY_MEMORY
 from kfix.facts.values import Array, Callee, Scalar
@@ -52,6 +53,8 @@ def is_only_borrowed(facts: KernelFacts, use: ast.expr) -> bool:
     match parent := facts.parents[use]:
         case ast.AugAssign() | ast.Attribute(attr="shape" | "size" | "ndim" | "dtype"):
             return True
+        case ast.Attribute(attr="T"):
+            return is_only_borrowed(facts, parent)
         case ast.Subscript(value=base, ctx=context) if base is use:
             item = facts.value(parent)
             is_element = isinstance(item, Scalar) and item.dtype.options != dtypes.ALL  # no record
@@ -69,5 +72,5 @@ def is_only_borrowed(facts: KernelFacts, use: ast.expr) -> bool:
             is_dropped = isinstance(result, Scalar) or isinstance(facts.parents[parent], ast.Expr)
             return ANY_MEMORY not in effects.writes and (is_dropped or is_apart)
         case ast.Call(func=function):
-            return facts.library(function) == "builtins.len"
+            return facts.library(function) in ("builtins.len", MATMUL.path)
     return False

@@ -15,6 +15,7 @@ from kfix.facts import dtypes, launch, subscripts
 from kfix.facts.affine import ONE, ZERO, fixed
 from kfix.facts.arithmetic import OPERATORS, operate, product
 from kfix.facts.array_library import ARRAY_HANDLERS, METHODS, transposed
+from kfix.facts.generated import GENERATED_HANDLERS
 from kfix.facts.indexing import Selection
 from kfix.facts.join import Join
 from kfix.facts.library import HANDLERS, Invocation
@@ -40,7 +41,7 @@ from kfix.facts.values import (
 if TYPE_CHECKING:
     from kfix.facts.program import Program
 
-_HANDLERS = HANDLERS | ARRAY_HANDLERS | PLACEHOLDER_HANDLERS
+_HANDLERS = HANDLERS | ARRAY_HANDLERS | PLACEHOLDER_HANDLERS | GENERATED_HANDLERS
 _ONLY_ARRAYS_HAVE = ("shape", "ndim", "dtype", "strides", "flags", "ctypes")
 
 

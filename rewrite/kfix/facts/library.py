@@ -256,7 +256,7 @@ HANDLERS: dict[str, Handler] = {
     **{f"numba.cuda.atomic.{name}": _atomic for name in ("add", "sub", "min", "max")},
     **{f"numpy.random.{name}": _draw for name in (*_DRAWS, "randint")},
     **dict.fromkeys(("random.random", "random.uniform"), _draw),
-    **dict.fromkeys(("builtins.isinstance", "numpy.isscalar", "kfix.overlap"), _test),
+    **dict.fromkeys(("builtins.isinstance", "numpy.isscalar"), _test),
     **{f"builtins.{name}": _iterator for name in ("range", "enumerate", "zip")},
     "numba.prange": _iterator,
     "builtins.abs": _absolute,

@@ -2,40 +2,11 @@
 
 from __future__ import annotations
 
-import ast
-
 from kfix.facts.affine import Affine
 from kfix.facts.indexing import unclamped
 from kfix.facts.memory import Memory, Point, Span
 from kfix.facts.state import State
 from kfix.facts.values import Array
-from kfix.syntax.tree import is_docstring, same_code
-
-# Numba has no `np.may_share_memory`. A module that holds this function can use it in preconditions.
-OVERLAP_NAME = "_overlap"
-OVERLAP_PATH = "kfix.overlap"
-OVERLAP_SOURCE = '''\
-def _overlap(a, b):
-    """Whether two arrays may share memory."""
-    below, above = -b.itemsize, a.itemsize
-    for axis in range(a.ndim):
-        reach = (a.shape[axis] - 1) * a.strides[axis]
-        below += reach * (reach < 0)
-        above += reach * (reach > 0)
-    for axis in range(b.ndim):
-        reach = (b.shape[axis] - 1) * b.strides[axis]
-        below -= reach * (reach > 0)
-        above -= reach * (reach < 0)
-    start = a.ctypes.data
-    return a.size > 0 and b.size > 0 and start + below < b.ctypes.data < start + above
-'''
-_OVERLAP = ast.parse(OVERLAP_SOURCE).body[0]
-
-
-def is_overlap_test(function: ast.FunctionDef) -> bool:
-    assert isinstance(_OVERLAP, ast.FunctionDef)
-    body = [statement for statement in function.body if not is_docstring(statement)]
-    return same_code(body, _OVERLAP.body[1:]) and same_code(function.args, _OVERLAP.args)
 
 
 def is_lockstep(written: Array, read: Array) -> bool:

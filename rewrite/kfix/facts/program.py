@@ -12,8 +12,8 @@ from kfix.discover.modules import Module, usual_name
 from kfix.discover.options import UNKNOWN, UNSET
 from kfix.discover.scopes import Imported, Scope, Written
 from kfix.facts.calls import local_names
+from kfix.facts.generated import GENERATED
 from kfix.facts.global_values import value_of_constant, value_of_definition
-from kfix.facts.overlap import OVERLAP_PATH, is_overlap_test
 from kfix.facts.state import State
 from kfix.facts.values import Callee, Library, Value
 from kfix.syntax import build
@@ -41,10 +41,10 @@ class Program:
 
     def global_value(self, name: str, scope: Scope, state: State) -> Value:
         if scope.module is not self.module:  # its users may set its constants
-            return self._function_or_module(name, scope) or state.unknown()
+            return self.function_or_module(name, scope) or state.unknown()
         if name in self.imports or name in self.supposed:
             return Library(self.supposed.get(name) or self.imports[name].meaning)
-        if callable_value := self._function_or_module(name, scope):
+        if callable_value := self.function_or_module(name, scope):
             return callable_value
         node = build.name(name)
         try:
@@ -61,7 +61,7 @@ class Program:
             return value_of_constant(LIBRARY_VALUES[full], state)
         return Library(full)
 
-    def _function_or_module(self, name: str, scope: Scope) -> Library | Callee | None:
+    def function_or_module(self, name: str, scope: Scope) -> Library | Callee | None:
         if (name, scope) not in self._globals:
             self._globals[name, scope] = self._look_up(name, scope)
         return self._globals[name, scope]
@@ -73,7 +73,8 @@ class Program:
             case Imported(path=path) if path not in LIBRARY_VALUES:
                 return Library(path)
             case Written() as written if kernel := self.kernels.elsewhere(written):
-                return Library(OVERLAP_PATH) if is_overlap_test(kernel.node) else Callee(kernel)
+                copied = (known for known in GENERATED if known.matches(kernel.node))
+                return next((Library(known.path) for known in copied), Callee(kernel))
         return self.imported_kernel(name, scope)
 
     def imported_kernel(self, path: str, scope: Scope) -> Callee | None:

@@ -8,10 +8,10 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from kfix.context import Context
 from kfix.facts import dtypes
 from kfix.facts.affine import Affine, Symbol
+from kfix.facts.generated import OVERLAP
 from kfix.facts.indexing import unclamped
 from kfix.facts.machine import Wish
 from kfix.facts.memory import Memory
-from kfix.facts.overlap import OVERLAP_NAME
 from kfix.facts.ranges import at_worst_turn
 from kfix.facts.spell import Speller
 from kfix.facts.state import NO_TRAITS, State
@@ -113,7 +113,7 @@ def _comparison(left: ast.expr | None, sign: str, right: ast.expr | None) -> str
 def separation(context: Context, a: Memory, b: Memory) -> str | None:
     first, second = (memory.owner and memory.owner.parameter for memory in (a, b))
     return (
-        f"not {OVERLAP_NAME}({first}, {second})" if first and second and first != second else None
+        f"not {OVERLAP.name}({first}, {second})" if first and second and first != second else None
     )
 
 

@@ -27,7 +27,7 @@ from kfix.lowering.terms import (
     Writer,
 )
 from kfix.rule import Refusal
-from kfix.syntax.names import NamePool
+from kfix.syntax.names import NamePool, describe_product
 from kfix.syntax.tree import index_items, names_in, own_nodes, walk
 
 _FILLS = {"numpy.zeros": 0, "numpy.zeros_like": 0, "numpy.ones": 1, "numpy.ones_like": 1}
@@ -293,6 +293,4 @@ def _flattened(node: ast.expr) -> list[ast.expr]:
 def _view_names(node: ast.expr, rank: int) -> tuple[str, ...]:
     if isinstance(node, ast.Subscript) and (bases := names_in(node.value)):
         return (f"{min(bases)}_{'part' if rank == 1 else 'block'}",)
-    names = [n.id for n in walk(node) if isinstance(n, ast.Name)]
-    is_product = isinstance(node, ast.BinOp) and len(names) == 2 and all(len(n) <= 2 for n in names)
-    return ("".join(names), "product") if is_product else ("values",)
+    return describe_product(node)

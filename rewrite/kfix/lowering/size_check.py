@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from kfix.context import Context
 from kfix.facts import launch
 from kfix.facts.affine import Affine, Symbol, fixed
-from kfix.facts.overlap import OVERLAP_PATH
+from kfix.facts.generated import OVERLAP
 from kfix.facts.pruning import asks_about_type, preamble_length
 from kfix.facts.ranges import Turns
 from kfix.facts.spell import Speller
@@ -194,7 +194,7 @@ def _joint_message(context: Context, guard: ast.If, sizes: list[Affine]) -> str 
     if message.endswith(_ALSO_NEEDED):
         return message
     is_run = any(
-        isinstance(node, build.ORDERINGS) or context.facts.library(node) == OVERLAP_PATH
+        isinstance(node, build.ORDERINGS) or context.facts.library(node) == OVERLAP.path
         for node in ast.walk(guard.test)
     )
     return message + _ALSO_NEEDED if is_run else None

@@ -8,7 +8,7 @@ from pathlib import Path
 from textwrap import dedent, fill
 
 from kfix.discover.options import Target
-from kfix.facts.overlap import OVERLAP_SOURCE
+from kfix.facts.generated import OVERLAP
 from kfix.rule import Rule
 
 MEASURED = Path(__file__).with_name("rule_ranges.json")  # written by `make bench`
@@ -42,7 +42,7 @@ def rule_page(rule: Rule) -> str:
             "Where it can lose, plain `kfix` only hints at it, and `kfix tune` measures it first."
         )
     if "`_overlap`" in rule.safety:
-        parts += [_paragraph(_OVERLAP_NOTE), _code(f"@njit\n{OVERLAP_SOURCE}")]
+        parts += [_paragraph(_OVERLAP_NOTE), _code(OVERLAP.text())]
     return "\n\n".join(parts) + "\n"
 
 

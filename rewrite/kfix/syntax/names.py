@@ -92,6 +92,14 @@ def describe(node: ast.expr) -> str | None:
     return None
 
 
+def describe_product(node: ast.expr) -> tuple[str, ...]:
+    """Names for a computed array, best first: `F @ P` is `FP`."""
+    names = [part.id for part in walk(node) if isinstance(part, ast.Name)]
+    if isinstance(node, ast.BinOp) and len(names) == 2 and all(len(name) <= 2 for name in names):
+        return "".join(names), "product"
+    return ("product",) if isinstance(getattr(node, "op", None), ast.MatMult) else ("values",)
+
+
 def describe_result(node: ast.expr) -> list[str]:
     """Names for an expression with a call or a power in it, best first: `exp_t`, `exp_term`."""
     call = next((part for part in walk(node) if isinstance(part, ast.Call)), None)

@@ -11,9 +11,10 @@ from pathlib import Path
 from kfix.context import Context
 from kfix.discover.kernels import Kernel, Kernels
 from kfix.discover.modules import Module
+from kfix.discover.scopes import Imported
 from kfix.engine import Declined, Engine, Focus
+from kfix.facts.generated import MATMUL, OVERLAP, Generated
 from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.overlap import OVERLAP_NAME, OVERLAP_SOURCE
 from kfix.facts.program import Program
 from kfix.measure.observations import KernelSeen
 from kfix.results import FileResult, Finding
@@ -22,7 +23,7 @@ from kfix.rule import Rule
 from kfix.settings import Settings
 from kfix.source.text import SourceText, Splice
 from kfix.syntax.imports import import_splices
-from kfix.syntax.tree import anchor
+from kfix.syntax.tree import anchor, names_in
 from kfix.tune.clauses import Kind, in_words
 from kfix.tune.seen import NOTHING_SEEN, merged, seen_by_callee, supposing
 from kfix.tune.weakest import Chooser, can_take_preconditions, preamble_for
@@ -40,6 +41,7 @@ class Plan:
     tuned: frozenset[Key] = frozenset()
     pinned: frozenset[Key] = frozenset()
     exact: frozenset[Key] = frozenset()
+    compact: frozenset[Key] = frozenset()  # small products are calls, not written out
     untouched: frozenset[Key] = frozenset()
     skipped: frozenset[Place] = frozenset()
     declined: frozenset[Choice] = frozenset()
@@ -54,6 +56,10 @@ class Candidate:
     rounds: set[Key] = field(default_factory=set)
     errors: list[Finding] = field(default_factory=list)
     refusals: set[Finding] = field(default_factory=set)  # despite what was seen
+
+    @property
+    def lines(self) -> int:
+        return len(self.data.splitlines())
 
 
 def keyed(kernels: Sequence[Kernel]) -> dict[Key, Kernel]:
@@ -109,6 +115,8 @@ class Candidates:
         settings = replace(self._settings, is_measured=seen is not None, allow=allow)
         program = self.read(candidate.data)
         kernel = keyed(program.kernels.found)[key]
+        if key in plan.compact and _can_add_matmul(program):
+            program.supposed[MATMUL.name] = MATMUL.path
         clauses = []
         if seen and seen.parameters and can_take_preconditions(program, kernel):
             engine = Engine(program, self.rules, settings)
@@ -122,19 +130,21 @@ class Candidates:
             candidate.refusals |= {self._refusal(key, kernel, d) for d in chooser.unanswered}
         if (
             any(clause.kind is Kind.APART for clause in clauses)
-            and OVERLAP_NAME in program.supposed
+            and OVERLAP.name in program.supposed
         ):
-            imports, program = program.imports, self.read(_with_overlap_test(program, kernel))
+            earlier, program = program, self.read(_with_function(program, key, OVERLAP))
             kernel = keyed(program.kernels.found)[key]
-            program.imports = {
-                n: wish for n, wish in imports.items() if not program.module.binds(n, kernel.scope)
-            }
+            binds = partial(program.module.binds, scope=kernel.scope)
+            program.imports = {n: wish for n, wish in earlier.imports.items() if not binds(n)}
+            program.supposed = {n: path for n, path in earlier.supposed.items() if not binds(n)}
         only = {kernel: Directions(preamble_for(kernel, clauses), _focus(plan, key, kernel))}
         result = Rewriter(program, self.rules, settings, only).result()
         candidate.errors += [finding for finding in result.findings if finding.kind == "error"]
         if not result.changed:
             return
         candidate.data = result.rewritten
+        if MATMUL.name in program.supposed.keys() & names_in(program.current(kernel)):
+            candidate.data = _with_function(self.read(candidate.data), key, MATMUL)
         if clauses:
             candidate.preconditions[key] = in_words(clauses)
         for finding in (f for f in result.findings if f.kind == "fix"):
@@ -184,8 +194,16 @@ def _focus(plan: Plan, key: Key, kernel: Kernel) -> Focus:
     return settings_at
 
 
-def _with_overlap_test(program: Program, kernel: Kernel) -> bytes:
-    """The function goes above the first kernel, since a signature compiles on definition."""
+def _can_add_matmul(program: Program) -> bool:
+    """Its name must be unused, and its code calls NumPy `np`."""
+    module = program.module
+    has_np = module.meanings_of("np", module.scope) == (Imported("numpy"),)
+    return has_np and MATMUL.name.encode() not in module.source.data
+
+
+def _with_function(program: Program, key: Key, function: Generated) -> bytes:
+    """It goes above the first kernel, since a signature compiles on definition."""
+    kernel = keyed(program.kernels.found)[key]
     source, first = program.module.source, program.kernels.found[0]
     top = next(s for s in source.tree.body if (s.end_lineno or 0) >= first.node.lineno)
     line = min([top.lineno, *(d.lineno for d in getattr(top, "decorator_list", []))])
@@ -193,11 +211,10 @@ def _with_overlap_test(program: Program, kernel: Kernel) -> bytes:
         line -= 1
     facts = KernelFacts(program, first, program.current(first))
     before = set(program.imports)
-    decorator = ast.unparse(
-        Context(facts, Settings(), lambda _: False).library("numba.njit", "numba.jit")
-    )
+    context = Context(facts, Settings(), lambda _: False)
+    text = function.text(ast.unparse(context.library("numba.njit", "numba.jit")))
     unit = source.indent(kernel.node.body[0].lineno).removeprefix(source.indent(kernel.node.lineno))
-    lines = [f"@{decorator}", *OVERLAP_SOURCE.replace("    ", unit or "    ").splitlines(), "", ""]
+    lines = [*text.replace("    ", unit or "    ").splitlines(), "", ""]
     wanted = [wish for name, wish in program.imports.items() if name not in before]
     return source.spliced(
         [Splice(line, line - 1, lines), *(import_splices(source, wanted) if wanted else [])]

@@ -10,7 +10,7 @@ from enum import IntEnum
 from itertools import combinations
 
 from kfix.facts import dtypes
-from kfix.facts.overlap import OVERLAP_NAME
+from kfix.facts.generated import OVERLAP
 from kfix.measure.observations import KernelSeen, ParameterSeen, Quantity
 from kfix.syntax import build
 
@@ -87,7 +87,7 @@ def apart_clauses(seen: KernelSeen) -> Iterator[Clause]:
     arrays = [parameter.name for parameter in seen.parameters if parameter.kind == "array"]
     for a, b in combinations(arrays, 2):
         if {a, b} not in seen.overlapping:
-            yield Clause(Kind.APART, f"{OVERLAP_NAME}({a}, {b})", f"{a} apart from {b}")
+            yield Clause(Kind.APART, f"{OVERLAP.name}({a}, {b})", f"{a} apart from {b}")
 
 
 def pin_clauses(seen: KernelSeen) -> Iterator[Clause]:

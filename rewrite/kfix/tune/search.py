@@ -16,6 +16,8 @@ from kfix.tune.seen import may_exceed_32_bits
 from kfix.tune.subsets import Subsets
 
 _COLD_SHARE = 0.01
+_MOST_GROWTH = 2  # past it, a shorter form is taken if it keeps this share of the speed:
+_SPEED_KEPT = 0.5
 
 
 class Search:
@@ -104,7 +106,19 @@ class Search:
         else:
             pinned = self._attempt(key, replace(best.plan, pinned=best.plan.pinned | own))
             best = pinned if pinned.is_same and pinned.beats(best, self._min_gain) else best
+            best = self._shortened(key, best, own)
         return subsets.without_idle(best, [r.name for r in self._candidates.rules if r.may_lose])
+
+    def _shortened(self, key: Key, best: Attempt, own: frozenset[Key]) -> Attempt:
+        limit = _MOST_GROWTH * len(self._candidates.original.original.splitlines())
+        if best.candidate.lines <= limit or not best.candidate.rounds & own:
+            return best
+        plan = replace(best.plan, compact=best.plan.compact | own)
+        if self._build(plan).lines >= best.candidate.lines:
+            return best
+        short = self._attempt(key, plan)
+        is_fast = (short.gain or 0) >= _SPEED_KEPT * (best.gain or 0)
+        return short if short.is_same and short.is_worth(self._min_gain) and is_fast else best
 
     def _is_harmed(self, key: Key, plan: Plan) -> bool:
         attempt = self._attempt(key, plan)

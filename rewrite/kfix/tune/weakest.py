@@ -11,9 +11,9 @@ from kfix.discover.options import Target
 from kfix.engine import Declined, Engine, Focus, Outcome, with_preamble
 from kfix.facts.affine import Affine
 from kfix.facts.entry import entry_state
+from kfix.facts.generated import OVERLAP
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.machine import Wish
-from kfix.facts.overlap import OVERLAP_NAME, OVERLAP_PATH
 from kfix.facts.program import Program
 from kfix.facts.ranges import at_worst_turn
 from kfix.facts.values import Library
@@ -97,11 +97,11 @@ class Chooser:
 
     def _can_test_overlap(self) -> bool:
         context, scope = self._context, self._context.facts.frame.scope
-        if OVERLAP_NAME in context.facts.frame.local_names:
+        if OVERLAP.name in context.facts.frame.local_names:
             return False
-        if not self._program.module.binds(OVERLAP_NAME, scope):
-            self._program.supposed[OVERLAP_NAME] = OVERLAP_PATH
-        return self._program.global_value(OVERLAP_NAME, scope, self._entry) == Library(OVERLAP_PATH)
+        if not self._program.module.binds(OVERLAP.name, scope):
+            self._program.supposed[OVERLAP.name] = OVERLAP.path
+        return self._program.global_value(OVERLAP.name, scope, self._entry) == Library(OVERLAP.path)
 
     def _with_lengths(self, clauses: list[Clause]) -> list[Clause]:
         """Only lengths that the code relates: two that were equal by chance are left free."""
