@@ -8,6 +8,8 @@ from kfix.discover.options import Target
 from kfix.facts import placeholders
 from kfix.facts.values import Array
 from kfix.lowering.buffers import empty_like
+from kfix.lowering.reader import Reader
+from kfix.lowering.terms import ViewTerm
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
 from kfix.syntax.tree import in_place_of, names_in, variant, walk
@@ -27,6 +29,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         return
     if placeholders.is_placeholder(value) or not any(map(placeholders.is_placeholder, walk(value))):
         return
+    if isinstance(Reader(context, statement).read(value, 1), ViewTerm):
+        raise Refusal("it is made by a function that kfix cannot write element by element")
     if (buffer := empty_like(context, facts.state(statement), array)) is None:
         raise Refusal("the shape, dtype or memory order of the result is not known")
     is_free = target and target not in names_in(value, buffer)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kit import assert_left_alone, assert_same, data
+from kit import assert_left_alone, assert_same, data, new_text
 
 
 def test_vector_carried_round_a_loop():
@@ -154,3 +154,17 @@ def test_temporaries_assigned_together_and_converted():
 
     text = assert_same(code, call, rules="fuse-temporary fuse-reduction")
     assert "np.sum" not in text
+
+
+def test_temporary_that_a_library_call_needs_stays():
+    code = """
+        @njit("float64(float64[:, ::1], int64)")
+        def f(b, n):
+            total = 0.0
+            for i in range(n):
+                w = np.ones((2, 2))
+                turned = np.dot(b @ b, w)
+                total += (b @ turned).sum()
+            return total
+    """
+    assert "np.dot(b @ b, w)" in new_text(code, allow=frozenset({"rounding"}))
