@@ -4,6 +4,7 @@ import re
 import textwrap
 from types import SimpleNamespace
 
+import numba
 import pytest
 
 from kfix import api
@@ -216,7 +217,9 @@ def test_parallel_diagnostics(cpu):
     assert marks(threads, "shifted = doubled")["fused"].related == (host.line,)
     assert "parallel" in marks(threads, "for i in")
     assert "serial" in marks(threads, "for k in")
-    assert list(marks(threads, "np.empty(8)")) == ["hoisted"]
+    found = list(marks(threads, "np.empty(8)"))
+    is_old = numba.__version__.startswith("0.60.")  # its loop still allocates
+    assert found == ["allocation"] * is_old + ["hoisted"]
 
 
 def test_passes_are_longest_first_and_name_what_they_compiled(cpu):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 from kfix.facts import dtypes
+from kfix.facts.values import Array
 from kfix.lowering import needs
 from kfix.lowering.accumulate import accumulated, start_of_sum, written_out_sum
 from kfix.lowering.exactness import ensure_exact
@@ -188,9 +189,20 @@ class Reduction:
             return build.call(library("numpy.sqrt"), total)
         if self._name != "mean":
             return total
-        if self._is_never_empty():
-            return ast.BinOp(total, ast.Div(), count())
-        return build.call(library("numpy.divide"), total, count())  # an empty mean is NaN
+        mean = ast.BinOp(total, ast.Div(), count())
+        return mean if self._is_never_empty() else ast.IfExp(count(), mean, self._empty_mean())
+
+    def _empty_mean(self) -> ast.expr:
+        """It is NaN in some versions of Numba and raises in others, so Numba is asked."""
+        for node in (n for view in views_in(*self._terms) for n in walk(view.operand.node)):
+            array = self._reader.value(node)
+            if isinstance(node, ast.Name) and isinstance(array, Array) and array.rank:
+                if array.dtype.within(dtypes.REAL):
+                    nothing = build.subscript(
+                        build.name(node.id), [ast.Slice(None, build.number(0))]
+                    )
+                    return build.call(ast.Attribute(nothing, "mean", ast.Load()))
+        raise Refusal("it may be the mean of no elements")
 
     def _count(self, loops: Loops) -> ast.expr:
         lengths = (loops.length(axis) for axis in range(len(self._shape)))

@@ -19,7 +19,8 @@ MOST_THREADS = 1024
 CONTEXT_BYTES = 8192  # a `ucontext_t` takes 968 on x86-64 and 4560 on AArch64
 STACK_BYTES = 640 * 1024  # a thread may have 512 KiB of local memory; untouched pages cost nothing
 TABLE = f"[{MOST_THREADS} x [{len(Row._fields)} x i64]]"
-CONTEXTS = f"[{MOST_THREADS} x [{CONTEXT_BYTES} x i8]]"
+CONTEXT = f"[{CONTEXT_BYTES} x i8]"
+CONTEXTS = f"[{MOST_THREADS} x {CONTEXT}]"
 
 
 class _ContextHead(ctypes.Structure):
@@ -42,30 +43,30 @@ def runtime() -> str:
     llvm.add_symbol("libc_swapcontext", switch.value)
     fill_row = "".join(
         f"""
-        %{name}_at = getelementptr {TABLE}, ptr @host_table, i64 0, i64 %me, i64 {column}
-        store volatile i64 %{name}, ptr %{name}_at"""
+        %{name}_at = getelementptr {TABLE}, {TABLE}* @host_table, i64 0, i64 %me, i64 {column}
+        store volatile i64 %{name}, i64* %{name}_at"""
         for column, name in enumerate(Row._fields)
     )
     return f"""
         @host_table = global {TABLE} zeroinitializer
-        @host_contexts = global ptr null
-        @host_sweeper = internal global [{CONTEXT_BYTES} x i8] zeroinitializer, align 64
+        @host_contexts = global {CONTEXTS}* null
+        @host_sweeper = internal global {CONTEXT} zeroinitializer, align 64
         @host_current = internal global i64 0
-        declare i32 @libc_swapcontext(ptr, ptr)
+        declare i32 @libc_swapcontext({CONTEXT}*, {CONTEXT}*)
         declare void @host_become(i64)
         declare void @host_call()
 
-        define internal ptr @host_context(i64 %thread) {{
-            %all = load ptr, ptr @host_contexts
-            %one = getelementptr {CONTEXTS}, ptr %all, i64 0, i64 %thread
-            ret ptr %one
+        define internal {CONTEXT}* @host_context(i64 %thread) {{
+            %all = load {CONTEXTS}*, {CONTEXTS}** @host_contexts
+            %one = getelementptr {CONTEXTS}, {CONTEXTS}* %all, i64 0, i64 %thread
+            ret {CONTEXT}* %one
         }}
 
         define i64 @host_meet({", ".join(f"i64 %{name}" for name in Row._fields)}) {{
-            %me = load volatile i64, ptr @host_current{fill_row}
-            %context = call ptr @host_context(i64 %me)
-            call i32 @libc_swapcontext(ptr %context, ptr @host_sweeper)
-            %answer = load volatile i64, ptr %{Row._fields[VALUE]}_at
+            %me = load volatile i64, i64* @host_current{fill_row}
+            %context = call {CONTEXT}* @host_context(i64 %me)
+            call i32 @libc_swapcontext({CONTEXT}* %context, {CONTEXT}* @host_sweeper)
+            %answer = load volatile i64, i64* %{Row._fields[VALUE]}_at
             ret i64 %answer
         }}
 
@@ -83,16 +84,16 @@ def runtime() -> str:
             br label %look
         look:
             %thread = phi i64 [0, %start], [%next, %onwards]
-            %at = getelementptr {TABLE}, ptr @host_table, i64 0, i64 %thread, i64 {MEETING}
-            %meeting = load volatile i64, ptr %at
+            %at = getelementptr {TABLE}, {TABLE}* @host_table, i64 0, i64 %thread, i64 {MEETING}
+            %meeting = load volatile i64, i64* %at
             %ready = icmp eq i64 %meeting, {Meeting.NONE.value}
             br i1 %ready, label %resume, label %onwards
         resume:
-            store volatile i64 %thread, ptr @host_current
+            store volatile i64 %thread, i64* @host_current
             %number = add i64 %first, %thread
             call void @host_become(i64 %number)
-            %context = call ptr @host_context(i64 %thread)
-            call i32 @libc_swapcontext(ptr @host_sweeper, ptr %context)
+            %context = call {CONTEXT}* @host_context(i64 %thread)
+            call i32 @libc_swapcontext({CONTEXT}* @host_sweeper, {CONTEXT}* %context)
             br label %onwards
         onwards:
             %next = add i64 %thread, 1

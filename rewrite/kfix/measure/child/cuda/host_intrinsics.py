@@ -1,4 +1,7 @@
-"""Definitions for a CPU of NVIDIA's intrinsics, inline PTX and maths library, in LLVM IR."""
+"""Definitions for a CPU of NVIDIA's intrinsics, inline PTX and maths library, in LLVM IR.
+
+Pointers are typed, here and in the modules beside it, since older llvmlite has no `ptr`.
+"""
 
 import ctypes
 import ctypes.util
@@ -64,7 +67,8 @@ class Unsupported(CannotReplay):
 
 
 def register(name: str) -> str:
-    return f"getelementptr (i32, ptr @host_registers, i32 {REGISTERS.index(name)})"
+    table, index = f"[{len(REGISTERS)} x i32]", REGISTERS.index(name)
+    return f"getelementptr ({table}, {table}* @host_registers, i32 0, i32 {index})"
 
 
 # One thread runs at a time, so a fence has nothing to do and an atomic needs no lock.
@@ -75,31 +79,31 @@ BODIES = {
     "host.membar.sys": "ret void",
     "host.nanosleep": "ret void",
     "host.lanemask_lt": f"""
-        %lane = load volatile i32, ptr {register("laneid")}
+        %lane = load volatile i32, i32* {register("laneid")}
         %bit = shl i32 1, %lane
         %r = sub i32 %bit, 1
         ret i32 %r""",
     "host.atomic.load.add.f32.p0f32": """
-        %r = atomicrmw fadd ptr %a0, float %a1 monotonic
+        %r = atomicrmw fadd float* %a0, float %a1 monotonic
         ret float %r""",
     "host.atomic.load.add.f64.p0f64": """
-        %r = atomicrmw fadd ptr %a0, double %a1 monotonic
+        %r = atomicrmw fadd double* %a0, double %a1 monotonic
         ret double %r""",
     "host.atomic.load.inc.32.p0i32": """
-        %old = load i32, ptr %a0
+        %old = load i32, i32* %a0
         %below = icmp ult i32 %old, %a1
         %more = add i32 %old, 1
         %new = select i1 %below, i32 %more, i32 0
-        store i32 %new, ptr %a0
+        store i32 %new, i32* %a0
         ret i32 %old""",
     "host.atomic.load.dec.32.p0i32": """
-        %old = load i32, ptr %a0
+        %old = load i32, i32* %a0
         %less = sub i32 %old, 1
         %below = icmp ult i32 %less, %a1
         %new = select i1 %below, i32 %less, i32 %a1
-        store i32 %new, ptr %a0
+        store i32 %new, i32* %a0
         ret i32 %old""",
-    "vprintf": "%r = atomicrmw add ptr @host_prints, i64 1 monotonic\nret i32 0",
+    "vprintf": "%r = atomicrmw add i64* @host_prints, i64 1 monotonic\nret i32 0",
     "__nv_fast_fdividef": "%r = fdiv float %a0, %a1\nret float %r",
     "__nv_rsqrtf": """
         %root = call float @llvm.sqrt.f32(float %a0)
@@ -110,7 +114,7 @@ BODIES = {
         %r = fdiv double 1.0, %root
         ret double %r""",
     **{
-        f"host.read.ptx.sreg.{name}": f"%r = load volatile i32, ptr {register(name)}\nret i32 %r"
+        f"host.read.ptx.sreg.{name}": f"%r = load volatile i32, i32* {register(name)}\nret i32 %r"
         for name in REGISTERS
     },
 }

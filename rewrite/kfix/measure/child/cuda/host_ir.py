@@ -24,7 +24,9 @@ from .host_intrinsics import (
 from .internals import Lowered
 
 SHARED_BYTES = 2**18  # more dynamic shared memory than any card has
-DYNAMIC_ARRAY = re.compile(r'^(@"[^"]+") = external addrspace\(3\) .*$', re.MULTILINE)
+DYNAMIC_ARRAY = re.compile(
+    r'^(@"[^"]+") = external addrspace\(3\) global (\[.*\]).*$', re.MULTILINE
+)
 SHARED = f"addrspace(3) global [{SHARED_BYTES} x i8]"
 STATE = f"""
     @host_registers = global [{len(REGISTERS)} x i32] zeroinitializer
@@ -63,6 +65,18 @@ def host_module(lowered: Lowered) -> tuple[Any, bool]:
     return module, waits
 
 
+def optimise(module: Any, machine: Any) -> None:
+    """As Numba leaves it, it is 10x slower."""
+    if hasattr(llvm, "create_pass_builder"):
+        passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(1))
+        passes.getModulePassManager().run(module, passes)
+    else:  # llvmlite 0.43
+        builder, manager = llvm.create_pass_manager_builder(), llvm.create_module_pass_manager()
+        builder.opt_level, builder.inlining_threshold = 1, 225
+        builder.populate(manager)
+        manager.run(module)
+
+
 def _feature_of(external: str) -> str:
     if external.startswith("cudaCG"):
         return "cooperative groups"
@@ -73,10 +87,11 @@ def _feature_of(external: str) -> str:
 
 def _with_one_dynamic_array(text: str) -> str:
     """Every dynamic shared array starts at the same address."""
-    names = DYNAMIC_ARRAY.findall(text)
+    arrays = DYNAMIC_ARRAY.findall(text)
     text = DYNAMIC_ARRAY.sub("", text)
-    for name in names:
-        text = text.replace(name, "@host_shared")
+    for name, kind in arrays:
+        whole = f"[{SHARED_BYTES} x i8] addrspace(3)* @host_shared"
+        text = text.replace(name, f"bitcast ({whole} to {kind} addrspace(3)*)")
     return f"{text}\n@host_shared = external {SHARED}"
 
 
@@ -84,16 +99,19 @@ def _entry_points(entry: str, parameters: list[str]) -> str:
     """Threads go by their number in the grid. From Python the loop would be 100x slower."""
 
     def each_parameter(line: str, separator: str = "\n") -> str:
-        return separator.join(line.format(kind=kind, n=n) for n, kind in enumerate(parameters))
+        return separator.join(
+            line.format(kind=kind, pointer=kind if kind == "ptr" else f"{kind}*", n=n)
+            for n, kind in enumerate(parameters)
+        )
 
     arguments = each_parameter("{kind} %a{n}", ", ")
     set_indices = "".join(
         f"""
-        %narrow{k} = load volatile i32, ptr {register(REGISTERS[k + 6])}
+        %narrow{k} = load volatile i32, i32* {register(REGISTERS[k + 6])}
         %extent{k} = zext i32 %narrow{k} to i64
         %wide{k} = urem i64 %rest{k}, %extent{k}
         %index{k} = trunc i64 %wide{k} to i32
-        store volatile i32 %index{k}, ptr {register(REGISTERS[k])}
+        store volatile i32 %index{k}, i32* {register(REGISTERS[k])}
         %rest{k + 1} = udiv i64 %rest{k}, %extent{k}"""
         for k in range(6)
     )
@@ -102,7 +120,7 @@ def _entry_points(entry: str, parameters: list[str]) -> str:
         declare i32 @"{entry}"({", ".join(parameters)})
 
         define void @host_bind({arguments}) {{
-            {each_parameter("store {kind} %a{n}, ptr @host_argument{n}")}
+            {each_parameter("store {kind} %a{n}, {pointer} @host_argument{n}")}
             ret void
         }}
 
@@ -112,12 +130,12 @@ def _entry_points(entry: str, parameters: list[str]) -> str:
             %within = urem i64 %rest0, %block
             %low = trunc i64 %within to i32
             %lane = and i32 %low, 31
-            store volatile i32 %lane, ptr {register("laneid")}
+            store volatile i32 %lane, i32* {register("laneid")}
             ret void
         }}
 
         define void @host_call() {{
-            {each_parameter("%a{n} = load {kind}, ptr @host_argument{n}")}
+            {each_parameter("%a{n} = load {kind}, {pointer} @host_argument{n}")}
             %status = call i32 @"{entry}"({arguments})
             ret void
         }}

@@ -17,7 +17,7 @@ from ..program import CannotReplay
 from . import internals
 from .fibers import MOST_THREADS, Fibers
 from .host_intrinsics import REGISTERS, Unsupported
-from .host_ir import SHARED_BYTES, host_module
+from .host_ir import SHARED_BYTES, host_module, optimise
 from .internals import Dimensions
 
 BATCH_SECONDS = 0.05
@@ -51,8 +51,7 @@ class HostKernel:
         llvm.initialize_native_asmprinter()
         machine = llvm.Target.from_triple(module.triple).create_target_machine(opt=1, jit=True)
         module.data_layout = str(machine.target_data)
-        passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(1))
-        passes.getModulePassManager().run(module, passes)  # as Numba leaves it, it is 10x slower
+        optimise(module, machine)
         self._engine = llvm.create_mcjit_compiler(module, machine)
         self._engine.finalize_object()
         self._address_of: Callable[[str], int] = self._engine.get_global_value_address
