@@ -110,6 +110,8 @@ class DerivedCheck:
                         values = old.outputs[name], new.outputs[name], usual[name]
                         new.outputs[name] = without_residue(*values, self.tolerance)
                 check = judge(old, new, set(), tolerance)
+                if check.verdict == "differs" and not self._is_repeated(old, derivation):
+                    continue
             if check.verdict == "differs":
                 return Check("differs", f"on the derived input {label}: {check.reason}")
             agreed += check.verdict == "same"
@@ -131,6 +133,11 @@ class DerivedCheck:
             if unsteady_outputs(first, self._run_original(repeat, FILLERS[1]), tolerance):
                 return None
         return first
+
+    def _is_repeated(self, old: Outcome, derivation: Derivation) -> bool:
+        """A filler can miss a block, so two runs of the original may have agreed by luck."""
+        runs = (self._run_original(derivation, filler) for filler in FILLERS * 2)
+        return not any(unsteady_outputs(old, run, self.tolerance) for run in runs)
 
     def _run_original(self, derivation: Derivation, filler: int) -> Outcome:
         stages = self.original.stages
