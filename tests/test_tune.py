@@ -66,6 +66,19 @@ def test_preconditions_are_only_those_that_a_change_needs():
         kernel(np.ones((2, 5)), np.zeros(1), None)
 
 
+def test_no_precondition_for_an_allocation_that_stays():
+    code = """
+        @njit
+        def f(x, y):
+            for i in range(1, x.shape[0]):
+                x[i] = x[i - 1] * 2.0
+            return y[1:].copy()
+    """
+    _, text = tuned(code, seen("x y", (data(9, 5), data(5))))
+    assert "x.ndim != 2" in text
+    assert "y.ndim" not in text
+
+
 def test_length_is_pinned_only_if_that_pays():
     observed = seen("points centre spare", (data(9, 3), data(3), 1))
     _, text = tuned(DISTANCES, observed, lambda text: 9.0 if "!= 3" in text else 3.0)

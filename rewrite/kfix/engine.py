@@ -115,7 +115,7 @@ class Engine:
                 before = {key: earlier for key, earlier in before.items() if key in kept}
                 owed = {key: cost for key, cost in owed.items() if key in kept}
             else:
-                outcome.allocations = _allocations(facts)
+                outcome.allocations = allocations_in(facts)
                 return outcome
         raise AssertionError("the rules did not settle")
 
@@ -134,7 +134,7 @@ class Engine:
                 return None
             _apply(facts, step)
             outcome.steps.append(step)
-        outcome.allocations = _allocations(
+        outcome.allocations = allocations_in(
             KernelFacts(self.program, kernel, outcome.function, lessons)
         )
         return None if any(map(is_placeholder, walk(outcome.function))) else outcome
@@ -211,7 +211,7 @@ def _is_enabling(change: Change) -> bool:
     return bool(change.brought_in) or any(is_placeholder(n) and not tags(n) for n in nodes)
 
 
-def _allocations(facts: KernelFacts) -> int:
+def allocations_in(facts: KernelFacts) -> int:
     return sum(facts.effects(statement).allocations for statement in facts.function.body)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
-from kfix.engine import Declined, Engine, Focus, Outcome, with_preamble
+from kfix.engine import Declined, Engine, Focus, Outcome, allocations_in, with_preamble
 from kfix.facts.affine import Affine
 from kfix.facts.entry import entry_state
 from kfix.facts.generated import OVERLAP
@@ -89,6 +89,12 @@ class Chooser:
                 [c for c in clauses if c in fewer]
             )  # only the first is surely typed
             outcome = self._engine.repeat(self._kernel, start, best, self._focus)
+            if outcome and outcome.allocations != best.allocations:
+                # With fewer facts, allocations that no change touched go unseen; so count with all.
+                informed = with_preamble(outcome.function, preamble_for(self._kernel, clauses))
+                outcome.allocations = allocations_in(
+                    KernelFacts(self._program, self._kernel, informed)
+                )
             return outcome is not None and _quality(outcome) == _quality(best)
 
         # The narrowest go first, so that a weaker one is still there to stand in.
