@@ -15,7 +15,7 @@ from kfix.facts.calls import local_names
 from kfix.facts.program import Program
 from kfix.hints import hints
 from kfix.results import FileResult, Finding, KernelSummary, Kind
-from kfix.rule import Advice, Rule
+from kfix.rule import Advice, Refusal, Rule
 from kfix.settings import Settings
 from kfix.source.text import Splice
 from kfix.syntax.imports import import_splices
@@ -48,6 +48,7 @@ class Rewriter:
         self._steps: dict[Kernel, list[Step]] = defaultdict(list)
         self._outcomes: dict[Kernel, Outcome] = {}
         self._left_alone: dict[Kernel, tuple[Kind, str]] = {}
+        self._habits_told: set[str] = set()
 
     def result(self) -> FileResult:
         for kernel in self._kernels.found:
@@ -177,6 +178,8 @@ class Rewriter:
             }
             for declined in outcome.declined:
                 is_advice = isinstance(declined.refusal, Advice)
+                if self._is_told_already(declined.refusal):
+                    continue
                 if is_advice or declined.place not in answered:
                     found.append(
                         self._finding(
@@ -193,6 +196,13 @@ class Rewriter:
                 self._finding(kernel.node, kind, KERNEL, f"`{name}` is left alone: {reason}", name)
             )
         return found
+
+    def _is_told_already(self, refusal: Refusal) -> bool:
+        if not isinstance(refusal, Advice) or refusal.habit is None:
+            return False
+        is_told = refusal.habit in self._habits_told
+        self._habits_told.add(refusal.habit)
+        return is_told
 
     def _finding(
         self,

@@ -47,7 +47,14 @@ class Refusal(Exception):
 
 
 class Advice(Refusal):
-    """A refusal that is shown as a hint, in its own words: the user can act on it."""
+    """A refusal that is shown as a hint, in its own words: the user can act on it.
+
+    Of the advice on one `habit`, which runs through a whole file, only the first is shown.
+    """
+
+    def __init__(self, reason: str, habit: str | None = None) -> None:
+        super().__init__(reason)
+        self.habit = habit
 
 
 @dataclass(frozen=True)

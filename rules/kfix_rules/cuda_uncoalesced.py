@@ -22,16 +22,23 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Advice]:
     if facts.statement_of(node) is not statement:
         return  # one hint serves the kernel
     array = ast.unparse(node.value)
+    has_rows = isinstance(node.slice, ast.Tuple) or steps.get("y") is Step.SMALL
     problem = (
-        f"neighbouring threads are a row apart in `{array}`, so their accesses do not coalesce"
+        f"neighbouring threads are {'a row' if has_rows else 'far'} apart in `{array}`, "
+        "so their accesses do not coalesce"
     )
-    if steps.get("y") is not Step.SMALL:
-        cure = "store it transposed, or let the threads of a block share a row"
+    if not has_rows:
+        yield Advice(f"{problem}; let them take neighbouring elements, as a grid-stride loop does")
+    elif steps.get("y") is not Step.SMALL:
+        yield Advice(f"{problem}; store it transposed, or let the threads of a block share a row")
     elif any(s.get("x") is Step.SMALL and s.get("y") is Step.LARGE for _, s in accesses):
-        cure = "transpose through a tile of shared memory"
-    else:
-        cure = "let the grid's x axis walk the last axis, and its y axis the first"
-    yield Advice(f"{problem}; {cure}")
+        yield Advice(f"{problem}; transpose through a tile of shared memory")
+    else:  # with blocks of (1, n), which only the launch shows, a warp walks y and all is well
+        yield Advice(
+            f"unless blocks are 1 wide in x, {problem}; here and in kernels like it, "
+            "let the grid's x axis walk the last axis, and its y axis the first",
+            habit="order of the grid's axes",
+        )
 
 
 def _is_strided(steps: Steps) -> bool:
@@ -71,7 +78,8 @@ RULE = Rule(
     safety="""
         It changes nothing: the cure changes the launch or the array's layout, which are the
         caller's. It takes arrays to be in C order unless a signature says otherwise, and gives one
-        hint for a kernel.
+        hint for a kernel. Where the grid's y axis walks the last axis, blocks that are 1 wide in x
+        coalesce already; kfix does not see the launch, so it says that once for a file.
     """,
     before="""
         @cuda.jit

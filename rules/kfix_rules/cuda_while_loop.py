@@ -9,8 +9,11 @@ from kfix.facts.counters import change_of_type, indexes_memory
 from kfix.lowering.size_check import SizeCheck, size_check
 from kfix.lowering.while_loop import WhileLoop
 from kfix.rule import Change, Refusal, Rule
+from kfix.syntax.exits import exits_in
+from kfix.syntax.tree import walk_statements
 
 _UNROLLED_ANYWAY = 8
+_MOST_INDENTED = 24
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
@@ -36,11 +39,20 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     check = size_check(context, statement, turns) if context.settings.index_bits == 32 else None
     if check is None and turns.step.constant and not indexes_memory(facts, statement):
         raise Refusal(f"`{variable.id}` indexes nothing, so an int64 counter would save nothing")
+    if _after_continue(statement) > _MOST_INDENTED:
+        raise Refusal("an `if` in place of its `continue` would indent too much code")
     loop = WhileLoop(context, statement, turns, narrow=check is not None)
     message = f"count `{variable.id}` in {'a uint32' if check else 'an int64'} `while` loop"
     check = check or SizeCheck()
     edits = {statement: loop.statements(), **check.edits}
     yield Change(message, edits, check.preamble, precondition=check.precondition)
+
+
+def _after_continue(loop: ast.For) -> int:
+    """How many statements come after the first."""
+    statements = list(walk_statements(loop.body))
+    first = next(exits_in(loop.body, ast.Continue), None)
+    return len(statements) - statements.index(first) - 1 if first else 0
 
 
 RULE = Rule(
@@ -59,7 +71,7 @@ RULE = Rule(
         top, which prints and returns if stop + step exceeds 2**32; `--index-bits 64` avoids it.
         Other loops get an int64 counter. The body sees an int64 wherever the type could matter,
         and the variable keeps its value after the loop. Constant ranges of at most 8 turns are
-        left alone.
+        left alone, and so are loops with more than 24 statements after a `continue`.
     """,
     before="""
         @cuda.jit

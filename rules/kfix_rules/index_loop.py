@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.affine import Affine
+from kfix.facts.invariants import calls_out
 from kfix.facts.loop_body import LoopBody, is_innermost
 from kfix.facts.values import Array, Unknown
 from kfix.lowering import needs
@@ -27,11 +28,13 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     body, pool = LoopBody(facts, statement), context.names()
     if body.leaves_by(ast.Break, ast.Return) or not body.is_transparent:
         return  # it would not vectorise anyway
+    if calls_out(body) and not context.settings.is_measured:
+        return  # the call costs more than the iterator, so it is not worth a hint
     targets = [node.id for node in walk(statement.target) if isinstance(node, ast.Name)]
     if len(set(targets)) < len(targets) or set(targets) & body.read_afterwards:
         raise Refusal("one of its variables is repeated, or is read after the loop")
     is_usable = counts and not counts[0][1] and counts[0][0].id not in body.reassigned
-    counter = counts.pop(0)[0].id if is_usable else context.counter(pool, statement, "ijklm")
+    counter = counts.pop(0)[0].id if is_usable else context.counter(pool, statement, "ijkm")
     setup: list[ast.stmt] = []
     fetches = [build.assign(count.id, _counted(counter, start)) for count, start in counts]
     lengths: dict[Affine, ast.expr] = {}

@@ -8,6 +8,7 @@ from kfix.discover.options import Target
 from kfix.facts import dtypes
 from kfix.facts.affine import ZERO, Affine, Symbol
 from kfix.facts.edges import indexed_extent
+from kfix.facts.invariants import calls_out
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.loop_body import LoopBody, long_inner_loop
 from kfix.facts.spell import Speller
@@ -28,9 +29,10 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         return
     if body.effects.array_steps or not any(_is_last_index(facts, node) for node in indices):
         return  # it would not vectorise
-    has_offset = any(not isinstance(node, ast.Name) for node in indices)
-    if not body.is_transparent or not (has_offset or context.settings.is_measured):
-        return  # a loop from a run-time start is too common, and gains too seldom, for a hint
+    if not body.is_transparent or not (
+        context.settings.is_measured or _is_promising(body, indices)
+    ):
+        return
     refuse_under_boundscheck(context)
     tests: dict[Affine, ast.expr] = {}
     is_fallback = is_fallback_copy(facts, body.loop, "numpy.uint64")
@@ -80,6 +82,15 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         f"drop the sign of the index `{first}`{more}",
         {statement: [fast]},
     )
+
+
+def _is_promising(body: LoopBody, indices: dict[ast.AST, Affine]) -> bool:
+    """Enough for a hint. A bare counter from a run-time start is common, and seldom gains."""
+    walks_elements = any(
+        not isinstance(node, ast.Name) and abs(index.coefficient(body.counter)) == 1
+        for node, index in indices.items()
+    )
+    return walks_elements and not calls_out(body)
 
 
 def _tested_indices(body: LoopBody) -> dict[ast.AST, Affine]:

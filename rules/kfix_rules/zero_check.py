@@ -8,7 +8,7 @@ from kfix.discover.options import Target
 from kfix.facts import dtypes
 from kfix.facts.arithmetic import is_nonzero
 from kfix.facts.hazards import Division, operands_of, writes_own_arrays_only
-from kfix.facts.invariants import expensive_calls
+from kfix.facts.invariants import calls_out
 from kfix.facts.loop_body import LoopBody, long_inner_loop
 from kfix.facts.order import certain_expressions
 from kfix.facts.values import Scalar
@@ -75,7 +75,7 @@ def _could_vectorise(context: Context, body: LoopBody) -> bool:
     is_ordered = any(not (isinstance(v, Scalar) and v.dtype.within(dtypes.WHOLE)) for v in values)
     if is_ordered and not context.facts.kernel.options.may_be_on("fastmath"):
         return False
-    return set(expensive_calls(body.facts, body.loop)) <= {"sqrt"}
+    return not calls_out(body)
 
 
 def _divides_alike(body: LoopBody, node: Division) -> bool:

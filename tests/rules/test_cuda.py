@@ -68,6 +68,12 @@ def test_continue_is_restructured_without_flipping_a_float_comparison():
     assert "pass  # too large" in text
 
 
+@pytest.mark.parametrize(("statements", "is_changed"), [(24, True), (25, False)])
+def test_continue_does_not_indent_a_long_body(statements, is_changed):
+    body = "\n            ".join(["if j == t: continue", *[READ] * statements])
+    assert rewrite(LOOP.format("x.shape[0]", body, "pass")).changed == is_changed
+
+
 def test_size_check_refuses_loudly():
     kernel = load(rewrite(LOOP.format("x.shape[0]", READ, "pass")).rewritten)["f"]
     huge = np.lib.stride_tricks.as_strided(np.ones(1), (2**32,), (0,))

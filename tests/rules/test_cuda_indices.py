@@ -139,6 +139,7 @@ def test_membership_keeps_a_single_evaluation():
         ("", "a[x * n + y] = 0", "x axis walk the last"),
         ("", "a[y, x] = b[x, y]", "shared memory"),
         ("", "for k in range(a.shape[1]): a[x, k] = 0", "store it transposed"),
+        ("", "for k in range(x * n, x * n + n): a[k] = 0", "grid-stride"),
         ("", "a[y, x] = b[y, x + 1]", None),
         ("", "a[y * n + x] = b[2 * x]", None),
         ("", "for k in range(3): a[x, k] = b[x, 0]", None),
@@ -150,3 +151,9 @@ def test_uncoalesced(signature, body, cure):
     result = rewrite(f"@cuda.jit{signature}\ndef f(a, b, n):\n    x, y = cuda.grid(2)\n    {body}")
     hints = [hint for hint in messages(result, "hint") if hint.startswith("cuda-uncoalesced")]
     assert [cure in hint for hint in hints] == [True] * bool(cure)
+
+
+def test_order_of_the_grids_axes_is_hinted_once_a_file_and_allows_for_narrow_blocks():
+    kernel = "@cuda.jit\ndef {}(a):\n    x, y = cuda.grid(2)\n    a[x, y] = 0\n"
+    (hint,) = messages(rewrite(kernel.format("f") + kernel.format("g")), "hint")
+    assert "unless blocks are 1 wide in x" in hint

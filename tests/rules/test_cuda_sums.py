@@ -37,6 +37,12 @@ def test_register(before, bounds, body, expected):
     assert expected in assert_same_tuned_launch(code, arguments(np.float32))
 
 
+def test_no_hint_for_a_register_that_tune_would_refuse_too():
+    code = "@cuda.jit\ndef f(z):\n    i = cuda.grid(1)\n    while z[i] >= 1:\n        z[i] -= 1"
+    assert not messages(rewrite(code), "hint")
+    assert "header reads" in " ".join(messages(rewrite(code), "refusal"))
+
+
 def test_register_spans_a_nest_and_refuses_overlap_loudly():
     code = """
         @cuda.jit

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kit import assert_left_alone, assert_same, data, new_text
+from kit import assert_left_alone, assert_same, data, messages, new_text, rewrite
 
 
 def only(rules):
@@ -276,3 +276,17 @@ def test_declared_layout_that_shows_is_kept(line):
 def test_layout_that_a_caller_would_get_back_is_kept():
     code = SIGNED.format('"(f8[:, :],)"', "if x[i, 0]: return x")
     assert_left_alone(code, "layout", **only("contiguous-signature"))
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_hinted"),
+    [
+        (["for i in range(n):", "    out[i + k] = np.sqrt(x[i])"], True),
+        (["for i in range(n):", "    out[i + k] = x[i] ** y[0]"], False),
+        (["for i in range(n):", "    out[i] = x[i * len(y) // n]"], False),
+        (["for v in x:", "    out[k] = v; k += 1"], True),
+        (["for v in x:", "    out[k] = np.exp(v); k += 1"], False),
+    ],
+)
+def test_no_hint_for_a_loop_that_would_not_vectorise_anyway(lines, is_hinted):
+    assert bool(messages(rewrite(kernel(*lines)), "hint")) == is_hinted

@@ -285,3 +285,17 @@ def test_what_may_be_scalar_code_gets_no_hint():
     )
     assert not result.findings
     assert not messages(result, "hint")
+
+
+def test_ellipsis_is_named_as_the_obstacle():
+    assert_left_alone("@njit\ndef f(x, y):\n    x[..., 1:] = y", "an ellipsis")
+
+
+def test_no_counter_is_called_l_which_linters_reject():
+    code = """
+        @njit("void(f8[:, :], i8, i8, i8)")
+        def f(x, i, j, k):
+            x[i] = x[j + k] * 2.0 + x[i]
+            x[0] = x[1] * 2.0
+    """
+    assert b"for m in range" in rewrite(code).rewritten

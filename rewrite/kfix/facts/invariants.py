@@ -37,6 +37,11 @@ def expensive_calls(facts: KernelFacts, node: ast.AST) -> Iterator[str]:
                     yield "pow"
 
 
+def calls_out(body: LoopBody) -> bool:
+    """Whether a call keeps the loop from vectorising; `sqrt` is an instruction."""
+    return not set(expensive_calls(body.facts, body.loop)) <= {"sqrt"}
+
+
 def is_moved_by_llvm(body: LoopBody, node: ast.expr) -> bool:
     """It does not move what it cannot see into, nor a load past a store."""
     effects = body.facts.effects(node)

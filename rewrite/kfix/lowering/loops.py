@@ -14,7 +14,7 @@ from kfix.syntax import build
 from kfix.syntax.names import NamePool, describe
 from kfix.syntax.tree import bound_names, names_in, substitute, variant, walk
 
-_COUNTERS = {1: "kjilm", 2: "ijklm"}
+_COUNTERS = {1: "kjim", 2: "ijkm"}
 
 
 class Loops:

@@ -78,7 +78,7 @@ def outer_counter(context: Context, pool: NamePool, loop: ast.For) -> str:
     """A variable for a new loop around the body of `loop`, which may have loops of its own."""
     for name in bound_names(loop):
         pool.reserve(name)
-    return context.counter(pool, loop, "ijklm")
+    return context.counter(pool, loop, "ijkm")
 
 
 def has_steady_bounds(body: LoopBody, within: LoopBody) -> bool:

@@ -80,6 +80,8 @@ class Reader:
             return value
         if isinstance(node, ast.Subscript) and not self.facts.selection(node):
             for item in index_items(node):
+                if isinstance(item, ast.Constant) and item.value is Ellipsis:
+                    raise Refusal("kfix does not follow an ellipsis in a subscript")
                 if not isinstance(item, ast.Slice) and not isinstance(
                     self.value(item), (Scalar, Array)
                 ):

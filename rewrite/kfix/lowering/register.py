@@ -130,13 +130,13 @@ class Register:
         parts = list(parts_of(facts, loop))
         if any(effects.ordered for _, effects in parts):
             raise Refusal("the loop has a barrier, an atomic or a call that kfix cannot follow")
+        if any(use in self._uses for use in walk(parts[0][0])):
+            raise Refusal(f"the loop's header reads {text}")
         selections = [facts.selection(use) for use in self._uses]
         views = [selection.view for selection in selections if selection]
         if len(views) < len(selections) or not isinstance(facts.value(self._element), Scalar):
             raise NotObserved(f"{text} is not known to be one number")
         own, state = {view.memory for view in views}, facts.state(loop)
-        if any(use in self._uses for use in walk(parts[0][0])):
-            raise Refusal(f"the loop's header reads {text}")
         touched = {m for _, effects in parts for m in effects.reads | effects.writes} - own
         for node in walk(loop):  # the same element in other words, or in a device function
             if isinstance(node, (ast.Subscript, ast.Call)) and node not in self._uses:
