@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 DEMO := build/demo
 
-.PHONY: demo test lint docs fuzz bench gpu-check
+.PHONY: demo test lint docs fuzz trial bench gpu-check
 
 demo: $(VENV)/.demo
 	@rm -rf $(DEMO) && mkdir -p $(DEMO)
@@ -31,6 +31,10 @@ docs: $(VENV)/.dev
 # Takes about half an hour on two cores.
 fuzz: $(VENV)/.dev
 	$(BIN)/python fuzz/run.py --kernels 5000 --seed 1 --jobs 2
+
+# Rewrites six real packages and runs tests of three. Takes about 20 minutes on one core.
+trial: $(VENV)/.dev
+	$(BIN)/python trial/run_trial.py
 
 # Takes about an hour on an idle machine. Pythran needs a C++ compiler.
 bench: $(VENV)/.dev
