@@ -194,14 +194,12 @@ class Reduction:
 
     def _empty_mean(self) -> ast.expr:
         """It is NaN in some versions of Numba and raises in others, so Numba is asked."""
-        for node in (n for view in views_in(*self._terms) for n in walk(view.operand.node)):
-            array = self._reader.value(node)
-            if isinstance(node, ast.Name) and isinstance(array, Array) and array.rank:
-                if array.dtype.within(dtypes.REAL):
-                    nothing = build.subscript(
-                        build.name(node.id), [ast.Slice(None, build.number(0))]
-                    )
-                    return build.call(ast.Attribute(nothing, "mean", ast.Load()))
+        nodes = (node for view in views_in(*self._terms) for node in walk(view.operand.node))
+        for name in (node for node in nodes if isinstance(node, ast.Name)):
+            array = self._reader.value(name)
+            if isinstance(array, Array) and array.rank and array.dtype.within(dtypes.REAL):
+                nothing = build.subscript(build.name(name.id), [ast.Slice(None, build.number(0))])
+                return build.call(ast.Attribute(nothing, "mean", ast.Load()))
         raise Refusal("it may be the mean of no elements")
 
     def _count(self, loops: Loops) -> ast.expr:
