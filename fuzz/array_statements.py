@@ -1,6 +1,6 @@
 """Statements on whole arrays, rows and short temporaries."""
 
-from draft import REAL, WHOLE, Draft, Variable, kind_of, numpy_type, suite
+from draft import COMPLEX, REAL, WHOLE, Draft, Variable, kind_of, numpy_type, suite
 from expressions import array_expression, combine, condition, constant, mask, reduction, scalar
 from kfix.facts.generated import MATMUL
 from statements import (
@@ -74,6 +74,7 @@ def store_onto_itself(draft: Draft) -> list[str]:
 
     value = combine(draft, kind, draft.pick(0, 1, 1), part, other)
     sign = draft.pick("=", update_sign(draft))
+    sign = "%=" if kind < COMPLEX and not draft.is_smooth and draft.chance(0.15) else sign
     return [f"{target_view(draft, array, axis, is_trimmed)} {sign} {value}"]
 
 

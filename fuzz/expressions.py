@@ -48,7 +48,13 @@ def array_expression(
     draft: Draft, kind: int, axes: str, depth: int = 1, is_trimmed: bool = False
 ) -> str:
     def leaf(leaf_kind: int) -> str:
-        return view(draft, draft.array(leaf_kind, axes), axes, is_trimmed)
+        array = draft.array(leaf_kind, axes)
+        if not draft.is_smooth and draft.chance(0.1):
+            if is_trimmed:
+                return f"np.diff({view(draft, array, axes)})"
+            if len(axes) == 1:
+                return f"np.roll({view(draft, array, axes)}, {draft.pick(1, -1, 2, -11)})"
+        return view(draft, array, axes, is_trimmed)
 
     def second(leaf_kind: int) -> str:
         if draft.chance(0.3):
@@ -91,6 +97,9 @@ def _unary(draft: Draft, kind: int, a: str, is_array: bool) -> str:
     options = [f"({a} ** 2)"]
     if not draft.is_smooth:
         options += [f"(-{a})", f"np.abs({a})" if is_array else f"abs({a})"]
+    if is_array and kind < COMPLEX and not draft.is_smooth:
+        bounds = f"{constant(draft, kind)}, {draft.pick(constant, scalar_leaf)(draft, kind)}"
+        options += [f"np.clip({a}, {bounds})", f"np.round({a})"]
     if kind == REAL:
         options += [f"{library}.sqrt({a})"]
         if not draft.is_smooth:
@@ -103,9 +112,10 @@ def _unary(draft: Draft, kind: int, a: str, is_array: bool) -> str:
 def _choice(draft: Draft, a: str, b: str, is_array: bool) -> str:
     test = f"{a} {draft.pick(*COMPARISONS)} {b}"
     if is_array:
-        return draft.pick(
-            f"np.maximum({a}, {b})", f"np.minimum({a}, {b})", f"np.where({test}, {a}, {b})"
-        )
+        other = draft.pick("fmin", "fmax", "add", "subtract", "multiply", "mod", "fmod")
+        both = f"np.logical_{draft.pick('and', 'or', 'xor')}({test}, {a})"
+        ufuncs = (f"np.{name}({a}, {b})" for name in ("maximum", "minimum", other))
+        return draft.pick(*ufuncs, f"np.where({draft.pick(test, test, both)}, {a}, {b})")
     return draft.pick(f"max({a}, {b})", f"min({a}, {b})", f"({a} if {test} else {b})", f"({test})")
 
 

@@ -6,9 +6,12 @@ from collections.abc import Iterator
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts import placeholders
+from kfix.facts.array_functions import FUNCTIONS
+from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.values import Array
 from kfix.lowering.buffers import empty_like
 from kfix.lowering.reader import Reader
+from kfix.lowering.rearranged import called
 from kfix.lowering.terms import ViewTerm
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
@@ -27,7 +30,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     array = facts.value(value)
     if not isinstance(array, Array) or facts.is_spread_over_threads(statement):
         return
-    if placeholders.is_placeholder(value) or not any(map(placeholders.is_placeholder, walk(value))):
+    if placeholders.is_placeholder(value) or not _has_temporary(facts, value):
         return
     if isinstance(Reader(context, statement).read(value, 1), ViewTerm):
         raise Refusal("it is made by a function that kfix cannot write element by element")
@@ -40,6 +43,15 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     last = [] if is_free else [variant(statement, value=build.name(name), origin=None)]
     yield Change(
         f"fill `{name}` in one loop", {statement: [build.assign(name, buffer), fill, *last]}
+    )
+
+
+def _has_temporary(facts: KernelFacts, value: ast.expr) -> bool:
+    """Numba fuses operators by itself, but not across a name or one of these functions."""
+    calls = (n for n in walk(value) if isinstance(n, ast.Call) and n is not value)
+    return any(map(placeholders.is_placeholder, walk(value))) or any(
+        called(facts, call)[0] in FUNCTIONS and isinstance(facts.value(call), Array)
+        for call in calls
     )
 
 

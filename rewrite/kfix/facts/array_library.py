@@ -38,11 +38,11 @@ _READ_ONLY = {
     **dict.fromkeys(("argsort", "sort", "cumsum", "cumprod", "nonzero", "unique", "median"), 1),
     **dict.fromkeys(("ravel", "flatten", "transpose", "asarray", "ascontiguousarray", "trace"), 1),
     **dict.fromkeys(("real", "imag", "hstack", "vstack", "diag", "item"), 1),
-    **dict.fromkeys(("outer", "power", "concatenate", "append", "roll", "searchsorted"), 2),
-    **dict.fromkeys(("where", "clip", "arange", "linspace", "interp"), 3),
+    **dict.fromkeys(("outer", "power", "concatenate", "append", "searchsorted"), 2),
+    **dict.fromkeys(("where", "arange", "linspace", "interp"), 3),
     "reshape": 9,
 }
-METHODS = frozenset({*REDUCTIONS, "copy", "astype", "dot", *_READ_ONLY} - {"sort"})
+METHODS = frozenset({*REDUCTIONS, "copy", "astype", "dot", "clip", *_READ_ONLY} - {"sort"})
 
 
 def dtype_named(value: Value | None, default: DType) -> DType | None:

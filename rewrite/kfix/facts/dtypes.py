@@ -31,24 +31,30 @@ LOOP_ORDER = (
 COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
 BITWISE = frozenset({"&", "|", "^"})
 SHIFTS = frozenset({"<<", ">>"})
+LOGICAL = frozenset({"logical_and", "logical_or", "logical_xor", "logical_not"})
+REMAINDERS = frozenset({"mod", "remainder", "fmod"})
 
 _FLOATING = "sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh rint"
 _INVERSES = "arcsin arccos arctan arcsinh arccosh arctanh"
 _LOOPS: dict[str, frozenset[str]] = {
-    **dict.fromkeys(("+", "*", "minimum", "maximum", "abs", "absolute"), ALL),
+    **dict.fromkeys(("+", "*", "add", "multiply", "abs", "absolute"), ALL),
+    **dict.fromkeys(("minimum", "maximum", "fmin", "fmax", *LOGICAL), ALL),
     **dict.fromkeys(("-", "**", "negative", "positive", "square", "sign"), ALL - {"bool"}),
-    **dict.fromkeys(("conj", "conjugate"), ALL - {"bool"}),
+    **dict.fromkeys(("subtract", "conj", "conjugate"), ALL - {"bool"}),
     **dict.fromkeys(
         ("/", "divide", "true_divide", *_FLOATING.split(), *_INVERSES.split()), INEXACT
     ),
-    **dict.fromkeys(("//", "%"), INTEGERS | FLOATS),
+    **dict.fromkeys(("//", "%", *REMAINDERS), INTEGERS | FLOATS),
     **dict.fromkeys((*BITWISE, "invert"), WHOLE),
     **dict.fromkeys(SHIFTS, INTEGERS),
     **dict.fromkeys(("arctan2", "hypot", "copysign", "fabs", "cbrt", "deg2rad", "rad2deg"), FLOATS),
     **dict.fromkeys(("floor", "ceil", "trunc"), FLOATS),
     **dict.fromkeys((*COMPARISONS, "isnan", "isinf", "isfinite"), ALL),
 }
-_TWO_OPERANDS = {"minimum", "maximum", "divide", "true_divide", "arctan2", "hypot", "copysign"}
+_TWO_OPERANDS = {
+    *("add", "subtract", "multiply", "divide", "true_divide", "arctan2", "hypot", "copysign"),
+    *("minimum", "maximum", "fmin", "fmax", *REMAINDERS, *LOGICAL - {"logical_not"}),
+}
 UFUNCS = {
     name: 1 + (name in _TWO_OPERANDS)
     for name in _LOOPS
@@ -125,10 +131,10 @@ def ufunc_result(name: str, *operands: str) -> str | None:
     """The type of a ufunc on scalars or arrays, and of an operator on arrays."""
     if name in ("floor", "ceil", "trunc") and operands[0] in WHOLE:
         return UNSURE  # NumPy 2.1 changed it
-    if name in ("-", "negative", "positive") and set(operands) == {"bool"}:
+    if name in ("-", "subtract", "negative", "positive") and set(operands) == {"bool"}:
         return UNSURE
     loop = ufunc_loop(name, *operands)
-    if name in COMPARISONS or name.startswith("is"):
+    if name in COMPARISONS | LOGICAL or name.startswith("is"):
         return "bool"
     return f"float{bits(loop)}" if name.startswith("abs") and loop in COMPLEX else loop
 

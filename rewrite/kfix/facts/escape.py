@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from kfix.facts import dtypes, placeholders
+from kfix.facts.array_functions import FUNCTIONS
 from kfix.facts.array_library import REDUCTIONS
 from kfix.facts.generated import MATMUL
 from kfix.facts.kernel_facts import KernelFacts
@@ -16,6 +17,7 @@ _TAKE_VALUES = {
     **dict.fromkeys(("copy", "linalg.norm", "amin", "amax", "trace"), 1),
     **dict.fromkeys((*REDUCTIONS, "dot", "cross", "outer", "astype"), 2),
     "where": 3,
+    **FUNCTIONS,
 }
 
 

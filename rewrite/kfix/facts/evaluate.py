@@ -14,6 +14,7 @@ from kfix.discover.scopes import Scope
 from kfix.facts import dtypes, launch, subscripts
 from kfix.facts.affine import ONE, ZERO, fixed
 from kfix.facts.arithmetic import OPERATORS, operate, product
+from kfix.facts.array_functions import FUNCTION_HANDLERS
 from kfix.facts.array_library import ARRAY_HANDLERS, METHODS, transposed
 from kfix.facts.generated import GENERATED_HANDLERS
 from kfix.facts.indexing import Selection
@@ -41,7 +42,9 @@ from kfix.facts.values import (
 if TYPE_CHECKING:
     from kfix.facts.program import Program
 
-_HANDLERS = HANDLERS | ARRAY_HANDLERS | PLACEHOLDER_HANDLERS | GENERATED_HANDLERS
+_HANDLERS = (
+    HANDLERS | ARRAY_HANDLERS | FUNCTION_HANDLERS | PLACEHOLDER_HANDLERS | GENERATED_HANDLERS
+)
 _ONLY_ARRAYS_HAVE = ("shape", "ndim", "dtype", "strides", "flags", "ctypes")
 
 

@@ -23,6 +23,7 @@ _OPERATORS: dict[type[ast.AST], Callable[[float, float], float]] = {
     ast.Pow: math.pow,
 }
 _JUMPS = {"floor", "ceil", "trunc", "rint", "sign", "isnan", "isinf", "isfinite"}
+_JUMPS |= dtypes.REMAINDERS | dtypes.LOGICAL
 _ARITIES = {
     **{f"math.{n}": 1 + (n in ("atan2", "copysign", "hypot", "pow")) for n in MATH.split()},
     **{f"numpy.{name}": arity for name, arity in dtypes.UFUNCS.items() if name not in _JUMPS},

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import reduce
+from typing import TypeGuard
 
 from kfix.facts import dtypes, launch
 from kfix.facts.affine import ZERO, constant_of, fixed
@@ -122,10 +123,15 @@ def cast(machine: Machine, value: Scalar, dtype: str) -> Scalar:
         if fits_below and (width >= 63 or state.at_most(number, fixed(2**width - 1))):
             return Scalar(dtypes.exactly(dtype), number, number.constant, from_numpy=True)
     result = state.scalar(dtypes.exactly(dtype), from_numpy=True)
-    if dtype in dtypes.FLOATS and isinstance(c := value.constant, (int, float)):
-        if abs(c) < 2**20 and float(c * 8).is_integer():  # exact in any float
-            return Scalar(result.dtype, None, float(c), from_numpy=True)
+    if dtype in dtypes.FLOATS and is_exact_in_any_float(constant := value.constant):
+        return Scalar(result.dtype, None, float(constant), from_numpy=True)
     return result
+
+
+def is_exact_in_any_float(constant: object) -> TypeGuard[float]:
+    if not isinstance(constant, (int, float)):
+        return False
+    return abs(constant) < 2**20 and float(constant * 8).is_integer()
 
 
 def _conversion(machine: Machine, call: Invocation) -> Value | None:

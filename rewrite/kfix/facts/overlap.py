@@ -23,6 +23,19 @@ def is_lockstep(written: Array, read: Array) -> bool:
     )
 
 
+def lead(written: Array, read: Array) -> Affine | None:
+    """For two vectors along one axis of an array: how far `read` starts ahead of `written`."""
+    if not _same_frame(written.memory, read.memory) or not written.rank == read.rank == 1:
+        return None
+    first, second = (array.memory.spanning(1) for array in (written, read))
+    if len(first) != len(second):
+        return None
+    for a, b in zip(first, second, strict=True):
+        if isinstance(a, Span) and isinstance(b, Span) and a.step == b.step:
+            return (b.start - a.start) * (1 if a.step > 0 else -1)
+    return None
+
+
 def are_disjoint(
     state: State, written: Array, read: Memory, shape: tuple[Affine, ...] | None
 ) -> bool:

@@ -176,6 +176,8 @@ class _Checker:
         scalar = _compiled(case, dtypes.scalar_result(operator, place, value))
         if operator == "/" and loop in dtypes.COMPLEX:
             return False
+        if operator == "%":  # written as `np.mod`, which is the update's own loop
+            return loop == place
         if loop == scalar:
             return True
         if loop in dtypes.WHOLE and scalar in dtypes.WHOLE:

@@ -50,7 +50,9 @@ class Loops:
         is_strided = bool(self._leader and self._leader.is_column)
         return [*outer, last if is_strided or not last.terms else ZERO]
 
-    def around(self, body: Callable[[list[Position]], list[ast.stmt]]) -> list[ast.stmt]:
+    def around(
+        self, body: Callable[[list[Position]], list[ast.stmt]], backwards: bool = False
+    ) -> list[ast.stmt]:
         """Call this once the operands have their names."""
         writer, shape = self._writer, self._shape
         if (function := writer.context.builtin("range")) is None:
@@ -66,7 +68,8 @@ class Loops:
         ]
         block = writer.block(lambda: body(at))
         for axis in reversed(axes):
-            loop = build.for_loop(counters[axis], build.call(function, *self._bounds(axis)), block)
+            bounds = self._bounds_backwards(axis) if backwards else self._bounds(axis)
+            loop = build.for_loop(counters[axis], build.call(function, *bounds), block)
             is_inner = len(axes) > 1 and axis == axes[-1]
             is_long = not is_short([shape[axis]], TOO_SHORT_TO_VECTORISE)
             block = _with_loads_hoisted(loop, writer.names) if is_inner and is_long else [loop]
@@ -95,6 +98,15 @@ class Loops:
             ]
         assert start and stop
         return [start, stop]
+
+    def _bounds_backwards(self, axis: int) -> list[ast.expr]:
+        before = self._origins[axis] - 1
+        start, stop = map(
+            self._writer.speller.spell, (before + unclamped(self._shape[axis]), before)
+        )
+        assert stop
+        start = start or ast.BinOp(self._bounds(axis)[-1], ast.Sub(), build.number(1))
+        return [start, stop, build.number(-1)]
 
 
 def _has_plain_start(run: Run) -> bool:

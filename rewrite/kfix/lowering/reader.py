@@ -15,6 +15,7 @@ from kfix.facts.memory import NO_EFFECTS, Point, Span
 from kfix.facts.spell import Speller
 from kfix.facts.values import Array, Scalar, Value, has_axes, integer_of
 from kfix.lowering import needs
+from kfix.lowering.functions import read_function
 from kfix.lowering.operands import Operand
 from kfix.lowering.rearranged import read_rearranged
 from kfix.lowering.terms import (
@@ -72,7 +73,8 @@ class Reader:
             parts = [self.read(part, guess) for part, guess in zip(nodes, ranks, strict=True)]
             return self._operated(node, name, parts)
         made = self._made(node, rank) if isinstance(node, ast.Call) else None
-        return made or read_rearranged(self, node) or self.view(node, rank)
+        computed = made or read_rearranged(self, node) or read_function(self, node)
+        return computed or self.view(node, rank)
 
     def known_array(self, node: ast.expr, rank: int) -> Array:
         value = self.value(node)
@@ -204,14 +206,19 @@ class Reader:
         for part in parts:
             self.fit(part, array.shape if crossed else widest.shape, node)
         second = parts[-1].value if isinstance(parts[-1], ScalarTerm) else self.state.unknown()
-        if name in ("//", "%") and not self._is_positive(second):
+        may_be_zero = name in ("//", "%") and not self._is_positive(second)
+        if may_be_zero and not (name == "%" and self._is_nan_for_zero(parts[0], second)):
             raise Refusal(
                 f"the divisor in {shown(node)} may be zero, and only scalar `{name}` raises then"
             )
         if name == "**" and not is_safe_exponent(self.state, second):
             raise Refusal(f"the exponent in {shown(node)} may be a negative integer")
-        avoids_raising = name == "/" and self.division_may_raise(parts[0], parts[1])
+        avoids_raising = may_be_zero or (name == "/" and self.division_may_raise(*parts))
         return OperationTerm(array.shape, array.dtype, node, name, parts, avoids_raising)
+
+    def _is_nan_for_zero(self, top: Term, bottom: Value) -> bool:
+        is_real = isinstance(bottom, Scalar) and bottom.dtype.within(dtypes.REAL)
+        return is_real and top.dtype.only == "float64" and not self.facts.may_be_parallel
 
     def division_may_raise(self, top: Term, bottom: Term) -> bool:
         if isinstance(bottom, ScalarTerm) and is_nonzero(self.state, bottom.value):

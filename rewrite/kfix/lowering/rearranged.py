@@ -41,6 +41,7 @@ class Rearranged(Term):
     sources: Sequence[Term]
     write: Write
     unrolls: bool = False
+    is_bare: bool = False  # it may hand on a scalar operand as it is
 
     @property
     def parts(self) -> Sequence[Term]:
@@ -49,6 +50,10 @@ class Rearranged(Term):
     @property
     def must_unroll(self) -> bool:
         return self.unrolls
+
+    @property
+    def is_python_number(self) -> bool:
+        return self.is_bare
 
     def _element(self, writer: Writer, at: Sequence[Position]) -> ast.expr:
         return self.write(writer, at)
@@ -62,7 +67,7 @@ def read_rearranged(reader: Reader, node: ast.expr) -> Term | None:
         case ast.Subscript() if not reader.facts.selection(node):
             return _gather(reader, node, array)
         case ast.Attribute(attr="T", value=base):
-            inner = _scattered(reader.read(base, array.rank))
+            inner = scattered(reader.read(base, array.rank))
             return Rearranged(
                 array.shape,
                 array.dtype,
@@ -96,7 +101,7 @@ def called(facts: KernelFacts, node: ast.Call) -> tuple[str, list[ast.expr]]:
     return (name if owner == "numpy" else ""), list(node.args)
 
 
-def _scattered(term: Term) -> Term:
+def scattered(term: Term) -> Term:
     for view in views_in(term):
         view.is_in_step = False
     return term
@@ -109,10 +114,10 @@ def _fixed_at(index: int) -> Position:
 def _gather(reader: Reader, node: ast.Subscript, array: Array) -> Term | None:
     if not isinstance(node.value, ast.Name) or not isinstance(reader.value(node.value), Array):
         return None
-    base = _scattered(reader.view(node.value, 1))
+    base = scattered(reader.view(node.value, 1))
     indices = [reader.read(item, 1) for item in index_items(node)]
     if len(array.shape) > 1:
-        _scattered(indices[0])
+        scattered(indices[0])
 
     def write(writer: Writer, at: Sequence[Position]) -> ast.expr:
         rest = base.element(writer, [*[_fixed_at(0)] * len(indices), *at[1:]])
@@ -148,9 +153,8 @@ def _choice(reader: Reader, node: ast.Call, array: Array) -> Term | None:
         )
 
     parts = [test, *options]
-    return Rearranged(
-        array.shape, array.dtype, parts, write, any(part.must_unroll for part in parts)
-    )
+    unrolls, is_bare = any(p.must_unroll for p in parts), any(o.is_python_number for o in options)
+    return Rearranged(array.shape, array.dtype, parts, write, unrolls, is_bare)
 
 
 def _converted(reader: Reader, node: ast.Call, source: ast.expr, array: Array) -> Term | None:
@@ -206,7 +210,7 @@ def _sum_along(
     # Summing across rows one column at a time would walk memory out of order.
     if not source.dtype.only or not (axis == len(source.shape) - 1 or is_short([length])):
         return None
-    inner, dtype = _scattered(reader.read(arguments[0], len(source.shape))), source.dtype.only
+    inner, dtype = scattered(reader.read(arguments[0], len(source.shape))), source.dtype.only
     if inner.must_unroll and not is_short([length]):
         raise Refusal("it has too many elements to write out")
 
@@ -230,12 +234,12 @@ def _unrolls_rows(term: Term) -> bool:
     return term.must_unroll and len(term.shape) > 1
 
 
-def _factor(reader: Reader, node: ast.expr) -> Term:
-    """Each element of a factor is read several times, so one that is computed is stored first."""
+def read_many_times(reader: Reader, node: ast.expr) -> Term:
+    """An operand whose elements are each read several times is stored first, if it is computed."""
     inner = node.value if isinstance(node, ast.Attribute) else node
     is_listed = reader.facts.library(getattr(inner, "func", inner)) == placeholders.ELEMENTS
     is_computed = reader.facts.effects(node).allocations and not is_listed
-    return _scattered(reader.view(node, 2) if is_computed else reader.read(node, 2))
+    return scattered(reader.view(node, 2) if is_computed else reader.read(node, 2))
 
 
 def _product(reader: Reader, left: ast.expr, right: ast.expr, array: Array) -> Term | None:
@@ -246,7 +250,11 @@ def _product(reader: Reader, left: ast.expr, right: ast.expr, array: Array) -> T
         reader.context.may_reorder and is_small and dtype in dtypes.FLOATS and length == b.shape[0]
     ):
         return None
-    first, second, rows = _factor(reader, left), _factor(reader, right), len(a.shape) - 1
+    first, second, rows = (
+        read_many_times(reader, left),
+        read_many_times(reader, right),
+        len(a.shape) - 1,
+    )
     reader.writer.risk = PRODUCT_RISK
 
     def write(writer: Writer, at: Sequence[Position]) -> ast.expr:
@@ -271,7 +279,7 @@ def _product(reader: Reader, left: ast.expr, right: ast.expr, array: Array) -> T
 def _outer(reader: Reader, left: ast.expr, right: ast.expr, array: Array) -> Term | None:
     if not array.dtype.within(dtypes.FLOATS):
         return None
-    first, second = _factor(reader, left), _factor(reader, right)
+    first, second = read_many_times(reader, left), read_many_times(reader, right)
 
     def write(writer: Writer, at: Sequence[Position]) -> ast.expr:
         return ast.BinOp(first.element(writer, at[:1]), ast.Mult(), second.element(writer, at[1:]))
@@ -284,7 +292,7 @@ def _outer(reader: Reader, left: ast.expr, right: ast.expr, array: Array) -> Ter
 def _cross(reader: Reader, left: ast.expr, right: ast.expr, array: Array) -> Term | None:
     if not array.dtype.within(dtypes.FLOATS):
         return None
-    first, second = _factor(reader, left), _factor(reader, right)
+    first, second = read_many_times(reader, left), read_many_times(reader, right)
 
     def write(writer: Writer, at: Sequence[Position]) -> ast.expr:
         def product(i: int, j: int) -> ast.expr:

@@ -10,7 +10,7 @@ from kfix.facts import dtypes
 from kfix.facts.affine import ONE, fixed
 from kfix.facts.arithmetic import OPERATORS
 from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.overlap import are_disjoint, is_lockstep
+from kfix.facts.overlap import are_disjoint, is_lockstep, lead
 from kfix.facts.values import has_axes
 from kfix.lowering import needs
 from kfix.lowering.exactness import IN_PLACE, ensure_exact
@@ -59,7 +59,10 @@ class Store:
             OPERATORS.get(type(statement.op), "@") if isinstance(statement, ast.AugAssign) else None
         )
         if self.operator and self.operator not in IN_PLACE:
-            raise Refusal(f"`{self.operator}=` on arrays does not compute what it does on scalars")
+            if self.operator != "%" or context.facts.may_be_parallel:
+                raise Refusal(
+                    f"`{self.operator}=` on arrays does not compute what it does on scalars"
+                )
         slices = (
             sum(isinstance(i, ast.Slice) for i in index_items(node))
             if isinstance(node, ast.Subscript)
@@ -101,7 +104,8 @@ class Store:
         is_numeric = self.target.dtype.options != dtypes.ALL  # a record is read by reference
         if clash and is_short(shape) and is_numeric and self._reads_before_writing():
             return self._staged()
-        if clash:
+        direction = self._safe_direction(clashes)
+        if clash and (direction is None or unroll or self.source.must_unroll or is_short(shape, 1)):
             need = needs.separation(reader.context, self.target.array.memory, clash.array.memory)
             raise Refusal(f"{shown(clash.operand.node)} may overlap the destination", need)
         if unroll or self.source.must_unroll or is_short(shape, 1):
@@ -117,7 +121,9 @@ class Store:
             name = writer.names.fresh("value", "amount")
             setup.append(build.assign(name, value))
             return setup + loops.around(lambda at: [self._element(at, build.name(name))])
-        return setup + loops.around(lambda at: [self._element(at, self._value(at))])
+        return setup + loops.around(
+            lambda at: [self._element(at, self._value(at))], direction == -1
+        )
 
     def _setup(self, is_worth_a_name: Callable[[Operand], bool]) -> list[ast.stmt]:
         state, written = self._reader.state, self.target.array
@@ -146,6 +152,19 @@ class Store:
         # Compiled, `a += b` on two rows runs forwards with no copy, just as the loop will.
         is_plain_update = self.operator and view is self.source and len(target.shape) == 1
         return not (is_plain_update and runs_unchecked(facts))
+
+    def _safe_direction(self, clashes: list[ViewTerm]) -> int | None:
+        """In a shift such as `a[1:] = a[:-1]`, the way to go that reads each element in time."""
+        state, target, leads = self._reader.state, self.target, []
+        for view in clashes:
+            ahead = lead(target.array, view.array)
+            if ahead is None or not (view.is_in_step and self._reads_before_writing()):
+                return None
+            if not state.are_equal(target.shape[0], view.shape[0]):
+                return None
+            leads.append(ahead)
+        safe = (way for way in (1, -1) if all(state.is_nonnegative(n * way) for n in leads))
+        return next(safe, None)
 
     def _is_cheap_to_copy(self, view: ViewTerm) -> bool:
         """A row or a column that is broadcast over a block."""
@@ -191,9 +210,10 @@ class Store:
         place = variant(read, ctx=ast.Store())
         if isinstance(statement, ast.Assign):
             return variant(statement, targets=[place], value=value)
-        if self.operator == "/" and reader.division_may_raise(self.target, self.source):
-            quotient = build.call(reader.context.library("numpy.divide"), read, value)
-            return in_place_of(statement, build.assign(place, quotient))
+        divides = self.operator == "/" and reader.division_may_raise(self.target, self.source)
+        if divides or self.operator == "%":
+            ufunc = reader.context.library("numpy.divide" if divides else "numpy.mod")
+            return in_place_of(statement, build.assign(place, build.call(ufunc, read, value)))
         return variant(statement, target=place, value=value)
 
 

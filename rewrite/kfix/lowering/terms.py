@@ -18,7 +18,7 @@ from kfix.lowering.operands import Operand
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.names import NamePool
-from kfix.syntax.tree import variant, walk
+from kfix.syntax.tree import clone, variant, walk
 
 
 @dataclass(frozen=True)
@@ -245,7 +245,7 @@ class OperationTerm(Term):
     node: ast.BinOp | ast.UnaryOp | ast.Compare | ast.Call
     name: str
     operands: Sequence[Term]
-    avoids_raising: bool = False  # written as `np.divide`, since a scalar `/` raises on zero
+    avoids_raising: bool = False  # scalar `/` and `%` raise on zero, and those of arrays do not
 
     @property
     def parts(self) -> Sequence[Term]:
@@ -253,6 +253,8 @@ class OperationTerm(Term):
 
     @property
     def is_python_number(self) -> bool:
+        if self.avoids_raising and self.name == "%":
+            return True  # `np.nan` is one
         is_operator = not (isinstance(self.node, ast.Call) or self.avoids_raising)
         bare = (part.is_python_number and not self._is_pinned(part) for part in self.operands)
         return is_operator and all(bare)
@@ -274,6 +276,9 @@ class OperationTerm(Term):
         if is_literal and first and (self.name == "**" or self.dtype.only != "float64"):
             codes[0] = writer.cast(first, codes[0])  # or Python folds it, by its own rules
         match self.node:
+            case ast.BinOp(op=ast.Mod()) if self.avoids_raising:  # `np.mod` has other signed zeros
+                remainder = variant(self.node, left=codes[0], right=codes[1])
+                return ast.IfExp(clone(codes[1]), remainder, writer.context.library("numpy.nan"))
             case ast.BinOp() if self.avoids_raising:
                 return build.call(writer.context.library("numpy.divide"), *codes)
             case ast.BinOp(op=ast.Mult()) if self.dtype.only == "float64":

@@ -1,0 +1,88 @@
+"""NumPy's functions inside array expressions, remainders, and shifts within one array."""
+
+import numpy as np
+import pytest
+
+from kit import assert_left_alone, assert_same, data
+
+ROWS = """
+    @njit("{0}[:, ::1]({0}[:, ::1], {0})")
+    def f(x, s):
+        out = np.ones_like(x)
+        for i in range(x.shape[0]):
+            {1}
+        return out
+"""
+SPECIAL = [np.nan, np.inf, -np.inf, 0.0, -0.0, 0.5, 1.5, -2.5, -4.0, 4.0]
+
+
+def calls(dtype):
+    rows = np.array([SPECIAL, data(10)]).astype(dtype) if dtype != "int64" else None
+    arrays = [data(2, 10, dtype=dtype) if rows is None else rows]
+    arrays += [data(2, n, dtype=dtype) for n in (0, 1, 2)]
+    scalars = [np.dtype(dtype).type(s) for s in (2, -2, 0)]
+    return [lambda x=x, s=s: (x.copy(), s) for x in arrays for s in scalars]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "statement", "expected"),
+    [
+        ("float64", "out[i] = x[i] - s * np.round(x[i] / s)", "np.round(np.divide(x[i, k], s))"),
+        ("float32", "out[i] = np.around(x[i] * s)", "np.around(x[i, k] * s)"),
+        ("float64", "out[i] = 1 / -np.clip(x[i], 0, s)", "min(max(x[i, k], 0.0), s)"),
+        ("float32", "out[i] = x[i].clip(-1, 0.5)", "np.float32(0.5)"),
+        ("int64", "out[i] = np.clip(x[i], s, 9) * 2", "min(max(x[i, k], s), 9)"),
+        ("float64", "out[i, 1:] = np.diff(x[i]) * s", "x[i, k] - x[i, k - 1]"),
+        ("float64", "out[i, 0] = np.sum(np.abs(np.diff(x[i])))", "x[i, k + 1] - x[i, k]"),
+        ("float64", "v = x[i]; out[i] = np.roll(v, 1) - np.roll(v, -12)", "(k + 12) % "),
+        ("float64", "out[i] = (x[i] + out[i]) % s", "% s if s else np.nan"),
+        ("float64", "x[i] %= s", "np.mod(x[i, k], s)"),
+        ("int64", "x[i] %= s", "np.mod(x[i, k], s)"),
+        ("float64", "out[i] = np.fmax(np.fmod(x[i], s), np.multiply(x[i], s))", "np.fmod(x[i, k]"),
+        ("int64", "out[i] = np.logical_and(x[i] > s, np.mod(x[i], s))", "np.mod(x[i, k], s)"),
+    ],
+)
+def test_function(dtype, statement, expected):
+    rule = "fuse-reduction" if "np.sum" in statement else "element-loop"
+    assert expected in assert_same(ROWS.format(dtype, statement), *calls(dtype), rules=rule)
+
+
+@pytest.mark.parametrize(
+    ("statement", "expected"),
+    [
+        ("x[i, 1:] = x[i, :-1]", "range(x.shape[1] - 1, 0, -1)"),
+        ("x[i, :-1] = x[i, 1:]", "range(x.shape[1] - 1)"),
+        ("x[i, 2:] += s * x[0, :-2] - x[i, 1:-1]", ", 1, -1)"),
+    ],
+)
+def test_shift_reads_each_element_before_it_is_overwritten(statement, expected):
+    code = ROWS.format("float64", statement)
+    assert expected in assert_same(code, *calls("float64"), rules="element-loop")
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "x[i, 1:-1] = x[i, :-2] + x[i, 2:]",
+        "x[i] = x[i, ::-1]",
+        "x[i, 1:] = np.diff(x[i])",
+        "v = x[i]; v[:] = np.roll(v, 1)",
+    ],
+)
+def test_no_direction_is_safe(statement):
+    assert_left_alone(ROWS.format("float64", statement), "overlap")
+
+
+def test_clip_stays_a_call_if_its_bound_would_round():
+    code = ROWS.format("float32", "out[i] = np.clip(x[i], 1e-60, 0.1)")
+    assert "np.clip(x[i], 1e-60, 0.1)" in assert_same(code, *calls("float32"), rules="element-loop")
+
+
+def test_rolled_vector_is_not_allocated():
+    code = """
+        @njit("float64[::1](float64[::1], float64)")
+        def f(u, c):
+            return u - c * (u - np.roll(u, 1))
+    """
+    arguments = [lambda n=n: (data(n), 0.5) for n in (0, 1, 7)]
+    assert "np.roll" not in assert_same(code, *arguments, rules="array-loop element-loop")
