@@ -133,6 +133,25 @@ def short_temporary(draft: Draft) -> list[str]:
     return [*lines, *sometimes(draft, 0.15, meddling), *consume(draft, array)]
 
 
+@tempts("spell-out", in_loop=1, dtypes="float64 float64 float32")
+def short_items(draft: Draft) -> list[str]:
+    axis = draft.pick(*"233")
+    if draft.chance(0.25):
+        names = [draft.fresh() for _ in range(int(axis))]
+        vector = f"{array_expression(draft, REAL, axis)} - {array_expression(draft, REAL, axis, 0)}"
+        return [f"{', '.join(names)} = {vector}", *sink(draft, REAL, f"({' - '.join(names)})")]
+
+    def source(_: int) -> str:
+        items = ", ".join(scalar(draft, REAL, 0) for _ in range(int(axis)))
+        draws = ("randn(", "random(", "normal(1, 0.5, ", f"uniform({scalar(draft, REAL, 0)}, 2.0, ")
+        return draft.pick(f"np.asarray([{items}])", *(f"np.random.{d}{axis})" for d in draws))
+
+    value = combine(draft, REAL, draft.pick(0, 1, 2), source, source)
+    array = draft.declare(draft.dtype, axis)
+    after = sink(draft, REAL, "np.random.random()")  # shows how many numbers were drawn
+    return ["np.random.seed(5)", f"{array.name} = {value}", *consume(draft, array), *after]
+
+
 def _temporary(draft: Draft, axes: str) -> tuple[Variable, list[str]]:
     value = array_expression(draft, main_kind(draft), axes, draft.pick(1, 1, 2))
     array = draft.declare(draft.dtype, axes)

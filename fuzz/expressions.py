@@ -99,7 +99,9 @@ def _unary(draft: Draft, kind: int, a: str, is_array: bool) -> str:
         options += [f"(-{a})", f"np.abs({a})" if is_array else f"abs({a})"]
     if is_array and kind < COMPLEX and not draft.is_smooth:
         bounds = f"{constant(draft, kind)}, {draft.pick(constant, scalar_leaf)(draft, kind)}"
-        options += [f"np.clip({a}, {bounds})", f"np.round({a})"]
+        options += [f"np.clip({a}, {bounds})", f"np.round({a})", f"np.power({a}, 2)"]
+        if kind == WHOLE:  # a float that does not fit has no defined integer
+            options += [f"({a}).astype(np.{draft.pick('int8', 'int32', 'int64')})"]
     if kind == REAL:
         options += [f"{library}.sqrt({a})"]
         if not draft.is_smooth:
@@ -150,4 +152,6 @@ def reduction(draft: Draft, kind: int, axes: str, depth: int = 1) -> str:
     names = REDUCTIONS[:4] if draft.is_smooth or kind == COMPLEX else REDUCTIONS
     name = draft.pick(*(n for n in names if n != "mean" or kind > WHOLE))
     operand = array_expression(draft, kind, axes, depth)
+    if len(axes) == 1 and not draft.is_smooth and draft.chance(0.2):
+        operand = f"{array_expression(draft, kind, axes, depth - 1)}[{mask(draft, axes)}]"
     return draft.pick(f"np.{name}({operand})", f"{operand}.{name}()")

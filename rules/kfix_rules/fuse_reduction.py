@@ -8,6 +8,7 @@ from kfix.discover.options import Target
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.order import certain_expressions, combined_effects, evaluated_before
 from kfix.facts.values import Array, Unknown
+from kfix.lowering.masked import MaskedReduction, is_masked_vector
 from kfix.lowering.reader import Reader, shown
 from kfix.lowering.rearranged import called
 from kfix.lowering.reductions import EXACT, REORDERING, Reduction
@@ -61,7 +62,11 @@ def _fused(
     ):
         raise Refusal(f"`parallel=True` has its own `{name}`")
     reader = Reader(context, statement)
-    reduction = Reduction(reader, name, operands)
+    first = operands[0]
+    if name in EXACT and isinstance(first, ast.Subscript) and is_masked_vector(facts, first):
+        reduction: Reduction = MaskedReduction(reader, name, first)
+    else:
+        reduction = Reduction(reader, name, operands)
     if name in EXACT and reduction.has_no_arithmetic:
         raise Refusal(
             f"{shown(operands[0])} is made by a function that kfix cannot write element by element"
@@ -102,6 +107,7 @@ RULE = Rule(
     why="""
         `np.sum((a - b) ** 2)` allocates and fills an array in order to add it up. This covers
         `sum`, `mean`, `prod`, `min`, `max`, `argmin`, `argmax`, `any`, `all` and `count_nonzero`.
+        An operand such as `x[x > 0]` becomes a test in the loop.
         Where rounding is allowed it also covers `dot`, `@` and `norm` of short vectors, for which
         the call to BLAS costs more than the arithmetic.
     """,

@@ -18,7 +18,8 @@ from kfix.facts.order import (
 )
 from kfix.facts.values import Array
 from kfix.lowering.operands import bind
-from kfix.lowering.rearranged import Rearranged
+from kfix.lowering.rearranged import Rearranged, called
+from kfix.lowering.reductions import EXACT, REORDERING
 from kfix.lowering.space import element_count, is_short, is_uniform
 from kfix.lowering.temporaries import allocated_name, one_by_one, read_definition
 from kfix.lowering.terms import OperationTerm, Term
@@ -98,12 +99,22 @@ def _reads_better_fused(facts: KernelFacts, statement: ast.stmt, term: Term, web
     if facts.is_hot(statement) and element_count(term.shape):
         if is_uniform(term) or (is_short(term.shape) and (is_repeated or term.must_unroll)):
             return False
-    if len({facts.statement_of(read) for read in web.reads}) == 1:
+    if len({_loop_of(facts, read) for read in web.reads}) == 1:
         return True
     operations = [part for part in term.walk() if isinstance(part, (OperationTerm, Rearranged))]
     return len(operations) <= 2 and all(
         getattr(part, "name", "") in ("+", "-", "*") for part in operations
     )
+
+
+def _loop_of(facts: KernelFacts, read: ast.expr) -> ast.AST:
+    """What will be one loop: the statement, or a reduction within it, as in `e / e.sum()`."""
+    node = facts.parents[read]
+    while isinstance(node, ast.expr):
+        if isinstance(node, ast.Call) and called(facts, node)[0] in (*EXACT, *REORDERING):
+            break
+        node = facts.parents[node]
+    return node
 
 
 RULE = Rule(

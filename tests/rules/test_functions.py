@@ -1,9 +1,9 @@
-"""NumPy's functions inside array expressions, remainders, and shifts within one array."""
+"""NumPy's functions inside array expressions: rounding, shifts, masks and random numbers."""
 
 import numpy as np
 import pytest
 
-from kit import assert_left_alone, assert_same, data
+from kit import assert_left_alone, assert_same, data, new_text
 
 ROWS = """
     @njit("{0}[:, ::1]({0}[:, ::1], {0})")
@@ -86,3 +86,69 @@ def test_rolled_vector_is_not_allocated():
     """
     arguments = [lambda n=n: (data(n), 0.5) for n in (0, 1, 7)]
     assert "np.roll" not in assert_same(code, *arguments, rules="array-loop element-loop")
+
+
+@pytest.mark.parametrize("name", ["sum", "prod", "mean", "min", "max", "all", "count_nonzero"])
+def test_reduction_through_a_mask(name):
+    code = ROWS.format("float64", f"x[i, :1] = np.{name}((x[0] * s)[x[i] > s])")
+    assert "if x[i, k] > s:" in assert_same(code, *calls("float64"), rules="fuse-reduction")
+
+
+def test_mask_of_another_length_is_not_trusted():
+    code = ROWS.format("float64", "out[i, 0] = x[i][x[:, 0] > s].sum()")
+    assert_left_alone(code, "the length of")
+
+
+def test_mask_is_not_taken_for_indices():
+    code = ROWS.format("float64", "out[i, :1] = np.sum(x[i][x[i] > s] ** 2)")
+    assert "x[i][x[i] > s]" in assert_same(code, *calls("float64"), rules="fuse-reduction")
+
+
+def test_costly_temporary_is_not_computed_twice():
+    code = ROWS.format("float64", "e = np.exp(x[i] * s); out[i] = e / e.sum()")
+    assert new_text(code).count("np.exp") == 1
+
+
+def test_conversion_to_integers_wraps_as_python_too():
+    code = ROWS.format("int64", "out[i] = np.where(x[i] > 0, 300, s).astype(np.int8)")
+    assert "np.int8(np.int64(" in assert_same(code, *calls("int64"), rules="element-loop")
+
+
+DRAWS = """
+    @njit
+    def f(s):
+        np.random.seed(1)
+        x = np.ones((4, 3))
+        for i in range(1, 4):
+            {}
+        return x, np.random.random()
+"""
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "x[i] = x[i - 1] + np.random.randn(3) * np.random.random()",
+        "x[i] += np.random.random() - np.random.normal(x[i, 0], 2, 3) / np.random.rand(3)",
+        "x[:2] = x[:2] * np.random.uniform(0.0, 1.0, 3)",
+        "x[i, 0] = np.sum(np.random.standard_normal(2) ** 2)",
+    ],
+)
+def test_draws_keep_their_order_and_number(statement):
+    rules = "spell-out fuse-reduction" if "sum" in statement else "spell-out element-loop"
+    assert_same(DRAWS.format(statement), lambda: (1.0,), rules=rules)
+
+
+def test_draw_with_a_random_parameter_is_not_repeated():
+    code = DRAWS.format("x[i] += np.random.normal(np.random.random(), 1.0, 3)")
+    text = assert_same(code, lambda: (1.0,), rules="element-loop")
+    assert "np.random.normal(np.random.random(), 1.0, 3)" in text
+
+
+def test_unpacking_reads_every_item_before_it_assigns():
+    code = DRAWS.format("a = 2.0; a, b, c = x[i] * a + x[0] / x[i, 1]; x[i, 0] = a + 2 * b + c")
+    assert "a, b, c = " in assert_same(code, lambda: (1.0,), rules="spell-out")
+
+
+def test_unpacking_the_wrong_number_of_items_still_raises():
+    assert_left_alone(DRAWS.format("a, b = x[i] - x[0]; x[i, 0] = a * b"), "2 items")

@@ -38,7 +38,7 @@ _READ_ONLY = {
     **dict.fromkeys(("argsort", "sort", "cumsum", "cumprod", "nonzero", "unique", "median"), 1),
     **dict.fromkeys(("ravel", "flatten", "transpose", "asarray", "ascontiguousarray", "trace"), 1),
     **dict.fromkeys(("real", "imag", "hstack", "vstack", "diag", "item"), 1),
-    **dict.fromkeys(("outer", "power", "concatenate", "append", "searchsorted"), 2),
+    **dict.fromkeys(("outer", "concatenate", "append", "searchsorted"), 2),
     **dict.fromkeys(("where", "arange", "linspace", "interp"), 3),
     "reshape": 9,
 }

@@ -40,7 +40,7 @@ _LOOPS: dict[str, frozenset[str]] = {
     **dict.fromkeys(("+", "*", "add", "multiply", "abs", "absolute"), ALL),
     **dict.fromkeys(("minimum", "maximum", "fmin", "fmax", *LOGICAL), ALL),
     **dict.fromkeys(("-", "**", "negative", "positive", "square", "sign"), ALL - {"bool"}),
-    **dict.fromkeys(("subtract", "conj", "conjugate"), ALL - {"bool"}),
+    **dict.fromkeys(("subtract", "power", "conj", "conjugate"), ALL - {"bool"}),
     **dict.fromkeys(
         ("/", "divide", "true_divide", *_FLOATING.split(), *_INVERSES.split()), INEXACT
     ),
@@ -48,16 +48,17 @@ _LOOPS: dict[str, frozenset[str]] = {
     **dict.fromkeys((*BITWISE, "invert"), WHOLE),
     **dict.fromkeys(SHIFTS, INTEGERS),
     **dict.fromkeys(("arctan2", "hypot", "copysign", "fabs", "cbrt", "deg2rad", "rad2deg"), FLOATS),
-    **dict.fromkeys(("floor", "ceil", "trunc"), FLOATS),
+    **dict.fromkeys(("floor", "ceil", "trunc", "radians", "degrees", "logaddexp"), FLOATS),
     **dict.fromkeys((*COMPARISONS, "isnan", "isinf", "isfinite"), ALL),
 }
 _TWO_OPERANDS = {
     *("add", "subtract", "multiply", "divide", "true_divide", "arctan2", "hypot", "copysign"),
-    *("minimum", "maximum", "fmin", "fmax", *REMAINDERS, *LOGICAL - {"logical_not"}),
+    *("power", "logaddexp", "minimum", "maximum", "fmin", "fmax", *REMAINDERS),
+    *LOGICAL - {"logical_not"},
 }
 UFUNCS = {
     name: 1 + (name in _TWO_OPERANDS)
-    for name in _LOOPS
+    for name in sorted(_LOOPS)
     if name.isidentifier() and name not in ("positive", "invert")
 }
 

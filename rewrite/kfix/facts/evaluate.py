@@ -16,6 +16,7 @@ from kfix.facts.affine import ONE, ZERO, fixed
 from kfix.facts.arithmetic import OPERATORS, operate, product
 from kfix.facts.array_functions import FUNCTION_HANDLERS
 from kfix.facts.array_library import ARRAY_HANDLERS, METHODS, transposed
+from kfix.facts.draws import DRAW_HANDLERS
 from kfix.facts.generated import GENERATED_HANDLERS
 from kfix.facts.indexing import Selection
 from kfix.facts.join import Join
@@ -42,9 +43,8 @@ from kfix.facts.values import (
 if TYPE_CHECKING:
     from kfix.facts.program import Program
 
-_HANDLERS = (
-    HANDLERS | ARRAY_HANDLERS | FUNCTION_HANDLERS | PLACEHOLDER_HANDLERS | GENERATED_HANDLERS
-)
+_HANDLERS = HANDLERS | ARRAY_HANDLERS | FUNCTION_HANDLERS | DRAW_HANDLERS
+_HANDLERS |= PLACEHOLDER_HANDLERS | GENERATED_HANDLERS
 _ONLY_ARRAYS_HAVE = ("shape", "ndim", "dtype", "strides", "flags", "ctypes")
 
 

@@ -29,7 +29,6 @@ _ARITIES = {
     **{f"numpy.{name}": arity for name, arity in dtypes.UFUNCS.items() if name not in _JUMPS},
     "builtins.abs": 1,
     "builtins.pow": 2,
-    "numpy.power": 2,
 }
 _FOLDED = {"sqrt": math.sqrt, "log": math.log, "exp": math.exp}
 

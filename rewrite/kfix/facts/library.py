@@ -51,7 +51,6 @@ MATH = """
     acos acosh asin asinh atan atan2 atanh copysign cos cosh erf erfc exp expm1 fabs gamma hypot
     lgamma log log10 log1p log2 pow sin sinh sqrt tan tanh
 """
-_DRAWS = {"random": 0, "rand": 0, "randn": 0, "standard_normal": 0, "normal": 2, "uniform": 2}
 
 
 def _ufunc(machine: Machine, call: Invocation) -> Value | None:
@@ -225,18 +224,6 @@ def _atomic(machine: Machine, call: Invocation) -> Value | None:
     return machine.state.scalar(array.dtype, from_numpy=True)
 
 
-def _draw(machine: Machine, call: Invocation) -> Value | None:
-    machine.note(Effects(ordered=True, raises=True, costly=True))
-    count = len(call.arguments)
-    scalars = all(isinstance(value, Scalar) for value in call.arguments) and not call.keywords
-    if scalars and call.name == "randint" and count in (1, 2):
-        return machine.state.scalar(DType(dtypes.INTEGERS))
-    if scalars and count in (0, _DRAWS.get(call.name)):
-        narrow = any("float32" in a.dtype.options for a in call.arguments if isinstance(a, Scalar))
-        return Scalar(DType(dtypes.FLOATS) if narrow else dtypes.FLOAT64)
-    return machine.state.unknown()
-
-
 def _test(machine: Machine, call: Invocation) -> Value:
     return Scalar(dtypes.BOOL)
 
@@ -260,8 +247,6 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("builtins.min", "builtins.max"), _extreme),
     **dict.fromkeys(("numba.cuda.grid", "numba.cuda.gridsize"), _grid),
     **{f"numba.cuda.atomic.{name}": _atomic for name in ("add", "sub", "min", "max")},
-    **{f"numpy.random.{name}": _draw for name in (*_DRAWS, "randint")},
-    **dict.fromkeys(("random.random", "random.uniform"), _draw),
     **dict.fromkeys(("builtins.isinstance", "numpy.isscalar"), _test),
     **{f"builtins.{name}": _iterator for name in ("range", "enumerate", "zip")},
     "numba.prange": _iterator,

@@ -129,6 +129,8 @@ def _gathered(machine: Machine, array: Array, written: list[Value | Cut]) -> Val
             return machine.allocate(array.dtype, rows.shape + array.shape[len(written) :])
         if rows.dtype.only == "bool" and len(written) == 1:
             machine.are_equal(rows.shape[0], array.shape[0])
+            machine.note(RAISES)
+            return machine.allocate(array.dtype, (machine.some_extent(), *array.shape[1:]))
     machine.note(RAISES)
     return machine.state.unknown(vague[0] if vague else None)
 

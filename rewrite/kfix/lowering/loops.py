@@ -84,6 +84,9 @@ class Loops:
         whole = operand and (operand.name or getattr(operand.node, "id", None))
         if whole and (code is None or (self._shape[axis].terms and not isinstance(code, ast.Name))):
             return build.extent(build.name(whole), axis)
+        if code is None and (larger := self._writer.context.builtin("max")):
+            count = self._writer.speller.spell(unclamped(self._shape[axis]))
+            code = count and build.call(larger, ast.Constant(0), count)
         if code is None:
             raise Refusal("its length cannot be written with the variables at hand")
         return code

@@ -59,6 +59,7 @@ def bind(
             continue
         described = describe(operand.node)
         wishes = (described, *operand.wishes) if described else operand.wishes
-        operand.name = named[key] = names.fresh(*wishes)
+        is_repeat = key in named  # a further draw is numbered like the first
+        operand.name = named[key] = names.fresh(*(wishes[:1] if is_repeat else wishes))
         setup.append(build.assign(operand.name, operand.node))
     return setup

@@ -300,6 +300,9 @@ def _flattened(node: ast.expr) -> list[ast.expr]:
 
 
 def _view_names(node: ast.expr, rank: int) -> tuple[str, ...]:
-    if isinstance(node, ast.Subscript) and (bases := names_in(node.value)):
+    base = node
+    while isinstance(base, ast.Subscript):
+        base = base.value
+    if base is not node and (bases := names_in(base)):
         return (f"{min(bases)}_{'part' if rank == 1 else 'block'}",)
     return describe_product(node)

@@ -22,6 +22,7 @@ from kfix.lowering.terms import (
     StoredTerm,
     Term,
     Writer,
+    pinned,
 )
 from kfix.rule import Refusal
 from kfix.syntax import build
@@ -83,7 +84,7 @@ def read_rearranged(reader: Reader, node: ast.expr) -> Term | None:
                 return _sum_along(reader, node, arguments, array)
             if name in ("eye", "identity") and array.dtype.only == "float64":
                 return _identity(reader.allocation(node, node.args))
-            if name == "astype" and array.dtype.only in dtypes.FLOATS:
+            if name == "astype" and array.dtype.only in dtypes.FLOATS | dtypes.INTEGERS:
                 return _converted(reader, node, arguments[0], array)
             if name == "where" and array.dtype.only:
                 return _choice(reader, node, array)
@@ -113,6 +114,8 @@ def _fixed_at(index: int) -> Position:
 
 def _gather(reader: Reader, node: ast.Subscript, array: Array) -> Term | None:
     if not isinstance(node.value, ast.Name) or not isinstance(reader.value(node.value), Array):
+        return None
+    if getattr(reader.value(node.slice), "dtype", dtypes.ANY).only == "bool":
         return None
     base = scattered(reader.view(node.value, 1))
     indices = [reader.read(item, 1) for item in index_items(node)]
@@ -158,15 +161,18 @@ def _choice(reader: Reader, node: ast.Call, array: Array) -> Term | None:
 
 
 def _converted(reader: Reader, node: ast.Call, source: ast.expr, array: Array) -> Term | None:
-    """To floats only: plain Python raises where an array of integers wraps."""
     values, dtype = reader.known_array(source, 1), array.dtype.only
     if not dtype or not values.dtype.within(dtypes.REAL) or reader.facts.may_be_parallel:
         return None
     reader.allocation(node, node.args)
     inner = reader.read(source, len(array.shape))
+    # In plain Python, a bare number that does not fit an integer type raises; NumPy's wraps.
+    pin = dtype in dtypes.INTEGERS and inner.is_python_number
+    if pin and not inner.dtype.only:
+        return None
 
     def write(writer: Writer, at: Sequence[Position]) -> ast.expr:
-        return writer.cast(dtype, inner.element(writer, at))
+        return writer.cast(dtype, pinned(writer, inner, at, pin))
 
     return Rearranged(array.shape, array.dtype, [inner], write, inner.must_unroll)
 

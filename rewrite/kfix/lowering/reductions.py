@@ -121,12 +121,13 @@ class Reduction:
             writer.names,
             lambda o: o.effects.is_observable or is_worth_hoisting(o, self._shape),
         )
-        is_final = self._name not in ("mean", "linalg.norm")
-        name = (is_final and variable) or writer.names.fresh(
-            _WISHES.get(self._name, "total"), "summed", "acc"
-        )
-        ahead, value = self._looped(loops, name)
+        ahead, value = self._looped(loops, self._accumulator(variable))
         return Reduced(setup + ahead, value)
+
+    def _accumulator(self, variable: str | None) -> str:
+        if variable and self._name not in ("mean", "linalg.norm"):
+            return variable
+        return self._writer.names.fresh(_WISHES.get(self._name, "total"), "summed", "acc")
 
     def _element(self, at: list[Position]) -> ast.expr:
         codes = [term.element(self._writer, at) for term in self._terms]

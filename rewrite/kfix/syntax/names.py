@@ -26,6 +26,7 @@ _RESULTS = {
     "min": "smallest",
     "sqrt": "root",
     "dot": "product",
+    **dict.fromkeys(("random", "rand", "randn", "standard_normal", "normal", "uniform"), "draw"),
     **{name: name for name in ("mean", "norm", "std")},
 }
 
@@ -87,9 +88,13 @@ def describe(node: ast.expr) -> str | None:
             words = [
                 ast.unparse(item) for item in items if isinstance(item, (ast.Name, ast.Constant))
             ]
-            if words and len(words) == len(items) and all(word.isalnum() for word in words):
+            if words and len(words) == len(items) and all(map(_is_word, words)):
                 return f"{stem}_{('' if max(map(len, words)) == 1 else '_').join(words)}"
     return None
+
+
+def _is_word(text: str) -> bool:
+    return text.isalnum() and text != "None"
 
 
 def describe_product(node: ast.expr) -> tuple[str, ...]:
