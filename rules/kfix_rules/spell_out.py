@@ -22,7 +22,7 @@ from kfix.syntax.tree import clone, origin, own_nodes, substitute_own, variant
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts = context.facts
-    if not facts.is_hot(statement) or facts.is_spread_over_threads(statement):
+    if not facts.is_hot(statement) or facts.may_be_parallel:
         return
     for node in own_nodes(statement) if facts.may_call(statement) else ():
         if isinstance(node, ast.Call) and (items := _items(context, node)):
@@ -90,7 +90,8 @@ RULE = Rule(
     safety="""
         The length must be known, and at most 4. Numba fills an array of random numbers with the
         same draws, in the same order, as that many scalar calls give. The draws' parameters must be
-        float64 or integers, and have no effects.
+        float64 or integers, and have no effects. Nothing changes under `parallel=True`, where
+        Numba merges and drops draws.
     """,
     before="""
         @njit

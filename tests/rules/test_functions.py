@@ -96,7 +96,7 @@ def test_reduction_through_a_mask(name):
 
 def test_mask_of_another_length_is_not_trusted():
     code = ROWS.format("float64", "out[i, 0] = x[i][x[:, 0] > s].sum()")
-    assert_left_alone(code, "the length of")
+    assert_left_alone(code, "x.shape[0] == x.shape[1]")
 
 
 def test_mask_is_not_taken_for_indices():
@@ -143,6 +143,11 @@ def test_draw_with_a_random_parameter_is_not_repeated():
     code = DRAWS.format("x[i] += np.random.normal(np.random.random(), 1.0, 3)")
     text = assert_same(code, lambda: (1.0,), rules="element-loop")
     assert "np.random.normal(np.random.random(), 1.0, 3)" in text
+
+
+def test_draws_stay_under_parallel():
+    code = DRAWS.format("x[i] = np.random.randn(3) - np.random.rand(3)")
+    assert_left_alone(code.replace("@njit", "@njit(parallel=True)").replace("range", "prange"))
 
 
 def test_unpacking_reads_every_item_before_it_assigns():

@@ -99,6 +99,8 @@ class Reader:
             return direct
         selection = self.facts.selection(node)
         effects = self.facts.effects(node) if not isinstance(node, ast.Name) else NO_EFFECTS
+        if effects.ordered and self.facts.may_be_parallel:
+            raise Refusal(f"`parallel=True` may draw the numbers of {shown(node)} in another order")
         operand = Operand(node, effects, _view_names(node, len(array.shape)), parts=[])
         picks: list[Operand | Run | NewAxis] = []
         if isinstance(node, ast.Name):
