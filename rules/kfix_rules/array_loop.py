@@ -63,6 +63,7 @@ RULE = Rule(
     why="""
         Each named step of a whole-array calculation is one more allocation and one more pass over
         memory. Once fuse-temporary has folded them together, only the result needs an array.
+        The same holds for `np.round`, `np.clip`, `np.diff` and `np.roll` within an expression.
     """,
     safety="""
         The result's shape and dtype must be known, and it must not be in Fortran order. The loop

@@ -78,13 +78,15 @@ RULE = Rule(
         Numba allocates a temporary for the right side and then copies it through a general
         broadcasting routine. An update such as `x[i] += v` also copies the row onto itself. A loop
         does none of that, and the last such store in a process takes seconds of compile time
-        along.
+        along. The right side may hold operators, ufuncs, `np.where`, `np.round`, `np.clip`,
+        `np.diff`, `np.roll`, `astype`, gathers and sums along an axis.
     """,
     safety="""
         Ranks, lengths and the absence of harmful overlap must be known, and each element must
         round as it does in the array code for every dtype that is possible. Scalars that the loop
         could change, or that have effects, are computed before it. A division that may be by zero
-        becomes `np.divide`, which does not raise. Reductions inside `prange` stay as they are. Two
+        becomes `np.divide`, which does not raise. A shift such as `a[1:] = a[:-1]` runs in the
+        direction that reads each element in time. Reductions inside `prange` stay as they are. Two
         arguments may overlap unless a precondition that calls `_overlap` says otherwise.
     """,
     before="""

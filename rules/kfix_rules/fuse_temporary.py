@@ -130,6 +130,7 @@ RULE = Rule(
     safety="""
         Nothing that the temporary is computed from may change between the two statements. Where
         storing it would have rounded or wrapped its elements, the loop casts them in the same way.
+        Only sums and products are ever computed twice.
     """,
     before="""
         @njit("float64[:, ::1](float64[:, ::1])")
