@@ -28,7 +28,7 @@ def calls(dtype):
     ("dtype", "statement", "expected"),
     [
         ("float64", "out[i] = x[i] - s * np.round(x[i] / s)", "np.round(np.divide(x[i, k], s))"),
-        ("float32", "out[i] = np.around(x[i] * s)", "np.around(x[i, k] * s)"),
+        ("float32", "out[i] = np.around(x[i] * s) * x[i] - x[i]", "np.rint(x[i, k] * s)"),
         ("float64", "out[i] = 1 / -np.clip(x[i], 0, s)", "min(max(x[i, k], 0.0), s)"),
         ("float32", "out[i] = x[i].clip(-1, 0.5)", "np.float32(0.5)"),
         ("int64", "out[i] = np.clip(x[i], s, 9) * 2", "min(max(x[i, k], s), 9)"),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from kfix.facts import dtypes
 from kfix.facts.affine import ZERO
 from kfix.facts.library import Handler, Invocation
 from kfix.facts.machine import Machine
@@ -31,7 +30,7 @@ def _round(machine: Machine, call: Invocation) -> Value | None:
     match call.bound("a"):
         case [Array() as array] if has_axes(array):
             return _of_same_shape(machine, array)
-        case [Scalar(dtype=dtype)] if dtype.within(dtypes.FLOATS):
+        case [Scalar(dtype=dtype)] if dtype.only == "float64":  # Numba widens a float32
             return Scalar(dtype, from_numpy=True)
     return _unknown(machine, call)
 

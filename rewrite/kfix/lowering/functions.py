@@ -35,7 +35,10 @@ def _rounded(reader: Reader, node: ast.Call, given: list[ast.expr], array: Array
     inner = reader.read(given[0], len(array.shape))
 
     def write(writer: Writer, at: Sequence[Position]) -> ast.expr:
-        return variant(node, args=[inner.element(writer, at)])
+        if array.dtype.only == "float64":
+            return variant(node, args=[inner.element(writer, at)])
+        # On a float32 scalar, Numba's `np.round` gives a float64.
+        return build.call(writer.context.library("numpy.rint"), inner.element(writer, at))
 
     return Rearranged(array.shape, array.dtype, [inner], write, inner.must_unroll)
 
