@@ -15,7 +15,7 @@ from kfix.facts.program import Program
 from kfix.facts.pruning import preamble_length
 from kfix.facts.state import Traits
 from kfix.facts.values import has_axes
-from kfix.rule import Advice, Change, Refusal, Rule
+from kfix.rule import Advice, Change, IllTyped, Refusal, Rule
 from kfix.settings import Settings
 from kfix.source.suppression import Suppressions
 from kfix.syntax.tree import (
@@ -107,7 +107,7 @@ class Engine:
                 outcome.steps.append(step)
                 if step.place is until and not before:
                     return outcome
-            elif unpaid := _unpaid(facts, owed):
+            elif unpaid := _unpaid(facts, owed) or _reviving(outcome, owed):
                 outcome.banned |= unpaid
                 outcome.function, count = min((before[key] for key in unpaid), key=lambda b: b[1])
                 del outcome.steps[count:]
@@ -295,3 +295,9 @@ def _unpaid(facts: KernelFacts, owed: Mapping[Hashable, int]) -> set[Hashable]:
     """Left-over placeholders come first: what they stand for has not really gone."""
     unpaid = {key for node in walk(facts.function) if is_placeholder(node) for key in tags(node)}
     return unpaid or {key for key, before in owed.items() if _brought_in_cost(facts, key) >= before}
+
+
+def _reviving(outcome: Outcome, owed: Mapping[Hashable, int]) -> set[Hashable]:
+    """Numba drops unused code while it inlines a closure; with the closure gone, it would not."""
+    has_fault = any(isinstance(declined.refusal, IllTyped) for declined in outcome.declined)
+    return set(owed) if has_fault else set()

@@ -46,6 +46,10 @@ class Refusal(Exception):
         self.reason, self.needs, self.wishes = reason, needs, wishes
 
 
+class IllTyped(Refusal):
+    """The statement would not compile, so it is there only if Numba drops it."""
+
+
 class Advice(Refusal):
     """A refusal that is shown as a hint, in its own words: the user can act on it.
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kit import assert_left_alone, assert_same, new_text
+from kit import assert_left_alone, assert_same, load, module_text, new_text
 
 ALL = "inline-call scalar-temporary element-loop"
 
@@ -164,3 +164,18 @@ def test_inlining_is_taken_back_if_the_array_stays():
         """,
         "no allocation would go",
     )
+
+
+def test_closure_stays_if_only_its_inlining_makes_numba_drop_what_would_not_compile():
+    code = """
+        @njit("void(uint64[::1])")
+        def f(h):
+            def helper(t):
+                return np.array((t, t, t))
+            for i in range(h.shape[0]):
+                y = helper(h[i])
+                y[:] += y - 3
+    """
+    text = new_text(code)
+    assert "helper(h[i])" in text
+    load(module_text(text))

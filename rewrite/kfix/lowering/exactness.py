@@ -21,7 +21,7 @@ from kfix.lowering import needs
 from kfix.lowering.reader import Reader
 from kfix.lowering.rearranged import Rearranged
 from kfix.lowering.terms import ListedTerm, OperationTerm, ScalarTerm, StoredTerm, Term
-from kfix.rule import Refusal
+from kfix.rule import IllTyped, Refusal
 from kfix.syntax.tree import walk
 
 IN_PLACE = ("+", "-", "*", "/", "&", "|", "^")
@@ -72,7 +72,7 @@ def ensure_exact(
         for stored, types in case.stored.items():
             seen[stored].add(types)
     if not seen:
-        raise Refusal("it does not seem to compile")
+        raise IllTyped("it does not seem to compile")
     for stored, pairs in seen.items():
         if any(computed != kept for computed, kept in pairs):
             if len(kept_as := {kept for _, kept in pairs}) > 1:
