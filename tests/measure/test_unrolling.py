@@ -53,3 +53,21 @@ def test_a_loop_over_tiles_is_not_halved():
 
     # A turn has 16 products, 8 wide loads from shared memory, and 6 other accesses and barriers.
     assert 30 <= machine_code(tiled, (VECTOR, VECTOR)).hot_loop.per_iteration < 60
+
+
+def test_a_size_check_does_not_hide_unrolling():
+    @cuda.jit
+    def add(x, y):
+        if x.shape[1] >= 2**32 or x.shape[0] + cuda.gridsize(1) > 2**32:
+            print("add: too large for 32-bit indices")
+            return
+        i = np.uint32(cuda.grid(1))
+        while i < np.uint32(x.shape[0]):
+            j = np.uint32(0)
+            while j < np.uint32(x.shape[1]):
+                y[i, j] += x[i, j]
+                j = np.uint32(j + 1)
+            i = np.uint32(i + cuda.gridsize(1))
+
+    # A turn has two loads, a sum and a store.
+    assert 4 <= machine_code(add, (MATRIX, MATRIX)).hot_loop.per_iteration < 10

@@ -25,8 +25,13 @@ Access = tuple[int, str]  # a source line, and a kind of operation
 
 def unroll_factor(loop: FoundLoop, listing: Listing, rolled: Listing | None) -> int:
     done = _accesses(loop)
-    # Lines from deeper in the source are those of inner loops that were unrolled away.
-    sources = [_accesses(s) for s in rolled.loops if s.depth == loop.depth] if rolled else []
+    # Lines from deeper in the source are those of inner loops that were unrolled away. Depth alone
+    # will not do: PTX can jump back to code that is no loop, which then seems to add a level.
+    sources = [
+        _accesses(source)
+        for source in (rolled.loops if rolled else ())
+        if source.depth == loop.depth or (loop.line and source.line == loop.line)
+    ]
     once = max(sources, key=lambda source: len(source.keys() & done.keys()), default=Counter())
     shared = [access for access in done if access in once]
     # Unrolled turns may share a load, but never a store.
