@@ -69,6 +69,7 @@ RULE = Rule(
     name="power-of-two",
     target=None,
     propose=propose,
+    may_lose=True,
     summary="Compute `2 ** b` by a shift.",
     why="""
         An integer power with a run-time exponent is a loop of multiplications, which also keeps
