@@ -1,7 +1,7 @@
 """Time some versions of one sample in a fresh process, and print the figures as JSON.
 
 probe.py run FILE...      median seconds of each file's ENTRY, interleaved
-probe.py compile FILE     seconds that the first call spends compiling
+probe.py compile FILE     seconds that the import and the first call spend compiling
 """
 
 import importlib.util
@@ -44,8 +44,10 @@ def compile_times(paths: list[Path]) -> list[float]:
     import numba
 
     numba.njit(lambda: 0)()  # Numba's own start-up is the same for every version
-    sample = load(paths[0], "version")
-    return [timed_call(sample, sample) - timed_call(sample, sample)]
+    start = time.perf_counter()
+    sample = load(paths[0], "version")  # a kernel with a signature compiles here
+    loading = time.perf_counter() - start
+    return [loading + timed_call(sample, sample) - timed_call(sample, sample)]
 
 
 JOBS: dict[str, Callable[[list[Path]], list[float]]] = {
