@@ -73,7 +73,8 @@ RULE = Rule(
     summary="Compute `2 ** b` by a shift.",
     why="""
         An integer power with a run-time exponent is a loop of multiplications, which also keeps
-        the loop around it from being vectorised.
+        the loop around it from being vectorised. With exponents of only 0 and 1, the shift can
+        be slower.
     """,
     safety="""
         The base must be a literal power of two, and the exponent an integer. Unless that is known
