@@ -20,7 +20,7 @@ _HOOK_SWITCHES = {"--write", "--check", "--force-exclude"}
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
-    gc.set_threshold(50_000)  # the analyses make many small objects and few cycles
+    gc.set_threshold(500_000)  # the analyses make many small objects and few cycles
     try:
         return _dispatch(words)
     except InputError as error:

@@ -24,7 +24,7 @@ class Symbol:
         self.bounds: tuple[Affine, ...] = ()  # each is always >= 0
         self.parameter: str | None = None
         self.value = Affine(((self, 1),))
-        self.operands = [part for part in parts if isinstance(part, Affine)]
+        self.operands = [part for part in parts if isinstance(part, Affine)] if parts else []
 
     def __repr__(self) -> str:
         return self.parameter or f"{self.kind}{self.serial}{self.parts or ''}"
@@ -47,7 +47,10 @@ class Affine:
         return self.terms[0][0] if alone else None
 
     def coefficient(self, symbol: Symbol) -> int:
-        return next((factor for own, factor in self.terms if own is symbol), 0)
+        for own, factor in self.terms:
+            if own is symbol:
+                return factor
+        return 0
 
     def mentions(self, symbol: Symbol) -> bool:
         """Also inside a product, a quotient and the like."""
@@ -81,11 +84,11 @@ class Affine:
     def __mul__(self, scale: int) -> Affine:
         if scale == 1:
             return self
-        terms = tuple((symbol, factor * scale) for symbol, factor in self.terms if scale)
-        return Affine(terms, self.offset * scale, self.label and DERIVED)
+        terms = [(symbol, factor * scale) for symbol, factor in self.terms] if scale else ()
+        return Affine(tuple(terms), self.offset * scale, self.label and DERIVED)
 
     def __sub__(self, other: Affine | int) -> Affine:
-        return self + other * -1
+        return self if other is ZERO else self + other * -1
 
     def mapped(self, replacement: Callable[[Symbol], Affine]) -> Affine:
         if not self.terms:
@@ -112,7 +115,12 @@ class Symbols:
         self._known: dict[tuple[Hashable, ...], Symbol] = {}
 
     def fresh(self, low: Affine | None = None, high: Affine | None = None) -> Symbol:
-        return _bounded(Symbol(next(self._serials), "value", ()), [low], [high])
+        symbol = Symbol(next(self._serials), "value", ())
+        if low is not None:
+            symbol.bounds = (symbol.value - low,)
+        if high is not None:
+            symbol.bounds += (high - symbol.value,)
+        return symbol
 
     def built(
         self,
@@ -124,18 +132,10 @@ class Symbols:
         """The bounds must follow from `kind` and `parts` alone, wherever the symbol is used."""
         key = (kind, *parts)
         if key not in self._known:
-            self._known[key] = _bounded(Symbol(next(self._serials), kind, parts), lows, highs)
+            symbol = self._known[key] = Symbol(next(self._serials), kind, parts)
+            own = symbol.value
+            symbol.bounds = (*(own - low for low in lows), *(high - own for high in highs))
         return self._known[key].value
-
-
-def _bounded(
-    symbol: Symbol, lows: Iterable[Affine | None], highs: Iterable[Affine | None]
-) -> Symbol:
-    symbol.bounds = (
-        *(symbol.value - low for low in lows if low is not None),
-        *(high - symbol.value for high in highs if high is not None),
-    )
-    return symbol
 
 
 _MAX_STEPS = 400

@@ -6,6 +6,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from kfix.syntax.tree import (
     LOOPS,
@@ -60,12 +61,20 @@ class DefUse:
             reads.update(new)
             for read in new:
                 members |= same_name[read] | ({read} if isinstance(read.ctx, ast.Store) else set())
-        nodes = [n for n in walk(self._function) if isinstance(n, ast.Name)]
+        nodes = self._mentions[definition.id]
         return Web(
             [node for node in nodes if node in members],
             [node for node in nodes if node in reads],
             self._function in members,
         )
+
+    @cached_property
+    def _mentions(self) -> dict[str, list[ast.Name]]:
+        found = defaultdict(list)
+        for node in walk(self._function):
+            if isinstance(node, ast.Name):
+                found[node.id].append(node)
+        return found
 
     def _block(self, block: Sequence[ast.stmt], reaching: Reaching) -> Reaching:
         for statement in block:

@@ -85,8 +85,8 @@ class Evaluator:
         machine = self.machine
         outer, machine.effects = machine.effects, NO_EFFECTS
         value = self.record.values[node] = self._evaluate(node)
-        self.record.effects[node] = machine.effects
-        machine.effects = outer | machine.effects
+        own = self.record.effects[node] = machine.effects
+        machine.effects = outer if own is NO_EFFECTS else outer | own
         return value
 
     def operation(self, node: ast.AST, operator: ast.AST, *operands: Value) -> Value:
@@ -113,10 +113,10 @@ class Evaluator:
         return value
 
     def _evaluate(self, node: ast.expr) -> Value:
+        if type(node) is ast.Name:  # half of all nodes, and quicker than a pattern
+            return self._name(node.id)
         machine = self.machine
         match node:
-            case ast.Name(id=name):
-                return self._name(name)
             case ast.Constant(value=int() | float() | complex() as number):
                 return literal(number) or machine.state.unknown()
             case ast.Constant(value=constant):
@@ -246,11 +246,11 @@ class Evaluator:
         if len(named) < len(keywords) or any(isinstance(a, ast.Starred) for a in node.args):
             return machine.anything()
         machine.site = (self._frame.identity, node)
-        call = Invocation("", tuple(map(machine.state.refined, arguments)), named)
+        given = tuple(map(machine.state.refined, arguments))
         if isinstance(function, Library):
-            return self._library(replace(call, path=function.path))
+            return self._library(Invocation(function.path, given, named))
         if isinstance(function, (Callee, Closure)):
-            return self._run(node, function, call)
+            return self._run(node, function, Invocation("", given, named))
         return machine.anything()
 
     def _kernel_of_module(self, function: ast.expr) -> Callee | None:

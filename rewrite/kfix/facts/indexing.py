@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from kfix.facts.affine import ONE, ZERO, Affine, constant_of, fixed
 from kfix.facts.immutable import immutable
-from kfix.facts.memory import Point, Span
+from kfix.facts.memory import Memory, Point, Span
 from kfix.facts.state import State
 from kfix.facts.values import Array
 
@@ -57,11 +56,10 @@ def select(state: State, array: Array, indices: Sequence[Point | Cut | NewAxis])
         ONE if isinstance(p, NewAxis) else p.length for p in picks if not isinstance(p, Point)
     )
     window = _window(state, array, picks)
-    if window is None:
-        memory = replace(array.memory, frame=state.symbols.fresh(), window=())
-    else:
-        memory = replace(array.memory, window=window)
-    return Selection(tuple(picks), replace(array, shape=shape, memory=memory))
+    frame = state.symbols.fresh() if window is None else array.memory.frame
+    memory = Memory(array.memory.roots, array.memory.owner, frame, window or ())
+    view = Array(array.dtype, shape, memory, array.tail, array.column_major)
+    return Selection(tuple(picks), view)
 
 
 def unclamped(length: Affine) -> Affine:

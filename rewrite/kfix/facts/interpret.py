@@ -34,7 +34,7 @@ from kfix.facts.values import (
     items_of,
 )
 from kfix.syntax.exits import exits_in
-from kfix.syntax.tree import blocks, bound_names
+from kfix.syntax.tree import blocks, bound_names, walk
 
 if TYPE_CHECKING:
     from kfix.facts.program import Program
@@ -247,7 +247,7 @@ class Interpreter:
             ends.append(self._end_of(block))
             stays_typed &= prunable or machine.always_typed
         leaves = (ast.Return, ast.Raise, ast.Assert, ast.Break, ast.Continue)
-        may_cut_off = prunable and any(isinstance(n, leaves) for n in ast.walk(statement))
+        may_cut_off = prunable and any(isinstance(n, leaves) for n in walk(statement))
         machine.always_typed = stays_typed and not may_cut_off
         return self._go_on(ends)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from functools import reduce
 from typing import TypeGuard
 
@@ -11,6 +10,7 @@ from kfix.facts import dtypes, launch
 from kfix.facts.affine import ZERO, constant_of, fixed
 from kfix.facts.arithmetic import operate
 from kfix.facts.dtypes import DType
+from kfix.facts.immutable import immutable
 from kfix.facts.machine import Machine
 from kfix.facts.memory import COSTLY, RAISES, Effects
 from kfix.facts.type_names import TYPE_PATHS
@@ -27,7 +27,7 @@ from kfix.facts.values import (
 )
 
 
-@dataclass(frozen=True)
+@immutable
 class Invocation:
     path: str
     arguments: tuple[Value, ...]

@@ -59,6 +59,8 @@ class Effects:
     def __or__(self, other: Effects) -> Effects:
         if other is NO_EFFECTS or self is NO_EFFECTS:
             return self if other is NO_EFFECTS else other
+        if other is RAISES and self.raises:
+            return self
         return Effects(
             self.reads | other.reads if other.reads else self.reads,
             self.writes | other.writes if other.writes else self.writes,

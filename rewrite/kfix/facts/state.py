@@ -73,8 +73,10 @@ class State:
 
     def learning(self, identity: Hashable, traits: Traits) -> State:
         known = self.traits.get(identity, NO_TRAITS)
-        both = known & traits
-        return self if both == known else replace(self, traits={**self.traits, identity: both})
+        if (both := known & traits) == known:
+            return self
+        learnt = {**self.traits, identity: both}
+        return State(self.symbols, self.variables, learnt, self.equal, self.assumed, self.apart)
 
     def get(self, name: str) -> Value | None:
         value = self.variables.get(name)
@@ -87,7 +89,11 @@ class State:
                 dtype = self.dtype(value.dtype)
                 number = value.number and self.simplified(value.number)
                 unchanged = dtype is value.dtype and number is value.number
-                return value if unchanged else replace(value, dtype=dtype, number=number)
+                if unchanged:
+                    return value
+                return Scalar(dtype, number, value.constant, value.from_numpy)
+            case Unknown():
+                return self._refined_unknown(value)
             case Array():
                 return self.array(value)
             case Items():
@@ -96,8 +102,6 @@ class State:
                 return ShapeOf(self.array(value.array))
             case TypeOf():
                 return TypeOf(self.dtype(value.dtype))
-            case Unknown():
-                return self._refined_unknown(value)
         return value
 
     def _refined_unknown(self, value: Unknown) -> Value:
@@ -131,13 +135,14 @@ class State:
             source = self.shape_source(tail.source)
             traits = self.traits.get(source, NO_TRAITS)
             learnt = range(tail.axis, traits.min_rank)
-            shape += tuple(self.extent(source, axis) for axis in learnt)
+            shape += tuple([self.extent(source, axis) for axis in learnt])
             tail = (
                 None if traits.rank_is_exact else Tail(source, tail.axis + len(learnt), tail.cause)
             )
-        order = frozenset(
-            why for why in value.column_major if not self.traits.get(why, NO_TRAITS).is_row_major
-        )
+        order = value.column_major
+        for why in order:
+            if self.traits.get(why, NO_TRAITS).is_row_major:
+                order -= {why}
         shape = tuple(map(self.simplified, shape))
         return Array(self.dtype(value.dtype), shape, value.memory, tail, order)
 
@@ -152,7 +157,8 @@ class State:
     def dtype(self, dtype: DType) -> DType:
         while (traits := self.traits.get(dtype.token)) is not None:
             options = (dtype.options & traits.options) or dtype.options
-            dtype = DType(options, traits.dtype_like or dtype.token)
+            if traits.dtype_like or options != dtype.options:
+                dtype = DType(options, traits.dtype_like or dtype.token)
             if not traits.dtype_like:
                 break
         return dtype

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, TypeVar
 
 Node = TypeVar("Node", bound=ast.AST)
@@ -20,6 +21,19 @@ _NODES = frozenset(
     for kind in vars(ast).values()
     if isinstance(kind, type) and issubclass(kind, ast.AST) and not issubclass(kind, _SHARED)
 )
+# The children of the commonest nodes, last first. Walking is the hottest code in kfix.
+_BACKWARDS: dict[type[ast.AST], Callable[[Any], Iterable[ast.AST]]] = {
+    ast.BinOp: attrgetter("right", "left"),
+    ast.Subscript: attrgetter("slice", "value"),
+    ast.AugAssign: attrgetter("value", "target"),
+    ast.Attribute: lambda node: (node.value,),
+    ast.UnaryOp: lambda node: (node.operand,),
+    ast.Tuple: lambda node: node.elts[::-1],
+    ast.Assign: lambda node: (node.value, *node.targets[::-1]),
+    ast.Compare: lambda node: (*node.comparators[::-1], node.left),
+    ast.Call: lambda node: (*node.keywords[::-1], *node.args[::-1], node.func),
+}
+_NEVER_BIND = frozenset({ast.Constant, ast.If, *_BACKWARDS})
 
 
 def origin(node: ast.AST) -> Any:
@@ -73,7 +87,7 @@ def substitute_own(
 def variant(node: Node, **fields: object) -> Node:
     """A shallow copy with other fields, printed in the original's layout where it still fits."""
     new = type(node).__new__(type(node))
-    new.__dict__.update(node.__dict__, **fields)
+    new.__dict__ = node.__dict__ | fields
     return new
 
 
@@ -97,13 +111,16 @@ def _copy(
     on_copy: Callable[[ast.AST, ast.AST], None] | None,
 ) -> Node:
     def copy(value: Any) -> Any:
-        if isinstance(value, list):
-            return [copy(item) for item in value]
         if type(value) not in _NODES:
-            return value
+            return list(map(copy, value)) if isinstance(value, list) else value
         if replacement and (swapped := replacement(value)) is not None:
             return clone(swapped)
-        new = variant(value, **{name: copy(field) for name, field in ast.iter_fields(value)})
+        new = variant(value)
+        if type(value) not in _LEAVES:
+            fields = new.__dict__
+            for name in value._fields:
+                if name in fields:
+                    fields[name] = copy(fields[name])
         if on_copy:
             on_copy(value, new)
         return new
@@ -113,7 +130,6 @@ def _copy(
 
 
 def children(node: ast.AST) -> list[ast.AST]:
-    """This is the hottest code in kfix, hence the look-ups by exact type."""
     if type(node) in _LEAVES:
         return []
     found: list[ast.AST] = []
@@ -133,9 +149,12 @@ def walk(node: ast.AST, into_scopes: bool = True) -> Iterator[ast.AST]:
     while stack:
         current = stack.pop()
         yield current
-        if type(current) not in _LEAVES:
-            if into_scopes or current is node or not isinstance(current, SCOPES):
-                stack += reversed(children(current))
+        if (kind := type(current)) in _LEAVES:
+            continue
+        if kind in _BACKWARDS:
+            stack += _BACKWARDS[kind](current)
+        elif into_scopes or current is node or not isinstance(current, SCOPES):
+            stack += reversed(children(current))
 
 
 def blocks(statement: ast.stmt) -> list[list[ast.stmt]]:
@@ -169,25 +188,27 @@ def bound_names(*nodes: ast.AST) -> set[str]:
     found: set[str] = set()
     for node in nodes:
         for part in [node] if isinstance(node, SCOPES) else walk(node, into_scopes=False):
-            match part:
-                case ast.Name():
-                    if type(part.ctx) is not ast.Load:
-                        found.add(part.id)
-                case ast.Constant() | ast.BinOp() | ast.Subscript() | ast.Tuple() | ast.Attribute():
-                    pass
-                case ast.alias(name=name, asname=alias):
-                    found.add(alias or name.partition(".")[0])
-                case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name):
-                    found.add(name)
-                case ast.ClassDef(name=name) | ast.ExceptHandler(name=str(name)):
-                    found.add(name)
-                case ast.MatchAs(name=str(name)) | ast.MatchStar(name=str(name)):
-                    found.add(name)
-                case ast.MatchMapping(rest=str(name)):
-                    found.add(name)
-                case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
-                    found |= {n.target.id for n in walk(part) if isinstance(n, ast.NamedExpr)}
+            if type(part) is ast.Name:
+                if type(part.ctx) is not ast.Load:
+                    found.add(part.id)
+            elif type(part) not in _NEVER_BIND:
+                found.update(_bound_by(part))
     return found
+
+
+def _bound_by(node: ast.AST) -> list[str]:
+    match node:
+        case ast.alias(name=name, asname=alias):
+            return [alias or name.partition(".")[0]]
+        case ast.FunctionDef(name=name) | ast.AsyncFunctionDef(name=name) | ast.ClassDef(name=name):
+            return [name]
+        case ast.ExceptHandler(name=str(name)) | ast.MatchMapping(rest=str(name)):
+            return [name]
+        case ast.MatchAs(name=str(name)) | ast.MatchStar(name=str(name)):
+            return [name]
+        case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+            return [n.target.id for n in walk(node) if isinstance(n, ast.NamedExpr)]
+    return []
 
 
 def parameters(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> list[str]:
