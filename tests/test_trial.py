@@ -49,8 +49,8 @@ def report_on(code):
     return json.loads(json.dumps({"files": [file_entry(result, False)], "errors": []}))
 
 
-def suite(compiled=(), **outcomes):
-    return SuiteRun(outcomes, frozenset(compiled))
+def suite(reached=(), **outcomes):
+    return SuiteRun(outcomes, frozenset(reached))
 
 
 def test_each_kernel_counts_once_even_if_two_share_a_name():
@@ -101,7 +101,7 @@ def test_the_page_shows_what_was_measured():
     assert "| m 1.0 | 4 | 0 | 1 | 1 | 1 | 1 |" in text
     assert "| all | 8 | 0 | 2 | 2 | 2 | 2 |" in text
     assert "| m | `kfix --write` | 2 | 1 | 2 | 1 | 0 | 1 |" in text
-    assert "not compiled by the tests: `m:g`." in text
+    assert "not reached by the tests: `m:g`." in text
     assert "- m: it broke" in text
 
 
@@ -122,7 +122,11 @@ def test_the_tests_compile_the_copy_though_the_jit_is_off_outside(tmp_path, monk
         "def test_right(): assert one() == 1\n"
         "def test_wrong(): assert one() == 2\n"
     )
-    package = Package("m", "m", ("test_m.py",))
+    (installed / "test_gpu.py").write_text(
+        "from numba import cuda\n@cuda.jit\ndef idle(): pass\ndef test_launch(): idle[1, 1]()\n"
+    )
+    package = Package("m", "m", ("test_m.py",), simulated=("test_gpu.py",))
     run = commands.run_tests(package, scratch.fresh_copy(package, "original"))
-    assert run.outcomes == {"test_m.py::test_right": "passed", "test_m.py::test_wrong": "failed"}
-    assert "test_m:one" in run.compiled
+    assert run.tests_that("passed") == ["test_m.py::test_right", "test_gpu.py::test_launch"]
+    assert run.tests_that("failed") == ["test_m.py::test_wrong"]
+    assert run.reached >= {"test_m:one", "test_gpu:idle"}

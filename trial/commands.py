@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ def tune(package: Package, tree: Path, failing: list[str]) -> dict[str, Any]:
     """A workload must succeed, so it goes without the tests that fail on the original."""
     (tree / "failing.json").write_text(json.dumps(failing))
     flags = f"--min-gain 0 --write --timeout {_WORKLOAD_SECONDS} --output-format json".split()
-    workload = [*_pytest(package), "--trial-without=failing.json"]
+    workload = [*_pytest(package.pytest_arguments), "--trial-without=failing.json"]
     return kfix(tree, "tune", "tune", package.folder, *flags, "--", *workload)
 
 
@@ -42,19 +43,27 @@ def run_tests(package: Package, tree: Path) -> SuiteRun:
     """With the JIT on and a cache of its own, so that this copy's source is what runs."""
     environment = {k: v for k, v in os.environ.items() if not k.startswith("NUMBA_")}
     environment |= {"NUMBA_DISABLE_JIT": "0", "NUMBA_CACHE_DIR": str(tree / "numba-cache")}
-    report = tree / "tests.json"
-    done = _run(tree, "tests", [*_pytest(package), f"--trial-report={report}"], environment)
-    with (tree / "tests.log").open("a") as log:
+    run = _suite(tree, "tests", package.pytest_arguments, environment)
+    if package.simulated:
+        environment["NUMBA_ENABLE_CUDASIM"] = "1"
+        run |= _suite(tree, "simulated", package.simulated, environment)
+    return run
+
+
+def _suite(tree: Path, name: str, tests: Sequence[str], environment: dict[str, str]) -> SuiteRun:
+    report = tree / f"{name}.json"
+    done = _run(tree, name, [*_pytest(tests), f"--trial-report={report}"], environment)
+    with (tree / f"{name}.log").open("a") as log:
         log.write(done.stdout)
     if done.returncode not in (0, 1) or not report.exists():
-        raise SystemExit(f"pytest did not finish; see {tree / 'tests.log'}")
+        raise SystemExit(f"pytest did not finish; see {tree / name}.log")
     written = json.loads(report.read_text())
-    return SuiteRun(written["outcomes"], frozenset(written["compiled"]))
+    return SuiteRun(written["outcomes"], frozenset(written["reached"]))
 
 
-def _pytest(package: Package) -> list[str]:
+def _pytest(tests: Sequence[str]) -> list[str]:
     options = f"-m pytest -q --durations=20 -p no:cacheprovider -p {PLUGIN}"
-    return [str(PYTHON), *options.split(), *package.pytest_arguments]
+    return [str(PYTHON), *options.split(), *tests]
 
 
 def _run(

@@ -9,6 +9,7 @@ class Package:
     folder: str  # what it is imported as
     tests: tuple[str, ...] = ()  # files or functions, from the folder that holds the package
     keywords: str = ""  # pytest's `-k`
+    simulated: tuple[str, ...] = ()  # tests of CUDA kernels, for Numba's simulator
     tests_in_sdist: bool = False
     wrappers: dict[str, str] = field(default_factory=dict)
 
@@ -51,6 +52,11 @@ PACKAGES = (
         "stumpy",
         _tests("tests", "core"),
         "p_norm or mass_absolute or incremental",
+        simulated=(
+            *_cases("tests/test_core.py", "gpu_searchsorted"),
+            *_cases("tests/test_gpu_aamp.py", "gpu_aamp_A_B_join_KNN"),
+            *_cases("tests/test_gpu_stump.py", "gpu_stump_A_B_join_KNN gpu_stump_self_join_KNN"),
+        ),
         tests_in_sdist=True,
     ),
     Package("umap-learn", "umap"),

@@ -24,7 +24,8 @@ some of the packages, and prints their figures.
   copies: as released, after plain `kfix`, and after `kfix tune` with that subset as its workload.
   Outcomes are compared test by test. None needs a network, a cluster or a GPU.
 - **The rewrite is what runs.** The JIT is on, and each copy starts with an empty Numba cache.
-  "Compiled" counts the changed kernels that Numba compiled during the tests.
+  "Reached" counts the changed kernels that Numba compiled or simulated during the tests.
+- **CUDA kernels** run on Numba's simulator, as plain Python. Tune does not see those tests.
 - Python's and NumPy's random generators are seeded alike for each copy. Numba has two threads.
 - `--min-gain 0` keeps every equal change and times nothing, so this page shows no speed-up. Tune's
   preconditions fit the subset: the package's other tests and callers may fall outside them.
@@ -71,30 +72,31 @@ def _kernels(trials: Sequence[Trial]) -> str:
 
 
 def _tests(trials: Sequence[Trial]) -> str:
-    header = "Package|Copy|Kernels changed|Compiled|Passed|Failed|Skipped|Outcomes that differ"
+    header = "Package|Copy|Kernels changed|Reached|Passed|Failed|Skipped|Outcomes that differ"
     rows = ([t.package.name, *_stage_cells(stage)] for t in trials for stage in t.stages)
     return _table(header.split("|"), rows)
 
 
 def _stage_cells(stage: Stage) -> list[object]:
-    compiled = sum(name in stage.tests.compiled for name in stage.changed)
+    reached = sum(name in stage.tests.reached for name in stage.changed)
     counts = (len(stage.tests.tests_that(o)) for o in ("passed", "failed", "skipped"))
-    return [stage.name, len(stage.changed), compiled, *counts, len(stage.differences)]
+    return [stage.name, len(stage.changed), reached, *counts, len(stage.differences)]
 
 
 def _details(trial: Trial) -> str:
     package, survey = trial.package, trial.survey
     wrappers = (f"`{name}` as `{kind}`" for name, kind in package.wrappers.items())
-    unreached = {n for s in trial.stages for n in s.changed if n not in s.tests.compiled}
+    unreached = {n for s in trial.stages for n in s.changed if n not in s.tests.reached}
     facts = {
         "Wrappers in `[tool.kfix]`": ", ".join(wrappers),
         "Changes by plain kfix": _counted(survey.fixes) or "none",
         "Hints": _counted(survey.hints) or "none",
         "Rules under tune, by kernels called from Python": _counted(trial.tuned_rules),
         "Tune's own replay of those kernels": _counted(trial.replays),
-        "Changed, but not compiled by the tests": ", ".join(f"`{n}`" for n in sorted(unreached)),
+        "Changed, but not reached by the tests": ", ".join(f"`{n}`" for n in sorted(unreached)),
         "Tests": ", ".join(f"`{path}`" for path in package.tests) or "not run",
         "Narrowed by": package.keywords and f'`-k "{package.keywords}"`',
+        "Tests on the simulator": ", ".join(f"`{path}`" for path in package.simulated),
     }
     lines = [f"- {label}: {text}." for label, text in facts.items() if text]
     common = survey.reasons.most_common(_MOST_REASONS)

@@ -9,7 +9,10 @@ ABSENT = "not run"
 @dataclass(frozen=True)
 class SuiteRun:
     outcomes: Mapping[str, str]  # passed, failed or skipped, by test
-    compiled: frozenset[str]  # `module:qualified name` of each function that Numba compiled
+    reached: frozenset[str]  # `module:qualified name` of what Numba compiled or simulated
+
+    def __or__(self, other: "SuiteRun") -> "SuiteRun":
+        return SuiteRun({**self.outcomes, **other.outcomes}, self.reached | other.reached)
 
     def tests_that(self, outcome: str) -> list[str]:
         return [test for test, own in self.outcomes.items() if own == outcome]

@@ -12,7 +12,7 @@ import pytest
 from numba.core import event
 
 _outcomes: dict[str, str] = {}
-_compiled: dict[str, str] = {}  # each function, and the test that first compiled it
+_reached: dict[str, str] = {}  # each function, and the test that first compiled or simulated it
 _unseeded_generator = np.random.default_rng
 
 
@@ -20,11 +20,26 @@ class _CompileListener(event.Listener):  # type: ignore[misc]
     """Passes run for ufuncs and callees too, and not for what comes from a cache."""
 
     def on_start(self, started: Any) -> None:
-        name = f"{started.data['module']}:{started.data['qualname']}"
-        _compiled.setdefault(name, os.environ.get("PYTEST_CURRENT_TEST", ""))
+        _reach(started.data["module"], started.data["qualname"])
 
     def on_end(self, ended: Any) -> None:
         pass
+
+
+def _reach(module: str, name: str) -> None:
+    _reached.setdefault(f"{module}:{name}", os.environ.get("PYTEST_CURRENT_TEST", ""))
+
+
+def _watch_simulator() -> None:
+    from numba.cuda.simulator.kernel import FakeCUDAKernel
+
+    call = FakeCUDAKernel.__call__
+
+    def watched(kernel: Any, *arguments: Any) -> Any:
+        _reach(kernel.fn.__module__, kernel.fn.__qualname__)
+        return call(kernel, *arguments)
+
+    FakeCUDAKernel.__call__ = watched
 
 
 def _seed(name: str) -> None:
@@ -41,6 +56,8 @@ def _seeded_generator(seed: Any = None) -> np.random.Generator:
 _seed("")
 np.random.default_rng = _seeded_generator
 event.register("numba:run_pass", _CompileListener())
+if os.environ.get("NUMBA_ENABLE_CUDASIM") == "1":
+    _watch_simulator()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -71,4 +88,4 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
     if path := session.config.getoption("trial_report"):
-        path.write_text(json.dumps({"outcomes": _outcomes, "compiled": _compiled}, indent=1))
+        path.write_text(json.dumps({"outcomes": _outcomes, "reached": _reached}, indent=1))
