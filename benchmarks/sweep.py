@@ -35,7 +35,7 @@ from numba import cuda, njit, prange
 {generated}
 @{decorator}
 def f(x, y, k):
-    if (x.ndim != 2 or x.shape != y.shape or not isinstance(k, int){overlap}
+    if (x.ndim != 2 or x.shape != y.shape or not isinstance(k, int) or _overlap(x, y)
             or x.dtype.type is not np.{dtype} or y.dtype.type is not np.{dtype}):
         {refuse}
     n, m = x.shape
@@ -54,7 +54,6 @@ def versions(rule: str, dtype: str) -> list[Any]:
         generated="".join(f.text() for f in GENERATED),
         decorator=kernel.get("decorator", "njit").format(dtype=dtype),
         dtype=dtype,
-        overlap="" if kernel.get("may_overlap") else " or _overlap(x, y)",
         refuse='print("refused"); return' if is_cuda(rule) else 'raise ValueError("refused")',
         body=indent(kernel["body"], "    "),
     )

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from kfix import limits
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
+from kfix.facts.dead_code import Sweep, is_swept, sweep_of
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.placeholders import is_placeholder
 from kfix.facts.program import Program
@@ -36,6 +37,7 @@ from kfix.syntax.tree import (
 _MAX_STEPS = 5000
 _WORK_OF_RULES = 8  # for each statement that they are offered
 _UNPAID = "no allocation would go, since what uses the array stays"
+_SWEPT = "the kernel has unused code that may fail, and Numba might no longer treat that alike"
 # The settings for one statement, given the kernel's; None leaves the statement alone.
 Focus = Callable[[ast.stmt, Settings], Settings | None]
 
@@ -63,7 +65,7 @@ class Outcome:
     function: ast.FunctionDef
     steps: list[Step] = field(default_factory=list)
     declined: list[Declined] = field(default_factory=list)
-    banned: set[Hashable] = field(default_factory=set)
+    banned: dict[Hashable, str] = field(default_factory=dict)  # steps, and why
     lessons: Mapping[str, Traits] = field(default_factory=dict)  # saves a later run one pass
     allocations: int = 0  # places in the finished kernel, and in its callees, that allocate
 
@@ -93,22 +95,29 @@ class Engine:
         outcome = Outcome(clone(start))
         before: dict[Hashable, tuple[ast.FunctionDef, int]] = {}
         owed: dict[Hashable, int] = {}
+        sweep: Sweep | None = None
         for _ in range(_MAX_STEPS):
             facts = KernelFacts(self.program, kernel, outcome.function, lessons)
             if not outcome.steps:
                 lessons = outcome.lessons = facts.lessons
+            elif sweep and not sweep.is_kept_by(sweep_of(facts)):
+                outcome.banned[outcome.steps[-1].key] = _SWEPT
+                outcome, before, owed = Outcome(clone(start), banned=outcome.banned), {}, {}
+                continue
             elif (last := outcome.steps[-1]).change.brought_in:
                 owed.setdefault(last.key, _cost_to_beat(facts, last))
             outcome.declined.clear()
             if step := next(self._steps(facts, focus, outcome.banned, outcome.declined), None):
                 if _is_enabling(step.change):
                     before.setdefault(step.key, (clone(outcome.function), len(outcome.steps)))
+                sweep = sweep_of(facts) if is_swept(facts) else None
                 _apply(facts, step)
                 outcome.steps.append(step)
                 if step.place is until and not before:
                     return outcome
             elif unpaid := _unpaid(facts, owed) or _reviving(outcome, owed):
-                outcome.banned |= unpaid
+                outcome.banned |= dict.fromkeys(unpaid, _UNPAID)
+                sweep = None
                 outcome.function, count = min((before[key] for key in unpaid), key=lambda b: b[1])
                 del outcome.steps[count:]
                 kept = {step.key for step in outcome.steps}
@@ -123,27 +132,29 @@ class Engine:
         self, kernel: Kernel, start: ast.FunctionDef, model: Outcome, focus: Focus | None
     ) -> Outcome | None:
         """The same steps from another start, far quicker than a search; None if one fails."""
-        outcome, lessons = Outcome(clone(start)), None
+        outcome = Outcome(clone(start))
+        facts = KernelFacts(self.program, kernel, outcome.function)
+        lessons = facts.lessons
         for wanted in model.steps:
-            facts = KernelFacts(self.program, kernel, outcome.function, lessons)
-            lessons = lessons or facts.lessons
             offered = self._steps(
                 facts, only_at({wanted.place}, focus), model.banned, [], [wanted.rule]
             )
             if (step := next((s for s in offered if s.key[:3] == wanted.key[:3]), None)) is None:
                 return None
+            sweep = sweep_of(facts) if is_swept(facts) else None
             _apply(facts, step)
             outcome.steps.append(step)
-        outcome.allocations = allocations_in(
-            KernelFacts(self.program, kernel, outcome.function, lessons)
-        )
+            facts = KernelFacts(self.program, kernel, outcome.function, lessons)
+            if sweep and not sweep.is_kept_by(sweep_of(facts)):
+                return None
+        outcome.allocations = allocations_in(facts)
         return None if any(map(is_placeholder, walk(outcome.function))) else outcome
 
     def _steps(
         self,
         facts: KernelFacts,
         focus: Focus | None,
-        banned: set[Hashable],
+        banned: Mapping[Hashable, str],
         declined: list[Declined],
         rules: Sequence[Rule] = (),
     ) -> Iterator[Step]:
@@ -161,7 +172,7 @@ class Engine:
                         if self._is_suppressed(proposal, rule):
                             continue
                         if key in banned:
-                            proposal = Refusal(_UNPAID)
+                            proposal = Refusal(banned[key])
                         elif rule.may_lose and not (
                             self._settings.is_measured or proposal.surely_pays
                         ):

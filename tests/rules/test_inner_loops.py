@@ -1,8 +1,11 @@
 """What keeps an inner loop from vectorising: iterators, edges, offsets, calls, zero checks."""
 
+from textwrap import dedent
+
 import numpy as np
 import pytest
 
+from kfix.facts.generated import OVERLAP
 from kit import assert_left_alone, assert_same, data, messages, new_text, rewrite
 
 
@@ -271,6 +274,30 @@ def test_contiguous_signature_keeps_other_layouts(signature):
 def test_declared_layout_that_shows_is_kept(line):
     code = SIGNED.format('"void(f8[:, :])"', line)
     assert_left_alone(code, "layout", **only("contiguous-signature"))
+
+
+def test_layout_is_hidden_from_the_test_for_overlap_but_not_from_an_edited_one():
+    kernel = SIGNED.format('"void(f8[:, :])"', "x[i, 0] = _overlap(x[0], x[i]) + _overlap(x, x)")
+    code, rule = OVERLAP.text() + dedent(kernel), "contiguous-signature"
+    calls = [lambda: (data(3, 4),), lambda: (data(3, 4).T,), lambda: (data(3, 4)[:1, ::-1],)]
+    assert_same(code, *calls, rules=rule, **only(rule))
+    assert_left_alone(code.replace("a.size > 0", "a.flags.c_contiguous"), "layout", **only(rule))
+
+
+def test_layout_of_a_callee_that_was_inlined_does_not_wait_for_a_second_run():
+    code = """
+        @njit
+        def pair(t):
+            return np.array([t, abs(t)])
+
+        @njit("void(f8[:], f8[:])")
+        def f(x, y):
+            for i in range(len(x)):
+                w = pair(x[i])
+                y[i] = w[0] + w[1]
+    """
+    rules = "inline-call scalar-temporary contiguous-signature"
+    assert_same(code, lambda: (data(3), data(6)[::2]), rules=rules)
 
 
 def test_layout_that_a_caller_would_get_back_is_kept():

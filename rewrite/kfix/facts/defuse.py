@@ -48,7 +48,15 @@ class DefUse:
         return name in self._pinned
 
     def reads_of(self, definition: ast.AST) -> list[ast.Name]:
-        return [read for read, seen in self._seen.items() if definition in seen]
+        return list(self._reads.get(definition, ()))
+
+    @cached_property
+    def _reads(self) -> dict[ast.AST, list[ast.Name]]:
+        found = defaultdict(list)
+        for read, seen in self._seen.items():
+            for definition in seen:
+                found[definition].append(read)
+        return found
 
     def definitions_seen(self, read: ast.Name) -> frozenset[ast.AST]:
         return self._seen.get(read, frozenset())
@@ -61,7 +69,7 @@ class DefUse:
             reads.update(new)
             for read in new:
                 members |= same_name[read] | ({read} if isinstance(read.ctx, ast.Store) else set())
-        nodes = self._mentions[definition.id]
+        nodes = self.mentions[definition.id]
         return Web(
             [node for node in nodes if node in members],
             [node for node in nodes if node in reads],
@@ -69,7 +77,7 @@ class DefUse:
         )
 
     @cached_property
-    def _mentions(self) -> dict[str, list[ast.Name]]:
+    def mentions(self) -> dict[str, list[ast.Name]]:
         found = defaultdict(list)
         for node in walk(self._function):
             if isinstance(node, ast.Name):

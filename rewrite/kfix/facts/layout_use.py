@@ -13,7 +13,7 @@ from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.memory import ANYWHERE, ARGUMENTS
 from kfix.facts.type_names import TYPE_PATHS
 from kfix.facts.values import Array, Callee, Items, Library, Scalar, Unknown, Value
-from kfix.syntax.tree import walk
+from kfix.syntax.tree import names_in, walk
 
 _FILLS = [f"{name}{like}" for name in ("zeros", "ones", "empty", "full") for like in ("", "_like")]
 _FUNCTIONS = frozenset({*dtypes.UFUNCS, *REDUCTIONS, *_FILLS, "copy", "where", "arange", "array"})
@@ -24,8 +24,7 @@ _BLIND_LIBRARIES = ("math.", "cmath.", "builtins.", "numba.cuda.", "numba.prange
 
 def use_of_layout(facts: KernelFacts) -> ast.AST | None:
     """`ravel` copies or not, `.T` is summed in another order, BLAS takes another path."""
-    for kernel in sorted(facts.program.reached_from(facts.kernel), key=lambda k: k.first_line):
-        function = facts.function if kernel is facts.kernel else facts.program.current(kernel)
+    for kernel, function in _reached(facts).items():
         path_of = partial(_path_of, facts, kernel, local_names(function))
         for node in (node for statement in function.body for node in walk(statement)):
             match node:
@@ -42,6 +41,23 @@ def use_of_layout(facts: KernelFacts) -> ast.AST | None:
             if container := next((c for c in _containers(node) if _may_hold_array(facts, c)), None):
                 return container
     return None
+
+
+def _reached(facts: KernelFacts) -> dict[Kernel, ast.FunctionDef]:
+    """As the code now stands: not a callee that was inlined, nor a function that `tune` added."""
+    program, found, pending = facts.program, {facts.kernel: facts.function}, [facts.kernel]
+    for kernel in pending:
+        function = found[kernel]
+        for name in sorted(names_in(*function.body) - local_names(function)):
+            value = program.function_or_module(name, kernel.scope.for_functions)
+            if (
+                isinstance(value, Callee)
+                and program.owns(value.kernel)
+                and value.kernel not in found
+            ):
+                found[value.kernel] = program.current(value.kernel)
+                pending.append(value.kernel)
+    return found
 
 
 def returned_array(facts: KernelFacts) -> ast.AST | None:
