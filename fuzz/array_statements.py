@@ -1,5 +1,6 @@
 """Statements on whole arrays, rows and short temporaries."""
 
+from case import SEEDING
 from draft import COMPLEX, REAL, WHOLE, Draft, Variable, kind_of, numpy_type, suite
 from expressions import array_expression, combine, condition, constant, mask, reduction, scalar
 from kfix.facts.generated import MATMUL
@@ -149,7 +150,7 @@ def short_items(draft: Draft) -> list[str]:
     value = combine(draft, REAL, draft.pick(0, 1, 2), source, source)
     array = draft.declare(draft.dtype, axis)
     after = sink(draft, REAL, "np.random.random()")  # shows how many numbers were drawn
-    return ["np.random.seed(5)", f"{array.name} = {value}", *consume(draft, array), *after]
+    return [SEEDING, f"{array.name} = {value}", *consume(draft, array), *after]
 
 
 def _temporary(draft: Draft, axes: str) -> tuple[Variable, list[str]]:

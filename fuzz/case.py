@@ -6,6 +6,7 @@ from typing import Literal
 from kfix.settings import Settings
 
 ENTRY = "f"
+SEEDING = "np.random.seed(5)"
 Facts = Literal["signature", "precondition", "observed", "none"]
 
 

@@ -10,7 +10,15 @@ from draft import COUNTERS, DTYPES, Counter, Draft, suite
 from kfix.api import all_rules
 from kfix.settings import Settings
 from module_text import module_text
-from statements import MOST_LOOPS, PRODUCTIONS, Production, loop, loop_body, plain_statement
+from statements import (
+    MOST_LOOPS,
+    PRODUCTIONS,
+    Production,
+    loop,
+    loop_body,
+    plain_statement,
+    unused_code,
+)
 
 # Importing them lists their statements in PRODUCTIONS.
 STATEMENT_MODULES = (array_statements, cuda_statements, loop_statements)
@@ -58,6 +66,7 @@ def _body(draft: Draft, production: Production, target: str, is_parallel: bool) 
 
     def statements(draft: Draft) -> list[str]:
         writers = [production.write, *[company] * draft.chance(0.15)]
+        writers += [unused_code] * (not draft.is_cuda and draft.chance(0.06))
         draft.random.shuffle(writers)
         return [line for write in writers for line in write(draft)]
 

@@ -46,6 +46,9 @@ CONDITIONS = {
     "a loop has no early exit": Condition(
         "kfix.facts.loop_body:LoopBody.leaves_by", False, "flat-loop"
     ),
+    "unused code cannot show": Condition(
+        "kfix.facts.dead_code:telling_dead_code", None, "inline-call"
+    ),
     "a new name is free": Condition("kfix.syntax.names:NamePool.is_free", True, "inline-call"),
     "a number is not negative": Condition(
         "kfix.facts.state:State.is_nonnegative", True, "cuda-unsigned-divide"

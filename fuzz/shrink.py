@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from case import ENTRY, Case, Verdict
+from case import ENTRY, SEEDING, Case, Verdict
 
 
 def shrink(
@@ -35,6 +35,8 @@ def smaller(source: str) -> Iterator[str]:
     nodes = [node for statement in kernel.body for node in ast.walk(statement)]
     for edited in (*_fewer_statements(lines, nodes), *_simpler_expressions(lines, nodes)):
         text = "\n".join(edited) + "\n"
+        if SEEDING in source and SEEDING not in text:
+            continue  # any two runs would then differ
         try:
             compile(text, "<case>", "exec")
         except SyntaxError:

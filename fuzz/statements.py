@@ -84,6 +84,16 @@ def meddling(draft: Draft) -> list[str]:
     return plain_statement(draft)
 
 
+def unused_code(draft: Draft) -> list[str]:
+    """It may raise, unless the call of a closure makes Numba drop it."""
+    top, bottom = (scalar(draft, real_kind(draft), 0) for _ in range(2))
+    lines = [f"{draft.fresh(['unused'])} = {top} / {bottom}"] if draft.chance(0.7) else []
+    if not lines or draft.chance(0.4):
+        name = draft.fresh(["same"])
+        draft.prologue += [f"{name} = lambda v: v", f"{name}(0)"]
+    return lines
+
+
 def sometimes(draft: Draft, probability: float, write: Writer) -> list[str]:
     return write(draft) if draft.chance(probability) else []
 

@@ -5,11 +5,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 from kfix import limits
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
-from kfix.facts.dead_code import Sweep, is_swept, sweep_of
+from kfix.facts.dead_code import may_be_swept, telling_dead_code
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.placeholders import is_placeholder
 from kfix.facts.program import Program
@@ -37,7 +38,6 @@ from kfix.syntax.tree import (
 _MAX_STEPS = 5000
 _WORK_OF_RULES = 8  # for each statement that they are offered
 _UNPAID = "no allocation would go, since what uses the array stays"
-_SWEPT = "the kernel has unused code that may fail, and Numba might no longer treat that alike"
 # The settings for one statement, given the kernel's; None leaves the statement alone.
 Focus = Callable[[ast.stmt, Settings], Settings | None]
 
@@ -95,13 +95,13 @@ class Engine:
         outcome = Outcome(clone(start))
         before: dict[Hashable, tuple[ast.FunctionDef, int]] = {}
         owed: dict[Hashable, int] = {}
-        sweep: Sweep | None = None
+        was_swept = False
         for _ in range(_MAX_STEPS):
             facts = KernelFacts(self.program, kernel, outcome.function, lessons)
             if not outcome.steps:
                 lessons = outcome.lessons = facts.lessons
-            elif sweep and not sweep.is_kept_by(sweep_of(facts)):
-                outcome.banned[outcome.steps[-1].key] = _SWEPT
+            elif was_swept and (reason := _dead_code_left(facts)):
+                outcome.banned[outcome.steps[-1].key] = reason
                 outcome, before, owed = Outcome(clone(start), banned=outcome.banned), {}, {}
                 continue
             elif (last := outcome.steps[-1]).change.brought_in:
@@ -110,14 +110,14 @@ class Engine:
             if step := next(self._steps(facts, focus, outcome.banned, outcome.declined), None):
                 if _is_enabling(step.change):
                     before.setdefault(step.key, (clone(outcome.function), len(outcome.steps)))
-                sweep = sweep_of(facts) if is_swept(facts) else None
+                was_swept = may_be_swept(facts)
                 _apply(facts, step)
                 outcome.steps.append(step)
                 if step.place is until and not before:
                     return outcome
             elif unpaid := _unpaid(facts, owed) or _reviving(outcome, owed):
                 outcome.banned |= dict.fromkeys(unpaid, _UNPAID)
-                sweep = None
+                was_swept = False
                 outcome.function, count = min((before[key] for key in unpaid), key=lambda b: b[1])
                 del outcome.steps[count:]
                 kept = {step.key for step in outcome.steps}
@@ -141,11 +141,11 @@ class Engine:
             )
             if (step := next((s for s in offered if s.key[:3] == wanted.key[:3]), None)) is None:
                 return None
-            sweep = sweep_of(facts) if is_swept(facts) else None
+            was_swept = may_be_swept(facts)
             _apply(facts, step)
             outcome.steps.append(step)
             facts = KernelFacts(self.program, kernel, outcome.function, lessons)
-            if sweep and not sweep.is_kept_by(sweep_of(facts)):
+            if was_swept and _dead_code_left(facts):
                 return None
         outcome.allocations = allocations_in(facts)
         return None if any(map(is_placeholder, walk(outcome.function))) else outcome
@@ -160,6 +160,7 @@ class Engine:
     ) -> Iterator[Step]:
         contexts = list(self._contexts(facts, focus))
         limits.spend(_WORK_OF_RULES * len(contexts))
+        dead_code = cache(lambda: _dead_code_found(facts))
         for rule in rules or self.rules_for(facts.kernel):
             for statement, place, context in contexts:
                 if rule.name in context.settings.ignore or self._suppressions.covers(
@@ -171,8 +172,8 @@ class Engine:
                         key = (rule.name, place, origin(statement), proposal.subject)
                         if self._is_suppressed(proposal, rule):
                             continue
-                        if key in banned:
-                            proposal = Refusal(banned[key])
+                        if reason := banned.get(key) or dead_code():
+                            proposal = Refusal(reason)
                         elif rule.may_lose and not (
                             self._settings.is_measured or proposal.surely_pays
                         ):
@@ -306,6 +307,21 @@ def _unpaid(facts: KernelFacts, owed: Mapping[Hashable, int]) -> set[Hashable]:
     """Left-over placeholders come first: what they stand for has not really gone."""
     unpaid = {key for node in walk(facts.function) if is_placeholder(node) for key in tags(node)}
     return unpaid or {key for key, before in owed.items() if _brought_in_cost(facts, key) >= before}
+
+
+def _dead_code_found(facts: KernelFacts) -> str | None:
+    statement = telling_dead_code(facts) if may_be_swept(facts) else None
+    if statement is None:
+        return None
+    line = getattr(anchor(statement), "lineno", facts.function.lineno)
+    return f"line {line} seems unused but may raise or draw a number, so Numba may skip it or not"
+
+
+def _dead_code_left(facts: KernelFacts) -> str | None:
+    """After a step on a kernel that Numba may have swept. Loads count if the step ended that."""
+    if telling_dead_code(facts, with_loads=not may_be_swept(facts)):
+        return "it would leave unused code that may raise or draw a number"
+    return None
 
 
 def _reviving(outcome: Outcome, owed: Mapping[Hashable, int]) -> set[Hashable]:

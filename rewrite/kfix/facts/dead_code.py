@@ -1,158 +1,169 @@
-"""Unused code that may fail, which Numba drops from some kernels and runs in others.
+"""Unused code that may fail or draw a number, which Numba drops from some kernels only.
 
 It sweeps a whole kernel when it inlines a closure or a comprehension, and under `parallel=True`.
-So `unused = 1 // 0` raises in one kernel and not in another, and no step may move it between them.
+So `unused = 1 // 0` raises in one kernel and not in another, and a rewrite could change which.
 """
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from functools import cached_property
 
 from kfix.facts.hazards import index_margins
 from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.values import Closure, Scalar
-from kfix.syntax.tree import (
-    SCOPES,
-    children,
-    names_in,
-    own_nodes,
-    parameters,
-    walk,
-    walk_statements,
-)
+from kfix.facts.memory import ANYWHERE, ARGUMENTS
+from kfix.facts.values import Array, Closure, Unknown
+from kfix.syntax.tree import SCOPES, children, names_in, own_nodes, parameters, walk_statements
 
 # Numba keeps any other call, and with it the arguments.
 _DROPPED_CALLS = {"numpy.empty", "numpy.log", "math.ceil", "builtins.max", "builtins.int"}
+_KEPT_DRAWS = {"numpy.random.seed", "numpy.random.shuffle"}
 _NEVER_FAIL = (ast.Name, ast.Constant, ast.Tuple, ast.Slice, ast.keyword)
-_Order = dict[ast.stmt, int]
+Readers = list[ast.AST]  # what keeps a result alive; the kernel stands for one that is not seen
 
 
-@dataclass(frozen=True)
-class Sweep:
-    """What Numba would drop from one version of a kernel, if it swept it."""
-
-    happens: bool
-    raising: int
-    loads: int  # that may be out of bounds, and so raise under `boundscheck`
-
-    def is_kept_by(self, later: Sweep) -> bool:
-        if later.happens:
-            return later.raising == self.raising
-        return not (self.raising or self.loads or later.raising or later.loads)
+def may_be_swept(facts: KernelFacts) -> bool:
+    return facts.may_be_parallel or any(isinstance(node, SCOPES) for node in facts.parents)
 
 
-def is_swept(facts: KernelFacts) -> bool:
-    nodes = (node for statement in facts.function.body for node in walk(statement))
-    return facts.may_be_parallel or any(isinstance(node, SCOPES) for node in nodes)
+def telling_dead_code(facts: KernelFacts, with_loads: bool = False) -> ast.stmt | None:
+    """The first statement with a part that a sweep may drop, and whose absence could show.
+
+    An element that is loaded in vain shows only if it is out of bounds, and bounds are checked.
+    """
+    with_loads |= facts.kernel.options.may_be_on("boundscheck")
+    telling = {facts.statement_of(n) for n in _dropped(facts) if _shows(facts, n, with_loads)}
+    return next((s for s in walk_statements(facts.function.body) if s in telling), None)
 
 
-def sweep_of(facts: KernelFacts) -> Sweep:
-    raising = loads = 0
-    for node in _dropped(facts):
-        if facts.prange_around(facts.statement_of(node)):
-            continue  # where an exception is not well defined
-        if facts.effects(node).raises and not isinstance(node, _NEVER_FAIL):
-            raising += 1
-        elif isinstance(node, ast.Subscript) and index_margins(facts, [node]) != []:
-            is_checked = facts.kernel.options.may_be_on("boundscheck")
-            raising, loads = raising + is_checked, loads + 1
-    return Sweep(is_swept(facts), raising, loads)
+def _shows(facts: KernelFacts, node: ast.AST, with_loads: bool) -> bool:
+    if isinstance(node, _NEVER_FAIL) or _is_draw(facts, node):
+        return isinstance(node, ast.Call)
+    if facts.prange_around(facts.statement_of(node)):
+        return False  # an exception is not well defined there
+    if with_loads and isinstance(node, ast.Subscript) and index_margins(facts, [node]) != []:
+        return True
+    return facts.effects(node).raises
+
+
+def _is_draw(facts: KernelFacts, node: ast.AST) -> bool:
+    path = (isinstance(node, ast.Call) and facts.library(node.func)) or ""
+    return path.startswith("numpy.random.") and path not in _KEPT_DRAWS
 
 
 def _dropped(facts: KernelFacts) -> set[ast.AST]:
-    """All that may be: it starts with every result, and takes back those that are read."""
-    order = {s: n for n, s in enumerate(walk_statements(facts.function.body))}
+    """It starts with every result, and takes back those that are read."""
+    readers_of_store = _Stores(facts).readers
+
+    def readers(target: ast.expr) -> Readers:
+        match target:
+            case ast.Name(id=name) if facts.is_plain_local(name):
+                update = facts.parents[target]
+                in_place = isinstance(update, ast.AugAssign) and facts.effects(update).writes
+                return readers_of_store(target) if in_place else [*facts.flow.reads_of(target)]
+            case ast.Tuple(elts=parts) | ast.List(elts=parts):
+                return [reader for part in parts for reader in readers(part)]
+            case ast.Subscript(value=ast.Name() as array):
+                return readers_of_store(array)
+            case ast.Subscript(value=view):
+                return readers(view)
+        return [facts.function]
+
     doubtful = [
-        (_readers(facts, targets, order), list(_droppable(facts, value)))
-        for statement in reversed(order)
+        ([reader for target in targets for reader in readers(target)], [*_droppable(facts, value)])
+        for statement in reversed([*walk_statements(facts.function.body)])
         if facts.is_reached(statement)
         for targets, value in _results(facts, statement)
     ]
     dropped, size = {node for _, nodes in doubtful for node in nodes}, -1
     while size != len(dropped):
         size = len(dropped)
-        for readers, nodes in doubtful:
-            if not dropped.issuperset(readers):
+        for keepers, nodes in doubtful:
+            if not dropped.issuperset(keepers):
                 dropped.difference_update(nodes)
     return dropped
 
 
-def _results(
-    facts: KernelFacts, statement: ast.stmt
-) -> Iterator[tuple[list[ast.expr], ast.expr | ast.AugAssign]]:
+def _results(facts: KernelFacts, statement: ast.stmt) -> Iterator[tuple[list[ast.expr], ast.AST]]:
     """Each value that the statement computes, with the places that take it."""
     match statement:
         case ast.Assign(targets=[ast.Tuple(elts=a)], value=ast.Tuple(elts=b)) if len(a) == len(b):
             yield from (([target], value) for target, value in zip(a, b, strict=True))
         case ast.Assign(targets=targets, value=value):
-            yield targets, value
+            is_store = any(isinstance(target, ast.Subscript) for target in targets)
+            yield targets, statement if is_store else value
         case ast.AnnAssign(target=target, value=ast.expr() as value):
             yield [target], value
         case ast.AugAssign(target=target):
             yield [target], statement
         case ast.Expr(value=value):
             yield [], value
-    if facts.may_call(statement):
-        for node in own_nodes(statement):
-            if isinstance(node, ast.Call) and isinstance(called := facts.value(node.func), Closure):
-                yield from (([], argument) for argument in _ignored_arguments(node, called))
-
-
-def _ignored_arguments(call: ast.Call, closure: Closure) -> list[ast.expr]:
-    passed = dict(zip(parameters(closure.node), call.args, strict=False))
-    passed |= {keyword.arg or "": keyword.value for keyword in call.keywords}
-    read = names_in(closure.node)
-    return [argument for name, argument in passed.items() if name not in read]
+    for node in own_nodes(statement) if facts.may_call(statement) else ():
+        if isinstance(node, ast.Call) and isinstance(called := facts.value(node.func), Closure):
+            passed = dict(zip(parameters(called.node), node.args, strict=False))
+            passed |= {keyword.arg or "": keyword.value for keyword in node.keywords}
+            yield from (([], a) for name, a in passed.items() if name not in names_in(called.node))
 
 
 def _droppable(facts: KernelFacts, node: ast.AST) -> Iterator[ast.AST]:
-    is_kept = isinstance(node, ast.Call) and facts.library(node.func) not in _DROPPED_CALLS
-    if not is_kept and not isinstance(node, SCOPES):
+    if isinstance(node, ast.Call) and facts.library(node.func) not in _DROPPED_CALLS:
+        if not _is_draw(facts, node):
+            return
+    if not isinstance(node, SCOPES):
         yield node
         for child in children(node):
             yield from _droppable(facts, child)
 
 
-def _readers(facts: KernelFacts, targets: list[ast.expr], order: _Order) -> list[ast.AST]:
-    """What keeps a value alive. The kernel itself stands for a reader that cannot be seen."""
-    found: list[ast.AST] = []
-    for target in targets:
-        match target:
-            case ast.Name(id=name) if facts.is_plain_local(name) and not _is_view(facts, target):
-                found += facts.flow.reads_of(target)
-            case ast.Tuple(elts=parts) | ast.List(elts=parts):
-                found += _readers(facts, parts, order)
-            case ast.Subscript(value=ast.Name() as array):
-                found += _later_loads(facts, array, order)
-            case _:
-                found.append(facts.function)
-    return found
+class _Stores:
+    """Numba drops a store to an array of the kernel's own, unless it or a view is used later."""
 
+    def __init__(self, facts: KernelFacts) -> None:
+        self._facts = facts
 
-def _is_view(facts: KernelFacts, target: ast.Name) -> bool:
-    """As in `row += 1`, which writes to an array that others may read."""
-    parent = facts.parents[target]
-    return isinstance(parent, ast.AugAssign) and bool(facts.effects(parent).writes)
+    def readers(self, array: ast.Name) -> Readers:
+        facts, roots = self._facts, self._roots(array)
+        if array.id in parameters(facts.function) or not facts.is_plain_local(array.id):
+            return [facts.function]
+        if ARGUMENTS in roots or not (roots or self._is_new(array)):
+            return [facts.function]
+        store = facts.statement_of(array)
+        made_in = {a for seen in facts.flow.definitions_seen(array) for a in facts.ancestors(seen)}
+        start = [store, *(loop for loop in facts.loops_around(store) if loop not in made_in)][-1]
+        aliases = {array.id}.union(*(self._names_by_root.get(root, ()) for root in roots))
+        return [
+            mention
+            for name in aliases
+            for mention in facts.flow.mentions[name]
+            if isinstance(mention.ctx, ast.Load)
+            and self._order.get(facts.statement_of(mention), -1) > self._order[start]
+            and (name != array.id or self._may_be_same(array, mention))
+        ]
 
+    def _is_new(self, array: ast.Name) -> bool:
+        """For a value of unknown type: whether it may be computed, and not only picked out."""
+        made = (self._facts.parents.get(seen) for seen in self._facts.flow.definitions_seen(array))
+        return any(isinstance(getattr(s, "value", None), (ast.Call, ast.BinOp)) for s in made)
 
-def _later_loads(facts: KernelFacts, array: ast.Name, order: _Order) -> list[ast.AST]:
-    """Of a new array that no other name can see; a store that none follows is dropped."""
-    if array.id in parameters(facts.function) or not facts.is_plain_local(array.id):
-        return [facts.function]
-    store = facts.statement_of(array)
-    start = order[[store, *facts.loops_around(store)][-1]]
-    loads: list[ast.AST] = []
-    for mention in facts.flow.mentions[array.id]:
-        match parent := facts.parents[mention]:
-            case ast.Assign(value=value) if value is not mention:
-                if not facts.effects(value).allocations:
-                    return [facts.function]
-            case ast.Subscript(ctx=ast.Store()):
-                pass
-            case ast.Subscript() if isinstance(facts.value(parent), Scalar):
-                loads += [mention] * (order[facts.statement_of(mention)] > start)
-            case _:
-                return [facts.function]
-    return loads
+    def _may_be_same(self, array: ast.Name, mention: ast.Name) -> bool:
+        seen = self._facts.flow.definitions_seen
+        return not seen(mention).isdisjoint(seen(array) | {array})
+
+    def _roots(self, name: ast.Name) -> frozenset[Hashable]:
+        value = self._facts.value(name)
+        array = value.view if isinstance(value, Unknown) else value
+        return array.memory.roots - {ANYWHERE} if isinstance(array, Array) else frozenset()
+
+    @cached_property
+    def _names_by_root(self) -> dict[Hashable, set[str]]:
+        found = defaultdict(set)
+        for name, mentions in self._facts.flow.mentions.items():
+            for root in {root for mention in mentions for root in self._roots(mention)}:
+                found[root].add(name)
+        return found
+
+    @cached_property
+    def _order(self) -> dict[ast.stmt, int]:
+        return {s: n for n, s in enumerate(walk_statements(self._facts.function.body))}

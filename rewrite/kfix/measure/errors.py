@@ -15,7 +15,7 @@ def missing_numba(python: str) -> str:
 def missing_cuda_tools(python: str, what: str) -> str:
     return (
         f"measuring CUDA kernels needs {what}: run `{python} -m pip install "
-        '"numba-cuda[cu13]" nvidia-cuda-nvcc nvidia-cuda-nvdisasm`, '
+        '"numpy<2.5" "numba-cuda[cu13]" nvidia-cuda-nvcc nvidia-cuda-nvdisasm`, '
         'or `pip install ".[cuda]"` in a clone of kfix'
     )
 
