@@ -10,7 +10,7 @@ from functools import cache
 from kfix import limits
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
-from kfix.facts.dead_code import may_be_swept, telling_dead_code
+from kfix.facts.dead_code import causes_of_sweep, telling_dead_code
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.placeholders import is_placeholder
 from kfix.facts.program import Program
@@ -95,12 +95,12 @@ class Engine:
         outcome = Outcome(clone(start))
         before: dict[Hashable, tuple[ast.FunctionDef, int]] = {}
         owed: dict[Hashable, int] = {}
-        was_swept = False
+        swept_by: frozenset[str] | None = None  # before the step that is yet to be checked
         for _ in range(_MAX_STEPS):
             facts = KernelFacts(self.program, kernel, outcome.function, lessons)
             if not outcome.steps:
                 lessons = outcome.lessons = facts.lessons
-            elif was_swept and (reason := _dead_code_left(facts)):
+            elif swept_by is not None and (reason := _dead_code_left(facts, swept_by)):
                 outcome.banned[outcome.steps[-1].key] = reason
                 outcome, before, owed = Outcome(clone(start), banned=outcome.banned), {}, {}
                 continue
@@ -110,14 +110,14 @@ class Engine:
             if step := next(self._steps(facts, focus, outcome.banned, outcome.declined), None):
                 if _is_enabling(step.change):
                     before.setdefault(step.key, (clone(outcome.function), len(outcome.steps)))
-                was_swept = may_be_swept(facts)
+                swept_by = causes_of_sweep(facts)
                 _apply(facts, step)
                 outcome.steps.append(step)
                 if step.place is until and not before:
                     return outcome
             elif unpaid := _unpaid(facts, owed) or _reviving(outcome, owed):
                 outcome.banned |= dict.fromkeys(unpaid, _UNPAID)
-                was_swept = False
+                swept_by = None
                 outcome.function, count = min((before[key] for key in unpaid), key=lambda b: b[1])
                 del outcome.steps[count:]
                 kept = {step.key for step in outcome.steps}
@@ -141,11 +141,11 @@ class Engine:
             )
             if (step := next((s for s in offered if s.key[:3] == wanted.key[:3]), None)) is None:
                 return None
-            was_swept = may_be_swept(facts)
+            swept_by = causes_of_sweep(facts)
             _apply(facts, step)
             outcome.steps.append(step)
             facts = KernelFacts(self.program, kernel, outcome.function, lessons)
-            if was_swept and _dead_code_left(facts):
+            if _dead_code_left(facts, swept_by):
                 return None
         outcome.allocations = allocations_in(facts)
         return None if any(map(is_placeholder, walk(outcome.function))) else outcome
@@ -310,16 +310,17 @@ def _unpaid(facts: KernelFacts, owed: Mapping[Hashable, int]) -> set[Hashable]:
 
 
 def _dead_code_found(facts: KernelFacts) -> str | None:
-    statement = telling_dead_code(facts) if may_be_swept(facts) else None
+    statement = telling_dead_code(facts) if causes_of_sweep(facts) else None
     if statement is None:
         return None
     line = getattr(anchor(statement), "lineno", facts.function.lineno)
     return f"line {line} seems unused but may raise or draw a number, so Numba may skip it or not"
 
 
-def _dead_code_left(facts: KernelFacts) -> str | None:
-    """After a step on a kernel that Numba may have swept. Loads count if the step ended that."""
-    if telling_dead_code(facts, with_loads=not may_be_swept(facts)):
+def _dead_code_left(facts: KernelFacts, swept_by: frozenset[str]) -> str | None:
+    """After a step. Loads count if it may have ended the sweep."""
+    causes = causes_of_sweep(facts)
+    if (swept_by or causes) and telling_dead_code(facts, with_loads=not swept_by <= causes):
         return "it would leave unused code that may raise or draw a number"
     return None
 

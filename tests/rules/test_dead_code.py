@@ -1,5 +1,7 @@
 """Numba drops unused code from kernels with closures, so whether it fails can depend on them."""
 
+from textwrap import dedent
+
 import numpy as np
 import pytest
 
@@ -110,4 +112,62 @@ def test_stores_that_are_seen_through_a_view_or_on_a_later_turn_are_no_obstacle(
                 last[0] = 1 / (d + 2)
                 rest[0] = 1 / (d + 3)
             return out
+    """)
+
+
+@pytest.mark.parametrize(
+    ("options", "update"),
+    [
+        ("parallel=True", "np.power(t, 2)"),
+        ("parallel=True", "t.sum()"),
+        ("parallel=True", "np.sqrt(np.abs(t)) + np.ones(2)"),
+        ("parallel=True", "same(t)"),
+        ("", "same(t)"),
+        ("", "doubled(t)"),
+    ],
+)
+def test_a_call_that_numba_opens_keeps_no_draw_alive(options, update):
+    assert_alike(f"""
+        @njit(inline="always")
+        def doubled(v):
+            return 2.0 * v
+
+        @njit("f8(f8[::1], f8[::1], i8)", {options})
+        def f(x, y, d):
+            same = lambda v: v
+            out = np.zeros(same(3))
+            for i in prange(3):
+                np.random.seed(5)
+                t = np.random.normal(1, 0.5, 2)
+                t[:] *= {update}
+                out[i] = np.random.random()
+            return out[0]
+    """)
+
+
+@pytest.mark.parametrize(
+    "definition",
+    [
+        '@register_jitable(inline="always")\ndef more(v):\n    return v + 1.0',
+        'def more(v): ...\n@overload(more, inline="always")\ndef _(v):\n    return lambda v: 1.0',
+    ],
+)
+@pytest.mark.parametrize(("start", "item"), [("more(d)", "t"), ("0.0", "more(t)")])
+def test_an_inlined_overload_sweeps_its_caller(definition, start, item):
+    kernels = CALLEE.format(options="", start=f"total = {start}", line="pass", item=f"{item} / d")
+    imports = "from numba.extending import overload, register_jitable"
+    assert_alike(f"{imports}\n{definition}\n{dedent(kernels)}")
+
+
+def test_a_counter_of_unknown_type_that_the_next_turn_reads_is_no_obstacle():
+    assert assert_alike("""
+        @njit
+        def f(x, y, d):
+            pair = lambda t: np.zeros(2) + t
+            place = d + d
+            for i in range(2):
+                w = pair(i * 0.5)
+                y[place] = w[0] + w[1]
+                place += 1
+            return y
     """)

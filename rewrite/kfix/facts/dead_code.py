@@ -1,7 +1,8 @@
 """Unused code that may fail or draw a number, which Numba drops from some kernels only.
 
-It sweeps a whole kernel when it inlines a closure or a comprehension, and under `parallel=True`.
-So `unused = 1 // 0` raises in one kernel and not in another, and a rewrite could change which.
+It sweeps a whole kernel when it inlines a closure, a comprehension or an overload, and under
+`parallel=True`. So `unused = 1 // 0` raises in one kernel and not in another, and a rewrite could
+change which.
 """
 
 from __future__ import annotations
@@ -14,18 +15,37 @@ from functools import cached_property
 from kfix.facts.hazards import index_margins
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.memory import ANYWHERE, ARGUMENTS
-from kfix.facts.values import Array, Closure, Unknown
+from kfix.facts.values import Array, Callee, Closure, Library, Unknown
 from kfix.syntax.tree import SCOPES, children, names_in, own_nodes, parameters, walk_statements
 
-# Numba keeps any other call, and with it the arguments.
+# Numba keeps any other call that it does not open, and with it the arguments.
 _DROPPED_CALLS = {"numpy.empty", "numpy.log", "math.ceil", "builtins.max", "builtins.int"}
 _KEPT_DRAWS = {"numpy.random.seed", "numpy.random.shuffle"}
+_BUILT_IN = ("numpy", "math", "cmath", "builtins", "numba", "random", "operator")
 _NEVER_FAIL = (ast.Name, ast.Constant, ast.Tuple, ast.Slice, ast.keyword)
 Readers = list[ast.AST]  # what keeps a result alive; the kernel stands for one that is not seen
 
 
-def may_be_swept(facts: KernelFacts) -> bool:
-    return facts.may_be_parallel or any(isinstance(node, SCOPES) for node in facts.parents)
+def causes_of_sweep(facts: KernelFacts) -> frozenset[str]:
+    if facts.may_be_parallel:
+        return frozenset({"parallel"})
+    return frozenset(
+        "closure" if isinstance(node, SCOPES) else "overload"
+        for node in facts.parents
+        if isinstance(node, SCOPES)
+        or (isinstance(node, ast.Call) and _may_be_inlined_overload(facts, node))
+    )
+
+
+def _may_be_inlined_overload(facts: KernelFacts, call: ast.Call) -> bool:
+    match facts.value(call.func):
+        case Callee(kernel=kernel):
+            return kernel.runs_as_python and kernel.options.may_be_on("inline")
+        case Library(path=path):
+            return path.partition(".")[0] not in _BUILT_IN
+        case Unknown():
+            return isinstance(call.func, ast.Name)
+    return False
 
 
 def telling_dead_code(facts: KernelFacts, with_loads: bool = False) -> ast.stmt | None:
@@ -62,7 +82,8 @@ def _dropped(facts: KernelFacts) -> set[ast.AST]:
             case ast.Name(id=name) if facts.is_plain_local(name):
                 update = facts.parents[target]
                 in_place = isinstance(update, ast.AugAssign) and facts.effects(update).writes
-                return readers_of_store(target) if in_place else [*facts.flow.reads_of(target)]
+                through_views = readers_of_store(target) if in_place else []
+                return [*facts.flow.reads_of(target), *through_views]
             case ast.Tuple(elts=parts) | ast.List(elts=parts):
                 return [reader for part in parts for reader in readers(part)]
             case ast.Subscript(value=ast.Name() as array):
@@ -109,12 +130,26 @@ def _results(facts: KernelFacts, statement: ast.stmt) -> Iterator[tuple[list[ast
 
 def _droppable(facts: KernelFacts, node: ast.AST) -> Iterator[ast.AST]:
     if isinstance(node, ast.Call) and facts.library(node.func) not in _DROPPED_CALLS:
-        if not _is_draw(facts, node):
+        if not (_is_draw(facts, node) or _may_be_opened(facts, node)):
             return
     if not isinstance(node, SCOPES):
         yield node
         for child in children(node):
             yield from _droppable(facts, child)
+
+
+def _may_be_opened(facts: KernelFacts, call: ast.Call) -> bool:
+    """Whether a body or a parallel loop may stand in its place by the time of the sweep."""
+    if isinstance(facts.parents[call], ast.Expr):
+        return False  # it is there for its effects
+    called = facts.value(call.func)
+    if isinstance(called, Callee):
+        return called.kernel.options.may_be_on("inline")
+    return (
+        facts.may_be_parallel
+        or isinstance(called, Closure)
+        or _may_be_inlined_overload(facts, call)
+    )
 
 
 class _Stores:
