@@ -171,3 +171,18 @@ def test_a_counter_of_unknown_type_that_the_next_turn_reads_is_no_obstacle():
                 place += 1
             return y
     """)
+
+
+@pytest.mark.parametrize("line", ["t[5] += 1.0", "t[0] = y[i]", "t[0] = 1 // d"])
+def test_a_dropped_store_that_may_fail_is_not_brought_back(line):
+    assert not rewrite(f"""
+        @njit("f8[::1](f8[::1], f8[::1], i8)", parallel=True)
+        def f(x, y, d):
+            out = np.zeros(3)
+            for i in prange(3):
+                t = np.ones(2)
+                {line}
+                t[:] = t * 2.0
+                out[i] = 1.0
+            return out
+    """).changed

@@ -51,18 +51,20 @@ def _may_be_inlined_overload(facts: KernelFacts, call: ast.Call) -> bool:
 def telling_dead_code(facts: KernelFacts, with_loads: bool = False) -> ast.stmt | None:
     """The first statement with a part that a sweep may drop, and whose absence could show.
 
-    An element that is loaded in vain shows only if it is out of bounds, and bounds are checked.
+    An index that may be out of bounds shows if bounds are checked, or if there is a dropped store,
+    which any read that a rewrite adds would bring back.
     """
-    with_loads |= facts.kernel.options.may_be_on("boundscheck")
-    telling = {facts.statement_of(n) for n in _dropped(facts) if _shows(facts, n, with_loads)}
+    dropped = _dropped(facts)
+    with_loads |= facts.kernel.options.may_be_on("boundscheck") or any(
+        isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store) for node in dropped
+    )
+    telling = {facts.statement_of(node) for node in dropped if _shows(facts, node, with_loads)}
     return next((s for s in walk_statements(facts.function.body) if s in telling), None)
 
 
 def _shows(facts: KernelFacts, node: ast.AST, with_loads: bool) -> bool:
     if isinstance(node, _NEVER_FAIL) or _is_draw(facts, node):
         return isinstance(node, ast.Call)
-    if facts.prange_around(facts.statement_of(node)):
-        return False  # an exception is not well defined there
     if with_loads and isinstance(node, ast.Subscript) and index_margins(facts, [node]) != []:
         return True
     return facts.effects(node).raises
