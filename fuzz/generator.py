@@ -40,7 +40,7 @@ def generate(label: str) -> Case:
     dtype = random.choice(production.dtypes or (("float64", "float32") if may_round else (dtype,)))
     may_round = may_round and dtype.startswith("float")
     draft = Draft(random, dtype, target == "cuda", may_round, random.random() < 0.4 + may_round / 2)
-    is_parallel = target == "cpu" and draft.chance(1 if aim == "slice-update" else 0.04)
+    is_parallel = target == "cpu" and draft.chance(1 if aim == "slice-update" else 0.1)
     body = _body(draft, production, target, is_parallel)
     facts = _facts(draft, aim)
     source = module_text(draft, body, facts, is_parallel)
@@ -73,6 +73,9 @@ def _body(draft: Draft, production: Production, target: str, is_parallel: bool) 
     if draft.is_cuda:
         return cuda_statements.per_thread(draft, statements, draft.chance(0.3))
     if is_parallel:
+        if draft.chance(0.6):  # Numba fuses loops only in a kernel that has two parallel ones
+            draft.results.append(name := draft.fresh(["ones"]))
+            draft.prologue.append(f"{name} = np.ones(2)")
         draft.parallel = Counter(draft.fresh(COUNTERS), "n")
         with draft.block(draft.parallel):
             header = f"for {draft.parallel.name} in prange({draft.length('n')})"

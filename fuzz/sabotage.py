@@ -49,6 +49,9 @@ CONDITIONS = {
     "unused code cannot show": Condition(
         "kfix.facts.dead_code:telling_dead_code", None, "inline-call"
     ),
+    "parallel code rounds its temporaries": Condition(
+        "kfix.facts.forwarding:unrounded_value", None, "slice-update"
+    ),
     "a new name is free": Condition("kfix.syntax.names:NamePool.is_free", True, "inline-call"),
     "a number is not negative": Condition(
         "kfix.facts.state:State.is_nonnegative", True, "cuda-unsigned-divide"

@@ -5,12 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 
 from kfix import limits
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
-from kfix.facts.dead_code import causes_of_sweep, telling_dead_code
+from kfix.facts.dead_code import causes_of_sweep
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.placeholders import is_placeholder
 from kfix.facts.program import Program
@@ -34,6 +33,7 @@ from kfix.syntax.tree import (
     walk,
     walk_statements,
 )
+from kfix.vetoes import Vetoes, dead_code_left
 
 _MAX_STEPS = 5000
 _WORK_OF_RULES = 8  # for each statement that they are offered
@@ -100,7 +100,7 @@ class Engine:
             facts = KernelFacts(self.program, kernel, outcome.function, lessons)
             if not outcome.steps:
                 lessons = outcome.lessons = facts.lessons
-            elif swept_by is not None and (reason := _dead_code_left(facts, swept_by)):
+            elif swept_by is not None and (reason := dead_code_left(facts, swept_by)):
                 outcome.banned[outcome.steps[-1].key] = reason
                 outcome, before, owed = Outcome(clone(start), banned=outcome.banned), {}, {}
                 continue
@@ -145,7 +145,7 @@ class Engine:
             _apply(facts, step)
             outcome.steps.append(step)
             facts = KernelFacts(self.program, kernel, outcome.function, lessons)
-            if _dead_code_left(facts, swept_by):
+            if dead_code_left(facts, swept_by):
                 return None
         outcome.allocations = allocations_in(facts)
         return None if any(map(is_placeholder, walk(outcome.function))) else outcome
@@ -160,7 +160,7 @@ class Engine:
     ) -> Iterator[Step]:
         contexts = list(self._contexts(facts, focus))
         limits.spend(_WORK_OF_RULES * len(contexts))
-        dead_code = cache(lambda: _dead_code_found(facts))
+        vetoes = Vetoes(facts)
         for rule in rules or self.rules_for(facts.kernel):
             for statement, place, context in contexts:
                 if rule.name in context.settings.ignore or self._suppressions.covers(
@@ -172,8 +172,10 @@ class Engine:
                         key = (rule.name, place, origin(statement), proposal.subject)
                         if self._is_suppressed(proposal, rule):
                             continue
-                        if reason := banned.get(key) or dead_code():
+                        if reason := banned.get(key):
                             proposal = Refusal(reason)
+                        elif veto := vetoes.against(proposal, context):
+                            proposal = veto
                         elif rule.may_lose and not (
                             self._settings.is_measured or proposal.surely_pays
                         ):
@@ -307,22 +309,6 @@ def _unpaid(facts: KernelFacts, owed: Mapping[Hashable, int]) -> set[Hashable]:
     """Left-over placeholders come first: what they stand for has not really gone."""
     unpaid = {key for node in walk(facts.function) if is_placeholder(node) for key in tags(node)}
     return unpaid or {key for key, before in owed.items() if _brought_in_cost(facts, key) >= before}
-
-
-def _dead_code_found(facts: KernelFacts) -> str | None:
-    statement = telling_dead_code(facts) if causes_of_sweep(facts) else None
-    if statement is None:
-        return None
-    line = getattr(anchor(statement), "lineno", facts.function.lineno)
-    return f"line {line} seems unused but may raise or draw a number, so Numba may skip it or not"
-
-
-def _dead_code_left(facts: KernelFacts, swept_by: frozenset[str]) -> str | None:
-    """After a step. Loads count if it may have ended the sweep."""
-    causes = causes_of_sweep(facts)
-    if (swept_by or causes) and telling_dead_code(facts, with_loads=not swept_by <= causes):
-        return "it would leave unused code that may raise or draw a number"
-    return None
 
 
 def _reviving(outcome: Outcome, owed: Mapping[Hashable, int]) -> set[Hashable]:

@@ -21,6 +21,7 @@ COMPLEX = frozenset({"complex64", "complex128"})
 INEXACT = FLOATS | COMPLEX
 REAL = WHOLE | FLOATS
 ALL = WHOLE | INEXACT
+SQRT_AGREES = FLOATS | {"int32", "uint32", "int64", "uint64"}  # `np.sqrt` with `math.sqrt`
 UNSURE = "?"
 
 # NumPy tries the loops of a ufunc in this order.

@@ -27,7 +27,6 @@ from kfix.syntax.tree import walk
 IN_PLACE = ("+", "-", "*", "/", "&", "|", "^")
 _MOST_COMBINATIONS = 2500
 _SPLIT_BLOCKS = (ast.IfExp, ast.BoolOp, ast.Compare, ast.ListComp, ast.Lambda)
-_SQRT_AGREES = dtypes.FLOATS | {"int32", "uint32", "int64", "uint64"}  # with `math.sqrt`
 
 
 @dataclass
@@ -164,7 +163,7 @@ class _Checker:
             case.is_exact &= computed not in dtypes.COMPLEX
             case.is_exact &= not as_ufunc or dtypes.ufunc_result("/", *scalars) == computed
         if term.name == "sqrt" and self._parallel:
-            case.is_exact &= scalars[0] in _SQRT_AGREES
+            case.is_exact &= scalars[0] in dtypes.SQRT_AGREES
         return computed, kept
 
     def _updates_alike(

@@ -1,0 +1,60 @@
+"""With two parallel loops, Numba fuses array code and may skip the rounding of a temporary."""
+
+import numpy as np
+import pytest
+
+from kit import load, messages, outcome, rewrite
+
+KERNEL = """
+    @njit("({dtype}[:, ::1], {dtype}[:, ::1], f8[:, ::1])", parallel=True)
+    def f(a, b, x):
+        if a.shape != b.shape or a.shape != x.shape or a.shape[1] != 3:
+            raise ValueError("unfit")
+        e = np.empty(a.shape[0], a.dtype)
+        second = np.ones(a.shape[0])
+        for i in prange(a.shape[0]):
+            {lines}
+        return second{returned}
+"""
+
+
+def rewritten_alike(dtype, lines, returned=""):
+    result = rewrite(KERNEL.format(dtype=dtype, lines=lines, returned=returned), is_measured=True)
+
+    def call():
+        a, b = (np.random.default_rng(0).random((2, 4, 3)) * 250).astype(dtype)
+        return a, b, np.ones((4, 3))
+
+    if result.changed:
+        before, after = (load(source)["f"] for source in (result.original, result.rewritten))
+        assert outcome(after, call) == outcome(before, call), result.rewritten.decode()
+    return result
+
+
+@pytest.mark.parametrize(
+    ("dtype", "lines"),
+    [
+        ("uint8", "t = a[i, :] * b[i, :]; x[i] = t // 2"),
+        ("float32", "t = a[i] * b[i] * 3; x[i, :] = t"),
+        ("uint8", "t = a[i].copy(); t *= b[i]; x[i] = t // 2"),
+        ("float32", "e[i] = a[i, 0] * 3.3; x[i] += e[i]"),
+        ("uint8", "e[i] = a[i, 0] * 3.3; x[i, 0] = np.sum(x[i] + e[i])"),
+    ],
+)
+def test_a_value_that_may_stay_unrounded_keeps_the_kernel_as_it_is(dtype, lines):
+    result = rewritten_alike(dtype, lines)
+    assert not result.changed
+    assert any("may skip that rounding" in message for message in messages(result, "refusal"))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "lines", "returned"),
+    [
+        ("float32", "t = a[i] * b[i]; x[i] += t", ""),
+        ("float64", "t = a[i] * b[i] * 3; x[i] += t", ""),
+        ("uint8", "t = a[i] * b[i]; x[i] += t[0]", ""),
+        ("float32", "e[i] = a[i, 0] * 3.3; x[i] += e[i]", ", e"),
+    ],
+)
+def test_exact_values_and_arrays_that_must_be_stored_are_no_obstacle(dtype, lines, returned):
+    assert rewritten_alike(dtype, lines, returned).changed
