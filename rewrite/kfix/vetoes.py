@@ -9,19 +9,32 @@ from kfix.context import Context
 from kfix.facts.dead_code import causes_of_sweep, telling_dead_code
 from kfix.facts.forwarding import unrounded_value
 from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.reordering import movable_draw, overlapping_store
 from kfix.lowering import needs
 from kfix.rule import Change, Refusal
 from kfix.syntax.tree import anchor, blocks
 
 
 class Vetoes:
-    """Each is worked out only once a rule has proposed a change."""
+    """They are worked out only once a rule has proposed a change."""
 
     def __init__(self, facts: KernelFacts) -> None:
         self._facts = facts
 
     def against(self, change: Change, context: Context) -> Refusal | None:
-        return self._dead_code or self._unrounded(change, context)
+        facts = self._facts
+        if not facts.may_be_parallel:
+            return self._dead_code
+        # With one parallel loop fewer, Numba may fuse none, whatever kfix knows of the others.
+        removes_loop = any(
+            facts.is_spread_over_threads(s) and not blocks(s) and facts.effects(s).array_steps
+            for s in change.edits
+        )
+        return (
+            self._dead_code
+            or self._rounding(context, removes_loop)
+            or self._order(context, removes_loop)
+        )
 
     @cached_property
     def _dead_code(self) -> Refusal | None:
@@ -33,13 +46,22 @@ class Vetoes:
             "so Numba may skip it or not"
         )
 
-    def _unrounded(self, change: Change, context: Context) -> Refusal | None:
-        """With one parallel loop fewer, Numba may fuse none, whatever kfix knows of the others."""
+    def _order(self, context: Context, removes_loop: bool) -> Refusal | None:
         facts = self._facts
-        removes_loop = any(
-            facts.is_spread_over_threads(s) and not blocks(s) and facts.effects(s).array_steps
-            for s in change.edits
-        )
+        if draw := movable_draw(facts, with_scalars=removes_loop):
+            return Refusal(
+                f"`parallel=True` may draw the numbers of line {self._line(draw)} in another order"
+            )
+        if overlapping := overlapping_store(facts):
+            store, written, view = overlapping
+            return Refusal(
+                f"`parallel=True` may fuse line {self._line(store)} with code that overlaps it",
+                needs.separation(context, written.memory, view.memory),
+            )
+        return None
+
+    def _rounding(self, context: Context, removes_loop: bool) -> Refusal | None:
+        facts = self._facts
         if not (found := unrounded_value(facts, with_unknown_ranks=removes_loop)):
             return None
         open_types = [dtype.token for dtype in found.operands if not dtype.only]

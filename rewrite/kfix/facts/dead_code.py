@@ -63,14 +63,14 @@ def telling_dead_code(facts: KernelFacts, with_loads: bool = False) -> ast.stmt 
 
 
 def _shows(facts: KernelFacts, node: ast.AST, with_loads: bool) -> bool:
-    if isinstance(node, _NEVER_FAIL) or _is_draw(facts, node):
+    if isinstance(node, _NEVER_FAIL) or is_draw(facts, node):
         return isinstance(node, ast.Call)
     if with_loads and isinstance(node, ast.Subscript) and index_margins(facts, [node]) != []:
         return True
     return facts.effects(node).raises
 
 
-def _is_draw(facts: KernelFacts, node: ast.AST) -> bool:
+def is_draw(facts: KernelFacts, node: ast.AST) -> bool:
     path = (isinstance(node, ast.Call) and facts.library(node.func)) or ""
     return path.startswith("numpy.random.") and path not in _KEPT_DRAWS
 
@@ -132,7 +132,7 @@ def _results(facts: KernelFacts, statement: ast.stmt) -> Iterator[tuple[list[ast
 
 def _droppable(facts: KernelFacts, node: ast.AST) -> Iterator[ast.AST]:
     if isinstance(node, ast.Call) and facts.library(node.func) not in _DROPPED_CALLS:
-        if not (_is_draw(facts, node) or _may_be_opened(facts, node)):
+        if not (is_draw(facts, node) or _may_be_opened(facts, node)):
             return
     if not isinstance(node, SCOPES):
         yield node

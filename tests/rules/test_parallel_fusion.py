@@ -1,4 +1,4 @@
-"""With two parallel loops, Numba fuses array code and may skip the rounding of a temporary."""
+"""With two parallel loops, Numba fuses array code and moves statements, and that can show."""
 
 import numpy as np
 import pytest
@@ -58,3 +58,40 @@ def test_a_value_that_may_stay_unrounded_keeps_the_kernel_as_it_is(dtype, lines)
 )
 def test_exact_values_and_arrays_that_must_be_stored_are_no_obstacle(dtype, lines, returned):
     assert rewritten_alike(dtype, lines, returned).changed
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "is_changed"),
+    [
+        ("t = np.random.random(3) / np.random.normal(1, 0.5, 3)", "np.random.random()", False),
+        ("t = np.random.random(3)", "np.random.random()", False),
+        ("t = np.random.random(3)", "1.0", True),
+        ("r = np.random.random(); t = x[i] * r", "np.random.random()", True),
+    ],
+)
+def test_draws_keep_their_order(first, last, is_changed):
+    lines = f"np.random.seed(5); {first}; x[i, :] = t; e[i] = {last}"
+    assert rewritten_alike("float64", lines, ", e").changed == is_changed
+
+
+@pytest.mark.parametrize(("source", "is_changed"), [("a", False), ("x", True)])
+def test_a_slice_is_stored_as_early_as_it_was(source, is_changed):
+    result = rewrite(f"""
+        @njit("(f8[:, :], f8[:, :])", parallel=True)
+        def f(a, x):
+            if a.shape != x.shape or a.shape[1] != 3:
+                raise ValueError("unfit")
+            second = np.ones(a.shape[0])
+            for i in prange(a.shape[0]):
+                t = {source}[i] * 2.0
+                x[i, :] = t
+            return second
+    """)
+
+    def call():
+        rows = np.arange(16.0).reshape(4, 4)
+        return rows[:, :-1], rows[:, 1:]
+
+    before, after = (load(text)["f"] for text in (result.original, result.rewritten))
+    assert outcome(after, call) == outcome(before, call)
+    assert result.changed == is_changed
