@@ -5,12 +5,14 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
+from kfix.facts.dead_code import may_be_inlined
+from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.values import Array
 from kfix.lowering.reader import shown
 from kfix.lowering.rows import has_slice, updated_view, with_full_slice
 from kfix.lowering.space import is_short
-from kfix.rule import Change, Rule
-from kfix.syntax.tree import variant
+from kfix.rule import Change, Refusal, Rule
+from kfix.syntax.tree import SCOPES, variant, walk
 
 _SHORT_ROW = 16
 
@@ -22,11 +24,23 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         return
     if facts.kernel.options.flag("parallel") is not True:
         return  # in a serial kernel the `:` form is slower
+    has_other_slice = any(isinstance(node, ast.Slice) for node in walk(statement))
+    if _may_branch(facts, statement if has_other_slice else target):
+        raise Refusal("`parallel=True` may fail to compile a slice beside a branch")
     sliced, row = with_full_slice(target), facts.value(target)
     yield Change(
         f"update {shown(target)} as {shown(sliced)}",
         {statement: [variant(statement, target=sliced)]},
         surely_pays=isinstance(row, Array) and not row.tail and is_short(row.shape, _SHORT_ROW),
+    )
+
+
+def _may_branch(facts: KernelFacts, code: ast.AST) -> bool:
+    return any(
+        isinstance(node, (ast.IfExp, ast.BoolOp, *SCOPES))
+        or (isinstance(node, ast.Compare) and len(node.ops) > 1)
+        or (isinstance(node, ast.Call) and may_be_inlined(facts, node))
+        for node in walk(code)
     )
 
 

@@ -95,3 +95,20 @@ def test_a_slice_is_stored_as_early_as_it_was(source, is_changed):
     before, after = (load(text)["f"] for text in (result.original, result.rewritten))
     assert outcome(after, call) == outcome(before, call)
     assert result.changed == is_changed
+
+
+def test_a_row_update_with_a_slice_and_a_branch_still_compiles():
+    result = rewrite(
+        """
+        @njit(parallel=True)
+        def f(y):
+            second = np.ones(2)
+            s = np.zeros((y.shape[0], y.shape[1]), np.uint8)
+            for i in prange(y.shape[0]):
+                s[i] += y[i + 2 if i < 2 else 0, :]
+            return second, s
+        """,
+        is_measured=True,
+        select=frozenset({"slice-update"}),
+    )
+    assert load(result.rewritten)["f"](np.ones((4, 3), np.uint8))[1].sum() == 12

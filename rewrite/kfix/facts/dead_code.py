@@ -144,14 +144,16 @@ def _may_be_opened(facts: KernelFacts, call: ast.Call) -> bool:
     """Whether a body or a parallel loop may stand in its place by the time of the sweep."""
     if isinstance(facts.parents[call], ast.Expr):
         return False  # it is there for its effects
+    is_callee = isinstance(facts.value(call.func), Callee)
+    return (facts.may_be_parallel and not is_callee) or may_be_inlined(facts, call)
+
+
+def may_be_inlined(facts: KernelFacts, call: ast.Call) -> bool:
+    """By Numba itself."""
     called = facts.value(call.func)
     if isinstance(called, Callee):
         return called.kernel.options.may_be_on("inline")
-    return (
-        facts.may_be_parallel
-        or isinstance(called, Closure)
-        or _may_be_inlined_overload(facts, call)
-    )
+    return isinstance(called, Closure) or _may_be_inlined_overload(facts, call)
 
 
 class _Stores:
