@@ -28,7 +28,7 @@ docs: $(VENV)/.dev
 	$(BIN)/kfix rules --all > docs/rules.md
 	$(BIN)/python tests/corpus_files.py
 
-# Takes about 40 minutes on two cores.
+# Takes about 25 minutes on two cores.
 fuzz: $(VENV)/.dev
 	$(BIN)/python fuzz/run.py --kernels 5000 --seed 1 --jobs 2
 
