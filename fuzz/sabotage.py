@@ -50,7 +50,7 @@ CONDITIONS = {
         "kfix.facts.dead_code:telling_dead_code", None, "inline-call"
     ),
     "parallel code rounds its temporaries": Condition(
-        "kfix.facts.forwarding:unrounded_value", None, "slice-update"
+        "kfix.facts.forwarding:unrounded_value", None, "fuse-temporary"
     ),
     "a new name is free": Condition("kfix.syntax.names:NamePool.is_free", True, "inline-call"),
     "a number is not negative": Condition(
