@@ -32,7 +32,7 @@ docs: $(VENV)/.dev
 fuzz: $(VENV)/.dev
 	$(BIN)/python fuzz/run.py --kernels 5000 --seed 1 --jobs 2
 
-# Rewrites six real packages and runs tests of three. Takes about 25 minutes on one core.
+# Rewrites six real packages and runs tests of three. Takes about 15 minutes on one core.
 trial: $(VENV)/.dev
 	$(BIN)/python trial/run_trial.py
 
