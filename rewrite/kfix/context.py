@@ -30,7 +30,8 @@ class Context:
     def names(self, besides: ast.AST | None = None) -> NamePool:
         """Fresh names. Those that only occur within `besides` count as free."""
         used = self._used if besides is None else _identifiers(self.facts.function, besides)
-        return NamePool(lambda name: name in used or self.is_global(name))
+        typed = self.facts.frame.volatile  # `locals=` may name what the kernel does not use
+        return NamePool(lambda name: name in used or name in typed or self.is_global(name))
 
     @property
     def may_reorder(self) -> bool:

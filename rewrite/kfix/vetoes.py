@@ -23,6 +23,8 @@ class Vetoes:
 
     def against(self, change: Change, context: Context) -> Refusal | None:
         facts = self._facts
+        if refusal := self._other_context:
+            return refusal
         if not facts.may_be_parallel:
             return self._dead_code
         # With one parallel loop fewer, Numba may fuse none, whatever kfix knows of the others.
@@ -35,6 +37,19 @@ class Vetoes:
             or self._rounding(context, removes_loop)
             or self._order(context, removes_loop)
         )
+
+    @cached_property
+    def _other_context(self) -> Refusal | None:
+        program = self._facts.program
+        contexts = program.contexts(self._facts.kernel)
+        for caller in contexts.inlined_into:
+            if program.contexts(caller).options.may_be_on("parallel"):
+                return Refusal(
+                    f"Numba inlines it into `{caller.name}`, where `parallel=True` applies to it"
+                )
+        if on_device := contexts.cuda_caller:
+            return Refusal(f"it is also compiled for CUDA, by way of `{on_device.name}`")
+        return None
 
     @cached_property
     def _dead_code(self) -> Refusal | None:

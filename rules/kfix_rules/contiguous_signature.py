@@ -34,6 +34,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         return  # the author has chosen where layouts matter
     if options.decorator == "njit" and not any(isinstance(n, LOOPS) for n in walk(function)):
         return
+    if facts.program.contexts(facts.kernel).is_first_class:
+        raise Refusal("it is used as a value, and a first-class function has one signature")
     is_result_open = not all(isinstance(_parsed(each), ast.Call) for each in old)
     if use := use_of_layout(facts) or (returned_array(facts) if is_result_open else None):
         raise Refusal(f"`{ast.unparse(use)[:48]}` may depend on the layout that is declared")

@@ -41,7 +41,7 @@ class BorrowedKernel:
 
 class Kernels:
     def __init__(self, module: Module, wrappers: Mapping[str, str]) -> None:
-        self._module, self._decorators = module, Decorators(wrappers)
+        self._module, self.decorators = module, Decorators(wrappers)
         self._wrappers, self._neighbours = wrappers, dict[Module, Kernels]()
         self._by_node: dict[ast.FunctionDef, Kernel] = {}
         self.borrowed: list[BorrowedKernel] = []
@@ -55,12 +55,12 @@ class Kernels:
 
     def elsewhere(self, written: Written) -> Kernel | None:
         """The same, for a definition in any module of the package."""
-        module = written.scope.module
-        if module is self._module:
-            return self.behind(written)
-        if module not in self._neighbours:
+        return self.of(written.scope.module).behind(written)
+
+    def of(self, module: Module) -> Kernels:
+        if module is not self._module and module not in self._neighbours:
             self._neighbours[module] = Kernels(module, self._wrappers)
-        return self._neighbours[module].behind(written)
+        return self._neighbours.get(module, self)
 
     def _search(self, scope: Scope) -> None:
         for node in scope.definitions:
@@ -86,7 +86,7 @@ class Kernels:
     ) -> Options | None:
         """Only the innermost decorator sees the function as it is written."""
         options = (
-            self._decorators.read(node.decorator_list[-1], scope) if node.decorator_list else None
+            self.decorators.read(node.decorator_list[-1], scope) if node.decorator_list else None
         )
         is_class = isinstance(node, ast.ClassDef)
         return options if options and is_class == (options.decorator == "jitclass") else None
@@ -124,7 +124,7 @@ class Kernels:
         sources = [b.meaning for b in bindings if getattr(b.meaning, "node", None) is not call]
         if not sources or not all(map(_may_be_function, sources)):
             return
-        base = self._decorators.read(call.func, scope)
+        base = self.decorators.read(call.func, scope)
         rest = call.args[1:] if base and base.decorator != "jitclass" else ()
         if not (options := base and configured(base, rest, call.keywords, scope)):
             return

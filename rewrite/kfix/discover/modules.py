@@ -180,7 +180,7 @@ class Module:
                 status = file.stat()
             except OSError:
                 continue
-            return _load(file, status.st_mtime_ns, status.st_size)
+            return load_module(file, status.st_mtime_ns, status.st_size)
         return None
 
     @cached_property
@@ -218,7 +218,7 @@ def _star_module(star: Binding) -> str:
 
 
 @lru_cache(maxsize=256)
-def _load(file: Path, modified: int, size: int) -> Module | None:
+def load_module(file: Path, modified: int, size: int) -> Module | None:
     """`modified` and `size` are here to key the cache."""
     try:
         return Module(SourceText(disk.read(file), str(file)), file)

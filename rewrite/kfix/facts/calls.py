@@ -11,6 +11,7 @@ from typing import TypeVar
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import UNSET
 from kfix.facts import dtypes
+from kfix.facts.contexts import may_be_inlined
 from kfix.facts.evaluate import Frame
 from kfix.facts.interpret import RESULT, Interpreter
 from kfix.facts.library import Invocation, cast
@@ -124,7 +125,7 @@ class CallRunner:
         declared = signatures(options)
         if (
             arguments is None
-            or options.decorator.endswith("vectorize")
+            or options.decorator.endswith(("vectorize", "mixed"))
             or options.has_unknown_flags
         ):
             return None
@@ -132,8 +133,12 @@ class CallRunner:
             options.flag("locals"), frozenset
         ):
             return None
-        if options.signatures is not UNSET:
-            if not declared or any(len(s.parameters) != len(arguments) for s in declared):
+        if options.flag("inline") == "always":
+            declared = None  # Numba copies the body, and casts nothing
+        elif options.signatures is not UNSET:
+            if not declared or may_be_inlined(options):
+                return None
+            if any(len(s.parameters) != len(arguments) for s in declared):
                 return None
             for position, name in enumerate(parameters(function)):
                 types = {signature.parameters[position] for signature in declared}

@@ -29,7 +29,8 @@ Readers = list[ast.AST]  # what keeps a result alive; the kernel stands for one 
 def causes_of_sweep(facts: KernelFacts) -> frozenset[str]:
     if facts.may_be_parallel:
         return frozenset({"parallel"})
-    return frozenset(
+    is_inlined = bool(facts.program.contexts(facts.kernel).inlined_into)
+    return frozenset({"caller"} if is_inlined else ()) | frozenset(
         "closure" if isinstance(node, SCOPES) else "overload"
         for node in facts.parents
         if isinstance(node, SCOPES)

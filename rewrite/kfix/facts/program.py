@@ -11,7 +11,9 @@ from kfix.discover.kernels import Kernel, Kernels
 from kfix.discover.modules import Module, usual_name
 from kfix.discover.options import UNKNOWN, UNSET
 from kfix.discover.scopes import Imported, Scope, Written
+from kfix.discover.uses import UseFinder
 from kfix.facts.calls import local_names
+from kfix.facts.contexts import Contexts
 from kfix.facts.generated import GENERATED
 from kfix.facts.global_values import value_of_constant, value_of_definition
 from kfix.facts.state import State
@@ -32,6 +34,14 @@ class Program:
         self.supposed: dict[str, str] = {}  # names that a hint's precondition would bring
         self._copies: dict[Kernel, ast.FunctionDef] = {}
         self._globals: dict[tuple[str, Scope], Library | Callee | None] = {}
+        self._finder, self._contexts = UseFinder(module, kernels), dict[Kernel, Contexts]()
+        for kernel in kernels.found:  # a change must hold however the body is compiled
+            kernel.options = self.contexts(kernel).options
+
+    def contexts(self, kernel: Kernel) -> Contexts:
+        if kernel not in self._contexts:
+            self._contexts[kernel] = Contexts(kernel, self._finder, self.contexts)
+        return self._contexts[kernel]
 
     def current(self, kernel: Kernel) -> ast.FunctionDef:
         """The kernel as rewritten so far, in a working copy that must not be edited."""
@@ -156,9 +166,13 @@ class Program:
                 found.add(value)
             elif flag == "error_model" and current.options.decorator.endswith("vectorize"):
                 found.add(UNKNOWN)
-            elif callers := [c for c in self.callers(current) if c is not current]:
+            elif callers := self._callers_in_package(current):
                 pending += [caller for caller in callers if caller not in seen]
                 seen.update(callers)
             else:
                 found.add(_DEFAULT_FLAGS[flag])
         return found or {_DEFAULT_FLAGS[flag]}
+
+    def _callers_in_package(self, kernel: Kernel) -> list[Kernel]:
+        callers = (site.caller for site in self.contexts(kernel).calls)
+        return [caller for caller in callers if caller and caller is not kernel]

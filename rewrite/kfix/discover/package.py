@@ -1,0 +1,86 @@
+"""The modules that can import a given one: the rest of its package, or a script's neighbours."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from kfix import limits
+from kfix.discover.modules import Module, load_module
+
+_WORD = re.compile(r"\w+")
+File = tuple[str, int, int]  # a path, with the time and size that key the caches
+
+
+class Package:
+    """Only files that hold a wanted word are parsed."""
+
+    def __init__(self, module: Module) -> None:
+        self._module = module
+
+    def holds(self, words: Collection[str]) -> bool:
+        every = (self._own_words, *self._others.values())
+        return not all(held.isdisjoint(words) for held in every)
+
+    def modules_with(self, words: Collection[str]) -> Iterator[Module]:
+        if not self._own_words.isdisjoint(words):
+            yield self._module
+        for (path, modified, size), held in self._others.items():
+            if not held.isdisjoint(words) and (other := load_module(Path(path), modified, size)):
+                yield other
+
+    @cached_property
+    def _own_words(self) -> frozenset[str]:
+        return frozenset(_WORD.findall("\n".join(self._module.source.lines)))
+
+    @cached_property
+    def _others(self) -> dict[File, frozenset[str]]:
+        path = self._module.path
+        if path is None or path.suffix != ".py":
+            return {}
+        root = path.parent
+        is_package = _is_package(root)
+        while is_package and root != root.parent and _is_package(root.parent):
+            root = root.parent
+        files = sorted(file for file in _files(root, is_package) if file[0] != str(path))
+        words = {file: _words(file) for file in files}
+        return words if is_package else _importers(path.stem, words)
+
+
+def _is_package(folder: Path) -> bool:
+    return os.path.exists(folder / "__init__.py")
+
+
+def _files(folder: Path, with_subpackages: bool) -> Iterator[File]:
+    with suppress(OSError):
+        for entry in list(os.scandir(folder)):
+            with suppress(OSError):
+                if entry.name.endswith(".py") and entry.is_file():
+                    status = entry.stat()
+                    if status.st_size <= limits.CODE_BYTES:
+                        yield entry.path, status.st_mtime_ns, status.st_size
+                elif with_subpackages and entry.is_dir(follow_symlinks=False):
+                    if _is_package(inner := Path(entry.path)):
+                        yield from _files(inner, with_subpackages)
+
+
+def _importers(stem: str, words: dict[File, frozenset[str]]) -> dict[File, frozenset[str]]:
+    """The scripts that name this one, or name one that does."""
+    found: set[File] = set()
+    stems = {stem}
+    while new := {f for f, held in words.items() if not held.isdisjoint(stems)} - found:
+        found |= new
+        stems = {Path(file[0]).stem for file in new}
+    return {file: held for file, held in words.items() if file in found}
+
+
+@lru_cache(maxsize=16384)
+def _words(file: File) -> frozenset[str]:
+    try:
+        return frozenset(_WORD.findall(Path(file[0]).read_text("utf-8", "replace")))
+    except OSError:
+        return frozenset()
