@@ -7,13 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from kfix import limits
+from kfix.discover.constants import NotConstantError, constant
 from kfix.discover.kernels import Kernel
 from kfix.engine import Declined, Engine, Outcome, only_at, with_preamble
 from kfix.facts.calls import local_names
-from kfix.facts.generated import OVERLAP
+from kfix.facts.generated import MEMORY_TESTS, OVERLAP, SAME_VIEW
 from kfix.rule import Rule
 from kfix.syntax import build
-from kfix.syntax.tree import anchor, names_in, walk_statements
+from kfix.syntax.tree import anchor, defaults, names_in, walk_statements
 
 _MOST_CLAUSES = 4  # beyond that it is a job for a tool that has seen the arguments
 _MOST_TRIALS = 12
@@ -34,8 +35,9 @@ def hints(engine: Engine, kernel: Kernel, outcome: Outcome) -> list[Hint]:
         if declined.is_hot and declined.refusal.needs and not declined.rule.may_lose:
             open_questions.setdefault(declined.place, declined)
     program = engine.program
-    if not program.module.binds(OVERLAP.name, kernel.scope):
-        program.supposed[OVERLAP.name] = OVERLAP.path
+    for test in MEMORY_TESTS:
+        if not program.module.binds(test.name, kernel.scope):
+            program.supposed[test.name] = test.path
     found = []
     try:
         with suppress(limits.OverworkError), limits.work_allowance(limits.WORK // 4):
@@ -53,12 +55,20 @@ def _unlock(engine: Engine, kernel: Kernel, final: Outcome, first: Declined) -> 
     clauses = [first.refusal.needs or ""]
     if _is_hopeless(function, related):
         return None
-    while len(clauses) <= _MOST_CLAUSES:
-        condition = " and ".join(clauses)
+
+    def tried(given: list[str]) -> tuple[Outcome, Hint | None]:
+        condition = " and ".join(given)
         trial = with_preamble(function, [ast.Assert(build.expression(condition), None)])
         outcome = engine.run(kernel, trial, only_at(related), final.lessons, place)
-        if made := [step for step in outcome.steps if step.place is place]:
-            return Hint(made[-1].rule, place, made[-1].change.message, condition)
+        made = [step for step in outcome.steps if step.place is place]
+        hint = Hint(made[-1].rule, place, made[-1].change.message, condition) if made else None
+        return outcome, hint
+
+    while len(clauses) <= _MOST_CLAUSES and not _may_refuse_default(kernel, clauses[-1]):
+        outcome, hint = tried(clauses)
+        if hint:
+            lenient = list(map(_admitting_same_view, clauses))
+            return (tried(lenient)[1] if lenient != clauses else None) or hint
         asked = sorted(outcome.declined, key=lambda declined: declined.place is not place)
         need = next(
             (d.refusal.needs for d in asked if d.refusal.needs not in (None, *clauses)), None
@@ -67,6 +77,24 @@ def _unlock(engine: Engine, kernel: Kernel, final: Outcome, first: Declined) -> 
             return None
         clauses.append(need)
     return None
+
+
+def _admitting_same_view(clause: str) -> str:
+    arguments = clause.removeprefix(f"not {OVERLAP.name}")
+    return clause if arguments == clause else f"({clause} or {SAME_VIEW.name}{arguments})"
+
+
+def _may_refuse_default(kernel: Kernel, clause: str) -> bool:
+    """A real number passes any test of a scalar's type; no other test of a default is offered."""
+    test, given = build.expression(clause), defaults(kernel.node)
+    for name in names_in(test) & given.keys():
+        try:
+            is_real = isinstance(constant(given[name], kernel.scope), (int, float))
+        except NotConstantError:
+            return True
+        if not (is_real and isinstance(test, ast.Call)):
+            return True
+    return False
 
 
 def _is_hopeless(function: ast.FunctionDef, related: set[ast.stmt | None]) -> bool:

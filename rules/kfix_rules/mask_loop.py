@@ -46,7 +46,9 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     ensure_exact(reader, value, array, operator)
     for view in views_in(test):
         is_own = (
-            view.is_in_step and view.shape == array.shape and is_lockstep(array.array, view.array)
+            view.is_in_step
+            and view.shape == array.shape
+            and is_lockstep(reader.state, array.array, view.array)
         )
         if not is_own and not are_disjoint(
             reader.state, array.array, view.array.memory, view.shape

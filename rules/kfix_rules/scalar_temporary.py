@@ -12,12 +12,15 @@ from kfix.facts.values import Array
 from kfix.lowering.scalars import Scalars
 from kfix.lowering.space import element_count
 from kfix.lowering.temporaries import allocated_name, read_definition
+from kfix.lowering.widening import with_float64_items
 from kfix.rule import Change, Refusal, Rule
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts = context.facts
     target = allocated_name(facts, statement)
+    if target and (converted := with_float64_items(context, statement)):
+        yield Change(f"convert the items of `{target.id}` one by one", {statement: [converted]})
     if target is None or not facts.is_hot(statement):
         return
     array, name = facts.value(target), target.id

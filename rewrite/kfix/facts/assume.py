@@ -8,12 +8,14 @@ from collections.abc import Callable
 from kfix.facts import dtypes
 from kfix.facts.affine import Symbol
 from kfix.facts.evaluate import Evaluator
-from kfix.facts.generated import OVERLAP
+from kfix.facts.generated import OVERLAP, SAME_VIEW
+from kfix.facts.memory import Memory
 from kfix.facts.state import State, Traits
 from kfix.facts.type_names import PYTHON_TYPES, TYPE_PATHS
 from kfix.facts.values import (
     Array,
     Library,
+    Scalar,
     ShapeOf,
     TypeOf,
     Unknown,
@@ -55,6 +57,8 @@ class _Assumption:
             case ast.BoolOp(op=op, values=parts) if isinstance(op, ast.And) == outcome:
                 for part in parts:
                     self.clause(part, outcome)
+            case ast.BoolOp(values=[first, second]):
+                self._either(_unnegated(first, outcome), _unnegated(second, outcome))
             case ast.Compare(left=left, ops=ops, comparators=rights) if outcome or len(ops) == 1:
                 for a, sign, b in zip([left, *rights], ops, rights, strict=False):
                     self._comparison(a, sign if outcome else build.opposite(sign), b)
@@ -83,10 +87,33 @@ class _Assumption:
                     self._learn(
                         identity, Traits(is_scalar=isinstance(subject, Unknown), options=options)
                     )
-            case _, [a, b], False if path == OVERLAP.path:
-                first, second = self._array(a), self._array(b)
-                if first and second and all(_is_argument(array) for array in (first, second)):
-                    self.state = self.state.separating(first.memory, second.memory)
+            case "builtins.isinstance", [Scalar() as subject, kinds], False if kinds:
+                paths = [getattr(kind, "path", "") for kind in items_of(kinds) or [kinds]]
+                options = dtypes.ALL.difference(*(_INSTANCES.get(p, ()) for p in paths))
+                self._learn(subject.dtype.token, Traits(options=options))
+            case "numpy.isrealobj" | "numpy.iscomplexobj", [Scalar() | Array() as subject], _:
+                if outcome == (path == "numpy.isrealobj"):
+                    self._learn(subject.dtype.token, Traits(options=dtypes.REAL))
+            case _, _, False if path == OVERLAP.path and (pair := self._arguments(arguments)):
+                self.state = self.state.separating(*pair)
+
+    def _either(self, *cases: tuple[ast.expr, bool]) -> None:
+        """One of these tests has its outcome: `not _overlap(a, b) or _same_view(a, b)`."""
+        tested = {
+            (self._value(test.func), outcome): self._arguments(list(map(self._value, test.args)))
+            for test, outcome in cases
+            if isinstance(test, ast.Call) and isinstance(self._value(test.func), Library)
+        }
+        apart = tested.get((Library(OVERLAP.path), False))
+        same = tested.get((Library(SAME_VIEW.path), True))
+        if apart and same and set(apart) == set(same):
+            self.state = self.state.aligning(*apart)
+
+    def _arguments(self, values: list[Value | None]) -> tuple[Memory, Memory] | None:
+        match list(map(self._array, values)):
+            case [Array() as a, Array() as b] if _is_argument(a) and _is_argument(b):
+                return a.memory, b.memory
+        return None
 
     def _array(self, value: Value | None) -> Array | None:
         if isinstance(value, Unknown):
@@ -184,6 +211,12 @@ def _is_argument(array: Array) -> bool:
     """A whole argument: a test on part of one says nothing about the rest."""
     memory = array.memory
     return bool(memory.frame and memory.frame.parameter) and not memory.window
+
+
+def _unnegated(test: ast.expr, outcome: bool) -> tuple[ast.expr, bool]:
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return _unnegated(test.operand, not outcome)
+    return test, outcome
 
 
 def _mirrored(op: ast.cmpop) -> ast.cmpop:

@@ -23,7 +23,7 @@ def _conflicts(nest: LoopBody, a: Effects, b: Effects) -> Iterator[tuple[Memory,
 def distances(nest: LoopBody, counters: set[Symbol], a: Memory, b: Memory) -> Distances | None:
     """None if the two never touch the same element."""
     found: Distances = {}
-    if a.frame is None or a.frame is not b.frame or not nest.holds_frame(a.frame):
+    if not (a.frame and nest.state.are_aligned(a, b) and nest.holds_frame(a.frame)):
         return found
     for first, second in zip(a.window, b.window, strict=False):
         if not (isinstance(first, Point) and isinstance(second, Point)):

@@ -89,6 +89,8 @@ def scalar_result(operator: str, a: str, b: str | None = None) -> str | None:
             return "float64"
         if operator in BITWISE and a == b == "bool":
             return "bool"
+        if operator == "**" and "int64" in (a, b):
+            return "int64"
         if operator in ("**", *SHIFTS) and "bool" in (a, b):
             return UNSURE
         unsigned = a in UNSIGNED and (b in UNSIGNED or operator in SHIFTS)

@@ -60,6 +60,14 @@ def _overlap(a, b):
     return a.size > 0 and b.size > 0 and start + below < b.ctypes.data < start + above
 ''',
 )
+SAME_VIEW = Generated(
+    "_same_view",
+    """\
+def _same_view(a, b):
+    is_alike = a.shape == b.shape and a.strides == b.strides and a.itemsize == b.itemsize
+    return is_alike and a.ctypes.data == b.ctypes.data
+""",
+)
 # `j` is empty for a vector. Only if it is inlined does LLVM see the lengths and unroll the loops.
 MATMUL = Generated(
     "_matmul",
@@ -74,10 +82,11 @@ def _matmul(a, b, out):
 """,
     '(inline="always")',
 )
-GENERATED = (OVERLAP, MATMUL)
+MEMORY_TESTS = (OVERLAP, SAME_VIEW)
+GENERATED = (*MEMORY_TESTS, MATMUL)
 
 
-def _overlap(machine: Machine, call: Invocation) -> Value:
+def _memory_test(machine: Machine, call: Invocation) -> Value:
     return Scalar(dtypes.BOOL)
 
 
@@ -91,4 +100,7 @@ def _matmul(machine: Machine, call: Invocation) -> Value | None:
     return None
 
 
-GENERATED_HANDLERS: dict[str, Handler] = {OVERLAP.path: _overlap, MATMUL.path: _matmul}
+GENERATED_HANDLERS: dict[str, Handler] = {
+    **{test.path: _memory_test for test in MEMORY_TESTS},
+    MATMUL.path: _matmul,
+}

@@ -186,7 +186,9 @@ def common_dtype(types: list[DType]) -> DType:
     """The type that Numba gives to all the items of a list, or to the result of `min`."""
     result = reduce(lambda a, b: dtypes.lifted(dtypes.unified, None, a, b), types)
     order_matters = len(set(types)) > 2 and not result.within(("float64", "complex128", "int64"))
-    return dtypes.ANY if order_matters else result
+    if not order_matters:
+        return result
+    return DType(dtypes.REAL) if result.within(dtypes.REAL) else dtypes.ANY
 
 
 def _length(machine: Machine, call: Invocation) -> Value | None:
@@ -248,6 +250,7 @@ HANDLERS: dict[str, Handler] = {
     **dict.fromkeys(("numba.cuda.grid", "numba.cuda.gridsize"), _grid),
     **{f"numba.cuda.atomic.{name}": _atomic for name in ("add", "sub", "min", "max")},
     **dict.fromkeys(("builtins.isinstance", "numpy.isscalar"), _test),
+    **dict.fromkeys(("numpy.isrealobj", "numpy.iscomplexobj"), _test),
     **{f"builtins.{name}": _iterator for name in ("range", "enumerate", "zip")},
     "numba.prange": _iterator,
     "builtins.abs": _absolute,

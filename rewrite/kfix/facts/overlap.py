@@ -9,12 +9,12 @@ from kfix.facts.state import State
 from kfix.facts.values import Array
 
 
-def is_lockstep(written: Array, read: Array) -> bool:
+def is_lockstep(state: State, written: Array, read: Array) -> bool:
     """Whether each element of `read` is its own counterpart in `written`, or outside all of it.
 
     Two rows of one array are so: they are either the same row or have nothing in common.
     """
-    if not _same_frame(written.memory, read.memory) or len(written.shape) != len(read.shape):
+    if not state.are_aligned(written.memory, read.memory) or len(written.shape) != len(read.shape):
         return False
     first, second = (array.memory.spanning(len(array.shape)) for array in (written, read))
     return len(first) == len(second) and all(
@@ -23,9 +23,9 @@ def is_lockstep(written: Array, read: Array) -> bool:
     )
 
 
-def lead(written: Array, read: Array) -> Affine | None:
+def lead(state: State, written: Array, read: Array) -> Affine | None:
     """For two vectors along one axis of an array: how far `read` starts ahead of `written`."""
-    if not _same_frame(written.memory, read.memory) or not written.rank == read.rank == 1:
+    if not state.are_aligned(written.memory, read.memory) or not written.rank == read.rank == 1:
         return None
     first, second = (array.memory.spanning(1) for array in (written, read))
     if len(first) != len(second):
@@ -42,17 +42,13 @@ def are_disjoint(
     """`shape` is that of the part that is read, if known; its points tell enough otherwise."""
     if not state.may_overlap(written.memory, read):
         return True
-    if not _same_frame(written.memory, read):
+    if not state.are_aligned(written.memory, read):
         return False
     pairs = zip(_intervals(written.memory, written.shape), _intervals(read, shape), strict=False)
     return any(
         a and b and (state.at_most(a[1] + 1, b[0]) or state.at_most(b[1] + 1, a[0]))
         for a, b in pairs
     )
-
-
-def _same_frame(a: Memory, b: Memory) -> bool:
-    return a.frame is not None and a.frame is b.frame
 
 
 def _intervals(

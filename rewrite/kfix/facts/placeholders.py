@@ -23,9 +23,11 @@ def stored(expression: ast.expr, name: str) -> ast.Call:
 
 
 def elements(shape: Sequence[ast.expr], names: Sequence[str]) -> ast.Call:
-    return build.call(
-        build.name(ELEMENTS), ast.Tuple(list(shape), ast.Load()), *map(build.name, names)
-    )
+    return listed(shape, list(map(build.name, names)))
+
+
+def listed(shape: Sequence[ast.expr], items: Sequence[ast.expr]) -> ast.Call:
+    return build.call(build.name(ELEMENTS), ast.Tuple(list(shape), ast.Load()), *items)
 
 
 def is_placeholder(node: ast.AST) -> bool:

@@ -37,7 +37,8 @@ def asks_about_type(node: ast.AST) -> bool:
         case ast.Attribute(attr="ndim" | "dtype" | "flags"):
             return True
         case ast.Call(
-            func=ast.Name(id="isinstance" | "len" | "hasattr") | ast.Attribute(attr="isscalar")
+            func=ast.Name(id="isinstance" | "len" | "hasattr")
+            | ast.Attribute(attr="isscalar" | "isrealobj" | "iscomplexobj")
         ):
             return True
     return False

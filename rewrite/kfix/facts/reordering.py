@@ -34,7 +34,7 @@ def overlapping_store(facts: KernelFacts) -> tuple[ast.stmt, Array, Array] | Non
             for other in facts.block_of(store):
                 for view in _whole_views(facts, other) if other is not store else ():
                     is_apart = are_disjoint(facts.state(store), written, view.memory, view.shape)
-                    if not (is_apart or is_lockstep(written, view)):
+                    if not (is_apart or is_lockstep(facts.state(store), written, view)):
                         return store, written, view
     return None
 

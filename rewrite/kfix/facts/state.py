@@ -25,6 +25,9 @@ class Traits:
     shape_like: Symbol | None = None
     dtype_like: Hashable | None = None
     is_row_major: bool = False
+    aligned_with: frozenset[Symbol] = (
+        frozenset()
+    )  # arrays that are this very view, or apart from it
 
     def __and__(self, other: Traits) -> Traits:
         return Traits(
@@ -36,6 +39,7 @@ class Traits:
             self.shape_like or other.shape_like,
             self.dtype_like or other.dtype_like,
             self.is_row_major or other.is_row_major,
+            self.aligned_with | other.aligned_with,
         )
 
 
@@ -244,6 +248,18 @@ class State:
         if ANYWHERE not in a.roots | b.roots and a.roots.isdisjoint(b.roots):
             return False
         return a.owner is b.owner or frozenset({a.owner, b.owner}) not in self.apart
+
+    def are_aligned(self, a: Memory, b: Memory) -> bool:
+        """Whether two windows can meet only where their indices are equal."""
+        if a.frame is None or b.frame is None:
+            return False
+        return a.frame is b.frame or b.frame in self.traits.get(a.frame, NO_TRAITS).aligned_with
+
+    def aligning(self, a: Memory, b: Memory) -> State:
+        if a.frame is None or b.frame is None:
+            return self
+        state = self.learning(a.frame, Traits(aligned_with=frozenset({b.frame})))
+        return state.learning(b.frame, Traits(aligned_with=frozenset({a.frame})))
 
     def separating(self, a: Memory, b: Memory) -> State:
         if a.owner is None or b.owner is None or a.owner is b.owner:

@@ -9,11 +9,11 @@ dtypes are not known, every combination of them is tried.
 from __future__ import annotations
 
 import ast
-from collections import defaultdict
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
-from itertools import product
-from math import prod
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 
 from kfix.facts import dtypes
 from kfix.facts.dtypes import DType
@@ -25,21 +25,34 @@ from kfix.rule import IllTyped, Refusal
 from kfix.syntax.tree import walk
 
 IN_PLACE = ("+", "-", "*", "/", "&", "|", "^")
-_MOST_COMBINATIONS = 2500
+_MOST_CASES = 2500
 _SPLIT_BLOCKS = (ast.IfExp, ast.BoolOp, ast.Compare, ast.ListComp, ast.Lambda)
+
+
+_Types = tuple[str, str]  # what the element code computes, and the dtype of the array
 
 
 @dataclass
 class _Case:
-    """One choice of the open dtypes."""
+    """What the choices of dtypes that give a term the same types have shown so far."""
 
-    choice: Mapping[Hashable, str]
     is_exact: bool = True
-    stored: dict[Term, tuple[str, str]] = field(default_factory=dict)  # computed, and kept as
+    stored: frozenset[tuple[Term, _Types]] = frozenset()
+
+    def __or__(self, other: _Case) -> _Case:
+        return _Case(self.is_exact and other.is_exact, self.stored | other.stored)
+
+
+# By the types of some terms, and the choices that terms yet to come must agree with.
+_Cases = dict[tuple[tuple[_Types, ...], frozenset[tuple[Hashable, str]]], _Case]
 
 
 class _DoesNotCompileError(Exception):
     """The original would not compile with these dtypes, so they are of no concern."""
+
+
+class _TooManyCasesError(Exception):
+    pass
 
 
 def ensure_exact(
@@ -56,22 +69,18 @@ def ensure_exact(
         if open_types
         else Refusal("Numba computes this in another type for arrays than for scalars")
     )
-    if prod(len(dtype.options) for dtype in open_types.values()) > _MOST_COMBINATIONS:
-        raise refusal
-    checker = _Checker(reader)
-    seen: dict[Term, set[tuple[str, str]]] = defaultdict(set)
-    for chosen in product(*(sorted(dtype.options) for dtype in open_types.values())):
-        case = _Case(dict(zip(open_types, chosen, strict=True)))
-        try:
-            checker.statement(case, term, target, operator)
-        except _DoesNotCompileError:
-            continue
+    try:
+        cases = _Checker(reader, leaves).statement(term, target, operator).values()
+    except _TooManyCasesError:
+        raise refusal from None
+    if not cases:
+        raise IllTyped("it does not seem to compile")
+    seen: dict[Term, set[_Types]] = defaultdict(set)
+    for case in cases:
         if not case.is_exact:
             raise refusal
-        for stored, types in case.stored.items():
+        for stored, types in case.stored:
             seen[stored].add(types)
-    if not seen:
-        raise IllTyped("it does not seem to compile")
     for stored, pairs in seen.items():
         if any(computed != kept for computed, kept in pairs):
             if len(kept_as := {kept for _, kept in pairs}) > 1:
@@ -80,20 +89,13 @@ def ensure_exact(
 
 
 def _leaves(term: Term) -> list[Term]:
-    below = (
-        []
-        if isinstance(term, ListedTerm)
-        else [leaf for part in term.parts for leaf in _leaves(part)]
-    )
+    parts = () if isinstance(term, ListedTerm) else term.parts
+    below = [leaf for part in parts for leaf in _leaves(part)]
     return below if isinstance(term, (OperationTerm, StoredTerm)) else [term, *below]
 
 
 def _key(leaf: Term) -> Hashable:
     return leaf if leaf.dtype.token is None else leaf.dtype.token
-
-
-def _chosen(case: _Case, leaf: Term) -> str:
-    return leaf.dtype.only or case.choice[_key(leaf)]
 
 
 def _compiled(case: _Case, dtype: str | None) -> str:
@@ -106,8 +108,11 @@ def _compiled(case: _Case, dtype: str | None) -> str:
 
 
 class _Checker:
-    def __init__(self, reader: Reader) -> None:
+    """Goes up the tree, and forgets the choice of a dtype once all that have it are behind."""
+
+    def __init__(self, reader: Reader, leaves: Sequence[Term]) -> None:
         facts = reader.facts
+        self._ahead = Counter(map(_key, leaves))
         self._parallel = facts.may_be_parallel
         # Fusion stops at the edge of a basic block, and Numba may put one around a call.
         splits = (
@@ -118,42 +123,65 @@ class _Checker:
         )
         self._surely_fused = not self._parallel and not any(splits)
 
-    def statement(self, case: _Case, term: Term, target: Term | None, operator: str | None) -> None:
+    def statement(self, term: Term, target: Term | None, operator: str | None) -> _Cases:
+        start: _Cases = {((), frozenset()): _Case()}
         if target is None:
-            self._stored(case, term)
-            return
-        place = _chosen(case, target)
-        computed, kept = self._types(case, term)
+            return self._stored(start, term)
+        cases = self._pushed(self._chosen(start, target), term)
+        return _reduced(cases, 2, partial(self._store, term, operator))
+
+    def _pushed(self, cases: _Cases, term: Term) -> _Cases:
+        """`cases`, each with the types of `term` after those that it has."""
+        if isinstance(term, StoredTerm):
+            return self._stored(cases, term.inner)
+        if isinstance(term, OperationTerm):
+            for part in term.operands:
+                cases = self._pushed(cases, part)
+            return _reduced(cases, len(term.operands), partial(self._operation, term))
+        for part in term.parts if isinstance(term, Rearranged) else ():
+            cases = _reduced(self._stored(cases, part), 1, lambda case, types: None)
+        return self._chosen(cases, term)
+
+    def _stored(self, cases: _Cases, term: Term) -> _Cases:
+        return _reduced(self._pushed(cases, term), 1, partial(self._round, term))
+
+    def _chosen(self, cases: _Cases, leaf: Term) -> _Cases:
+        key, found = _key(leaf), _Cases()
+        self._ahead[key] -= 1
+        for (stack, choices), case in cases.items():
+            earlier = dict(choices)
+            options = {earlier.pop(key)} if key in earlier else leaf.dtype.options
+            for dtype in options:
+                kept = earlier | {key: dtype} if self._ahead[key] else earlier
+                outcome = (*stack, (dtype, dtype)), frozenset(kept.items())
+                found[outcome] = found.get(outcome, case) | case
+        if len(found) > _MOST_CASES:
+            raise _TooManyCasesError
+        return found
+
+    def _store(
+        self, term: Term, operator: str | None, case: _Case, target: _Types, source: _Types
+    ) -> None:
+        place, (computed, kept) = target[0], source
         if kept in dtypes.COMPLEX and place not in dtypes.COMPLEX:
             raise _DoesNotCompileError
         if operator or kept != place:
-            self._round(case, term, computed, kept)
+            self._round(term, case, source)
         else:  # the store rounds in the same way
-            case.stored[term] = (kept, kept)
+            case.stored |= {(term, (kept, kept))}
             case.is_exact &= computed == kept or not self._parallel or computed in dtypes.WHOLE
         if operator:
             case.is_exact &= self._updates_alike(case, operator, place, kept, term)
 
-    def _stored(self, case: _Case, term: Term) -> str:
-        return self._round(case, term, *self._types(case, term))
-
-    def _round(self, case: _Case, term: Term, computed: str, kept: str) -> str:
-        case.stored[term] = (computed, kept)
+    def _round(self, term: Term, case: _Case, types: _Types) -> _Types:
+        computed, kept = types
+        case.stored |= {(term, types)}
         # `parallel=True` may fuse across a temporary, and then skips its rounding.
         case.is_exact &= computed == kept or not self._parallel
-        return kept
+        return kept, kept
 
-    def _types(self, case: _Case, term: Term) -> tuple[str, str]:
-        """The type that the element code computes, and the dtype of the array."""
-        if isinstance(term, StoredTerm):
-            kept = self._stored(case, term.inner)
-            return kept, kept
-        if isinstance(term, Rearranged):
-            for part in term.parts:
-                self._stored(case, part)
-        if not isinstance(term, OperationTerm):
-            return _chosen(case, term), _chosen(case, term)
-        scalars, arrays = zip(*(self._types(case, part) for part in term.operands), strict=True)
+    def _operation(self, term: OperationTerm, case: _Case, *operands: _Types) -> _Types:
+        scalars, arrays = zip(*operands, strict=True)
         kept = _compiled(case, dtypes.ufunc_result(term.name, *arrays))
         rule = dtypes.ufunc_result if isinstance(term.node, ast.Call) else dtypes.scalar_result
         computed = _compiled(case, rule(term.name, *scalars))
@@ -184,6 +212,18 @@ class _Checker:
         # One float64 operation on two float32 values, rounded, is the float32 operation.
         constant = term.value.constant if isinstance(term, ScalarTerm) else None
         return loop == "float32" and isinstance(constant, int) and abs(constant) <= 2**24
+
+
+def _reduced(cases: _Cases, count: int, step: Callable[..., _Types | None]) -> _Cases:
+    """In each case, what `step` makes of the last `count` types takes their place."""
+    found = _Cases()
+    for (stack, choices), before in cases.items():
+        case = _Case(before.is_exact, before.stored)
+        with suppress(_DoesNotCompileError):
+            types = step(case, *stack[-count:])
+            outcome = stack[:-count] + ((types,) if types else ()), choices
+            found[outcome] = found.get(outcome, case) | case
+    return found
 
 
 def _is_plain(path: str | None) -> bool:

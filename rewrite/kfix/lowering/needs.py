@@ -51,17 +51,16 @@ def _is_searched(context: Context, name: str) -> bool:
 
 
 def dtype(context: Context, state: State, tokens: Iterable[Hashable]) -> str | None:
-    """Pin the first parameter whose dtype is open to float64, the usual one."""
+    """Pin the first array whose dtype is open to float64. A scalar can only be made real."""
     for token in tokens:
         if isinstance(token, tuple) and (inner := dtype(context, state, token)):
             return inner
         if isinstance(token, Symbol) and (name := token.parameter):
             traits = state.traits.get(token, NO_TRAITS)
-            if len(traits.options) > 1 and "float64" in traits.options:
-                float64 = ast.unparse(context.library("numpy.float64"))
-                if not traits.is_scalar:
-                    return f"{name}.dtype.type is {float64}"
-                return f"isinstance({name}, float)"
+            if traits.is_scalar and not traits.options <= dtypes.REAL:
+                return f"{ast.unparse(context.library('numpy.isrealobj'))}({name})"
+            if not traits.is_scalar and len(traits.options) > 1 and "float64" in traits.options:
+                return f"{name}.dtype.type is {ast.unparse(context.library('numpy.float64'))}"
     return None
 
 

@@ -27,6 +27,7 @@ from kfix.lowering.terms import (
     ViewTerm,
     Writer,
 )
+from kfix.lowering.widening import is_widened_at_once
 from kfix.rule import Refusal
 from kfix.syntax.names import NamePool, describe_product
 from kfix.syntax.tree import index_items, names_in, own_nodes, walk
@@ -276,7 +277,11 @@ class Reader:
 
     def _listed(self, node: ast.Call, terms: list[ScalarTerm], dropped: list[ast.expr]) -> Term:
         array = self.allocation(node, dropped)
-        if not array.dtype.only and not all(term.dtype.is_same(array.dtype) for term in terms):
+        is_mixed = not all(term.dtype.is_same(array.dtype) for term in terms)
+        if not array.dtype.only and is_mixed:
+            is_inferred = len(node.args) == 1 and not node.keywords
+            if is_inferred and is_widened_at_once(self.facts, node):
+                return ListedTerm(array.shape, dtypes.FLOAT64, terms)
             tokens = [array.dtype.token, *(term.dtype.token for term in terms)]
             raise Refusal(
                 f"the dtype of {shown(node)} is not known",

@@ -145,7 +145,7 @@ class Store:
             return False
         if (
             view.is_in_step
-            and is_lockstep(target.array, view.array)
+            and is_lockstep(state, target.array, view.array)
             and all(map(state.are_equal, target.shape, view.shape))
         ):
             return False
@@ -157,7 +157,7 @@ class Store:
         """In a shift such as `a[1:] = a[:-1]`, the way to go that reads each element in time."""
         state, target, leads = self._reader.state, self.target, []
         for view in clashes:
-            ahead = lead(target.array, view.array)
+            ahead = lead(state, target.array, view.array)
             if ahead is None or not (view.is_in_step and self._reads_before_writing()):
                 return None
             if not state.are_equal(target.shape[0], view.shape[0]):

@@ -27,3 +27,4 @@ class KernelSeen:
     overlapping: frozenset[frozenset[str]]  # pairs of arrays whose address ranges ever met
     strided: frozenset[str] = frozenset()  # arrays that were not always C-contiguous
     most_threads: int = 0  # the largest `gridsize` along any axis; 0 for a CPU kernel
+    identical: frozenset[frozenset[str]] = frozenset()  # pairs that may be one and the same view

@@ -8,13 +8,17 @@ from pathlib import Path
 from textwrap import dedent, fill
 
 from kfix.discover.options import Target
-from kfix.facts.generated import OVERLAP
+from kfix.facts.generated import OVERLAP, SAME_VIEW
 from kfix.rule import Rule
 
 MEASURED = Path(__file__).with_name("rule_ranges.json")  # written by `make bench`
 _OVERLAP_NOTE = (
     "Numba cannot ask whether two arrays overlap. Copy this function into the module as it is, and"
     " kfix reads `assert not _overlap(a, b)` as a fact:"
+)
+_SAME_VIEW_NOTE = (
+    "Where each element is read only to compute its own counterpart, `f(x, x)` can stay. With this"
+    " function as well, write `assert not _overlap(a, b) or _same_view(a, b)`:"
 )
 
 
@@ -43,6 +47,7 @@ def rule_page(rule: Rule) -> str:
         )
     if "`_overlap`" in rule.safety:
         parts += [_paragraph(_OVERLAP_NOTE), _code(OVERLAP.text())]
+        parts += [_paragraph(_SAME_VIEW_NOTE), _code(SAME_VIEW.text())]
     return "\n\n".join(parts) + "\n"
 
 

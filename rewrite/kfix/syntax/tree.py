@@ -211,6 +211,13 @@ def _bound_by(node: ast.AST) -> list[str]:
     return []
 
 
+def defaults(function: ast.FunctionDef) -> dict[str, ast.expr]:
+    given = function.args
+    positional = zip(reversed(given.posonlyargs + given.args), given.defaults[::-1], strict=False)
+    pairs = (*positional, *zip(given.kwonlyargs, given.kw_defaults, strict=True))
+    return {parameter.arg: default for parameter, default in pairs if default}
+
+
 def parameters(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> list[str]:
     given = function.args
     every = (*given.posonlyargs, *given.args, given.vararg, *given.kwonlyargs, given.kwarg)

@@ -13,7 +13,7 @@ from kfix.discover.kernels import Kernel, Kernels
 from kfix.discover.modules import Module
 from kfix.discover.scopes import Imported
 from kfix.engine import Declined, Engine, Focus
-from kfix.facts.generated import MATMUL, OVERLAP, Generated
+from kfix.facts.generated import MATMUL, MEMORY_TESTS, Generated
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.program import Program
 from kfix.measure.observations import KernelSeen
@@ -24,7 +24,8 @@ from kfix.settings import Settings
 from kfix.source.text import SourceText, Splice
 from kfix.syntax.imports import import_splices
 from kfix.syntax.tree import anchor, names_in
-from kfix.tune.clauses import Kind, in_words
+from kfix.tune.clauses import in_words
+from kfix.tune.ordinary import with_ordinary_calls
 from kfix.tune.seen import NOTHING_SEEN, merged, seen_by_callee, supposing
 from kfix.tune.weakest import Chooser, can_take_preconditions, preamble_for
 
@@ -99,6 +100,8 @@ class Candidates:
             if own is k
         ]
         for key in order:
+            if key in seen:
+                seen[key] = with_ordinary_calls(self.program, self.kernels[key], seen[key])
             if key not in plan.untouched:
                 self._rewrite(candidate, plan, key, seen.get(key) if key in plan.tuned else None)
             self._pass_on(candidate, key, seen)
@@ -128,11 +131,11 @@ class Candidates:
                 line = self.kernels[key].node.lineno
                 candidate.errors.append(Finding(line, 1, "error", KERNEL, fault, key[0]))
             candidate.refusals |= {self._refusal(key, kernel, d) for d in chooser.unanswered}
-        if (
-            any(clause.kind is Kind.APART for clause in clauses)
-            and OVERLAP.name in program.supposed
-        ):
-            earlier, program = program, self.read(_with_function(program, key, OVERLAP))
+        called = names_in(*preamble_for(kernel, clauses))
+        for function in reversed(MEMORY_TESTS):
+            if function.name not in called or function.name not in program.supposed:
+                continue
+            earlier, program = program, self.read(_with_function(program, key, function))
             kernel = keyed(program.kernels.found)[key]
             binds = partial(program.module.binds, scope=kernel.scope)
             program.imports = {n: wish for n, wish in earlier.imports.items() if not binds(n)}

@@ -10,13 +10,12 @@ from enum import IntEnum
 from itertools import combinations
 
 from kfix.facts import dtypes
-from kfix.facts.generated import OVERLAP
+from kfix.facts.generated import OVERLAP, SAME_VIEW
 from kfix.measure.observations import KernelSeen, ParameterSeen, Quantity
 from kfix.syntax import build
 
 Library = Callable[[str], str]  # how the module spells a NumPy name
 _KINDS = {"f": ("float", dtypes.FLOATS), "i": ("integer", dtypes.SIGNED)}
-_PYTHON_TYPES = {"float64": "float", "int64": "int", "complex128": "complex"}
 _LONGEST_PINNED = 4
 
 
@@ -29,7 +28,8 @@ class Kind(IntEnum):
     ORDER = 4
     LENGTH = 5
     PIN = 6
-    APART = 7
+    ALIGNED = 7
+    APART = 8
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,10 @@ class Clause:
     rejects: str
     words: str
     about: str | None = None  # the parameter that `words` is an adjective for
+
+    @property
+    def is_about_memory(self) -> bool:
+        return self.kind in (Kind.ALIGNED, Kind.APART)
 
 
 def cpu_clauses(seen: KernelSeen, library: Library) -> Iterator[Clause]:
@@ -76,18 +80,26 @@ def _array_clauses(parameter: ParameterSeen, library: Library) -> Iterator[Claus
 
 
 def _scalar_clauses(parameter: ParameterSeen, library: Library) -> Iterator[Clause]:
+    """None names one type: callers pass `2` for `2.0`, and NumPy's scalars for Python's."""
     name = parameter.name
     yield Clause(Kind.RANK, f"not {library('isscalar')}({name})", "scalar", name)
-    if len(parameter.dtypes) == 1 and (dtype := min(parameter.dtypes)) != "bool":
-        spelled = _PYTHON_TYPES.get(dtype) or library(dtype)
-        yield Clause(Kind.DTYPE, f"not isinstance({name}, {spelled})", dtype, name)
+    if parameter.dtypes <= dtypes.REAL:
+        yield Clause(Kind.ANY_OF_KIND, f"{library('iscomplexobj')}({name})", "real", name)
+    if parameter.dtypes <= dtypes.INTEGERS:  # Numba's `isinstance` does not take `np.integer`
+        others = f"(float, {library('float32')}, {library('bool_')})"
+        yield Clause(Kind.DTYPE, f"isinstance({name}, {others})", "integer", name)
 
 
 def apart_clauses(seen: KernelSeen) -> Iterator[Clause]:
     arrays = [parameter.name for parameter in seen.parameters if parameter.kind == "array"]
     for a, b in combinations(arrays, 2):
-        if {a, b} not in seen.overlapping:
-            yield Clause(Kind.APART, f"{OVERLAP.name}({a}, {b})", f"{a} apart from {b}")
+        if {a, b} in seen.overlapping:
+            continue
+        overlap = f"{OVERLAP.name}({a}, {b})"
+        shifted = f"{overlap} and not {SAME_VIEW.name}({a}, {b})"
+        yield Clause(Kind.ALIGNED, shifted, f"{a} the same as or apart from {b}")
+        if {a, b} not in seen.identical:
+            yield Clause(Kind.APART, overlap, f"{a} apart from {b}")
 
 
 def pin_clauses(seen: KernelSeen) -> Iterator[Clause]:
@@ -137,12 +149,14 @@ def in_words(clauses: Sequence[Clause]) -> str:
             adjectives[clause.about].append(clause.words)
     alike: dict[str, list[str]] = defaultdict(list)
     for name, words in adjectives.items():
+        if "scalar" in words:  # a noun, of which "integer" says all that "real" does
+            words = [*words[1:][-1:], "scalar"]
         alike[" ".join(words)].append(name)
     apart: dict[str, list[str]] = defaultdict(list)
-    for clause in (clause for clause in clauses if clause.kind is Kind.APART):
+    for clause in (clause for clause in clauses if clause.is_about_memory):
         head, _, other = clause.words.rpartition(" ")
         apart[head].append(other)
-    related = [c.words for c in clauses if not c.about and c.kind is not Kind.APART]
+    related = [c.words for c in clauses if not c.about and not c.is_about_memory]
     return "; ".join([*_listed(alike), *related, *_listed(apart)])
 
 

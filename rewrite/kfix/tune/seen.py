@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import reduce
 from itertools import combinations
 
@@ -12,11 +13,13 @@ from kfix.facts import dtypes
 from kfix.facts.affine import Affine, Symbol, fixed
 from kfix.facts.calls import match_arguments
 from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.overlap import is_lockstep
 from kfix.facts.state import State, Traits
 from kfix.facts.values import Array, Scalar, Unknown, Value, integer_of, literal
 from kfix.measure.observations import KernelSeen, ParameterSeen, Quantity
 from kfix.syntax.tree import parameters
 
+Pairs = frozenset[frozenset[str]]
 _HUGE = 2**63
 NOTHING_SEEN = KernelSeen(0, 0.0, (), {}, {}, frozenset())
 
@@ -62,7 +65,8 @@ def supposing(seen: KernelSeen, entry: State) -> State:
             and isinstance(b_value, Array)
             and {a_name, b_name} not in seen.overlapping
         ):
-            state = state.separating(a_value.memory, b_value.memory)
+            parted = state.aligning if {a_name, b_name} in seen.identical else state.separating
+            state = parted(a_value.memory, b_value.memory)
     return state
 
 
@@ -100,21 +104,30 @@ def _at_call(facts: KernelFacts, call: ast.Call, callee: Kernel) -> KernelSeen:
         (a, b): state.simplified(quantities[a] - quantities[b])
         for a, b in combinations(quantities, 2)
     }
+    meeting, identical = _shared_memory(state, arrays)
     return KernelSeen(
         0,
         0.0,
         tuple(_parameter(name, values[name]) for name in parameters(callee.node)),
         {quantity: _range(state, value) for quantity, value in quantities.items()},
         {pair: gap.offset for pair, gap in gaps.items() if not gap.terms},
-        frozenset(
-            frozenset((a, b))
-            for a, b in combinations(arrays, 2)
-            if state.may_overlap(arrays[a].memory, arrays[b].memory)
-        ),
+        meeting - identical,
         frozenset(
             name for name, array in arrays.items() if array.memory.window or array.column_major
         ),
+        identical=identical,
     )
+
+
+def _shared_memory(state: State, arrays: Mapping[str, Array]) -> tuple[Pairs, Pairs]:
+    """The pairs that may overlap, and those that can do so only as one and the same view."""
+    meeting, identical = set(), set()
+    for (a_name, a), (b_name, b) in combinations(arrays.items(), 2):
+        if state.may_overlap(a.memory, b.memory):
+            meeting.add(frozenset((a_name, b_name)))
+            if is_lockstep(state, a, b) and all(map(state.are_equal, a.shape, b.shape)):
+                identical.add(frozenset((a_name, b_name)))
+    return frozenset(meeting), frozenset(identical)
 
 
 def _quantities(values: Mapping[str, Value | None]) -> dict[Quantity, Affine]:
@@ -132,7 +145,28 @@ def _parameter(name: str, value: Value | None) -> ParameterSeen:
         return ParameterSeen(name, "scalar", frozenset({0}), value.dtype.options)
     if isinstance(value, Array) and value.rank:
         return ParameterSeen(name, "array", frozenset({value.rank}), value.dtype.options)
+    return unknown_parameter(name)
+
+
+def unknown_parameter(name: str) -> ParameterSeen:
     return ParameterSeen(name, "other", frozenset(), frozenset())
+
+
+def with_parameter(seen: KernelSeen, new: ParameterSeen) -> KernelSeen:
+    """Lengths and values are forgotten where it may not have them."""
+
+    def has(quantity: Quantity) -> bool:
+        name, axis = quantity
+        if name != new.name:
+            return True
+        return new.kind == "scalar" if axis is None else axis < min(new.ranks, default=0)
+
+    return replace(
+        seen,
+        parameters=tuple(new if old.name == new.name else old for old in seen.parameters),
+        ranges={quantity: span for quantity, span in seen.ranges.items() if has(quantity)},
+        differences={pair: gap for pair, gap in seen.differences.items() if all(map(has, pair))},
+    )
 
 
 def _range(state: State, value: Affine) -> tuple[int, int]:
@@ -148,7 +182,7 @@ def merged(a: KernelSeen, b: KernelSeen) -> KernelSeen:
     return KernelSeen(
         a.calls + b.calls,
         a.seconds + b.seconds,
-        tuple(_merged_parameter(p, q) for p, q in zip(a.parameters, b.parameters, strict=False)),
+        tuple(merged_parameter(p, q) for p, q in zip(a.parameters, b.parameters, strict=False)),
         {
             q: (min(low, b.ranges[q][0]), max(high, b.ranges[q][1]))
             for q, (low, high) in a.ranges.items()
@@ -157,10 +191,12 @@ def merged(a: KernelSeen, b: KernelSeen) -> KernelSeen:
         {pair: gap for pair, gap in a.differences.items() if theirs.get(pair) == gap},
         a.overlapping | b.overlapping,
         a.strided | b.strided,
+        max(a.most_threads, b.most_threads),
+        a.identical | b.identical,
     )
 
 
-def _merged_parameter(a: ParameterSeen, b: ParameterSeen) -> ParameterSeen:
+def merged_parameter(a: ParameterSeen, b: ParameterSeen) -> ParameterSeen:
     if a.kind != b.kind:
-        return ParameterSeen(a.name, "other", frozenset(), frozenset())
+        return unknown_parameter(a.name)
     return ParameterSeen(a.name, a.kind, a.ranks | b.ranks, a.dtypes | b.dtypes)

@@ -11,7 +11,7 @@ from kfix.discover.options import Target
 from kfix.engine import Declined, Engine, Focus, Outcome, allocations_in, with_preamble
 from kfix.facts.affine import Affine
 from kfix.facts.entry import entry_state
-from kfix.facts.generated import OVERLAP
+from kfix.facts.generated import MEMORY_TESTS, Generated
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.machine import Wish
 from kfix.facts.program import Program
@@ -22,7 +22,6 @@ from kfix.rewriter import why_unsupported
 from kfix.settings import Settings
 from kfix.tune.clauses import (
     Clause,
-    Kind,
     cpu_clauses,
     length_clause,
     pin_clauses,
@@ -65,12 +64,12 @@ class Chooser:
     def choose(self, pin: bool) -> list[Clause]:
         """Start from all that was seen, and drop what changes nothing."""
         context = self._context
-        if not all(map(context.builtin, ("ValueError", "print", "isinstance", "float", "int"))):
+        if not all(map(context.builtin, ("ValueError", "print", "isinstance", "float"))):
             return []
         held = cuda_clauses if self._kernel.options.target is Target.CUDA else cpu_clauses
         clauses = list(held(self._seen, lambda name: ast.unparse(context.library(f"numpy.{name}"))))
-        if not self._can_test_overlap():
-            clauses = [clause for clause in clauses if clause.kind is not Kind.APART]
+        if not all(map(self._can_call, MEMORY_TESTS)):
+            clauses = [clause for clause in clauses if not clause.is_about_memory]
         clauses = self._with_lengths(clauses)
         if pin:
             implied = {clause.rejects for clause in clauses}
@@ -101,13 +100,13 @@ class Chooser:
         kept = _shrunk(sorted(clauses, key=lambda clause: clause.kind)[::-1], [], suffices)
         return compacted([clause for clause in clauses if clause in kept], self._seen)
 
-    def _can_test_overlap(self) -> bool:
-        context, scope = self._context, self._context.facts.frame.scope
-        if OVERLAP.name in context.facts.frame.local_names:
+    def _can_call(self, function: Generated) -> bool:
+        frame, name = self._context.facts.frame, function.name
+        if name in frame.local_names:
             return False
-        if not self._program.module.binds(OVERLAP.name, scope):
-            self._program.supposed[OVERLAP.name] = OVERLAP.path
-        return self._program.global_value(OVERLAP.name, scope, self._entry) == Library(OVERLAP.path)
+        if not self._program.module.binds(name, frame.scope):
+            self._program.supposed[name] = function.path
+        return self._program.global_value(name, frame.scope, self._entry) == Library(function.path)
 
     def _with_lengths(self, clauses: list[Clause]) -> list[Clause]:
         """Only lengths that the code relates: two that were equal by chance are left free."""
