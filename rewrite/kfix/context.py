@@ -109,6 +109,9 @@ class Context:
             yield Import("math", "math", False), path
         elif self._imports_numba_outright and "." not in member:
             yield Import("numba", member, True), member
+        elif self._imports_numba_outright and member.startswith("extending."):
+            name = member.removeprefix("extending.")
+            yield Import("numba.extending", name, True), name
 
     def _means(self, spelling: str, path: str) -> bool:
         if spelling.partition(".")[0] in self.facts.frame.local_names:

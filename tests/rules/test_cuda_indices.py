@@ -58,7 +58,7 @@ def test_scalar_divisor_shares_one_loud_guard_with_the_sizes(tmp_path, monkeypat
     text = assert_same_tuned_launch(code, arguments)
     assert text.count("print(") == 1
     kernel = load(text)["f"]
-    for width in (-3, 2**32 + 3, np.int32(3)):
+    for width in (-3, 2**32 + 3, np.int32(-3)):
         out = np.zeros(8)
         assert launch_on_host(kernel, (1, 8), (data(3, 5), width, out)).prints == 8
         assert not out.any()
@@ -71,7 +71,7 @@ def test_scalar_bound_that_a_guard_limits_counts_in_32_bits():
         @cuda.jit
         def f(x, n, out):
             for i in range(cuda.grid(1), n, cuda.gridsize(1)):
-                out[i] = x[0, i]
+                out[i] = x[0, n - 1 - i]
     """
     text = assert_same_tuned_launch(code, arguments)
     assert text.index("0 <= n < 2**32") < text.index("n + cuda.gridsize(1) > 2**32")

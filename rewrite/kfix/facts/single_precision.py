@@ -107,11 +107,11 @@ class Narrowing:
         return Kind.NUMBER if self._scalars and self._is_plain_number(node) else Kind.OTHER
 
     def _is_plain_number(self, node: ast.AST) -> bool:
-        """An integer, or a float64 that comes from no array."""
+        """An integer, or a real number that comes from no array."""
         value = self._facts.value(node)
         if not isinstance(value, Scalar) or value.dtype.within(dtypes.INTEGERS):
             return isinstance(value, Scalar)
-        if not value.dtype.within(("int64", "float64")):
+        if not value.dtype.within(dtypes.REAL):
             return False
         if (variable := self._variables.get(node)) and variable in self._carried:
             return False  # a clock, say, whose small steps would be lost

@@ -8,12 +8,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from kfix.context import Context
 from kfix.discover.kernels import Kernel, Kernels
 from kfix.discover.modules import Module
-from kfix.discover.scopes import Imported
 from kfix.engine import Declined, Engine, Focus
-from kfix.facts.generated import MATMUL, MEMORY_TESTS, Generated
+from kfix.facts.generated import MATMUL, MEMORY_TESTS
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.program import Program
 from kfix.measure.observations import KernelSeen
@@ -21,9 +19,9 @@ from kfix.results import FileResult, Finding
 from kfix.rewriter import KERNEL, Directions, Rewriter
 from kfix.rule import Rule
 from kfix.settings import Settings
-from kfix.source.text import SourceText, Splice
-from kfix.syntax.imports import import_splices
+from kfix.source.text import SourceText
 from kfix.syntax.tree import anchor, names_in
+from kfix.tune.additions import can_add_matmul, with_function
 from kfix.tune.clauses import in_words
 from kfix.tune.ordinary import with_ordinary_calls
 from kfix.tune.seen import NOTHING_SEEN, merged, seen_by_callee, supposing
@@ -118,7 +116,7 @@ class Candidates:
         settings = replace(self._settings, is_measured=seen is not None, allow=allow)
         program = self.read(candidate.data)
         kernel = keyed(program.kernels.found)[key]
-        if key in plan.compact and _can_add_matmul(program):
+        if key in plan.compact and can_add_matmul(program):
             program.supposed[MATMUL.name] = MATMUL.path
         clauses = []
         if seen and seen.parameters and can_take_preconditions(program, kernel):
@@ -135,7 +133,7 @@ class Candidates:
         for function in reversed(MEMORY_TESTS):
             if function.name not in called or function.name not in program.supposed:
                 continue
-            earlier, program = program, self.read(_with_function(program, key, function))
+            earlier, program = program, self.read(with_function(program, function))
             kernel = keyed(program.kernels.found)[key]
             binds = partial(program.module.binds, scope=kernel.scope)
             program.imports = {n: wish for n, wish in earlier.imports.items() if not binds(n)}
@@ -147,7 +145,7 @@ class Candidates:
             return
         candidate.data = result.rewritten
         if MATMUL.name in program.supposed.keys() & names_in(program.current(kernel)):
-            candidate.data = _with_function(self.read(candidate.data), key, MATMUL)
+            candidate.data = with_function(self.read(candidate.data), MATMUL)
         if clauses:
             candidate.preconditions[key] = in_words(clauses)
         for finding in (f for f in result.findings if f.kind == "fix"):
@@ -195,30 +193,3 @@ def _focus(plan: Plan, key: Key, kernel: Kernel) -> Focus:
         return replace(settings, index_bits=64) if regions & plan.wide else settings
 
     return settings_at
-
-
-def _can_add_matmul(program: Program) -> bool:
-    """Its name must be unused, and its code calls NumPy `np`."""
-    module = program.module
-    has_np = module.meanings_of("np", module.scope) == (Imported("numpy"),)
-    return has_np and MATMUL.name.encode() not in module.source.data
-
-
-def _with_function(program: Program, key: Key, function: Generated) -> bytes:
-    """It goes above the first kernel, since a signature compiles on definition."""
-    kernel = keyed(program.kernels.found)[key]
-    source, first = program.module.source, program.kernels.found[0]
-    top = next(s for s in source.tree.body if (s.end_lineno or 0) >= first.node.lineno)
-    line = min([top.lineno, *(d.lineno for d in getattr(top, "decorator_list", []))])
-    while line > 1 and source.lines[line - 2].startswith("#"):
-        line -= 1
-    facts = KernelFacts(program, first, program.current(first))
-    before = set(program.imports)
-    context = Context(facts, Settings(), lambda _: False)
-    text = function.text(ast.unparse(context.library("numba.njit", "numba.jit")))
-    unit = source.indent(kernel.node.body[0].lineno).removeprefix(source.indent(kernel.node.lineno))
-    lines = [*text.replace("    ", unit or "    ").splitlines(), "", ""]
-    wanted = [wish for name, wish in program.imports.items() if name not in before]
-    return source.spliced(
-        [Splice(line, line - 1, lines), *(import_splices(source, wanted) if wanted else [])]
-    )

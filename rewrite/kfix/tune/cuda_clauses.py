@@ -15,7 +15,7 @@ _LIMIT = 2**32
 def cuda_clauses(seen: KernelSeen, library: Library) -> Iterator[Clause]:
     """All that held and that a kernel can test. Tests of type are decided when it compiles.
 
-    Those about memory call `@njit` functions, which serve a CUDA kernel as well.
+    Those about memory call added functions, which serve both targets.
     """
     yield from (c for c in type_clauses(seen, library) if c.kind is not Kind.ORDER)  # no `flags`
     for (name, axis), (low, high) in seen.ranges.items():

@@ -20,6 +20,7 @@ from kfix.facts.values import Library
 from kfix.measure.observations import KernelSeen, Quantity
 from kfix.rewriter import why_unsupported
 from kfix.settings import Settings
+from kfix.tune.additions import decorator_for
 from kfix.tune.clauses import (
     Clause,
     cpu_clauses,
@@ -105,6 +106,8 @@ class Chooser:
         if name in frame.local_names:
             return False
         if not self._program.module.binds(name, frame.scope):
+            if decorator_for(self._program, function) is None:
+                return False
             self._program.supposed[name] = function.path
         return self._program.global_value(name, frame.scope, self._entry) == Library(function.path)
 

@@ -1,0 +1,53 @@
+"""Adding a generated function to a module."""
+
+from __future__ import annotations
+
+import ast
+
+from kfix.context import Context
+from kfix.discover.options import Target
+from kfix.discover.scopes import Imported
+from kfix.facts.generated import MATMUL, MEMORY_TESTS, Generated
+from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.program import Program
+from kfix.rule import Refusal
+from kfix.settings import Settings
+from kfix.source.text import Splice
+from kfix.syntax.imports import import_splices
+
+
+def can_add_matmul(program: Program) -> bool:
+    """Its name must be unused, and its code calls NumPy `np`."""
+    module = program.module
+    has_np = module.meanings_of("np", module.scope) == (Imported("numpy"),)
+    return has_np and MATMUL.name.encode() not in module.source.data
+
+
+def decorator_for(program: Program, function: Generated) -> str | None:
+    """None if the module cannot name one. The CUDA simulator's arrays need an uncompiled test."""
+    first = program.kernels.found[0]
+    facts = KernelFacts(program, first, program.current(first))
+    has_cuda = any(kernel.options.target is Target.CUDA for kernel in program.kernels.found)
+    is_shared = has_cuda and function in MEMORY_TESTS
+    paths = ["numba.extending.register_jitable"] if is_shared else ["numba.njit", "numba.jit"]
+    try:
+        return ast.unparse(Context(facts, Settings(), lambda _: False).library(*paths))
+    except Refusal:
+        return None
+
+
+def with_function(program: Program, function: Generated) -> bytes:
+    """It goes above the first kernel, since a signature compiles on definition."""
+    source, first = program.module.source, program.kernels.found[0].node
+    top = next(s for s in source.tree.body if (s.end_lineno or 0) >= first.lineno)
+    line = min([top.lineno, *(d.lineno for d in getattr(top, "decorator_list", []))])
+    while line > 1 and source.lines[line - 2].startswith("#"):
+        line -= 1
+    decorator = decorator_for(program, function)
+    assert decorator is not None
+    unit = source.indent(first.body[0].lineno).removeprefix(source.indent(first.lineno))
+    lines = [*function.text(decorator).replace("    ", unit or "    ").splitlines(), "", ""]
+    wanted = [wish for name, wish in program.imports.items() if name == decorator]
+    return source.spliced(
+        [Splice(line, line - 1, lines), *(import_splices(source, wanted) if wanted else [])]
+    )
