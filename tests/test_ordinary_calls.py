@@ -167,6 +167,20 @@ def test_cuda_kernel_takes_other_scalars(element, width, is_narrowed):
     assert new == old
 
 
+@pytest.mark.parametrize("bound", [np.int32(5), 5.0, np.float32(4.5)])
+def test_cuda_loop_counts_in_32_bits_up_to_any_real_bound(bound):
+    code = """
+        @cuda.jit
+        def f(x, n):
+            for i in range(cuda.grid(1), n, cuda.gridsize(1)):
+                x[i] += 1.0
+    """
+    before, after = tuned(code, (data(8), 5))
+    assert "while i < np.uint32(n)" in after
+    old, new = (launched(load(text)["f"], (1, 2), (data(8), bound)) for text in (before, after))
+    assert new == old
+
+
 def hints(code):
     return " ".join(messages(rewrite(code), "hint"))
 

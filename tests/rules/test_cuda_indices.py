@@ -71,10 +71,10 @@ def test_scalar_bound_that_a_guard_limits_counts_in_32_bits():
         @cuda.jit
         def f(x, n, out):
             for i in range(cuda.grid(1), n, cuda.gridsize(1)):
-                out[i] = x[0, n - 1 - i]
+                out[i] = x[0, i]
     """
     text = assert_same_tuned_launch(code, arguments)
-    assert text.index("0 <= n < 2**32") < text.index("n + cuda.gridsize(1) > 2**32")
+    assert text.index("0 <= n < 2**32") < text.index("np.int64(n) + cuda.gridsize(1) > 2**32")
     assert "i = np.uint32(i + cuda.gridsize(1))" in text
 
 

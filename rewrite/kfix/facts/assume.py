@@ -11,6 +11,7 @@ from kfix.facts.evaluate import Evaluator
 from kfix.facts.generated import OVERLAP, SAME_VIEW
 from kfix.facts.memory import Memory
 from kfix.facts.state import State, Traits
+from kfix.facts.truncation import ordered
 from kfix.facts.type_names import PYTHON_TYPES, TYPE_PATHS
 from kfix.facts.values import (
     Array,
@@ -62,6 +63,9 @@ class _Assumption:
             case ast.Compare(left=left, ops=ops, comparators=rights) if outcome or len(ops) == 1:
                 for a, sign, b in zip([left, *rights], ops, rights, strict=False):
                     self._comparison(a, sign if outcome else build.opposite(sign), b)
+                    if outcome and isinstance(sign, (ast.Lt, ast.LtE)):
+                        sides = self._value(a), self._value(b)
+                        self.state = ordered(self.state, *sides, isinstance(sign, ast.Lt))
             case ast.Attribute(value=ast.Attribute(value=base, attr="flags"), attr="c_contiguous"):
                 if outcome and (array := self._array(self._value(base))) and _is_argument(array):
                     self._learn(array.memory.frame, Traits(is_array=True, is_row_major=True))

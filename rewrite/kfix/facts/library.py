@@ -13,6 +13,7 @@ from kfix.facts.dtypes import DType
 from kfix.facts.immutable import immutable
 from kfix.facts.machine import Machine
 from kfix.facts.memory import COSTLY, RAISES, Effects
+from kfix.facts.truncation import limited_whole_part
 from kfix.facts.type_names import TYPE_PATHS
 from kfix.facts.values import (
     Array,
@@ -114,7 +115,8 @@ def _cast(machine: Machine, call: Invocation) -> Value | None:
 
 
 def cast(machine: Machine, value: Scalar, dtype: str) -> Scalar:
-    state, number = machine.state, value.integer
+    state = machine.state
+    number = value.integer or limited_whole_part(state, value)
     if number is not None and dtype in dtypes.INTEGERS:
         width = dtypes.bits(dtype) - (dtype in dtypes.SIGNED)
         low = ZERO if dtype in dtypes.UNSIGNED else fixed(-(2**width))

@@ -11,6 +11,7 @@ from kfix.facts.affine import ONE, ZERO, Affine, constant_of
 from kfix.facts.dtypes import DType
 from kfix.facts.machine import Machine
 from kfix.facts.memory import RAISES
+from kfix.facts.truncation import limited_whole_part
 from kfix.facts.values import Library, Scalar, Value, integer_of
 
 _DEEPEST_NEST = 5
@@ -18,7 +19,10 @@ _DEEPEST_NEST = 5
 
 @dataclass(frozen=True)
 class Turns:
-    """A bound is None unless it is known to be an integer: `range(3.5)` compiles."""
+    """A bound is None unless it is known to be an integer: `range(3.5)` compiles.
+
+    On CUDA, `stop` may also be the whole part of an argument that a precondition limits.
+    """
 
     start: Affine | None
     stop: Affine | None
@@ -63,6 +67,8 @@ def turns_of(machine: Machine, node: ast.expr, values: Mapping[ast.AST, Value]) 
         return None
     bounds = [machine.must_be_scalar(values[argument], dtypes.REAL) for argument in node.args]
     numbers = list(map(integer_of, bounds))
+    if machine.on_cuda and numbers[last := int(len(bounds) > 1)] is None:
+        numbers[last] = limited_whole_part(machine.state, bounds[last])
     start, stop, step = [ZERO, *numbers, ONE] if len(numbers) == 1 else [*numbers, ONE][:3]
     if not (step and step.constant):
         machine.note(RAISES)

@@ -130,6 +130,8 @@ class _Top:
         return ast.Compare(code, [op], [limit])
 
     def _launch_size(self, symbol: Symbol) -> ast.expr | None:
+        if symbol.parameter and self._is_limited_on_entry(symbol):  # a float, perhaps
+            return build.call(self._context.library("numpy.int64"), build.name(symbol.parameter))
         axis = symbol.parts[0] if symbol.parts else None
         if symbol.kind not in ("gridsize", "blockDim", "gridDim") or not isinstance(axis, int):
             return None

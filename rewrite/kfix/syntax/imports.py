@@ -44,8 +44,16 @@ def import_splices(source: SourceText, wanted: Collection[Import]) -> list[Splic
                 remaining = [i for i in remaining if i.name not in names]
     if remaining:
         line = _line_for_new_imports(body, imports, start)
+        parents = (s for s in imports if getattr(s, "module", None) == "numba")
+        if all(wish.module.startswith("numba.") for wish in remaining):
+            line = next(((s.end_lineno or 0) + 1 for s in parents if _ends_line(s, body)), line)
         splices.append(Splice(line, line - 1, [str(wish) for wish in remaining]))
     return splices
+
+
+def _ends_line(statement: ast.stmt, body: list[ast.stmt]) -> bool:
+    following = body[body.index(statement) + 1 :]
+    return bool(following) and following[0].lineno > (statement.end_lineno or 0)
 
 
 def _holds_definition(statement: ast.stmt) -> bool:
