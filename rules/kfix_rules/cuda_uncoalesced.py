@@ -52,7 +52,7 @@ def _accesses(
     """Subscripts of arguments, and how far the address moves if the array is in C order."""
     for node in nodes:
         if isinstance(node, ast.Subscript) and isinstance(node.value, ast.Name):
-            if _may_be_row_major(facts, node.value.id):
+            if index_items(node) and _may_be_row_major(facts, node.value.id):
                 *slow, fast = (steps_of(facts, index) for index in index_items(node))
                 yield node, fast | {axis: Step.LARGE for steps in slow for axis in steps}
 
