@@ -44,6 +44,23 @@ class Project:
                     return file, number
         return None
 
+    def stray_copy(self, code: CodeType) -> str | None:
+        """A warning, if this is a kernel under test, but from another copy of its module."""
+        found = Path(self._real(code.co_filename))
+        if self.file_of(code) is not None:
+            return None
+        for file, package in zip(self.files, self._packages, strict=True):
+            inside = Path(file.path).relative_to(package.parent).parts
+            names = (kernel.name.rpartition(".")[2] for kernel in file.kernels)
+            if found.parts[-len(inside) :] == inside and code.co_name in names:
+                copy = found.parents[len(inside) - 1] / package.name
+                return (
+                    f"the workload imports {copy} in place of {package}; install the project in"
+                    f" editable mode (`pip install -e .`), or put {package.parent} first on"
+                    " PYTHONPATH"
+                )
+        return None
+
     def kernel(self, key: KernelKey) -> KernelUnderTest:
         return self.files[key[0]].kernels[key[1]]
 

@@ -130,6 +130,8 @@ class Recorder:
             return None
         if id(code) not in self._keys:
             self._keys[id(code)] = code, self._project.key_of(code)
+            if warning := self._project.stray_copy(code):
+                self._workspace.recording.write("warning", text=warning)
         return self._keys[id(code)][1]
 
     def _omit(self, key: KernelKey, text: str) -> None:
