@@ -12,10 +12,12 @@ from typing import TYPE_CHECKING
 from kfix import limits
 from kfix.discover.kernels import Kernels
 from kfix.discover.modules import Module
+from kfix.discover.signs import has_sign_of_numba
 from kfix.errors import InputError
-from kfix.results import FileResult
+from kfix.results import NOTEBOOK, FileResult, Finding
 from kfix.settings import Settings
-from kfix.source.newer_syntax import syntax_complaint
+from kfix.source.finder import is_notebook
+from kfix.source.newer_syntax import newer_feature, syntax_complaint
 from kfix.source.text import SourceText
 
 if TYPE_CHECKING:
@@ -49,9 +51,21 @@ def rewrite_bytes(
         else:
             result = FileResult(name, source.data, source.data, source.encoding)
     if notebook:
-        _require_valid_cells(notebook, bool(result.kernels))
+        warnings = _broken_cells(notebook, bool(result.kernels))
+        result = replace(result, findings=(*result.findings, *warnings))
         notebook.changed_cells(result.rewritten)  # raises if the rewrite cannot be saved
     return replace(result, notebook=notebook)
+
+
+def is_foreign(data: bytes, path: Path, settings: Settings) -> bool:
+    """Whether a file cannot be parsed and shows no sign of Numba, as a Python 2 script."""
+    if has_sign_of_numba(data, path, settings.wrappers):
+        return False
+    try:
+        _kernel_texts(data, path, settings)
+    except InputError:
+        return True
+    return False
 
 
 def touched_kernels(
@@ -91,20 +105,25 @@ def _read(code: bytes, name: str, path: Path | None, settings: Settings) -> tupl
 
 
 def _notebook(data: bytes, name: str) -> Notebook | None:
-    if not name.endswith(".ipynb"):
+    if not is_notebook(name):
         return None
     from kfix.source.notebook import Notebook
 
     return Notebook(data, name)
 
 
-def _require_valid_cells(notebook: Notebook, has_kernels: bool) -> None:
+def _broken_cells(notebook: Notebook, has_kernels: bool) -> Iterator[Finding]:
     """Half-written cells are usual, and matter only where they may hide a kernel or a fact."""
     for cell in notebook.cells:
-        if cell.fault and (has_kernels or re.search("jit|vectorize", cell.text)):
-            line = min(cell.fault.lineno or 1, len(cell.python))
-            text = "".join(cell.text.splitlines()[line - 1 : line])
-            raise notebook.error_at(cell.start + line - 1, syntax_complaint(cell.fault, text))
+        may_compile = re.search("jit|vectorize", cell.text)
+        if cell.fault and (has_kernels or may_compile):
+            number = min(cell.fault.lineno or 1, len(cell.python))
+            text = "".join(cell.text.splitlines()[number - 1 : number])
+            line, complaint = cell.start + number - 1, syntax_complaint(cell.fault, text)
+            if may_compile and newer_feature(text):  # it may well run, and call the other kernels
+                raise notebook.error_at(line, complaint)
+            message = f"this cell is skipped ({complaint})"
+            yield Finding(line, cell.fault.offset or 1, "warning", NOTEBOOK, message, "")
 
 
 @contextmanager

@@ -12,7 +12,8 @@ from typing import Any
 
 from kfix.discover.decorators import wrapper_call
 from kfix.errors import InputError
-from kfix.source.finder import Patterns, absolute
+from kfix.source.finder import absolute
+from kfix.source.ignores import Patterns
 
 ALLOWANCES = ("rounding",)
 INDEX_BITS = (32, 64)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from kfix.source.notebook import Notebook
 
-Kind = Literal["fix", "hint", "refusal", "error"]
+Kind = Literal["fix", "hint", "refusal", "warning", "error"]
+NOTEBOOK = "notebook"  # in place of a rule's name, for what concerns a cell
 
 
 @dataclass(frozen=True, order=True)
@@ -61,6 +62,11 @@ class FileResult:
             return None, line
         cell, number = self.notebook.place(line)
         return cell.number, number
+
+    def about_reading(self) -> FileResult:
+        """With only the findings on code that kfix could not read."""
+        names = {kernel.name for kernel in self.kernels}
+        return replace(self, findings=tuple(f for f in self.findings if f.kernel not in names))
 
     @property
     def changed(self) -> bool:

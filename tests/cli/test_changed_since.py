@@ -67,3 +67,25 @@ def test_outside_a_repository(kfix):
     Path("k.py").write_text(SLOW)
     run = kfix("k.py", "--changed-since", "HEAD")
     assert (run.status, "in a git repository" in run.err) == (2, True)
+
+
+def test_submodule_is_passed_over(kfix, monkeypatch):
+    Path("library").mkdir()
+    with monkeypatch.context() as inside:
+        inside.chdir("library")
+        commit({"lib.py": SLOW})
+    Path("project").mkdir()
+    monkeypatch.chdir("project")
+    commit({"k.py": SLOW})
+    git("-c", "protocol.file.allow=always", "submodule", "add", "-q", "../library", "vendor")
+    commit({"k.py": SLOW + G})
+    git("tag", "v1", "HEAD~")
+    assert touched(kfix, "v1") == touched(kfix, "HEAD~") == ["k.py g"]
+    for named in ("vendor", "vendor/lib.py"):
+        assert kfix(named, "--changed-since", "v1").status == 0
+    assert "git knows no revision" in kfix("vendor", "--changed-since", "nope").err
+    assert "vendor/lib.py:11" in kfix(".").err
+    Path("vendor/lib.py").write_text(SLOW + G)
+    assert touched(kfix) == []
+    monkeypatch.chdir("vendor")
+    assert touched(kfix) == ["lib.py g"]

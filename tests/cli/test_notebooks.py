@@ -74,9 +74,18 @@ def test_magic_is_never_edited(kfix):
 
 @pytest.mark.parametrize(
     ("cell", "pinned"),
-    [("%time M = 4", True), ("%time N = 4", False), ("N = !nproc", False), ("%run a.py", False)],
+    [
+        ("%time M = 4", True),
+        ("%time N = 4", False),
+        ("N = !nproc", False),
+        ("%run a.py", False),
+        ("M = g(N, ", True),
+        ("N = ", False),
+        ("for N in ", False),
+        ("from sizes import *\nM = ", False),
+    ],
 )
-def test_constant_that_a_magic_may_rebind_is_no_fact(kfix, cell, pinned):
+def test_constant_that_a_magic_or_a_bad_cell_may_rebind_is_no_fact(kfix, cell, pinned):
     kernel = (
         "@njit\ndef f(n):\n    for i in range(n):\n        v = np.ones(N) * i\n        n += v[2]"
     )
@@ -111,7 +120,6 @@ def test_magics(cell, python):
         ('{"cells": [{"cell_type": "code", "source": [1]}]}', "n.ipynb:1: error: cell 1 lacks"),
         (notebook(SLOW).replace('"code"', '"Code"'), "error: cell 2 lacks a valid `cell_type`"),
         (notebook(SLOW).encode("utf-16"), "n.ipynb: error: not valid UTF-8"),
-        (notebook(SLOW, "x = 1\ny = ("), "error: cell 3, line 2: syntax error"),
         (notebook(SLOW + "# kfix: ignore[nope]"), "error: cell 2, line 13: unknown rule"),
     ],
 )
@@ -137,3 +145,49 @@ def test_notebook_with_no_python_kernels_is_no_error(kfix, text):
     write(text)
     run = kfix("n.ipynb")
     assert (run.status, run.err) == (0, "0 kernels in 1 file: nothing to rewrite\n")
+
+
+@pytest.mark.parametrize("name", ["N.IPYNB", "n.Ipynb"])
+def test_suffix_in_any_letter_case(kfix, name):
+    Path(name).write_text(notebook(SLOW), "utf-8")
+    assert kfix(name).status == 1
+    assert kfix("--stdin-filename", name, "--write", stdin=notebook(SLOW)).raw.decode() == notebook(
+        FIXED
+    )
+    assert kfix(".", "--write").status == 0
+    assert Path(name).read_text("utf-8") == notebook(FIXED)
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        "# exercise: fill this in\nblocks = ",
+        "x = 1\ny = (",
+        "import os\nprint 'a'",
+        "@njit\ndef g(:",
+    ],
+)
+def test_sound_cells_are_rewritten_beside_a_bad_one(kfix, bad):
+    path = write(notebook(bad, SLOW, bad))
+    run = kfix("n.ipynb", "--write")
+    assert (run.status, path.read_text("utf-8")) == (0, notebook(bad, FIXED, bad))
+    warnings = [line for line in run.err.splitlines() if "warning: this cell is skipped" in line]
+    assert [line.split(":")[1:3] for line in warnings] == [["cell 2", "2"], ["cell 4", "2"]]
+
+
+@pytest.mark.parametrize("output", ["json", "markdown", "github", "rdjson", "sarif"])
+def test_every_report_tells_of_a_bad_cell(kfix, output):
+    write(notebook(FIXED, "blocks = "))
+    run = kfix("n.ipynb", "--output-format", output, "--html", "n.html")
+    assert (run.status, "this cell is skipped" in run.out) == (0, True)
+    assert "this cell is skipped" in Path("n.html").read_text("utf-8")
+
+
+def test_import_in_a_bad_cell_is_neither_used_nor_edited(kfix):
+    bad = "from numba import uint32\nimport numba\nblocks = "
+    kernel = "@cuda.jit\ndef g(x):\n    for i in range(99):\n        x[i] = 0"
+    path = write(notebook(bad, "from numba import cuda", kernel))
+    assert kfix("n.ipynb", "--write").status == 0
+    _, same, *sound = ("".join(cell["source"]) for cell in json.loads(path.read_bytes())["cells"])
+    assert (same, sound[0]) == (bad, "import numpy as np\nfrom numba import cuda")
+    assert "i = np.uint32(0)" in sound[1]

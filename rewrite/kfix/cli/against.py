@@ -15,6 +15,7 @@ from kfix.measure.plan import FileUnderTest, KernelUnderTest
 from kfix.measure.results import BenchReport, Check, KernelResult, Pace
 from kfix.results import FileResult
 from kfix.source import disk
+from kfix.source.finder import is_source
 from kfix.source.history import History
 from kfix.source.text import SourceText
 from kfix.versions.baseline import Baseline
@@ -26,7 +27,7 @@ class Against:
         self._results = results
         self._obstacles: dict[tuple[Path, int], KernelResult] = {}
         self.earlier: dict[str, FileResult] = {}
-        is_file = os.path.isfile(version) or version.endswith((".py", ".ipynb"))
+        is_file = os.path.isfile(version) or is_source(version)
         if is_file and len(results) > 1:
             raise InputError("--against FILE needs exactly one file to compare it with")
         history = History(version, "--against")

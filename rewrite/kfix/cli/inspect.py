@@ -78,7 +78,7 @@ def inspect(
     results = list(run.results(paths))
     for result in results:
         # The report has the fixes and hints that answer a mark.
-        run.tell_findings(result if run.explain or result.failed else replace(result, findings=()))
+        run.tell_findings(result if run.explain or result.failed else result.about_reading())
     report = None
     try:
         if results or not run.errors:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,18 +16,19 @@ from kfix.cli.flags import Flags, rule_names
 from kfix.cli.workers import Answer, Job, answers
 from kfix.config import REVIEW_FORMATS, Config, Configs
 from kfix.errors import InputError
-from kfix.report.terminal import finding_line, shown_findings
+from kfix.report.terminal import finding_line, printable, shown_findings
 from kfix.results import FileResult
 from kfix.settings import Settings
 from kfix.source import disk
-from kfix.source.finder import Patterns, is_excluded, python_files
+from kfix.source.finder import is_excluded, python_files
+from kfix.source.ignores import Patterns
 
 if TYPE_CHECKING:
     from kfix.source.history import History
 
 
 def _history(revision: str) -> History:
-    from kfix.source.history import History  # with `subprocess`, which the hook can do without
+    from kfix.source.history import History  # the hook can do without
 
     return History(revision, "--changed-since", from_fork=True)
 
@@ -38,6 +39,7 @@ class Run:
         self._flags, self._configs, self._rewrites = flags, Configs(rule_names), rewrites
         self._history = None if flags.changed_since is None else _history(flags.changed_since)
         self._touched: dict[Path, frozenset[str]] = {}
+        self._named: set[str] = set()
         self.errors: list[InputError] = []
         self._told: set[str] = set()
         try:
@@ -65,6 +67,7 @@ class Run:
 
     def results(self, paths: Sequence[Path], *, at_once: bool = False) -> Iterator[FileResult]:
         """`at_once` is for writing: a file gives facts to others, so all are read before that."""
+        self._named = set(map(os.path.realpath, paths))
         entries = list(self._jobs(paths))
         with closing(answers([entry for entry in entries if isinstance(entry, Job)])) as lazy:
             ready = iter(list(lazy)) if at_once else lazy
@@ -72,7 +75,7 @@ class Run:
                 answer = self._excused(entry, next(ready)) if isinstance(entry, Job) else entry
                 if isinstance(answer, InputError):
                     self.fail(answer)
-                else:
+                elif answer:
                     yield answer
 
     def _jobs(self, paths: Sequence[Path]) -> Iterator[Job | InputError]:
@@ -104,14 +107,22 @@ class Run:
             self._touched[path] = frozenset()
         elif self._history:
             earlier = self._history.contents(path)
-            self._touched[path] = api.touched_kernels(data, earlier, path, settings)
+            self._touched[path] = frozenset()
+            with suppress(InputError):  # the job meets the same fault
+                self._touched[path] = api.touched_kernels(data, earlier, path, settings)
         return Job(data, path, self.settings_for(path))
 
-    def _excused(self, job: Job, answer: Answer) -> Answer:
-        """A fault that is older than the revision is not this run's concern."""
-        if isinstance(answer, InputError) and self._history:
-            if self._history.is_unchanged(job.path):
-                return FileResult(job.path.as_posix(), job.data, job.data)
+    def _excused(self, job: Job, answer: Answer) -> Answer | None:
+        """None for a file that a walk came upon, and that is nothing to do with Numba."""
+        if not isinstance(answer, InputError):
+            return answer
+        is_named = os.path.realpath(job.path) in self._named
+        if not is_named and api.is_foreign(job.data, job.path, job.settings):
+            if self.explain and self.is_text:
+                tell(printable(f"{answer.place}: passed over: {answer.message}"))
+            return None
+        if self._history and self._history.is_unchanged(job.path):  # an old fault, not this run's
+            return FileResult(job.path.as_posix(), job.data, job.data)
         return answer
 
     def settings_for(self, path: Path) -> Settings:
@@ -140,7 +151,9 @@ class Run:
                 return []
         except InputError as error:
             return [error]
-        return python_files(path, self._exclude_for) if os.path.isdir(path) else [path]
+        if not os.path.isdir(path):
+            return [path]
+        return python_files(path, self._exclude_for, submodules=self._history is None)
 
     def _exclude_for(self, folder: Path) -> Patterns:
         return self._configs.for_folder(folder).exclude

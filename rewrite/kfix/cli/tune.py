@@ -66,6 +66,8 @@ def tune(
     )
     run = Run(flags, paths[0])
     plain = list(run.results(paths))
+    for result in plain:
+        run.tell_findings(result.about_reading())
     files = [(result, run.settings_for(Path(result.path))) for result in plain]
     limits = measuring.limits(run, tolerance, timeout, memory_budget, arch)
     least = run.option("min-gain", _MIN_GAIN) if min_gain is None else min_gain

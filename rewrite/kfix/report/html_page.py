@@ -24,7 +24,7 @@ _HEAD = Markup(
     '<meta http-equiv="Content-Security-Policy" '
     "content=\"default-src 'none'; style-src 'unsafe-inline'\">"
 )
-_TONES = {"fix": "good", "hint": "note", "error": "bad"}
+_TONES = {"fix": "good", "hint": "note", "warning": "note", "error": "bad"}
 
 
 def write_html(path: Path, results: Sequence[FileResult], evidence: Evidence = None) -> None:

@@ -7,8 +7,14 @@ from collections.abc import Sequence
 from kfix.errors import InputError
 from kfix.results import FileResult, Finding
 
-_LABELS = {"fix": "", "hint": "hint: ", "refusal": "left alone: ", "error": "error: "}
-_COLOURS = {"fix": "32", "hint": "36", "refusal": "2", "error": "31"}
+_LABELS = {
+    "fix": "",
+    "hint": "hint: ",
+    "refusal": "left alone: ",
+    "warning": "warning: ",
+    "error": "error: ",
+}
+_COLOURS = {"fix": "32", "hint": "36", "refusal": "2", "warning": "33", "error": "31"}
 
 
 def _painted(text: str, code: str, colour: bool) -> str:

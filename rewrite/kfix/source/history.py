@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-import subprocess
 from functools import cached_property
 from pathlib import Path
 
 from kfix.errors import InputError
-from kfix.source.finder import repository_of
+from kfix.source import disk
+from kfix.source.git import git, repository_of
 
 
 class History:
@@ -16,36 +16,44 @@ class History:
 
     def __init__(self, revision: str, flag: str, *, from_fork: bool = False) -> None:
         self._revision, self._flag, self._from_fork = revision, flag, from_fork
-        self._commits: dict[Path, _Commit] = {}
+        self._commits: dict[Path, _Commit | None] = {}
 
     def contents(self, path: Path) -> bytes | None:
         """None if the file is new. A rename is followed once git knows of it."""
         commit, name = self._locate(path)
-        return commit.contents(name)
+        return commit.contents(name) if commit else disk.read(path)
 
     def is_unchanged(self, path: Path) -> bool:
         commit, name = self._locate(path)
-        return name in commit.blobs and name not in commit.earlier_names
+        return not commit or (name in commit.blobs and name not in commit.earlier_names)
 
-    def _locate(self, path: Path) -> tuple[_Commit, bytes]:
+    def _locate(self, path: Path) -> tuple[_Commit | None, bytes]:
+        """A submodule has no commit, if the revision is one of the repository around it."""
         real = path.resolve()
         root = repository_of(real.parent)
         if root is None:
             raise InputError(f"{self._flag} needs the files to be in a git repository")
-        if root not in self._commits:
-            self._commits[root] = _Commit(root, self._resolve(root))
-        return self._commits[root], os.fsencode(real.relative_to(root).as_posix())
+        return self._commit_in(root), os.fsencode(real.relative_to(root).as_posix())
 
-    def _resolve(self, root: Path) -> str:
+    def _commit_in(self, root: Path) -> _Commit | None:
+        if root not in self._commits:
+            commit = self._resolve(root)
+            around = (folder for folder in root.parents if os.path.exists(folder / ".git"))
+            if not commit and not any(map(self._resolve, around)):
+                problem = f"git knows no revision {self._revision!r}"
+                raise InputError(f"{self._flag}: {problem}; a shallow clone must fetch it first")
+            self._commits[root] = _Commit(root, commit) if commit else None
+        return self._commits[root]
+
+    def _resolve(self, root: Path) -> str | None:
         wanted = f"{self._revision}^{{commit}}"
-        found = _git(
+        found = git(
             root, "rev-parse", "--verify", "--quiet", "--end-of-options", wanted, may_miss=True
         )
         if not found:
-            advice = "a shallow clone must fetch it first"
-            raise InputError(f"{self._flag}: git knows no revision {self._revision!r}; {advice}")
+            return None
         commit = found.decode().strip()
-        fork = self._from_fork and _git(root, "merge-base", commit, "HEAD", may_miss=True)
+        fork = self._from_fork and git(root, "merge-base", commit, "HEAD", may_miss=True)
         return fork.decode().strip() if fork else commit
 
 
@@ -55,32 +63,20 @@ class _Commit:
 
     def contents(self, name: bytes) -> bytes | None:
         blob = self.blobs.get(self.earlier_names.get(name, name))
-        return None if blob is None else _git(self._root, "cat-file", "blob", blob)
+        return None if blob is None else git(self._root, "cat-file", "blob", blob)
 
     @cached_property
     def blobs(self) -> dict[bytes, str]:
-        entries = _git(self._root, "ls-tree", "-r", "-z", self._commit).split(b"\0")[:-1]
+        entries = git(self._root, "ls-tree", "-r", "-z", self._commit).split(b"\0")[:-1]
         described = (entry.split(b"\t", 1) for entry in entries)
         return {name: details.split()[2].decode() for details, name in described}
 
     @cached_property
     def earlier_names(self) -> dict[bytes, bytes]:
         """For each file that differs in the working tree, what it was called."""
-        listing = _git(self._root, "diff", "--name-status", "-z", "-M", self._commit, "--")
+        listing = git(self._root, "diff", "--name-status", "-z", "-M", self._commit, "--")
         fields, names = iter(listing.split(b"\0")[:-1]), {}
         for status in fields:
             earlier = next(fields)
             names[next(fields) if status.startswith((b"R", b"C")) else earlier] = earlier
         return names
-
-
-def _git(root: Path, *words: str, may_miss: bool = False) -> bytes:
-    """With `may_miss`, status 1 is an empty answer."""
-    try:
-        done = subprocess.run(["git", *words], cwd=root, capture_output=True, check=False)
-    except OSError as error:
-        raise InputError(f"cannot run git: {error.strerror}") from None
-    if done.returncode > may_miss or done.returncode < 0:
-        reason = done.stderr.decode(errors="replace").strip().partition("\n")[0]
-        raise InputError(f"git {words[0]} failed: {reason}")
-    return done.stdout

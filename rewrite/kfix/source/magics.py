@@ -11,9 +11,10 @@ import re
 import warnings
 from collections.abc import Sequence
 
+NEVER = "if False: "
 _MASK = "pass  # IPython"
 # A star import that cannot be read makes kfix distrust the names that it may rebind.
-_MAY_REBIND = "if False: from an_ipython_magic import *"
+_MAY_REBIND = f"{NEVER}from an_ipython_magic import *"
 _REBINDING_MAGICS = {"run", "pylab", "store"}
 _PYTHON_CELLS = {"time", "timeit", "capture", "prun"}
 _TIMERS = {"time", "timeit", "prun"}

@@ -21,11 +21,15 @@ _FEATURES = (
 
 def syntax_complaint(error: SyntaxError, line: str) -> str:
     """`line` is the text at which parsing failed."""
+    return "; ".join(filter(None, [f"syntax error: {error.msg}", newer_feature(line)]))
+
+
+def newer_feature(line: str) -> str | None:
     running = sys.version_info[:2]
     for version, feature, pattern in _FEATURES:
         if version > running and re.search(pattern, line[:1000]):
             return (
-                f"syntax error: {error.msg}; {feature} needs Python {version[0]}.{version[1]},"
+                f"{feature} needs Python {version[0]}.{version[1]},"
                 f" and kfix is running on {running[0]}.{running[1]}"
             )
-    return f"syntax error: {error.msg}"
+    return None

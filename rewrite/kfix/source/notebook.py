@@ -12,7 +12,7 @@ from typing import Any
 
 from kfix import limits
 from kfix.errors import InputError
-from kfix.source import json_spans
+from kfix.source import broken_cell, json_spans
 from kfix.source.magics import as_python
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
@@ -27,7 +27,7 @@ class Cell:
     span: slice  # of its `source` in the JSON
     python: Sequence[str]  # one line for each of the text's
     start: int  # the script's line that holds the first
-    fault: SyntaxError | None  # a cell that does not parse is left out of the script
+    fault: SyntaxError | None  # a cell that does not parse has a stand-in that never runs
 
 
 class Notebook:
@@ -49,7 +49,7 @@ class Notebook:
             try:
                 python = as_python(lines)
             except SyntaxError as error:
-                python, fault = [""] * len(lines), error
+                python, fault = broken_cell.stand_in(lines), error
             self.cells.append(Cell(number, text, span, python, start + _HEADER_LINES, fault))
             start += _HEADER_LINES + len(lines)
         self._marker = "# cell"
@@ -110,6 +110,8 @@ class Notebook:
             kept_ends = old_ends[was : was + size]
             ends[now : now + len(kept_ends)] = kept_ends
             lost -= set(range(was, was + size))
+        if cell.fault:
+            raise self.error_at(cell.start, "the rewrite would change a cell that does not parse")
         if lost:
             message = "the rewrite would change a line that only IPython can read"
             raise self.error_at(cell.start + min(lost), message)

@@ -5,6 +5,7 @@ import importlib
 import importlib.util
 import runpy
 import sys
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
@@ -34,7 +35,8 @@ def _import_file(path: Path) -> ModuleType:
     name = path.stem
     while name in sys.modules:
         name += "_"
-    spec = importlib.util.spec_from_file_location(name, path)
+    loader = SourceFileLoader(name, str(path))  # whatever its suffix
+    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
     if spec is None or spec.loader is None:
         raise SystemExit(f"{path.name} cannot be imported as a module")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)

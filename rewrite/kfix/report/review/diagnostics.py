@@ -14,7 +14,13 @@ from kfix.results import FileResult, Kind
 
 Level = Literal["error", "warning", "note"]
 MEASUREMENT, RUN = "measurement", "run"  # in place of a rule's name
-_LEVELS: dict[Kind, Level] = {"fix": "warning", "hint": "note", "refusal": "note", "error": "error"}
+_LEVELS: dict[Kind, Level] = {
+    "fix": "warning",
+    "hint": "note",
+    "refusal": "note",
+    "warning": "warning",
+    "error": "error",
+}
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,12 @@ from kfix.results import FileResult, Finding, KernelSummary
 _LIMIT = 60_000  # GitHub refuses a comment of more than 65,536 characters
 _MOST_ROWS = 100
 _HEADINGS = ("Kernel", "Where", "Rules", "Results", "Speed", "Speed-up (95%)", "Compile time")
-_REMARKS = {"error": "Left alone after a failure", "hint": "Hints", "refusal": "Left alone"}
+_REMARKS = {
+    "error": "Left alone after a failure",
+    "warning": "Not read",
+    "hint": "Hints",
+    "refusal": "Left alone",
+}
 
 
 @dataclass(frozen=True)

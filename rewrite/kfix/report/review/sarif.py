@@ -11,6 +11,7 @@ from kfix import api
 from kfix.report.review.diagnostics import MEASUREMENT, RUN, Diagnostic, diagnostics
 from kfix.report.review.model import Review
 from kfix.report.review.suggestions import Suggestion
+from kfix.results import NOTEBOOK
 from kfix.rewriter import KERNEL
 from kfix.version import __version__
 
@@ -19,6 +20,7 @@ _SCHEMA = (
 )
 _BESIDES_RULES = {
     KERNEL: "A kernel that kfix left alone as a whole.",
+    NOTEBOOK: "A notebook cell that kfix could not read.",
     MEASUREMENT: "How two versions of a kernel compared on a workload's calls.",
 }
 _Json = dict[str, object]
