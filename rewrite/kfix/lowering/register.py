@@ -10,7 +10,7 @@ from kfix.facts.arithmetic import OPERATORS
 from kfix.facts.interference import Loop, may_end_thread, parts_of
 from kfix.facts.overlap import are_disjoint
 from kfix.facts.plain_python import bare_numbers_differ
-from kfix.facts.values import Scalar
+from kfix.facts.values import Scalar, integer_of
 from kfix.lowering.reader import shown
 from kfix.lowering.sites import conversion, loaded
 from kfix.rule import Refusal
@@ -116,10 +116,11 @@ class Register:
             return None
         if not (turns := facts.turns(loop)) or not isinstance(header, ast.Call):
             raise Refusal("the loop may be empty")
-        if not (turns.start and turns.stop and turns.step):
+        if not all(integer_of(facts.value(bound)) for bound in header.args):
             raise NotObserved("the loop's bounds are not known to be integers")
         if not header.args[1:]:
             return ast.Compare(header.args[0], [ast.Gt()], [ast.Constant(0)])
+        assert turns.step
         is_rising = facts.state(loop).is_positive(turns.step)
         if not (is_rising or facts.state(loop).is_negative(turns.step)):
             raise Refusal("the sign of the step is not known")
