@@ -7,6 +7,7 @@ import pytest
 
 from kfix.api import all_rules, rewrite_bytes
 from kfix.measure.results import CallResult, Check, Pace, Ratio, Timing, TrialResult
+from kfix.measure.whole_check import WholeCheck
 from kfix.settings import Settings
 from kfix.tune.run import tune
 from kit import data, load, module_text, seen
@@ -35,6 +36,11 @@ class FakeTrials:
     verdict: str = "same"
     seconds: float = 2.0
     warnings: tuple = field(default_factory=tuple)
+    paths: tuple = ("k.py",)
+    compiled: tuple = ()
+
+    def check_whole(self, modules):
+        return WholeCheck()
 
     def trial(self, key, rewritten, **options):
         gain = self.gain_of(rewritten[0].decode())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import re
 from collections.abc import Collection, Iterator
@@ -32,6 +33,20 @@ class Package:
         for (path, modified, size), held in self._others.items():
             if not held.isdisjoint(words) and (other := load_module(Path(path), modified, size)):
                 yield other
+
+    def imports_module(self) -> bool:
+        """Whether another of its modules has an import that names this one."""
+        path = self._module.path
+        if path is None or path.stem == "__init__":
+            return path is not None
+        others = (other for other in self.modules_with([path.stem]) if other is not self._module)
+        imports = (
+            ast.unparse(node)
+            for other in others
+            for node in ast.walk(other.source.tree)
+            if isinstance(node, (ast.Import, ast.ImportFrom))
+        )
+        return any(path.stem in _WORD.findall(text) for text in imports)
 
     @cached_property
     def _own_words(self) -> frozenset[str]:

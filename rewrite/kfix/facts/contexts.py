@@ -12,6 +12,7 @@ from kfix.discover.uses import SOURCE_ATTRIBUTES, CallSite, UseFinder
 
 _TAKEN_FROM_CALLER = ("parallel", "fastmath", "error_model", "boundscheck", "debug")
 _RECOMPILING_WORDS = (*SOURCE_ATTRIBUTES, "disable_compile")
+_ANY_WORDS = ("def",)
 _CUDA_WORDS = ("cuda",)
 _PARALLEL_WORDS = ("prange", "pndindex", "parallel")
 
@@ -84,6 +85,17 @@ class Contexts:
             if site.may_be_in_prange and options.may_be_on("parallel"):
                 return caller
         return None
+
+    @cached_property
+    def unnamed_caller(self) -> Kernel | None:
+        """A kernel that calls a function that it was handed, which may be this one."""
+        sites = self._finder.calls_of_unknown_functions(_ANY_WORDS) if self.is_first_class else ()
+        return next((site.caller for site in sites), None)
+
+    @cached_property
+    def dependents(self) -> list[Kernel]:
+        """The kernels whose compilation may compile this one, at any depth."""
+        return list(dict.fromkeys(caller for _, caller in self._compiled_calls(_ANY_WORDS)))
 
     @cached_property
     def _compiled(self) -> Options:

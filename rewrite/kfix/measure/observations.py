@@ -7,6 +7,16 @@ from typing import Literal
 ParameterKind = Literal["array", "scalar", "other"]
 # (parameter, axis) for an array's extent; (parameter, None) for an integer scalar's value.
 Quantity = tuple[str, int | None]
+KernelName = tuple[str, str]  # the real path of its file, and its `__qualname__`
+
+
+@dataclass(frozen=True)
+class CompiledSignature:
+    """One that the workload had Numba compile, for a call from Python or from a kernel."""
+
+    kernel: KernelName
+    forms: tuple[tuple[str, int] | None, ...]  # each dtype and rank; None for any other type
+    pickled: str  # Numba's types, in hexadecimal; empty if they cannot be pickled
 
 
 @dataclass(frozen=True)

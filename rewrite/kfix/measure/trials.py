@@ -15,6 +15,7 @@ from .replay import Job
 from .results import CallResult, Check, Pace, TrialResult
 from .trial_request import TrialRequest
 from .verdicts import overall_check, overall_pace
+from .whole_check import ModuleToCheck, WholeCheck, check_whole, read_signatures
 from .worker import Worker
 from .workload import run_workload, workload_command
 from .workload_profile import Profile, read_profile
@@ -39,6 +40,8 @@ class Trials:
         self._workspace, self._progress = workspace, progress
         self._files, self._options = workspace.read_plan()
         self._worker = Worker(workspace)
+        self.paths = [file.path for file in self._files]  # a notebook's is that of its script
+        self.compiled = read_signatures(workspace.recording)
         self._discarded: dict[tuple[int, int], list[str]] = {}
 
     def trial(
@@ -70,6 +73,10 @@ class Trials:
         )
         check, pace = overall_check(results, omissions), overall_pace(results)
         return TrialResult(check, pace, results)
+
+    def check_whole(self, modules: Sequence[ModuleToCheck]) -> WholeCheck:
+        self._progress("importing and compiling the whole result")
+        return check_whole(self._workspace, modules)
 
     def close(self) -> None:
         self._worker.stop()

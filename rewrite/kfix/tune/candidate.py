@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -22,8 +23,8 @@ from kfix.settings import Settings
 from kfix.source.text import SourceText
 from kfix.syntax.tree import anchor, names_in
 from kfix.tune.additions import can_add_matmul, with_function
+from kfix.tune.callers import Callers, why_no_precondition
 from kfix.tune.clauses import in_words
-from kfix.tune.ordinary import with_ordinary_calls
 from kfix.tune.seen import NOTHING_SEEN, merged, seen_by_callee, supposing
 from kfix.tune.weakest import Chooser, can_take_preconditions, preamble_for
 
@@ -31,6 +32,7 @@ Key = tuple[str, int]  # a kernel's name, and how many of that name come before 
 Place = tuple[Key, int]  # and a line, counted from its `def`
 Region = tuple[Key, int | None]  # a place, or the whole kernel
 Choice = tuple[Region, str]  # and a rule
+Passed = dict[Key, list[tuple[Kernel, KernelSeen]]]  # to each kernel, by each of some callers
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Candidate:
     rounds: set[Key] = field(default_factory=set)
     errors: list[Finding] = field(default_factory=list)
     refusals: set[Finding] = field(default_factory=set)  # despite what was seen
+    withheld: dict[Key, str] = field(default_factory=dict)  # preconditions, for a caller's sake
 
     @property
     def lines(self) -> int:
@@ -72,6 +75,7 @@ class Candidates:
         self.program = self.read(original.original)
         self.kernels = keyed(self.program.kernels.found)
         self.seen: Mapping[Key, KernelSeen] = {}
+        self.callers = Callers(self.program, settings.wrappers)
 
     def read(self, data: bytes) -> Program:
         module = Module(SourceText(data, self.original.path), Path(self.original.path))
@@ -97,12 +101,13 @@ class Candidates:
             for key, own in self.kernels.items()
             if own is k
         ]
+        unrun: Passed = defaultdict(list)
         for key in order:
             if key in seen:
-                seen[key] = with_ordinary_calls(self.program, self.kernels[key], seen[key])
+                seen[key] = self._for_all_callers(candidate, key, seen[key], unrun[key])
             if key not in plan.untouched:
                 self._rewrite(candidate, plan, key, seen.get(key) if key in plan.tuned else None)
-            self._pass_on(candidate, key, seen)
+            self._pass_on(candidate, key, seen, unrun)
         settled = plan.untouched | {key for key, _ in plan.skipped}
         for key in reversed(order):
             if key not in settled and (
@@ -162,24 +167,51 @@ class Candidates:
         column = self.program.module.source.column(line, place.col_offset) + 1
         return Finding(line, column, "refusal", declined.rule.name, reason, key[0])
 
-    def _pass_on(self, candidate: Candidate, key: Key, seen: dict[Key, KernelSeen]) -> None:
-        """A caller that never ran may pass anything, but it is no recorded call."""
-        if key not in seen or not self.program.callees(self.kernels[key]):
+    def _for_all_callers(
+        self,
+        candidate: Candidate,
+        key: Key,
+        seen: KernelSeen,
+        unrun: list[tuple[Kernel, KernelSeen]],
+    ) -> KernelSeen:
+        """Only what every caller in the package is known to satisfy may be asked for."""
+        kernel = self.kernels[key]
+        if reason := why_no_precondition(self.program, kernel):
+            candidate.withheld[key] = f"gets no precondition, since {reason}"
+            return NOTHING_SEEN
+        for caller, passed in (*unrun, *self.callers.elsewhere(kernel)):
+            before, seen = _known_parameters(seen), merged(seen, passed)
+            if lost := sorted(before - _known_parameters(seen)):
+                names = ", ".join(f"`{name}`" for name in lost)
+                reason = f"`{caller.name}` is not known to pass what the workload did"
+                candidate.withheld.setdefault(key, f"gets no precondition on {names}: {reason}")
+        return self.callers.widened(kernel, seen)
+
+    def _pass_on(
+        self, candidate: Candidate, key: Key, seen: dict[Key, KernelSeen], unrun: Passed
+    ) -> None:
+        """A caller that never ran tells nothing new of its callees, but what it passes counts."""
+        if not self.program.callees(self.kernels[key]):
             return
         program = self.read(candidate.data)
         kernels = keyed(program.kernels.found)
-        caller, own = kernels[key], seen[key]
+        caller, own = kernels[key], seen.get(key, NOTHING_SEEN)
         facts = KernelFacts(
             program, caller, program.current(caller), supposing=partial(supposing, own)
         )
         for callee_key, callee in kernels.items():
-            if callee in program.callees(caller):
-                is_blind = own is NOTHING_SEEN or caller in program.reached_from(callee)
-                if passed := NOTHING_SEEN if is_blind else seen_by_callee(facts, callee):
-                    is_void = NOTHING_SEEN in (passed, seen.get(callee_key))
-                    seen[callee_key] = (
-                        NOTHING_SEEN if is_void else merged(seen.get(callee_key, passed), passed)
-                    )
+            if callee not in program.callees(caller):
+                continue
+            if caller in program.reached_from(callee):
+                seen[callee_key] = NOTHING_SEEN
+            elif (passed := seen_by_callee(facts, callee)) and own is NOTHING_SEEN:
+                unrun[callee_key].append((caller, passed))
+            elif passed:
+                seen[callee_key] = merged(seen.get(callee_key, passed), passed)
+
+
+def _known_parameters(seen: KernelSeen) -> set[str]:
+    return {parameter.name for parameter in seen.parameters if parameter.kind != "other"}
 
 
 def _focus(plan: Plan, key: Key, kernel: Kernel) -> Focus:

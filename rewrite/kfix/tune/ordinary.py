@@ -17,7 +17,7 @@ from kfix.facts.typed_uses import has_float_index
 from kfix.facts.values import Scalar, literal
 from kfix.measure.observations import KernelSeen, ParameterSeen
 from kfix.syntax.tree import defaults, parameters
-from kfix.tune.seen import merged_parameter, supposing, unknown_parameter, with_parameter
+from kfix.tune.seen import also_with, supposing, unknown_parameter, with_parameter
 
 
 def with_ordinary_calls(program: Program, kernel: Kernel, seen: KernelSeen) -> KernelSeen:
@@ -30,17 +30,12 @@ def with_ordinary_calls(program: Program, kernel: Kernel, seen: KernelSeen) -> K
     declared = [s for s in signatures(kernel.options) or () if len(s.parameters) == len(names)]
     for signature in declared:
         for name, kind in zip(names, signature.parameters, strict=True):
-            seen = _also(seen, _as_declared(name, kind))
+            seen = also_with(seen, _as_declared(name, kind))
     for parameter in seen.parameters:
         if parameter.kind == "scalar" and not declared:
             options = _stand_ins(program, kernel, seen, parameter)
-            seen = _also(seen, replace(parameter, dtypes=options))
+            seen = also_with(seen, replace(parameter, dtypes=options))
     return seen
-
-
-def _also(seen: KernelSeen, other: ParameterSeen) -> KernelSeen:
-    own = next(parameter for parameter in seen.parameters if parameter.name == other.name)
-    return with_parameter(seen, merged_parameter(own, other))
 
 
 def _number(default: ast.expr, kernel: Kernel) -> Scalar | None:
@@ -53,8 +48,8 @@ def _number(default: ast.expr, kernel: Kernel) -> Scalar | None:
 
 def _with_default(seen: KernelSeen, name: str, default: Scalar | None) -> KernelSeen:
     if default is None:
-        return _also(seen, unknown_parameter(name))
-    seen = _also(seen, ParameterSeen(name, "scalar", frozenset({0}), default.dtype.options))
+        return also_with(seen, unknown_parameter(name))
+    seen = also_with(seen, ParameterSeen(name, "scalar", frozenset({0}), default.dtype.options))
     quantity, value = (name, None), default.constant
     if quantity not in seen.ranges or seen.ranges[quantity] == (value, value):
         return seen

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 
@@ -31,7 +31,7 @@ class Search:
         min_gain: float,
         progress: Callable[[str], None],
     ) -> None:
-        self._candidates, self._number, self._trials = candidates, number, trials
+        self.candidates, self.number, self._trials = candidates, number, trials
         self._min_gain, self._progress = min_gain, progress
         keys = list(candidates.kernels)
         candidates.seen = {
@@ -43,26 +43,48 @@ class Search:
         self._tried: dict[tuple[Key, str, bool], TrialResult] = {}
         self._notes: dict[Key, str] = {}
         self._bugs: set[Key] = set()
+        self._plan = Plan()
 
-    def run(self) -> tuple[Candidate, list[KernelTuning]]:
-        seen = self._candidates.seen
+    def run(self) -> None:
+        seen = self.candidates.seen
         total = sum(k.seconds for k in self._trials.seen.values() if not k.most_threads)
-        entries = sorted(seen, key=lambda key: -seen[key].seconds)
+        entries = self._entries
         huge = [key for key in entries if self._is_cuda(key) and may_exceed_32_bits(seen[key])]
         plan = Plan(wide=frozenset((key, None) for key in huge))
         for key in entries:
             is_hot = self._is_cuda(key) or seen[key].seconds >= _COLD_SHARE * total
             if is_hot or not self._min_gain:
                 plan = self._best_for(key, plan)
-        while failing := next((k for k in entries if self._is_harmed(k, plan)), None):
+        self._settle(plan)
+
+    @property
+    def best(self) -> Candidate:
+        return self._build(self._plan)
+
+    def tunings(self) -> list[KernelTuning]:
+        return [self._tuning(key, self._attempt(key, self._plan)) for key in self._entries]
+
+    def drop(self, keys: Collection[Key], note: str) -> None:
+        """Leave these kernels as they were."""
+        for entry in self._entries:
+            if not self.candidates.reached_from(entry).isdisjoint(keys):
+                self._notes[entry] = note
+        self._settle(replace(self._plan, untouched=self._plan.untouched.union(keys)))
+
+    @property
+    def _entries(self) -> list[Key]:
+        return sorted(self.candidates.seen, key=lambda key: -self.candidates.seen[key].seconds)
+
+    def _settle(self, plan: Plan) -> None:
+        while failing := next((k for k in self._entries if self._is_harmed(k, plan)), None):
             plan = self._without(failing, plan)
-        return self._build(plan), [self._tuning(key, self._attempt(key, plan)) for key in entries]
+        self._plan = plan
 
     def _is_cuda(self, key: Key) -> bool:
-        return self._candidates.kernels[key].options.target is Target.CUDA
+        return self.candidates.kernels[key].options.target is Target.CUDA
 
     def _best_for(self, key: Key, base: Plan) -> Plan:
-        own = self._candidates.reached_from(key) - base.untouched
+        own = self.candidates.reached_from(key) - base.untouched
         best = self._attempt(key, replace(base, tuned=base.tuned | own))
         if best.differs and best.candidate.rounds & own:
             best = self._with_less_rounding(key, best, own)
@@ -92,7 +114,7 @@ class Search:
             for f in found
             if "(rounding: " in f.message
         }
-        rules = [rule.name for rule in reversed(self._candidates.rules) if rule.name in used]
+        rules = [rule.name for rule in reversed(self.candidates.rules) if rule.name in used]
         for rule in rules if rules[1:] else ():
             declined = best.plan.declined | {((each, None), rule) for each in own}
             if (fewer := self._attempt(key, replace(best.plan, declined=declined))).is_same:
@@ -107,10 +129,10 @@ class Search:
             pinned = self._attempt(key, replace(best.plan, pinned=best.plan.pinned | own))
             best = pinned if pinned.is_same and pinned.beats(best, self._min_gain) else best
             best = self._shortened(key, best, own)
-        return subsets.without_idle(best, [r.name for r in self._candidates.rules if r.may_lose])
+        return subsets.without_idle(best, [r.name for r in self.candidates.rules if r.may_lose])
 
     def _shortened(self, key: Key, best: Attempt, own: frozenset[Key]) -> Attempt:
-        limit = _MOST_GROWTH * len(self._candidates.original.original.splitlines())
+        limit = _MOST_GROWTH * len(self.candidates.original.original.splitlines())
         if best.candidate.lines <= limit or not best.candidate.rounds & own:
             return best
         plan = replace(best.plan, compact=best.plan.compact | own)
@@ -127,11 +149,11 @@ class Search:
             self._after_difference(key, attempt, plan)
         elif is_slower:
             self._notes[key] = f"its changes were dropped: {attempt.why_dropped()}"
-        is_untouched = self._candidates.reached_from(key) <= plan.untouched
+        is_untouched = self.candidates.reached_from(key) <= plan.untouched
         return (attempt.differs or is_slower) and not is_untouched
 
     def _after_difference(self, key: Key, attempt: Attempt, base: Plan) -> Plan:
-        is_exact = not attempt.candidate.rounds & self._candidates.reached_from(key)
+        is_exact = not attempt.candidate.rounds & self.candidates.reached_from(key)
         self._notes[key] = f"its changes were dropped: {attempt.why_dropped()}"
         if is_exact:
             self._notes[key] += (
@@ -141,17 +163,17 @@ class Search:
         return self._without(key, base)
 
     def _without(self, key: Key, plan: Plan) -> Plan:
-        return replace(plan, untouched=plan.untouched | self._candidates.reached_from(key))
+        return replace(plan, untouched=plan.untouched | self.candidates.reached_from(key))
 
     def _build(self, plan: Plan) -> Candidate:
         if plan not in self._built:
-            self._progress(f"{self._candidates.original.path}: rewriting")
-            self._built[plan] = self._candidates.build(plan)
+            self._progress(f"{self.candidates.original.path}: rewriting")
+            self._built[plan] = self.candidates.build(plan)
         return self._built[plan]
 
     def _attempt(self, key: Key, plan: Plan, checked: bool = True) -> Attempt:
         """Unless `checked`, a CUDA kernel may be compiled only, which saves most of the time."""
-        candidates, candidate = self._candidates, self._build(plan)
+        candidates, candidate = self.candidates, self._build(plan)
         reached = candidates.reached_from(key)
         if not any(owner in reached for owner, _ in candidate.changes):
             return Attempt(plan, candidate, None)
@@ -160,8 +182,8 @@ class Search:
         checked = checked or any(t.pace.timing for (k, *_), t in self._tried.items() if k == key)
         if (key, code, checked) not in self._tried:
             self._tried[key, code, checked] = self._trials.trial(
-                (self._number, list(candidates.kernels).index(key)),
-                {self._number: candidate.data},
+                (self.number, list(candidates.kernels).index(key)),
+                {self.number: candidate.data},
                 rounding=bool(candidate.rounds & reached),
                 timed=self._min_gain > 0,
                 derived=True,
@@ -170,11 +192,13 @@ class Search:
         return Attempt(plan, candidate, self._tried[key, code, checked])
 
     def _tuning(self, key: Key, attempt: Attempt) -> KernelTuning:
-        reached, candidate = self._candidates.reached_from(key), attempt.candidate
-        seen, trial = self._candidates.seen[key], attempt.trial
+        reached, candidate = self.candidates.reached_from(key), attempt.candidate
+        seen, trial = self.candidates.seen[key], attempt.trial
         changes = (found for (owner, _), found in candidate.changes.items() if owner in reached)
+        withheld = (f"`{k[0]}` {why}" for k, why in candidate.withheld.items() if k in reached)
+        notes = self._notes.get(key), *withheld
         return KernelTuning(
-            self._candidates.original.path,
+            self.candidates.original.path,
             key[0],
             seen.calls,
             seen.seconds,
@@ -182,7 +206,7 @@ class Search:
             trial.pace if trial else None,
             tuple(sorted({finding.rule for found in changes for finding in found})),
             {k[0]: words for k, words in candidate.preconditions.items() if k in reached},
-            self._notes.get(key),
+            "; ".join(filter(None, notes)) or None,
             key in self._bugs,
             trial.code if trial else None,
         )

@@ -19,6 +19,7 @@ from kfix.facts.values import Array, Scalar, Unknown, Value, integer_of, literal
 from kfix.measure.observations import KernelSeen, ParameterSeen, Quantity
 from kfix.syntax.tree import parameters
 
+Arguments = dict[str, ast.expr]
 Pairs = frozenset[frozenset[str]]
 _HUGE = 2**63
 NOTHING_SEEN = KernelSeen(0, 0.0, (), {}, {}, frozenset())
@@ -84,21 +85,27 @@ def seen_by_callee(facts: KernelFacts, callee: Kernel) -> KernelSeen | None:
     calls = facts.calls_of(callee)
     if calls is None:
         return NOTHING_SEEN
-    found = [_at_call(facts, call, callee) for call in calls]
+    found = [seen_at_call(facts, call, callee) for call in calls]
     return reduce(merged, found) if found else None
 
 
-def _at_call(facts: KernelFacts, call: ast.Call, callee: Kernel) -> KernelSeen:
-    statement = facts.statement_of(call)
-    matched = match_arguments(callee.node, call.args, {k.arg or "": k.value for k in call.keywords})
-    if matched is None or facts.prange_around(statement):
+def arguments_of(call: ast.Call, callee: Kernel) -> tuple[Arguments, Arguments] | None:
+    """Those that are passed, and the defaults of the others."""
+    if any(isinstance(argument, ast.Starred) for argument in call.args):
+        return None
+    return match_arguments(callee.node, call.args, {k.arg or "": k.value for k in call.keywords})
+
+
+def seen_at_call(facts: KernelFacts, call: ast.Call, callee: Kernel) -> KernelSeen:
+    statement, matched = facts.statement_of(call), arguments_of(call, callee)
+    if matched is None or not facts.is_reached(statement) or facts.prange_around(statement):
         return NOTHING_SEEN  # an exception there can vanish, so a precondition would not protect
     state = facts.state(statement)
     values: dict[str, Value | None] = {name: facts.value(node) for name, node in matched[0].items()}
     for name, default in matched[1].items():
         number = getattr(default, "value", None)
         values[name] = literal(number) if isinstance(number, (int, float)) else None
-    quantities = _quantities(values)
+    quantities = quantities_of(values)
     arrays = {name: value for name, value in values.items() if isinstance(value, Array)}
     gaps = {
         (a, b): state.simplified(quantities[a] - quantities[b])
@@ -108,7 +115,7 @@ def _at_call(facts: KernelFacts, call: ast.Call, callee: Kernel) -> KernelSeen:
     return KernelSeen(
         0,
         0.0,
-        tuple(_parameter(name, values[name]) for name in parameters(callee.node)),
+        tuple(parameter_for(name, values[name]) for name in parameters(callee.node)),
         {quantity: _range(state, value) for quantity, value in quantities.items()},
         {pair: gap.offset for pair, gap in gaps.items() if not gap.terms},
         meeting - identical,
@@ -130,7 +137,7 @@ def _shared_memory(state: State, arrays: Mapping[str, Array]) -> tuple[Pairs, Pa
     return frozenset(meeting), frozenset(identical)
 
 
-def _quantities(values: Mapping[str, Value | None]) -> dict[Quantity, Affine]:
+def quantities_of(values: Mapping[str, Value | None]) -> dict[Quantity, Affine]:
     found: dict[Quantity, Affine] = {}
     for name, value in sorted(values.items()):
         if isinstance(value, Array):
@@ -140,7 +147,7 @@ def _quantities(values: Mapping[str, Value | None]) -> dict[Quantity, Affine]:
     return found
 
 
-def _parameter(name: str, value: Value | None) -> ParameterSeen:
+def parameter_for(name: str, value: Value | None) -> ParameterSeen:
     if isinstance(value, Scalar):
         return ParameterSeen(name, "scalar", frozenset({0}), value.dtype.options)
     if isinstance(value, Array) and value.rank:
@@ -150,6 +157,25 @@ def _parameter(name: str, value: Value | None) -> ParameterSeen:
 
 def unknown_parameter(name: str) -> ParameterSeen:
     return ParameterSeen(name, "other", frozenset(), frozenset())
+
+
+def also_with(seen: KernelSeen, other: ParameterSeen) -> KernelSeen:
+    own = next((p for p in seen.parameters if p.name == other.name), None)
+    return with_parameter(seen, merged_parameter(own, other)) if own else seen
+
+
+def also_with_values(seen: KernelSeen, values: Mapping[Quantity, int]) -> KernelSeen:
+    """A difference is kept unless the values contradict it."""
+    ranges = {
+        q: (min(low, values.get(q, low)), max(high, values.get(q, high)))
+        for q, (low, high) in seen.ranges.items()
+    }
+    differences = {
+        (a, b): gap
+        for (a, b), gap in seen.differences.items()
+        if a not in values or b not in values or values[a] - values[b] == gap
+    }
+    return replace(seen, ranges=ranges, differences=differences)
 
 
 def with_parameter(seen: KernelSeen, new: ParameterSeen) -> KernelSeen:
@@ -178,6 +204,8 @@ def _range(state: State, value: Affine) -> tuple[int, int]:
 
 def merged(a: KernelSeen, b: KernelSeen) -> KernelSeen:
     """What holds for the calls of both."""
+    if NOTHING_SEEN in (a, b):
+        return NOTHING_SEEN
     theirs = {**b.differences, **{(y, x): -gap for (x, y), gap in b.differences.items()}}
     return KernelSeen(
         a.calls + b.calls,

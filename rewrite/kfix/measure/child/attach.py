@@ -32,15 +32,18 @@ def attach(folder: str) -> None:
 
     def hook_cpu() -> None:
         from . import numba_internals
+        from .project import Project
+        from .signature_log import log_signatures
 
         if workspace.tuning:
             watcher = observer()
             numba_internals.hook_calls(watcher.call, recorder().watches)
             numba_internals.hook_compiler_lock(watcher.start_compiling, watcher.stop_compiling)
+            log_signatures(Project(workspace), workspace.recording)
         else:
             numba_internals.hook_calls(recorder().call, recorder().watches)
         numba_internals.hook_compiles(recorder().note_compile)
-        workspace.recording.write("attached")
+        workspace.recording.write("attached", python=sys.executable)
 
     def hook_cuda() -> None:
         files, _ = workspace.read_plan()

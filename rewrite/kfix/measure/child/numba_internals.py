@@ -106,6 +106,16 @@ def hook_compiles(hook: Callable[[FunctionType], None]) -> None:
     _listen("numba:compile", start, lambda: None)
 
 
+def hook_signatures(hook: Callable[[FunctionType, tuple[Any, ...]], None]) -> None:
+    """Call `hook` with each function that Numba is about to compile, and the argument types."""
+
+    def start(data: dict[str, Any]) -> None:
+        if isinstance(data["dispatcher"], CPUDispatcher):
+            hook(data["dispatcher"].py_func, tuple(data["args"]))
+
+    _listen("numba:compile", start, lambda: None)
+
+
 def hook_compiler_lock(start: Callable[[], None], end: Callable[[], None]) -> None:
     """Call back whenever the compiler's lock, which is re-entrant, is taken and released."""
     _listen("numba:compiler_lock", lambda _: start(), end)
@@ -121,6 +131,27 @@ def look_up_without_importing(descriptors: Any) -> None:
     descriptors.FunctionDescriptor.lookup_module = lambda described: sys.modules.get(
         described.modname, descriptors._dynamic_module
     )
+
+
+def pickled_types(types: tuple[Any, ...]) -> bytes:
+    data: bytes = cloudpickle.dumps(types)
+    return data
+
+
+def form_of(kind: Any) -> tuple[str, int] | None:
+    """The dtype and rank of a number or of a plain array, from its Numba type."""
+    if isinstance(kind, numba.types.Omitted):
+        kind = numba.typeof(kind.value)
+    rank = kind.ndim if isinstance(kind, numba.types.Array) else 0
+    element = numba.types.unliteral(kind.dtype if rank else kind)
+    is_number = isinstance(element, numba.types.Number | numba.types.Boolean)
+    return (str(element), rank) if is_number else None
+
+
+def compile_signature(kernel: Any, types: tuple[Any, ...]) -> None:
+    """One with signatures of its own has compiled those, and takes no others."""
+    if kernel._can_compile:
+        kernel.compile(types)
 
 
 def is_jit_kernel(value: object) -> bool:

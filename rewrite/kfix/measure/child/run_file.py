@@ -11,16 +11,11 @@ from types import ModuleType
 
 
 def main(path: Path, expressions: list[str]) -> None:
-    root, parts = path.parent, [] if path.stem == "__init__" else [path.stem]
-    while (root / "__init__.py").is_file() and root.name.isidentifier():
-        root, parts = root.parent, [root.name, *parts]
+    root, parts = _import_root(path)
     in_package = root != path.parent
     sys.argv = [str(path)]
     if expressions:
-        sys.path.insert(0, str(root))
-        if in_package:
-            sys.path.append(str(path.parent))  # for a script that imports its neighbours
-        module = importlib.import_module(".".join(parts)) if in_package else _import_file(path)
+        module = import_path(path)
         for expression in expressions:
             eval(expression.strip(), vars(module))
     elif in_package and _imports_relatively(path):
@@ -29,6 +24,23 @@ def main(path: Path, expressions: list[str]) -> None:
     else:
         sys.path.insert(0, str(path.parent))
         runpy.run_path(str(path), run_name="__main__")
+
+
+def import_path(path: Path) -> ModuleType:
+    root, parts = _import_root(path)
+    sys.path.insert(0, str(root))
+    if root == path.parent:
+        return _import_file(path)
+    sys.path.append(str(path.parent))  # for a script that imports its neighbours
+    return importlib.import_module(".".join(parts))
+
+
+def _import_root(path: Path) -> tuple[Path, list[str]]:
+    """The folder above its outermost package, and its dotted name from there."""
+    root, parts = path.parent, [] if path.stem == "__init__" else [path.stem]
+    while (root / "__init__.py").is_file() and root.name.isidentifier():
+        root, parts = root.parent, [root.name, *parts]
+    return root, parts
 
 
 def _import_file(path: Path) -> ModuleType:

@@ -1,0 +1,114 @@
+"""Entry point of the check of a whole result: `compile_job WORKSPACE JOB_FOLDER`."""
+
+import ast
+import json
+import os
+import pickle
+import sys
+import traceback
+import warnings
+from collections.abc import Mapping
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+from ..errors import summary
+from ..journal import Journal
+from ..workspace import Workspace
+from .definitions import without_work
+from .import_watch import after_import
+from .run_file import import_path
+
+
+def main(workspace: Workspace, folder: Path) -> None:
+    job, journal = json.loads((folder / "job.json").read_text()), Journal(folder / "journal.jsonl")
+    sys.path[:0] = job["search_path"]
+    warnings.simplefilter("ignore")
+    after_import("numba.cuda", lambda: _prepare_cuda(workspace))
+    modules = {module["path"]: module for module in job["modules"]}
+    _substitute(modules)
+    for path, module in modules.items():
+        journal.write("step", path=path, kernel=None, signature=None)
+        try:
+            imported = _imported(path)
+        except (Exception, SystemExit) as error:
+            file, kernel = _being_defined(error, modules) or (path, None)
+            journal.write("failure", path=file, kernel=kernel, signature=None, text=summary(error))
+            continue
+        for name, pickled in module["signatures"]:
+            step = {"path": path, "kernel": name, "signature": pickled}
+            journal.write("step", **step)
+            try:
+                _compile(imported, name, pickled)
+            except Exception as error:
+                journal.write("failure", **step, text=summary(error))
+    journal.write("done")
+    os._exit(0)
+
+
+def _prepare_cuda(workspace: Workspace) -> None:
+    """A signature compiles on import, which would ask for a driver."""
+    if getattr(sys.modules["numba.cuda"], "implementation", None) == "NVIDIA":
+        from .cuda import gpu, host_device, internals
+
+        if not gpu.is_present():
+            internals.compile_without_driver(workspace.read_plan()[1].arch)
+            host_device.back_with_host_memory()
+
+
+def _substitute(modules: Mapping[str, Any]) -> None:
+    """However a module is found, its code comes from the job's copy."""
+    usual = SourceFileLoader.get_code
+
+    def get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
+        if (module := modules.get(os.path.realpath(loader.path))) is None:
+            return usual(loader, fullname)
+        tree = _tree(module)
+        if module["is_script"]:
+            tree = without_work(tree, {name.partition(".")[0] for name in module["kernels"]})
+        return compile(tree, loader.path, "exec", dont_inherit=True)
+
+    SourceFileLoader.get_code = get_code  # type: ignore[assignment]
+
+
+def _tree(module: Mapping[str, Any]) -> ast.Module:
+    return ast.parse(Path(module["source"]).read_bytes(), module["path"])
+
+
+def _imported(path: str) -> ModuleType:
+    for module in list(sys.modules.values()):
+        file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
+        if file and os.path.basename(file) == os.path.basename(path):
+            if os.path.realpath(file) == path:
+                return module
+    return import_path(Path(path))
+
+
+def _being_defined(
+    error: BaseException, modules: Mapping[str, Any]
+) -> tuple[str, str | None] | None:
+    """The innermost module whose top level failed, and the function that it was defining."""
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        path, line = os.path.realpath(frame.filename), frame.lineno or 0
+        if frame.name == "<module>" and path in modules:
+            for node in ast.walk(_tree(modules[path])):
+                if isinstance(node, ast.FunctionDef):
+                    first = min((d.lineno for d in node.decorator_list), default=node.lineno)
+                    if first <= line <= node.lineno:
+                        return path, node.name
+            return path, None
+    return None
+
+
+def _compile(module: ModuleType, name: str, pickled: str) -> None:
+    from . import numba_internals
+
+    for value in list(vars(module).values()):
+        if numba_internals.is_jit_kernel(value) and value.py_func.__qualname__ == name:
+            if value.py_func.__globals__ is vars(module):
+                numba_internals.compile_signature(value, pickle.loads(bytes.fromhex(pickled)))
+
+
+if __name__ == "__main__":
+    main(Workspace(Path(sys.argv[1])), Path(sys.argv[2]))

@@ -1,0 +1,106 @@
+"""What the rest of the package asks of a kernel, whether or not the workload ran it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping, Sequence
+from functools import partial, reduce
+from pathlib import Path
+
+from kfix.discover.kernels import Kernel, Kernels
+from kfix.discover.modules import Module
+from kfix.discover.uses import CallSite
+from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.program import Program
+from kfix.measure.observations import CompiledSignature, KernelName, KernelSeen, ParameterSeen
+from kfix.syntax.tree import parameters
+from kfix.tune.ordinary import with_ordinary_calls
+from kfix.tune.python_calls import with_python_call
+from kfix.tune.seen import (
+    NOTHING_SEEN,
+    also_with,
+    merged,
+    seen_at_call,
+    supposing,
+    unknown_parameter,
+)
+
+
+def name_of(kernel: Kernel) -> KernelName:
+    return str((kernel.scope.module.path or Path()).resolve()), kernel.name
+
+
+def why_no_precondition(program: Program, kernel: Kernel) -> str | None:
+    contexts = program.contexts(kernel)
+    if caller := contexts.prange_caller:
+        return f"`{caller.name}` may run it on a worker thread, where an exception can vanish"
+    if caller := contexts.cuda_caller:
+        return f"`{caller.name}` runs it on CUDA, where an exception goes unseen"
+    if caller := contexts.unnamed_caller:
+        return f"it is passed around, and `{caller.name}` may call it with anything"
+    return None
+
+
+class Callers:
+    """For the kernels of one module. Their calls of each other are left to the candidate."""
+
+    def __init__(self, program: Program, wrappers: Mapping[str, str]) -> None:
+        self.observed: Mapping[KernelName, KernelSeen] = {}  # in all the files that are tuned
+        self.compiled: Sequence[CompiledSignature] = ()
+        self._program, self._wrappers = program, wrappers
+        self._programs = {program.module.path: program}
+        self._passed: dict[ast.AST, KernelSeen] = {}
+
+    def elsewhere(self, kernel: Kernel) -> list[tuple[Kernel, KernelSeen]]:
+        """The kernels of other modules that call it, each with what it is known to pass."""
+        return [
+            (site.caller, self._at(site, kernel))
+            for site in self._program.contexts(kernel).calls
+            if site.caller and not self._program.owns(site.caller)
+        ]
+
+    def widened(self, kernel: Kernel, seen: KernelSeen) -> KernelSeen:
+        """By the calls from Python that are plain to see, and by those that anyone might make."""
+        program = self._program_of(kernel.scope.module)
+        if not seen.parameters:
+            return seen
+        for site in program.contexts(kernel).calls:
+            if site.caller is None:
+                seen = with_python_call(self._program_of(site.call.module), site.call, kernel, seen)
+        name, names = name_of(kernel), parameters(kernel.node)
+        for signature in (s for s in self.compiled if s.kernel == name):
+            for parameter, form in zip(names, signature.forms, strict=False):
+                seen = also_with(seen, _as_compiled(parameter, form))
+        return with_ordinary_calls(program, kernel, seen)
+
+    def _at(self, site: CallSite, callee: Kernel) -> KernelSeen:
+        call = site.call.node
+        assert isinstance(call, ast.Call)
+        if call not in self._passed:
+            self._passed[call] = NOTHING_SEEN  # for a caller that leads back here
+            program = self._program_of(site.call.module)
+            callers = (k for k in program.kernels.found if k.node in site.call.around)
+            if caller := next(callers, None):
+                given = partial(supposing, self._on_entry(program, caller))
+                facts = KernelFacts(program, caller, caller.node, supposing=given)
+                self._passed[call] = seen_at_call(facts, call, callee)
+        return self._passed[call]
+
+    def _on_entry(self, program: Program, kernel: Kernel) -> KernelSeen:
+        found = [self._at(site, kernel) for site in program.contexts(kernel).calls if site.caller]
+        found += filter(None, [self.observed.get(name_of(kernel))])
+        if not found or program.contexts(kernel).unnamed_caller:
+            return NOTHING_SEEN
+        return self.widened(kernel, reduce(merged, found))
+
+    def _program_of(self, module: Module) -> Program:
+        if module.path not in self._programs:
+            self._programs[module.path] = Program(module, Kernels(module, self._wrappers))
+        return self._programs[module.path]
+
+
+def _as_compiled(name: str, form: tuple[str, int] | None) -> ParameterSeen:
+    if form is None:
+        return unknown_parameter(name)
+    dtype, rank = form
+    return ParameterSeen(name, "array" if rank else "scalar", frozenset({rank}), frozenset({dtype}))
