@@ -36,6 +36,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         return
     if facts.program.contexts(facts.kernel).is_first_class:
         raise Refusal("it is used as a value, and a first-class function has one signature")
+    if options.decorator == "cuda.jit" and not isinstance(written, ast.List):
+        raise Refusal("given a list of signatures, `forall` would compile for other types")
     is_result_open = not all(isinstance(_parsed(each), ast.Call) for each in old)
     if use := use_of_layout(facts) or (returned_array(facts) if is_result_open else None):
         raise Refusal(f"`{ast.unparse(use)[:48]}` may depend on the layout that is declared")
@@ -105,7 +107,9 @@ RULE = Rule(
     """,
     safety="""
         The old signature stays, for other layouts. Neither the kernel nor its callees may use
-        anything whose result depends on the declared layout, such as `ravel`, `.T` or `@`.
+        anything whose result depends on the declared layout, such as `ravel`, `.T` or `@`. A CUDA
+        kernel must have a list of signatures already: one signature converts every launch's
+        arguments, but with a list, `forall` and `specialize` compile for the arguments' own types.
     """,
     before="""
         @njit("void(float64[:], float64)")
