@@ -70,8 +70,9 @@ RULE = Rule(
         known not to be negative. Unless their size is known too, the kernel gains one check at the
         top, which prints and returns if stop + step exceeds 2**32; `--index-bits 64` avoids it.
         Other loops get an int64 counter. The body sees an int64 wherever the type could matter,
-        and the variable keeps its value after the loop. Constant ranges of at most 8 turns are
-        left alone, and so are loops with more than 24 statements after a `continue`.
+        and always under numba-cuda-mlir, which takes a uint32 subscript for a signed one. The
+        variable keeps its value after the loop. Constant ranges of at most 8 turns are left alone,
+        and so are loops with more than 24 statements after a `continue`.
     """,
     before="""
         @cuda.jit

@@ -27,6 +27,13 @@ class Package:
         every = (self._own_words, *self._others.values())
         return not all(held.isdisjoint(words) for held in every)
 
+    def may_import(self, library: str) -> bool:
+        """Itself, or by way of the neighbours that a script names."""
+        words, unread = set(self._own_words), dict(self._neighbours)
+        while named := [file for file in unread if Path(file[0]).stem in words]:
+            words.update(*map(unread.pop, named))
+        return library in words or self.holds((library,))
+
     def modules_with(self, words: Collection[str]) -> Iterator[Module]:
         if not self._own_words.isdisjoint(words):
             yield self._module
@@ -55,6 +62,13 @@ class Package:
     @cached_property
     def _others(self) -> dict[File, frozenset[str]]:
         path = self._module.path
+        if path is None or _is_package(path.parent):
+            return self._neighbours
+        return _importers(path.stem, self._neighbours)
+
+    @cached_property
+    def _neighbours(self) -> dict[File, frozenset[str]]:
+        path = self._module.path
         if path is None or path.suffix != ".py":
             return {}
         root = path.parent
@@ -62,8 +76,7 @@ class Package:
         while is_package and root != root.parent and _is_package(root.parent):
             root = root.parent
         files = sorted(file for file in _files(root, is_package) if file[0] != str(path))
-        words = {file: _words(file) for file in files}
-        return words if is_package else _importers(path.stem, words)
+        return {file: _words(file) for file in files}
 
 
 def _is_package(folder: Path) -> bool:

@@ -73,6 +73,11 @@ class Contexts:
         return next((c for c in callers if self._of(c)._compiled.target is not Target.CPU), None)
 
     @cached_property
+    def may_use_mlir(self) -> bool:
+        """Whether numba-cuda-mlir may compile it, whose `cuda` otherwise passes for Numba's."""
+        return self._finder.package.may_import("numba_cuda_mlir")
+
+    @cached_property
     def prange_caller(self) -> Kernel | None:
         """A kernel that may run this one on a worker thread, where an exception can vanish."""
         if not self._finder.package.holds(_PARALLEL_WORDS):

@@ -34,7 +34,7 @@ class WhileLoop:
         is_counter = (
             body is not None and is_confined(facts, loop) and variable not in names_in(*written[1:])
         )
-        is_counter = is_counter and not (self._narrow and change_of_type(facts, loop, "uint32"))
+        is_counter = is_counter and not (self._narrow and self._needs_int64())
         is_read = bool(facts.flow.reads_of(loop.target))
         wishes = (f"{variable}_next", f"next_{variable}") if is_read else ("turn", "count")
         counter = variable if is_counter else self._names.fresh(*wishes)
@@ -55,6 +55,13 @@ class WhileLoop:
             stop = self._cast("uint32", stop)  # without it the loop is not unrolled
         test = ast.Compare(build.name(counter), [ast.Lt() if self._rising else ast.Gt()], [stop])
         return [*setup, in_place_of(loop, ast.While(test, body, loop.orelse))]
+
+    def _needs_int64(self) -> bool:
+        """numba-cuda-mlir 0.6.1 sign-extends a uint32 subscript, which goes wrong from 2**31."""
+        facts, loop = self._facts, self._loop
+        if facts.program.contexts(facts.kernel).may_use_mlir and facts.flow.reads_of(loop.target):
+            return True
+        return change_of_type(facts, loop, "uint32") is not None
 
     def _without_cast(self, node: ast.AST) -> ast.AST | None:
         """`uint32(i)`, from a division that was narrowed before the counter was."""
