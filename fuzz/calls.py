@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from case import Case, Parameter
+from case import RECORD, STRING, Case, Parameter
 
 CALLS = 14
 ORDINARY_CALLS = 5  # the first ones, whose arrays fit, are apart and are not empty
+LONG = 33  # turns of a parallel loop, in one of them
 MARGIN = 8  # elements around each array, where a stray write shows
 LAUNCHES = ((1, 1), (2, 2), (3, 2), (2, 4))
 SPECIAL_FLOATS = (math.nan, math.inf, -math.inf, -0.0, 0.0, 0.0, 1.0, -1.0, 1e-40, 3e38, 2.0)
@@ -77,16 +78,19 @@ def _array(window: Window, buffers: list[NDArray[Any]]) -> NDArray[Any]:
 
 def calls_for(case: Case) -> list[Call]:
     random = Random(f"calls {case.label}")
-    return [_call(case, random, number < ORDINARY_CALLS) for number in range(CALLS)]
+    return [_call(case, random, number) for number in range(CALLS)]
 
 
-def _call(case: Case, random: Random, is_ordinary: bool) -> Call:
+def _call(case: Case, random: Random, number: int) -> Call:
+    is_ordinary = number < ORDINARY_CALLS
     choices = (2, 3, 4, 5) if is_ordinary else (0, 1, 1, 2, 3, 3, 4, 6)
     lengths = {axis: random.choice(choices) for axis in "nmp"}
+    if case.is_parallel and not case.may_round and number == ORDINARY_CALLS - 1:
+        lengths["n"] = LONG
     if not is_ordinary and random.random() < 0.25:
         lengths = dict.fromkeys(lengths, lengths["n"])
     may_misfit = not is_ordinary and case.checks_shapes and random.random() < 0.35
-    may_overlap = not is_ordinary and not case.is_parallel and random.random() < 0.5
+    may_overlap = not is_ordinary and random.random() < 0.5
     wildness = 0 if case.may_round else random.choice((0, 0, 0.1, 0.5))
     buffers: list[NDArray[Any]] = []
     arguments: list[Window | np.generic] = []
@@ -151,11 +155,11 @@ def _scalar(
 def _values(case: Case, dtype: str, size: int, random: Random, wildness: float) -> NDArray[Any]:
     """`wildness` is the share of values from the edges of the type."""
     source, kind = np.random.default_rng(random.getrandbits(32)), np.dtype(dtype).kind
-    if kind == "c":
-        parts = _values(
-            case, "float64" if dtype == "complex128" else "float32", 2 * size, random, wildness
-        )
-        return parts.view(dtype)
+    if kind == "c" or dtype == RECORD:
+        part = "float32" if dtype == "complex64" else "float64"
+        return _values(case, part, 2 * size, random, wildness).view(dtype)
+    if dtype == STRING:
+        return source.choice(np.array(["", "a", "bc", "long", "filled"], dtype), size)
     if kind == "b":
         return source.random(size) < 0.5
     if case.may_round:

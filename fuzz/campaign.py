@@ -1,11 +1,11 @@
-"""The two kinds of run: looking for faults, and looking for a fault that was put in."""
+"""The kinds of run: looking for any fault, and counting the kernels until a known one shows."""
 
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from case import Case, Verdict
+from case import WRONG_TYPE, Case, Verdict
 from generator import generate
 from module_text import IMPORTS
 from sabotage import CONDITIONS
@@ -29,12 +29,13 @@ class Campaign:
 
 def hunt(campaign: Campaign, tally: Tally) -> None:
     lock, stopping = threading.Lock(), threading.Event()
-    shrunk: set[tuple[str, frozenset[str]]] = set()
+    shrunk: set[tuple[str, str, frozenset[str]]] = set()
     wanted = max(campaign.kernels, campaign.least * len(tally.rules))
 
     def next_case() -> Case | None:
         with lock:
-            is_done = tally.checked >= campaign.kernels and not tally.lagging(campaign.least)
+            is_done = tally.checked + tally.faults.total() >= campaign.kernels
+            is_done &= not tally.lagging(campaign.least)
             if is_done or stopping.is_set() or tally.generated >= MOST_TRIES_PER_KERNEL * wanted:
                 return None
             return generate(tally.next_label(campaign.seed))
@@ -48,7 +49,7 @@ def hunt(campaign: Campaign, tally: Tally) -> None:
                     if verdict.compared and tally.checked % 100 == 0:
                         print(f"{tally.checked} kernels checked", file=sys.stderr, flush=True)
                 if verdict.fault:
-                    family = (verdict.fault.kind, verdict.rules)
+                    family = (verdict.fault.kind, case.trap, verdict.rules)
                     attempts = 0 if family in shrunk else campaign.shrink_attempts
                     shrunk.add(family)
                     print(report(*shrink(case, verdict, worker.check, attempts)), flush=True)
@@ -69,6 +70,17 @@ def expose(name: str, campaign: Campaign, worker: Worker) -> int | None:
         if fault and fault.kind in WRONG_BEHAVIOUR and not worker.check(case).fault:
             return number
     return None
+
+
+def first_faults(trap: str, campaign: Campaign, worker: Worker) -> dict[str, int]:
+    """How many kernels it takes until each kind of fault. Only a wrong type does not end it."""
+    firsts: dict[str, int] = {}
+    for number in range(1, campaign.kernels + 1):
+        if fault := worker.check(generate(f"{campaign.seed}:{number}:{trap}")).fault:
+            firsts.setdefault(fault.kind, number)
+            if fault.kind != WRONG_TYPE:
+                break
+    return firsts
 
 
 def report(case: Case, verdict: Verdict) -> str:

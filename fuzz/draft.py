@@ -78,6 +78,10 @@ class Draft:
     local: list[Variable] = field(default_factory=list)
     counters: list[Counter] = field(default_factory=list)
     parallel: Counter | None = None
+    passed: dict[str, str] = field(default_factory=dict)  # further arguments, from a caller
+    enclosed: dict[str, str] = field(default_factory=dict)  # arguments of a function that makes it
+    reals: list[str] = field(default_factory=list)  # local scalars that may take any real type
+    is_result_seen: bool = True
     has_array_code: bool = False
     checks_shapes: bool = True
     taken: set[str] = field(default_factory=set)
@@ -125,6 +129,7 @@ class Draft:
     def declare(self, dtype: str, axes: str = "") -> Variable:
         """Call it once the right side of the assignment has been written."""
         self.local.append(Variable(self.fresh(), dtype, axes))
+        self.reals += [self.local[-1].name] * (kind_of(dtype) == REAL and not axes)
         return self.local[-1]
 
     def array(self, kind: int, axes: str, *, to_write: bool = False) -> Variable:
@@ -156,7 +161,7 @@ class Draft:
     def new_array(self, dtype: str, axes: str, to_write: bool = False) -> Variable:
         row = self.parallel.name if self.parallel and to_write else ""
         variable = Variable(self.fresh(), dtype, axes, row, to_write or not self.parallel)
-        if to_write and not self.is_cuda and self.chance(0.5):
+        if to_write and self.is_result_seen and self.chance(0.5):
             self.prologue.append(f"{variable.name} = {self.allocation(dtype, axes)}")
             self.results.append(variable.name)
         else:
@@ -164,6 +169,11 @@ class Draft:
             self.parameters.append(Parameter(variable.name, dtype, axes, layout))
         self.lasting.append(variable)
         return variable
+
+    def new_parameter(self, dtype: str, axes: str) -> Parameter:
+        """One that no other statement uses."""
+        self.parameters.append(Parameter(self.fresh(), dtype, axes, self.pick(*"CCA")))
+        return self.parameters[-1]
 
     def allocation(self, dtype: str, axes: str) -> str:
         models = [v.name for v in self.lasting if (v.dtype, v.axes) == (dtype, axes)]
@@ -186,6 +196,7 @@ class Draft:
         name = self.fresh()
         self.prologue.append(f"{name} = {('0', '0.0', '0j')[kind]}")
         self.results.append(name)
+        self.reals += [name] * (kind == REAL)
         return name
 
     def length(self, axis: str) -> str:

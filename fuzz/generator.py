@@ -5,23 +5,26 @@ from random import Random
 import array_statements
 import cuda_statements
 import loop_statements
+import trap_statements
 from case import Case, Facts
-from draft import COUNTERS, DTYPES, Counter, Draft, suite
+from contexts import called_in_prange
+from draft import DTYPES, Draft
 from kfix.api import all_rules
 from kfix.settings import Settings
 from module_text import module_text
+from pruned_branches import with_pruned_branch
 from statements import (
     MOST_LOOPS,
     PRODUCTIONS,
     Production,
     loop,
-    loop_body,
     plain_statement,
     unused_code,
 )
+from traps import NO_TRAP, TRAPS, Loop
 
 # Importing them lists their statements in PRODUCTIONS.
-STATEMENT_MODULES = (array_statements, cuda_statements, loop_statements)
+STATEMENT_MODULES = (array_statements, cuda_statements, loop_statements, trap_statements)
 # These fire where a better rule cannot, so they are best tempted with little known.
 FALLBACKS = ("row-view", "slice-update", "uniform-update")
 
@@ -31,19 +34,25 @@ def rules_that_rewrite() -> list[str]:
 
 
 def generate(label: str) -> Case:
-    """The label is `seed:number:rule`. A rule that nothing is written for gets any statement."""
+    """The label is `seed:number:aim`, and the aim is a rule or a trap."""
     random, aim = Random(label), label.rpartition(":")[2]
-    production = random.choice([p for p in PRODUCTIONS if aim in p.rules] or PRODUCTIONS)
+    trap_name, trap = (aim, TRAPS[aim]) if aim in TRAPS else ("", NO_TRAP)
+    production, aim = _production(random, aim)
     target = random.choice(production.targets[:1] * 2 + production.targets)
-    may_round = production.rounds or random.random() < 0.02
+    target = "cpu" if trap_name and not production.trap else target
+    may_round = production.rounds or (not trap_name and random.random() < 0.02)
     dtype = random.choices(list(DTYPES), list(DTYPES.values()))[0]
     dtype = random.choice(production.dtypes or (("float64", "float32") if may_round else (dtype,)))
     may_round = may_round and dtype.startswith("float")
     draft = Draft(random, dtype, target == "cuda", may_round, random.random() < 0.4 + may_round / 2)
-    is_parallel = target == "cpu" and draft.chance(1 if aim == "slice-update" else 0.1)
-    body = _body(draft, production, target, is_parallel)
-    facts = _facts(draft, aim)
-    source = module_text(draft, body, facts, is_parallel)
+    draft.is_result_seen = not (draft.is_cuda or trap.is_unseen)
+    is_parallel = target == "cpu" and draft.chance(1 if aim == "slice-update" else trap.threaded)
+    body = _body(draft, production, target, draft.pick(*trap.loops) if is_parallel else None)
+    if trap_name == "pruned-branch":
+        body = with_pruned_branch(draft, body)
+    facts = draft.pick(*trap.facts) if trap_name else _facts(draft, aim)
+    source = module_text(draft, body, facts, is_parallel, trap.context)
+    is_parallel |= trap.context is called_in_prange
     return Case(
         label,
         source,
@@ -54,12 +63,26 @@ def generate(label: str) -> Case:
         is_parallel,
         draft.has_array_code,
         draft.checks_shapes and not (draft.is_cuda or is_parallel),
+        trap_name,
+        trap.is_unseen,
     )
 
 
-def _body(draft: Draft, production: Production, target: str, is_parallel: bool) -> list[str]:
+def _production(random: Random, aim: str) -> tuple[Production, str]:
+    """And the rule that it is to tempt. One that nothing is written for gets any statement."""
+    if aim in TRAPS:
+        own, rules = [p for p in PRODUCTIONS if p.trap == aim], TRAPS[aim].rules.split()
+        if own and (not rules or random.random() < 0.35):
+            production = random.choice(own)
+            return production, production.rules[0]
+        aim = random.choice(rules)
+    usual = [p for p in PRODUCTIONS if not p.trap]
+    return random.choice([p for p in usual if aim in p.rules] or usual), aim
+
+
+def _body(draft: Draft, production: Production, target: str, threaded: Loop | None) -> list[str]:
     def company(draft: Draft) -> list[str]:
-        others = [p for p in PRODUCTIONS if target in p.targets and not p.rounds]
+        others = [p for p in PRODUCTIONS if target in p.targets and not (p.rounds or p.trap)]
         others = [p for p in others if not p.dtypes or draft.dtype in p.dtypes]
         is_deep = len(draft.counters) >= MOST_LOOPS - 1
         return (plain_statement if is_deep else draft.pick(*others).write)(draft)
@@ -72,14 +95,8 @@ def _body(draft: Draft, production: Production, target: str, is_parallel: bool) 
 
     if draft.is_cuda:
         return cuda_statements.per_thread(draft, statements, draft.chance(0.3))
-    if is_parallel:
-        if draft.chance(0.6):  # Numba fuses loops only in a kernel that has two parallel ones
-            draft.results.append(name := draft.fresh(["ones"]))
-            draft.prologue.append(f"{name} = np.ones(2)")
-        draft.parallel = Counter(draft.fresh(COUNTERS), "n")
-        with draft.block(draft.parallel):
-            header = f"for {draft.parallel.name} in prange({draft.length('n')})"
-            return suite(header, loop_body(draft, statements))
+    if threaded:
+        return threaded(draft, statements)
     if draft.chance(production.in_loop):
         return loop(draft, statements, "n")
     return statements(draft)

@@ -5,19 +5,21 @@ import re
 from collections.abc import Iterator
 from itertools import combinations
 
-from case import ENTRY, Facts, Parameter
+from case import RECORD, STRING, Facts, Parameter
+from contexts import Body, Context
 from draft import Draft, numpy_type, suite
 from kfix.facts.generated import OVERLAP
 
 IMPORTS = "import math\n\nimport numpy as np\nfrom numba import cuda, njit, prange"
 
 
-def module_text(draft: Draft, body: list[str], facts: Facts, is_parallel: bool) -> str:
+def module_text(
+    draft: Draft, body: list[str], facts: Facts, is_parallel: bool, context: Context
+) -> str:
     ending = [f"return {', '.join(draft.results)}"] if draft.results else []
     lines = _with_lengths(draft, [*draft.prologue, *body, *ending])
     lines = [*_precondition(draft, facts), *lines]
-    names = ", ".join(parameter.name for parameter in draft.parameters)
-    kernel = [_decorator(draft, facts, is_parallel), *suite(f"def {ENTRY}({names})", lines)]
+    kernel = context(draft, Body(lines, _options(draft), facts == "signature", is_parallel))
     code = ast.unparse(ast.parse("\n".join(kernel)))  # drops needless parentheses
     parts = [*draft.helpers, code]
     if OVERLAP.name in code:
@@ -50,27 +52,9 @@ def _with_lengths(draft: Draft, lines: list[str]) -> list[str]:
     return [*first, *text.splitlines()]
 
 
-def _decorator(draft: Draft, facts: Facts, is_parallel: bool) -> str:
-    options = ["parallel=True"] if is_parallel else []
-    if facts == "signature":
-        options.insert(0, repr(signature(draft.parameters)))
-    if not draft.is_cuda and draft.chance(0.06):
-        options.append("error_model='numpy'")
-    if draft.is_smooth and draft.chance(0.1):
-        options.append("fastmath=True")
-    name = "@cuda.jit" if draft.is_cuda else "@njit"
-    return f"{name}({', '.join(options)})" if options else name
-
-
-def signature(parameters: list[Parameter]) -> str:
-    def spelled(parameter: Parameter) -> str:
-        dtype = "boolean" if parameter.dtype == "bool" else parameter.dtype
-        axes = [":"] * len(parameter.axes)
-        if axes and parameter.layout != "A":
-            axes[-1 if parameter.layout == "C" else 0] = "::1"
-        return f"{dtype}[{', '.join(axes)}]" if axes else dtype
-
-    return f"({', '.join(map(spelled, parameters))}{',' * (len(parameters) == 1)})"
+def _options(draft: Draft) -> list[str]:
+    options = ["error_model='numpy'"] * (not draft.is_cuda and draft.chance(0.06))
+    return options + ["fastmath=True"] * (draft.is_smooth and draft.chance(0.1))
 
 
 def _precondition(draft: Draft, facts: Facts) -> list[str]:
@@ -101,6 +85,8 @@ def _type_clauses(draft: Draft) -> Iterator[str]:
             yield f"np.isscalar({name})" if is_loose else f"isinstance({name}, np.{dtype})"
             continue
         yield f"{name}.ndim == {len(parameter.axes)}"
+        if dtype in (RECORD, STRING):
+            continue
         if dtype[0] in "fi" and draft.chance(0.25):
             yield f"{name}.dtype.kind == '{dtype[0]}'"
         else:

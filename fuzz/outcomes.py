@@ -37,6 +37,9 @@ def difference(old: Outcome, new: Outcome, tolerance: float = 0) -> str | None:
 
 def _unlike(a: NDArray[Any], b: NDArray[Any], tolerance: float) -> NDArray[np.intp]:
     """Any NaN equals any other, and -0.0 is not 0.0."""
+    if a.dtype.names:
+        places = [_unlike(a[name], b[name], tolerance) for name in a.dtype.names]
+        return np.unique(np.concatenate(places))
     if a.dtype.kind == "c":
         return np.union1d(_unlike(a.real, b.real, tolerance), _unlike(a.imag, b.imag, tolerance))
     if a.dtype.kind != "f":

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
 
-import numpy as np
-
 from calls import Call
-from case import ENTRY, Case, Fault
+from case import INNER, Case, Fault
 from kfix.api import all_rules, rewrite_bytes
 from kfix.measure.call_facts import CallFacts
+from kfix.measure.child.parameters import describe_value
 from kfix.measure.observations import KernelSeen
 from kfix.results import FileResult, Finding
 from kfix.tune.candidate import Candidates, Plan
@@ -27,7 +26,9 @@ def rewrite(case: Case, observed: Sequence[Call]) -> Rewrite:
     source = case.source.encode()
     if case.facts == "observed":
         candidates = Candidates(FileResult("case.py", source, source), case.settings, all_rules())
-        candidates.seen = {(ENTRY, 0): _seen(case, observed)}
+        name = INNER if case.is_entry_unseen else case.compiled_name
+        keys = (key for key in candidates.kernels if key[0].rpartition(".")[2] == name)
+        candidates.seen = dict.fromkeys(keys, _seen(case, observed))
         every = frozenset(candidates.kernels)
         built = candidates.build(Plan(tuned=every, pinned=every))
         data = built.data
@@ -79,9 +80,11 @@ def _seen(case: Case, calls: Sequence[Call]) -> KernelSeen:
 
 def _facts_of(case: Case, call: Call) -> CallFacts:
     names, values = [parameter.name for parameter in case.parameters], call.make()[0]
+    if case.is_entry_unseen and case.is_parallel:  # the entry passes rows
+        values = [value[0] if value.ndim else value for value in values]
     return CallFacts.of_call(
         names,
-        [(v.dtype.name, v.shape, int(v) if isinstance(v, np.integer) else None) for v in values],
+        list(map(describe_value, values)),
         [(names[a], names[b]) for a, b in call.shared()],
         [parameter.name for parameter in case.parameters if parameter.layout != "C"],
         call.launch[0] * call.launch[1] * case.is_cuda,

@@ -11,14 +11,14 @@ import numba
 from numba.core.sigutils import normalize_signature
 
 from calls import Call
-from case import ENTRY, Case
+from case import ENTRY, INNER, Case, signature
 from kfix.facts.generated import OVERLAP
 from kfix.measure.child.shape_checks import ShapeCheckingCompiler
-from module_text import signature
 from outcomes import Outcome
 
 Runner = Callable[[Call], Outcome]
 CUDA_ARCH = 90
+FILENAME = "<case>"
 
 
 def load(source: str, **stand_ins: Any) -> Any:
@@ -33,13 +33,14 @@ def load(source: str, **stand_ins: Any) -> Any:
         return SimpleNamespace(**{**vars(module), **vars(provided)})
 
     namespace = {"__name__": "case", "__builtins__": {**vars(builtins), "__import__": importing}}
-    exec(compile(source, "<case>", "exec"), namespace)
+    exec(compile(source, FILENAME, "exec"), namespace)
     return namespace[ENTRY]
 
 
 def cpu_runner(case: Case, source: str, *, is_checked: bool = False) -> Runner:
     """A checked build is serial, and raises IndexError where `a += b` has shapes that misfit."""
-    forced: dict[str, Any] = {"no_cfunc_wrapper": True}
+    forced: dict[str, Any] = {"no_cfunc_wrapper": case.trap != "first-class-kernel"}
+    called = [case.compiled_name, *[INNER, "idle"] * (not forced["no_cfunc_wrapper"])]
     if is_checked:
         forced["parallel"] = False
     if is_checked and case.has_array_code:
@@ -48,16 +49,17 @@ def cpu_runner(case: Case, source: str, *, is_checked: bool = False) -> Runner:
     def njit(first: Any = None, **options: Any) -> Any:
         if not callable(first):
             return partial(decorate, signatures=first, **options)
-        return _overlap_test(first) if first.__name__ == OVERLAP.name else decorate(first)
+        is_shared = first.__name__ == OVERLAP.name
+        return _overlap_test(first) if is_shared else decorate(first, **options)
 
     def decorate(function: Any, signatures: Any = None, **options: Any) -> Any:
-        options |= {**forced, "no_cpython_wrapper": function.__name__ != ENTRY}
+        options |= {**forced, "no_cpython_wrapper": function.__name__ not in called}
         return numba.njit(signatures, **options)(function)
 
     kernel = load(source, njit=njit)
-    if case.facts != "signature":
+    if not kernel.signatures:
         # A dispatcher would compile again for each array that happens to be contiguous.
-        kernel = kernel.compile(normalize_signature(signature(list(case.parameters)))[0])
+        kernel = kernel.compile(normalize_signature(signature(case.parameters))[0])
 
     def run(call: Call) -> Outcome:
         arguments, buffers = call.make()
@@ -77,6 +79,7 @@ _OVERLAP_TESTS: dict[bytes, Any] = {}
 def _overlap_test(function: Any) -> Any:
     """Many modules have it, so it is compiled once for each pair of dtypes and ranks."""
     if (code := function.__code__.co_code) not in _OVERLAP_TESTS:
+        function.__code__ = function.__code__.replace(co_filename="<shared>")  # of no one module
         shared = numba.njit(function, no_cpython_wrapper=True, no_cfunc_wrapper=True)
         template = shared.get_call_template
         shared.get_call_template = lambda types, keywords: template(
@@ -107,7 +110,7 @@ def cuda_runner(case: Case, source: str) -> Runner:
 
     with patch.object(cuda, "jit", jit):
         kernel = load(source, cuda=cuda, njit=_overlap_test)
-    texts = declared or [signature(list(case.parameters))]
+    texts = declared or [signature(case.parameters)]
     signatures = [tuple(normalize_signature(text)[0]) for text in texts]
     hosts = [HostKernel(kernel, types, CUDA_ARCH) for types in signatures]
 

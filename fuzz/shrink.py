@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from case import ENTRY, SEEDING, Case, Verdict
+from case import ENTRY, INNER, SEEDING, Case, Verdict
 
 
 def shrink(
@@ -27,11 +27,8 @@ def shrink(
 def smaller(source: str) -> Iterator[str]:
     """Statements go first, then parts of expressions. Edits keep the comments that they can."""
     lines = source.splitlines()
-    kernel = next(
-        node
-        for node in ast.parse(source).body
-        if isinstance(node, ast.FunctionDef) and node.name == ENTRY
-    )
+    functions = {n.name: n for n in ast.walk(ast.parse(source)) if isinstance(n, ast.FunctionDef)}
+    kernel = functions.get(INNER) or functions[ENTRY]
     nodes = [node for statement in kernel.body for node in ast.walk(statement)]
     for edited in (*_fewer_statements(lines, nodes), *_simpler_expressions(lines, nodes)):
         text = "\n".join(edited) + "\n"

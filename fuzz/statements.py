@@ -20,17 +20,24 @@ class Production:
     in_loop: float  # how often it should stand inside a loop
     dtypes: tuple[str, ...]  # the main dtypes that suit it; empty for all
     rounds: bool
+    trap: str  # the only kind of kernel that has it, if any
 
 
 PRODUCTIONS: list[Production] = []
 
 
 def tempts(
-    rules: str, *, on: str = "cpu", in_loop: float = 0.2, dtypes: str = "", rounds: bool = False
+    rules: str,
+    *,
+    on: str = "cpu",
+    in_loop: float = 0.2,
+    dtypes: str = "",
+    rounds: bool = False,
+    trap: str = "",
 ) -> Callable[[Writer], Writer]:
     def register(write: Writer) -> Writer:
         names, targets, types = (tuple(words.split()) for words in (rules, on, dtypes))
-        PRODUCTIONS.append(Production(write, names, targets, in_loop, types, rounds))
+        PRODUCTIONS.append(Production(write, names, targets, in_loop, types, rounds, trap))
         return write
 
     return register
@@ -50,7 +57,7 @@ def update_sign(draft: Draft) -> str:
 
 def sink(draft: Draft, kind: int, value: str) -> list[str]:
     """Put a scalar where the caller sees it. A float never goes into an integer array."""
-    if not (draft.is_cuda or draft.parallel or draft.is_smooth) and draft.chance(0.3):
+    if draft.is_result_seen and not (draft.parallel or draft.is_smooth) and draft.chance(0.3):
         return [f"{draft.accumulator(kind)} += {value}"]
     array = draft.array(max(kind, main_kind(draft)), "", to_write=True)
     if kind_of(array.dtype) < kind:

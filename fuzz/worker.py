@@ -17,7 +17,7 @@ STALLED_SECONDS = 900
 MOST_KILOBYTES = 2_500_000  # compiled code is never freed
 ENVIRONMENT = {
     "NUMBA_BOUNDSCHECK": "1",
-    "NUMBA_NUM_THREADS": "1",
+    "NUMBA_NUM_THREADS": "2",
     "NUMBA_THREADING_LAYER": "workqueue",
     "OPENBLAS_NUM_THREADS": "1",
     "MALLOC_PERTURB_": "165",  # glibc fills new memory, so that reading it shows
@@ -89,6 +89,7 @@ def _serve(pipe: Connection, is_optimised: bool) -> None:
     from cheap_numba import skip_optimising_and_linking
     from check import check
     from sabotage import check_sabotaged
+    from threads import compile_with_pauses
 
     def announce(stage: str) -> None:
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)  # the signal ends the process
@@ -100,6 +101,7 @@ def _serve(pipe: Connection, is_optimised: bool) -> None:
     np.seterr(all="ignore")
     if not is_optimised:
         skip_optimising_and_linking()
+    compile_with_pauses()
     gc.disable()
     while True:
         try:

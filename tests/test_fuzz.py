@@ -29,6 +29,8 @@ def test_generated_kernels_give_the_same_results():
     output = run("--kernels", "25", "--seed", "0", "--shrink", "10")
     assert "| Changed, compared and the same | 25 |" in output
     assert "| Target: CUDA |" in output
+    assert "| Target: CPU, on threads |" in output
+    assert sum(map(int, re.findall(r"known exactly \| (\d+)", output))) > 2000
 
 
 def test_a_missing_safety_condition_is_noticed():

@@ -1,0 +1,86 @@
+"""The types that kfix infers, against Numba's own. `fuzz/run.py --types` takes the whole corpus."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from kfix.facts import dtypes, evaluate
+from kfix.facts.values import Scalar
+
+ROOT = Path(__file__).parents[2]
+KERNEL = """
+import numpy as np
+from numba import njit
+
+ENTRY = "f"
+
+@njit
+def f(x, y):
+    return {}
+
+def make_args():
+    return np.ones((2, 3), np.float32), np.ones(3, np.int64)
+"""
+
+
+@pytest.fixture
+def check(monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(ROOT / "fuzz")
+    from sample_types import check_sample
+
+    def findings(expression):
+        (path := tmp_path / "kernel.py").write_text(KERNEL.format(expression))
+        return check_sample(path)
+
+    return findings
+
+
+def test_samples_have_the_types_that_kfix_infers():
+    corpus, random = ROOT / "corpus", Random(0)
+    paths = [
+        path
+        for suite, count in (("cpu", 20), ("cuda", 8), ("textbook", 6), ("closures", 4))
+        for path in random.sample(sorted((corpus / suite).glob("*/kernel.py")), count)
+    ]
+    command = [sys.executable, ROOT / "fuzz/run.py", "--types", *paths]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert sum(map(int, re.findall(r"known exactly \| (\d+)", done.stdout))) > 1500
+
+
+def test_only_claims_that_were_compared_count(check):
+    """Numba drops the second branch. The sum has five expressions and two parameters."""
+    findings = check("x[0, 0] if x.ndim == 2 else y[0]")
+    whole = check("x[0, 0] + y[0]")
+    told = "Types, told the arguments' types: "
+    assert not findings.wrong and not whole.wrong
+    assert whole.counts[told + "known exactly"] == 7
+    assert whole.counts[told + "with no type in Numba"] == 1  # the constant `0, 0`
+    assert findings.counts[told + "with no type in Numba"] >= 3
+
+
+@pytest.mark.parametrize(
+    ("expression", "wrong", "complaint"),
+    [
+        ("x[0, 0] * y[0]", "dtype", "is float64, but kfix has a scalar of float32"),
+        ("x.sum(axis=0)", "scalar", "is array(float32, 1d, C), but kfix has a scalar of int64"),
+        ("np.cumsum(x)", "rank", "is array(float32, 1d, C), but kfix has an array of float32"),
+        ("x.T", "layout", "`x.T` is array(float32, 2d, F), but kfix has an array of float32"),
+    ],
+)
+def test_a_wrong_inference_is_noticed(check, monkeypatch, expression, wrong, complaint):
+    assert not check(expression).wrong
+    match wrong:
+        case "dtype":
+            monkeypatch.setattr(dtypes, "scalar_result", lambda operator, a, b=None: a)
+        case "scalar":
+            monkeypatch.setitem(evaluate._HANDLERS, "method.sum", lambda *_: Scalar(dtypes.INT64))
+        case "rank":
+            monkeypatch.setitem(evaluate._HANDLERS, "numpy.cumsum", lambda _, c: c.arguments[0])
+        case "layout":
+            monkeypatch.setattr(evaluate, "transposed", lambda _, array: array)
+    assert complaint in "\n".join(check(expression).wrong)
