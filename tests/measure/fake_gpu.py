@@ -5,6 +5,7 @@ import ctypes
 import numpy as np
 
 from cuda_kit import host_kernel
+from kfix.measure.child.cuda.host_device import HostBackedArray
 
 
 class FakeGpu:
@@ -33,7 +34,7 @@ class FakeGpu:
         target[:] = source
 
     def array(self, memory, view):
-        return np.ndarray(view.shape, view.dtype, memory.data, view.address, view.strides)
+        return HostBackedArray(view.shape, view.dtype, memory.data, view.address, view.strides)
 
     def launch(self, kernel, shape, shared_bytes, args):
         if kernel not in self._kernels:

@@ -52,7 +52,39 @@ SOURCE = """
     def huge(counts):
         cuda.atomic.add(counts, 0, 1)
 
+    TALLY = cuda.to_device(np.arange(8.0))[::-2]
+    SHARED = cuda.to_device(np.zeros(4))
+
+    @cuda.jit(device=True)
+    def note(value):
+        TALLY[cuda.grid(1)] += value
+
+    @cuda.jit
+    def tallies(x):
+        note(x[0])
+
+    @cuda.jit
+    def tallies_wrongly(x):
+        note(x[1])
+
+    @cuda.jit
+    def overlaps(x):
+        SHARED[cuda.grid(1)] = x[0]
+
+    def build_closure(seen):
+        @cuda.jit
+        def marks(x):
+            seen[cuda.grid(1)] = x[2]
+
+        return marks
+
     def run():
+        tallies[1, 4](np.arange(1.0, 4.0))
+        tallies_wrongly[1, 4](np.arange(1.0, 4.0))
+        assert TALLY.copy_to_host().tolist() == [10, 8, 6, 4]
+        overlaps[1, 1](SHARED[1:])
+        build_closure(cuda.device_array(4))[1, 4](np.arange(4.0))
+
         table = np.arange(12, dtype=np.float32).reshape(3, 4)
         out = cuda.to_device(np.zeros(3, np.float32))
         row_sums.forall(3)(cuda.to_device(table), out)
@@ -79,6 +111,9 @@ EDITS = {
     "for k in range(table.shape[1]):": "k = uint32(0)\n        while k < uint32(table.shape[1]):",
     "square(table[row, k])": "square(table[row, k])\n            k = uint32(k + 1)",
     "float32).size": "float32).size + 1",
+    "note(x[0])": "note(x[0] * 1)",
+    "note(x[1])": "note(x[1] * 2)",
+    "= x[2]": "= x[3]",
     "f4[:]": "f4[::1]",
     "tile[7 - cuda.threadIdx.x]": "tile[cuda.threadIdx.x]",
     "    x[cuda.grid(1)] = 1": "    if len(x) > 2:\n        print('too large')\n        return",
@@ -88,6 +123,7 @@ EDITS = {
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     changed = {"row_sums", "reverse", "refused", "shuffles", "whole_grid", "huge"}
+    changed |= {"tallies", "tallies_wrongly", "overlaps", "build_closure.<locals>.marks"}
     file = pair(tmp_path_factory.mktemp("cuda") / "gpu.py", SOURCE, EDITS, changed=changed)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CUDA_VISIBLE_DEVICES", "")
@@ -98,6 +134,10 @@ def report(tmp_path_factory):
     ("name", "verdict", "reason"),
     [
         ("row_sums", "same", ""),
+        ("tallies", "same", ""),
+        ("tallies_wrongly", "differs", "the global `TALLY` of note at [0] is 12.0, not 10.0"),
+        ("build_closure.<locals>.marks", "differs", "the variable `seen` of marks at [0]"),
+        ("overlaps", "not checked", "`SHARED` of overlaps is a device array that overlaps another"),
         ("reverse", "differs", "argument `x` at [0] is 0.0, not 14.0"),
         ("refused", "differs", "its size or type check refused this launch"),
         ("shuffles", "differs", "argument `x` at [0] is 14, not 13"),

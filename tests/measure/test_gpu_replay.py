@@ -4,7 +4,7 @@ import itertools
 import sys
 import textwrap
 import time
-from types import SimpleNamespace
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +15,7 @@ from kfix.measure.child import call_traits, timing
 from kfix.measure.child.arguments import Call, View, view_of
 from kfix.measure.child.cuda.gpu import Gpu
 from kfix.measure.child.cuda.gpu_runner import GpuRunner
+from kfix.measure.child.cuda.host_device import HostBackedArray
 from kfix.measure.child.cuda.resident import ResidentArguments
 from kfix.measure.child.cuda.stopwatch import MOST_LAUNCHES, Stopwatch
 from kfix.measure.child.project import Project
@@ -32,18 +33,27 @@ SOURCE = """
     import numpy as np
     from numba import cuda
 
+    COUNTS = cuda.to_device(np.arange(4))
+
     @cuda.jit
     def add_up(x, total):
         cuda.atomic.add(total, 0, x[cuda.grid(1)])
 
+    @cuda.jit
+    def count(step):
+        COUNTS[cuda.threadIdx.x] += step
+
     def run():
+        count[1, 4](5)
         add_up[2, 4](np.arange(16.0)[::2], np.zeros(1))
 """
 
 
 @pytest.fixture(scope="module")
 def workspace(tmp_path_factory):
-    files = [pair(tmp_path_factory.mktemp("gpu") / "sums.py", SOURCE, {}, changed={"add_up"})]
+    files = [
+        pair(tmp_path_factory.mktemp("gpu") / "sums.py", SOURCE, {}, changed={"add_up", "count"})
+    ]
     options = BenchOptions()
     with open_workspace(files, options, tuning=True) as opened:
         run_workload(workload_command(files, Workload(("run()",)), options), opened, 300, print)
@@ -59,11 +69,11 @@ def replay(workspace, tmp_path, monkeypatch):
     monkeypatch.setattr(timing, "MAX_ROUNDS", 6)
     monkeypatch.setattr(GpuRunner, "machine_code", lambda *_: None)
 
-    def replayed(gpu, old, new):
+    def replayed(gpu, old, new, kernel=0):
         assert old in SOURCE
         rewritten = tmp_path / "rewritten.py"
         rewritten.write_text(textwrap.dedent(SOURCE).replace(old, new))
-        job = Job("compare", read_calls(workspace.recording, [0, 0]), workspace, print)
+        job = Job("compare", read_calls(workspace.recording, [0, kernel]), workspace, print)
         project = Project(workspace, {0: str(rewritten)})
         original = GpuRunner("original", project, Stages(job.journal), gpu)
         sides = Sides(original, original.counterpart(project), None)
@@ -103,6 +113,27 @@ def test_a_refusal_printed_by_the_gpu_differs(replay):
     result = replay(FakeGpu(), "cuda.atomic", "print('too large')\n    cuda.atomic")
     assert "refused this launch" in result.check.reason
     assert result.pace.timing is None
+
+
+def test_a_global_device_array_is_restored_and_compared(replay):
+    result = replay(FakeGpu(), "+= step", "+= 1 * step", kernel=1)
+    assert result.check.verdict == "same"
+    assert result.pace.verdict == "not timed"
+    assert "would share the global `COUNTS`" in result.pace.reason
+    check = replay(FakeGpu(), "+= step", "-= step", kernel=1).check
+    assert (check.verdict, check.reason) == (
+        "differs",
+        "the global `COUNTS` of count at [0] is -5, not 5",
+    )
+
+
+def test_a_device_array_that_was_not_recorded_is_not_checked(replay, monkeypatch):
+    library = ModuleType("installed")
+    library.LOG = np.zeros(4).view(HostBackedArray)
+    monkeypatch.setattr(np, "library", library, raising=False)
+    check = replay(FakeGpu(), "+= step", "+= step; np.library.LOG[0] = 1", kernel=1).check
+    assert check.verdict == "not checked"
+    assert "installed library" in check.reason
 
 
 def test_resident_arguments_keep_strides_and_overlap():

@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .capture import Capture, Reference
+from .capture import INTERFACE, Capture, Reference
+from .program import CannotReplay
 from .rebuild import Rebuild
 
 ALIGNMENT = 64  # kept, since it decides which vector instructions run
 LARGE_BYTES = 2**24
-INTERFACE = "__cuda_array_interface__"
 DLPACK_CUDA = (2, 13)  # kDLCUDA and kDLCUDAManaged
 Bytes = NDArray[np.uint8]
 Dimensions = tuple[int, int, int]
@@ -32,6 +32,7 @@ class Call:
     kwargs: dict[str, Any]
     launch: tuple[Dimensions, Dimensions] | None = None  # a CUDA grid and block
     shared_bytes: int = 0  # a launch's dynamic shared memory
+    device_arrays: tuple[Any, ...] = ()  # those of the Program, as the launch found them
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,10 @@ class Snapshot:
         self._arrays: dict[int, tuple[int, object]] = {}
         self._views: list[View] = []
         self._pickled = capture.dump(call, "an argument", self._take_array)
+        if capture.device_arrays:
+            self._check_apart(capture)
+            call = replace(call, device_arrays=tuple(capture.device_arrays))
+            self._pickled = capture.dump(call, "a device array", self._take_array)
         self._configuration = call.launch, call.shared_bytes
         self._spans: list[_Span] = []
         self._homes = [0] * len(self._views)
@@ -125,6 +130,15 @@ class Snapshot:
                 self._spans.append(_Span(low, high, view.on_device))
             self._homes[number] = len(self._spans) - 1
         self.size = len(self._pickled) + sum(span.high - span.low for span in self._spans)
+
+    def _check_apart(self, capture: Capture) -> None:
+        """A replay gives each device array that is not an argument memory of its own."""
+        views = list(self._views)
+        for array, node in zip(capture.device_arrays, capture.program.device_arrays, strict=True):
+            if view := view_of(array):
+                if any(map(view.meets, views)):
+                    raise CannotReplay(f"{node.label} is a device array that overlaps another")
+                views.append(view)
 
     def _take_array(self, value: Any) -> Reference | None:
         if id(value) not in self._arrays:

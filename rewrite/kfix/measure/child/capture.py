@@ -5,17 +5,27 @@ import marshal
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from ..errors import summary
 from . import numba_internals
-from .program import CannotReplay, FunctionNode, KernelNode, ModuleCopy, ModuleImport, Program
+from .program import (
+    CannotReplay,
+    DeviceArray,
+    FunctionNode,
+    KernelNode,
+    ModuleCopy,
+    ModuleImport,
+    Program,
+)
 from .project import KernelKey, Project
 from .sources import global_names, nested_code
 from .spare_globals import spare_names
 
 Reference = tuple[str, int]
+INTERFACE = "__cuda_array_interface__"
 
 
 class Capture:
@@ -25,6 +35,9 @@ class Capture:
         """`frozen` holds the globals that functions had when Numba compiled them."""
         self.program = Program()
         self.reached: set[KernelKey] = set()
+        self.device_arrays: list[Any] = []  # those that `program.device_arrays` describes
+        described = numba_internals.describe_kernel(kernel)
+        self._on_cuda = described is not None and described[1].kind == "cuda"
         self._project = project
         self._frozen = dict(frozen)
         self._numbers: dict[int, int] = {}
@@ -46,7 +59,7 @@ class Capture:
         self, value: object, what: str, also: Callable[[Any], Reference | None] | None = None
     ) -> bytes:
         """Pickle a value. `also` may take further objects out of the pickle."""
-        buffer = io.BytesIO()
+        buffer, also = io.BytesIO(), also or partial(self._take_device_array, what)
         try:
             _Pickler(buffer, self, self._project, also).dump(value)
         except CannotReplay:
@@ -80,6 +93,23 @@ class Capture:
             return None
         module, name = described[0].__module__, described[0].__name__
         return (module, name) if getattr(sys.modules.get(module), name, None) is value else None
+
+    def _take_device_array(self, what: str, value: Any) -> Reference | None:
+        """Numba compiles in its address, where it would freeze the contents of any other array."""
+        is_offered = hasattr(type(value), INTERFACE) or INTERFACE in getattr(value, "__dict__", ())
+        if not (self._on_cuda and is_offered and (interface := getattr(value, INTERFACE, None))):
+            return None
+        for number, known in enumerate(self.device_arrays):
+            if known is value:
+                return "device array", number
+        described = self.program.device_arrays
+        if alike := sum(other.label.endswith(what) for other in described):
+            what = f"array {alike + 1} in {what}"
+        dtype = value.dtype if "V" in interface["typestr"] else interface["typestr"]
+        shape, strides = tuple(interface["shape"]), interface.get("strides")
+        described.append(DeviceArray(what, shape, strides and tuple(strides), dtype))
+        self.device_arrays.append(value)
+        return "device array", len(described) - 1
 
     def _add_spare_globals(self, file: int, namespace: dict[str, Any]) -> None:
         spares = self.program.spare_globals[file] = {}
@@ -152,7 +182,7 @@ class _Pickler(numba_internals.CloudPickler):  # type: ignore[misc]
         file: io.BytesIO,
         capture: Capture,
         project: Project,
-        also: Callable[[Any], Reference | None] | None,
+        also: Callable[[Any], Reference | None],
     ) -> None:
         self._capture, self._project, self._also = capture, project, also
         super().__init__(file)
@@ -162,7 +192,7 @@ class _Pickler(numba_internals.CloudPickler):  # type: ignore[misc]
             if imported := self._capture.importable_kernel(value):
                 return "import", imported
             return self._capture.reference(value)
-        return self._also(value) if self._also else None
+        return self._also(value)
 
     def reducer_override(self, value: Any) -> Any:
         reduced = numba_internals.reduce_numba_value(value)

@@ -47,6 +47,16 @@ class KernelNode:
     recipe: bytes = b""
 
 
+@dataclass(frozen=True)
+class DeviceArray:
+    """One that a CUDA kernel reaches without being passed it. Its contents go with each call."""
+
+    label: str
+    shape: tuple[int, ...]
+    strides: tuple[int, ...] | None  # None if C-contiguous
+    dtype: Any
+
+
 @dataclass
 class Program:
     """Node 0 is the kernel itself."""
@@ -55,6 +65,7 @@ class Program:
     library_overloads: list[bytes] = field(default_factory=list)
     # By file, for a rewrite that was not known at the time of recording.
     spare_globals: dict[int, dict[str, bytes]] = field(default_factory=dict)
+    device_arrays: list[DeviceArray] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

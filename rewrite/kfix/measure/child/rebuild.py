@@ -5,7 +5,7 @@ import importlib
 import io
 import marshal
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -21,7 +21,15 @@ _shared_defaults: dict[bytes, object] = {}
 
 
 class Rebuild:
-    def __init__(self, program: Program, project: Project, side: Side) -> None:
+    def __init__(
+        self, program: Program, project: Project, side: Side, device_arrays: Sequence[object] = ()
+    ) -> None:
+        """`device_arrays` stand for the program's; without them, host memory does."""
+        if program.device_arrays and not device_arrays:
+            from .cuda.device_globals import DeviceGlobals
+
+            device_arrays = DeviceGlobals(program.device_arrays).arrays
+        self._device_arrays = device_arrays
         if project.options.rewritten_is_earlier:
             side = "original" if side == "rewrite" else "rewrite"
         self._program, self._project, self._side = program, project, side
@@ -46,6 +54,8 @@ class Rebuild:
             kind, where = reference
             if kind == "import":
                 return getattr(importlib.import_module(where[0]), where[1])
+            if kind == "device array":
+                return self._device_arrays[where]
             return array(where) if kind == "array" and array else self._node(where)
 
         class Unpickler(pickle.Unpickler):

@@ -230,5 +230,7 @@ class Session:
                 self._deadline - time.monotonic(),
                 self._original.shortest_call,
             )
+        except CannotReplay as error:
+            return Pace("not timed", str(error))
         except Exception as error:
             return Pace("not timed", f"a timed call failed ({summary(error)})")

@@ -10,12 +10,15 @@ from collections.abc import Callable
 
 from ...recordings import RecordedCall
 from ..arguments import SavedCall
-from ..compare import Outcome
+from ..compare import Outcome, unsteady_outputs
+from ..program import CannotReplay, Program
 from ..project import Project
 from ..runner import Runner, labelled_arguments
 from ..sources import Side
 from ..stages import Stages
 from ..timing import Run
+from . import internals
+from .device_globals import DeviceGlobals
 from .gpu import Gpu
 from .resident import ResidentArguments
 from .runner import CudaRunner
@@ -32,6 +35,11 @@ class GpuRunner(CudaRunner):
     def __init__(self, side: Side, project: Project, stages: Stages, gpu: Gpu) -> None:
         super().__init__(side, project, stages, {})
         self._gpu = gpu
+        self._vetted: set[str] = set()  # programs whose device arrays are all recorded ones
+        self._written: dict[str, set[str]] = {}  # by call: the global arrays that it changes
+
+    def _allocate_globals(self, program: Program) -> DeviceGlobals:
+        return DeviceGlobals(program.device_arrays, self._gpu)
 
     def counterpart(self, project: Project) -> "GpuRunner":
         return GpuRunner("rewrite", project, self.stages, self._gpu)
@@ -50,6 +58,8 @@ class GpuRunner(CudaRunner):
         outcome = Outcome(labelled_arguments(self._compiled[call.program_file].kernel, restored))
         resident = ResidentArguments(self._gpu, restored.args, buffers)
         resident.upload()
+        device_globals = self._recorded_globals(call)
+        device_globals.fill(restored.device_arrays)
         launch = self._launcher(call, saved)
 
         def run_to_the_end() -> None:
@@ -67,14 +77,32 @@ class GpuRunner(CudaRunner):
 
         outcome.prints = int(_prints(run_to_the_end))
         resident.download()
+        outcome.outputs |= device_globals.outputs()
+        before = Outcome(device_globals.labelled(restored.device_arrays), outcome.raised)
+        self._written[call.arguments_file] = unsteady_outputs(before, outcome, None)
         return outcome
+
+    def _recorded_globals(self, call: RecordedCall) -> DeviceGlobals:
+        """An installed library is imported anew, so its device arrays are not the workload's."""
+        compiled, known = self._compiled[call.program_file], self._globals[self.rebuild(call)]
+        if call.program_file not in self._vetted:
+            with self.stages.compiling(counted=False):
+                used = internals.lower(compiled.kernel, compiled.argtypes, self._arch).device_arrays
+            if set(map(id, used)) - set(map(id, known.arrays)):
+                raise CannotReplay("it uses a device array that belongs to an installed library")
+            self._vetted.add(call.program_file)
+        return known
 
     def timers(self, rewrite: Runner, call: RecordedCall, saved: SavedCall) -> tuple[Run, Run]:
         assert isinstance(rewrite, GpuRunner)
+        if written := self._written.get(call.arguments_file):
+            raise CannotReplay(f"launches in a batch would share {min(written)}, which they write")
         old, new = (runner._launcher(call, saved) for runner in (self, rewrite))
         buffers = saved.allocate()
-        args = saved.restore(self.rebuild(call), buffers).args
-        stopwatch = Stopwatch(self._gpu, args, buffers, [old, new])
+        restored = saved.restore(self.rebuild(call), buffers)
+        for runner in (self, rewrite):
+            runner._recorded_globals(call).fill(restored.device_arrays)
+        stopwatch = Stopwatch(self._gpu, restored.args, buffers, [old, new])
         return lambda: stopwatch.seconds(old), lambda: stopwatch.seconds(new)
 
     def _launcher(self, call: RecordedCall, saved: SavedCall) -> Launch:

@@ -12,6 +12,11 @@ from numba import cuda
 class HostBackedArray(np.ndarray[Any, Any]):
     """A device array whose device is this machine."""
 
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        """With it, a kernel that has the array as a global uses its memory, and not a copy."""
+        return {**self.__array_interface__, "version": 3}
+
     def copy_to_host(self, ary: Any = None, stream: object = 0) -> Any:
         if ary is None:
             return np.array(self, order="K", subok=False)

@@ -123,13 +123,15 @@ def argument_types(kernel: Any, args: Sequence[Any]) -> tuple[Any, ...]:
 class Lowered:
     modules: list[str]  # LLVM IR
     entry: str
+    device_arrays: list[Any]  # those whose addresses are compiled in
 
 
 def lower(kernel: Any, argtypes: tuple[Any, ...], arch: int) -> Lowered:
     options = {"fastmath": kernel.targetoptions.get("fastmath", False), "cc": divmod(arch, 10)}
     result = compiler.compile_cuda(kernel.py_func, types.void, argtypes, **options)
     modules = map(nvvm.llvm_replace, result.library.llvm_strs)  # defines Numba's own atomics
-    return Lowered(list(modules), result.fndesc.llvm_func_name)
+    arrays = list(result.library.referenced_objects.values())
+    return Lowered(list(modules), result.fndesc.llvm_func_name, arrays)
 
 
 def compile_ptx(kernel: Any, argtypes: tuple[Any, ...], arch: int) -> tuple[str, int | None]:

@@ -8,11 +8,14 @@ from ...recordings import RecordedCall
 from ...results import MachineCode
 from ..arguments import SavedCall
 from ..compare import Outcome, unsteady_outputs
+from ..program import Program
 from ..project import Project
+from ..rebuild import Rebuild
 from ..runner import Runner, labelled_arguments
 from ..sources import Side
 from ..stages import Stages
 from . import internals
+from .device_globals import DeviceGlobals
 from .host_kernel import HostKernel
 from .sass import count_instructions
 
@@ -38,6 +41,16 @@ class CudaRunner(Runner):
         self._extents = extents
         self._arch = project.options.arch
         self._compiled: dict[str, _Compiled] = {}
+        self._globals: dict[Rebuild, DeviceGlobals] = {}
+
+    def _build(self, program: Program) -> Rebuild:
+        device_globals = self._allocate_globals(program)
+        rebuild = Rebuild(program, self.project, self.side, device_globals.arrays)
+        self._globals[rebuild] = device_globals
+        return rebuild
+
+    def _allocate_globals(self, program: Program) -> DeviceGlobals:
+        return DeviceGlobals(program.device_arrays)
 
     def counterpart(self, project: Project) -> "CudaRunner":
         """A runner for the project's rewrite, which will run the same part of each grid."""
@@ -62,6 +75,8 @@ class CudaRunner(Runner):
                 compiled.host = HostKernel(compiled.kernel, compiled.argtypes, self._arch)
         launch = saved.restore(self.rebuild(call))
         assert launch.launch is not None
+        device_globals = self._globals[self.rebuild(call)]
+        device_globals.fill(launch.device_arrays)
         sort = call.program_file, launch.launch, *call.size
         extent = self._extents.get(sort)
         run = compiled.host.launch(
@@ -72,10 +87,12 @@ class CudaRunner(Runner):
             shared_bytes=launch.shared_bytes,
         )
         self._extents[sort] = run.threads_run
-        outcome = Outcome(labelled_arguments(compiled.kernel, launch), None, run.prints)
+        outputs = labelled_arguments(compiled.kernel, launch) | device_globals.outputs()
+        outcome = Outcome(outputs, None, run.prints)
         if run.part is not None:
             outcome.limit = f"checked on {run.part} only"
             untouched = labelled_arguments(compiled.kernel, saved.restore(self.rebuild(call)))
+            untouched |= device_globals.labelled(launch.device_arrays)
             if not unsteady_outputs(Outcome(untouched), outcome, None):
                 outcome.limit += ", which changed no array"
         return outcome
