@@ -8,6 +8,7 @@ from kfix.api import rewrite_bytes
 from kfix.discover.kernels import Kernels
 from kfix.discover.modules import Module
 from kfix.discover.options import UNKNOWN, UNSET
+from kfix.discover.scopes import Imported
 from kfix.source.text import SourceText
 
 
@@ -157,3 +158,100 @@ def test_callee_in_another_module_gives_facts_but_no_code(tmp_path, imports, cal
     assert "out[i, k] =" in rewritten("3")
     assert "np.full" not in rewritten("3")
     assert rewritten("SIZE") == caller  # whoever imports `shapes` may set it
+
+
+RAMP = """
+@njit
+def ramp(n):
+    x = np.zeros((n, 3))
+    for i in range(n):
+        x[i] += np.ones(3)
+    return x
+"""
+CONFIG = "from numba import njit\nimport numpy as np\n"
+
+
+def write(folder, files):
+    for name, text in {"pyproject.toml": "", **files}.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+@pytest.mark.parametrize(
+    ("head", "files"),
+    [
+        ("from config import *", {"config.py": CONFIG}),
+        ("from config import njit, np", {"config.py": CONFIG}),
+        ("from config import *", {"config.py": CONFIG, "parts/__init__.py": ""}),
+        ("from lib.config import *", {"lib/config.py": CONFIG}),
+        ("from pathlib import *\nfrom base import *", {"parts/base.py": CONFIG}),
+        ("from base import *\nfrom unknown import *", {"parts/base.py": CONFIG}),
+        ("from unknown import *\nfrom numba import *\nimport numpy as np", {}),
+        ("from a import *", {"a.py": "from os import *\nfrom b import *", "b.py": CONFIG}),
+        ("from a import *", {"parts/a.py": f"from work import *\nfrom a import *\n{CONFIG}"}),
+        ("from a import *", {"parts/a.py": f"{CONFIG}__all__ = ['np']\n__all__.append('njit')"}),
+        (
+            "from a import *\nfrom b import *",
+            {"parts/a.py": CONFIG, "parts/b.py": "from x import *"},
+        ),
+    ],
+)
+def test_kernel_behind_star_imports_is_rewritten(tmp_path, head, files):
+    write(tmp_path, {**files, "parts/work.py": head + RAMP})
+    result = rewrite_bytes((head + RAMP).encode(), tmp_path / "parts/work.py")
+    assert [(kernel.name, kernel.changed) for kernel in result.kernels] == [("ramp", True)]
+
+
+def test_jitclass_beside_two_star_imports(tmp_path):
+    write(tmp_path, {"base.py": CONFIG, "mid.py": "from pathlib import *\nfrom base import *"})
+    text = """
+        from mid import *
+        from base import *
+        import numba
+        if numba.__version__ < "0.49":
+            from numba import jitclass
+        else:
+            from numba.experimental import jitclass
+
+        @jitclass([])
+        class Box:
+            def __init__(self): pass
+    """
+    assert targets(text, path=tmp_path / "a.py") == [("Box.__init__", "cpu")]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"a/config.py": CONFIG, "config.py": "from jax import jit as njit"},
+        {"a/b/config.py": "", "config.py": CONFIG},
+        {"a/setup.py": "", "config.py": CONFIG},
+        {"config.py": f"{CONFIG}__all__ = ['np']"},
+    ],
+    ids=["two candidates", "the neighbour wins", "another project", "not exported"],
+)
+def test_star_import_that_may_not_bring_numba(tmp_path, files):
+    write(tmp_path, files)
+    assert targets(f"from config import *{RAMP}", path=tmp_path / "a/b/work.py") == []
+
+
+@pytest.mark.parametrize(
+    ("files", "is_builtin"),
+    [
+        ({"parts/a.py": "from b import *", "parts/b.py": "from math import *"}, True),
+        ({"parts/a.py": "from b import *", "parts/b.py": "from unknown import *"}, False),
+        ({"a.py": ""}, False),
+    ],
+)
+def test_builtin_is_trusted_only_past_star_imports_that_are_read(tmp_path, files, is_builtin):
+    write(tmp_path, files)
+    module = Module(SourceText(b"from a import *", "m.py"), tmp_path / "parts/m.py")
+    assert (module.meanings_of("max", module.scope) == (Imported("builtins.max"),)) == is_builtin
+
+
+def test_callee_in_a_guessed_module_gives_no_facts(tmp_path):
+    write(tmp_path, {"shapes.py": f"{CONFIG}@njit\ndef corner():\n    return np.ones(3)\n"})
+    text = ("from shapes import *" + RAMP.replace("np.ones(3)", "corner() * 2.0")).encode()
+    assert b"x[i, k]" in rewrite_bytes(text, tmp_path / "m.py").rewritten
+    below = rewrite_bytes(text, tmp_path / "parts/m.py")
+    assert (len(below.kernels), b"x[i, k]" in below.rewritten) == (1, False)

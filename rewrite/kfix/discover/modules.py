@@ -6,6 +6,8 @@ import ast
 import builtins
 import os
 import re
+import sys
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -28,6 +30,8 @@ _SAME_AS = {
 }
 _NUMBA_REJECTS_REBINDING = {"range", "len"}
 _MAX_HOPS = 24
+_MOST_SCRIPT_FOLDERS = 4
+_PROJECT_MARKS = (".git", "pyproject.toml", "setup.py")
 _DECLARATION = re.compile(rb"(?:global|nonlocal)[\s\\]")
 
 
@@ -38,6 +42,7 @@ class Module:
         self.has_walrus = b":=" in source.data
         self.scope = Scope(source.tree, self, None)
         self._resolved: dict[tuple[Scope, str], tuple[Meaning, ...]] = {}
+        self._guessed: dict[str, Module | None] = {}
 
     def meanings(self, node: ast.expr, scope: Scope) -> tuple[Meaning, ...]:
         """Everything that `node` may stand for, with aliases followed to their end."""
@@ -59,7 +64,7 @@ class Module:
 
     def sole_binding(self, name: str, scope: Scope) -> Binding | None:
         """The binding of a name that is bound once, whatever happens."""
-        match self._bindings(name, scope.owner(name), _MAX_HOPS):
+        match self._bindings(name, scope.owner(name)):
             case [only] if not only.conditional:
                 return only
         return None
@@ -90,7 +95,7 @@ class Module:
 
     def _follow(self, path: str, scope: Scope, hops: int) -> list[Meaning]:
         name, dot, rest = path.partition(".")
-        bindings = self._bindings(name, scope.owner(name), hops)
+        bindings = self._bindings(name, scope.owner(name))
         if not bindings:
             return [Imported(f"builtins.{path}") if hasattr(builtins, name) else Opaque()]
         found: list[Meaning] = []
@@ -106,13 +111,17 @@ class Module:
                     found.append(Opaque() if rest else meaning)
         return found
 
-    def _bindings(self, name: str, owner: Scope, hops: int) -> list[Binding]:
+    def _bindings(self, name: str, owner: Scope) -> list[Binding]:
         found = list(owner.bindings.get(name, ()))
+        unread = []
         for star in owner.star_imports:
             module = _star_module(star)
-            if self._exports(module, name, hops):
+            if self._exports(module, name, {self.path}):
                 found.append(Binding(Imported(f"{module}.{name}"), star.line, star.conditional))
-            elif self._may_shadow(star, name, found):
+            else:
+                unread.append(star)
+        for star in unread:
+            if self._may_shadow(star, name, found):
                 found.append(Binding(Opaque(), star.line, conditional=True))
         found = sorted([b for b in found if not b.fallback] or found, key=lambda b: b.line)
         if any(b.is_optional_import for b in found):
@@ -129,33 +138,64 @@ class Module:
 
     def _may_shadow(self, star: Binding, name: str, found: list[Binding]) -> bool:
         """Whether a star import that kfix cannot read may rebind a builtin or a constant."""
-        module = _star_module(star)
-        if module in STAR_NAMES or self._find(module) or name in _NUMBA_REJECTS_REBINDING:
+        if name in _NUMBA_REJECTS_REBINDING or self._is_readable(_star_module(star), {self.path}):
             return False
         return all(b.line < star.line and not isinstance(b.meaning, Imported) for b in found)
 
-    def _exports(self, module: str, name: str, hops: int) -> bool:
+    def _is_readable(self, module: str, seen: set[Path | None]) -> bool:
+        """Whether all the names that a star import of it binds are known."""
+        other = self._find(module)
+        if other is None or other.path in seen or other._all_names is not None:
+            return other is not None or module in STAR_NAMES
+        seen.add(other.path)
+        return all(other._is_readable(_star_module(s), seen) for s in other.scope.star_imports)
+
+    def _exports(self, module: str, name: str, seen: set[Path | None]) -> bool:
         if module in STAR_NAMES:
             return name in STAR_NAMES[module]
         if name in LOOK_ALIKES.get(module, ()):
             return True
-        other = self._find(module)
-        if other is None or hops <= 0 or name.startswith("_"):
+        other = self._find(module) or self._guess(module)
+        if other is None or other.path in seen:
             return False
-        match other.scope.bindings.get("__all__"):
+        seen.add(other.path)
+        if other._all_names is not None:
+            return name in other._all_names
+        return not name.startswith("_") and (
+            name in other.scope.bindings
+            or name in other.rebound_elsewhere
+            or any(other._exports(_star_module(s), name, seen) for s in other.scope.star_imports)
+        )
+
+    @cached_property
+    def _all_names(self) -> frozenset[object] | None:
+        """What `__all__` lists, if that is plain to see."""
+        match self.scope.bindings.get("__all__"):
             case [Binding(meaning=Written(node=ast.List(elts=items) | ast.Tuple(elts=items)))]:
-                return any(getattr(item, "value", None) == name for item in items)
-        return bool(other._bindings(name, other.scope, hops // 2))
+                literals = [item.value for item in items if isinstance(item, ast.Constant)]
+                if len(literals) == len(items) and b"__all__." not in self.source.data:
+                    return frozenset(literals)
+        return None
 
     def _imported(self, path: str, hops: int) -> list[Meaning]:
-        if path.partition(".")[0] in _LIBRARIES:
+        if _is_library(Imported(path)):
             return [Imported(usual_name(path))]
+        if found := self._followed_into(self._find, path, hops):
+            return found
+        guesses = self._followed_into(self._guess, path, hops)
+        if guesses and all(map(_is_library, guesses)):
+            return guesses
+        return [Imported(path, tuple(guesses))]
+
+    def _followed_into(
+        self, locate: Callable[[str], Module | None], path: str, hops: int
+    ) -> list[Meaning]:
         words = path.lstrip(".").split(".")
         dots = path[: len(path) - len(path.lstrip("."))]
         for cut in range(len(words) - 1, -1 if dots else 0, -1):
-            if other := self._find(dots + ".".join(words[:cut])):
+            if other := locate(dots + ".".join(words[:cut])):
                 return other._follow(".".join(words[cut:]), other.scope, hops)
-        return [Imported(path)]
+        return []
 
     def _find(self, module: str) -> Module | None:
         """The source of a module of the same package, or of a script's neighbour."""
@@ -172,6 +212,20 @@ class Module:
             and words[0] != self.path.relative_to(root).parts[0]
         ):
             return None  # another installed package: what it holds is not a fact about this one
+        return self._load(root, words)
+
+    def _guess(self, module: str) -> Module | None:
+        """The project's only module of this name in a folder from which a script may import it."""
+        first = module.partition(".")[0]
+        if self.path is None or not first or first in _LIBRARIES | sys.stdlib_module_names:
+            return None
+        if module not in self._guessed:
+            loaded = (self._load(folder, module.split(".")) for folder in self._script_folders)
+            found = [other for other in loaded if other]
+            self._guessed[module] = found[0] if len(found) == 1 else None
+        return self._guessed[module]
+
+    def _load(self, root: Path, words: list[str]) -> Module | None:
         base = root.joinpath(*words)
         for file in (base / "__init__.py", *([base.with_name(f"{base.name}.py")] if words else [])):
             if file == self.path:
@@ -182,6 +236,18 @@ class Module:
                 continue
             return load_module(file, status.st_mtime_ns, status.st_size)
         return None
+
+    @cached_property
+    def _script_folders(self) -> list[Path]:
+        """Those above this module, up to the top of its project."""
+        folders = []
+        for folder in [self._import_root, *self._import_root.parents][:_MOST_SCRIPT_FOLDERS]:
+            if folder.name in ("site-packages", "dist-packages"):
+                break
+            folders.append(folder)
+            if any(os.path.exists(folder / mark) for mark in _PROJECT_MARKS):
+                break
+        return folders
 
     @cached_property
     def _import_root(self) -> Path:
@@ -205,6 +271,10 @@ def dotted_path(node: ast.expr) -> str | None:
         case ast.Attribute(value=base, attr=attribute) if path := dotted_path(base):
             return f"{path}.{attribute}"
     return None
+
+
+def _is_library(meaning: Meaning) -> bool:
+    return isinstance(meaning, Imported) and meaning.path.partition(".")[0] in _LIBRARIES
 
 
 def _is_function(meaning: Meaning) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,8 @@ class Imported:
     """Something from another module, by its full name. Relative names start with dots."""
 
     path: str
+    # What it is if a script further up supplies the module. Enough to find kernels, but no fact.
+    guesses: tuple[Meaning, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)

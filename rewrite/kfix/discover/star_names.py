@@ -16,8 +16,8 @@ _NUMPY = """
     vectorize where zeros zeros_like
 """
 _NUMBA = """
-    b1 bool bool_ boolean c16 c8 cfunc double f4 f8 guvectorize i1 i2 i4 i8 int_ intc intp jit njit
-    prange types u1 u2 u4 u8 uintp vectorize void
+    b1 bool bool_ boolean c16 c8 cfunc double experimental f4 f8 guvectorize i1 i2 i4 i8 int_ intc
+    intp jit njit prange types u1 u2 u4 u8 uintp vectorize void
 """
 _CUDA = "blockDim blockIdx grid gridDim gridsize jit local shared threadIdx"
 
@@ -32,4 +32,6 @@ STAR_NAMES: dict[str, frozenset[str]] = {
     "numpy": frozenset(f"{_MATH} {_NUMPY} {_SIZED}".split()),
     "numba": frozenset(f"{_NUMBA} {_SIZED}".split()),
     "numba.cuda": frozenset(_CUDA.split()),
+    "numba.experimental": frozenset({"jitclass"}),
+    "numba.extending": frozenset({"register_jitable"}),
 }
