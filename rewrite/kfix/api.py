@@ -13,6 +13,7 @@ from kfix import limits
 from kfix.discover.kernels import Kernels
 from kfix.discover.modules import Module
 from kfix.discover.signs import has_sign_of_numba
+from kfix.discover.wrappers.hints import wrapper_hints
 from kfix.errors import InputError
 from kfix.results import NOTEBOOK, FileResult, Finding
 from kfix.settings import Settings
@@ -50,6 +51,8 @@ def rewrite_bytes(
             result = Rewriter(Program(module, kernels), all_rules(), settings).result()
         else:
             result = FileResult(name, source.data, source.data, source.encoding)
+    hints = wrapper_hints(kernels.unread, source, settings)
+    result = replace(result, findings=(*result.findings, *hints))
     if notebook:
         warnings = _broken_cells(notebook, bool(result.kernels))
         result = replace(result, findings=(*result.findings, *warnings))

@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from kfix.source.notebook import Notebook
 
 Kind = Literal["fix", "hint", "refusal", "warning", "error"]
-NOTEBOOK = "notebook"  # in place of a rule's name, for what concerns a cell
+KERNEL = "kernel"  # in place of a rule's name, for what concerns a whole kernel
+NOTEBOOK = "notebook"  # likewise, for what concerns a cell
 
 
 @dataclass(frozen=True, order=True)

@@ -14,7 +14,7 @@ from kfix.engine import Engine, Focus, Outcome, Step, with_preamble
 from kfix.facts.calls import local_names
 from kfix.facts.program import Program
 from kfix.hints import hints
-from kfix.results import FileResult, Finding, KernelSummary, Kind
+from kfix.results import KERNEL, FileResult, Finding, KernelSummary, Kind
 from kfix.rule import Advice, Refusal, Rule
 from kfix.settings import Settings
 from kfix.source.text import Splice
@@ -22,7 +22,6 @@ from kfix.syntax.imports import import_splices
 from kfix.syntax.tree import names_in
 
 _MAX_ROUNDS = 8
-KERNEL = "kernel"  # in place of a rule's name, for what concerns a whole kernel
 
 
 @dataclass(frozen=True)

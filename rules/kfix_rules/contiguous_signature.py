@@ -23,6 +23,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     decorator = _decorator_with(function, options.signatures.node)
     if (
         decorator is None
+        or options.is_by_wrapper
         or options.decorator not in ("njit", "cuda.jit")
         or not signatures(options)
     ):

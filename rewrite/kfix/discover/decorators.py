@@ -64,10 +64,14 @@ class Decorators:
         known = [options for options in found if options]
         return reduce(Options.merged, known) if known and len(known) == len(found) else None
 
+    def named(self, path: str) -> Options | None:
+        """For a full name such as `numba.njit`."""
+        return _plain(path) if path in _DECORATORS else None
+
     def _meaning(self, meaning: Meaning, depth: int) -> Options | None:
         match meaning:
-            case Imported(path=path) if path in _DECORATORS:
-                return _plain(path)
+            case Imported(path=path):
+                return self.named(path)
             case Written(node=ast.Call() as call, scope=scope):
                 return self.read(call, scope, depth + 1)
         return None
@@ -98,23 +102,36 @@ def configured(
     base: Options, arguments: Sequence[ast.expr], keywords: Sequence[ast.keyword], scope: Scope
 ) -> Options | None:
     """`base` called with these arguments; None if that asks for object mode."""
-    flags, unknown, signatures = dict(base.flags), base.has_unknown_flags, base.signatures
-    given: dict[str, ast.expr] = {}
+    given: dict[str, Written | None] = {}
+    is_open = any(isinstance(argument, ast.Starred) for argument in arguments)
     for keyword in keywords:
         entries = {keyword.arg: keyword.value} if keyword.arg else _entries(keyword.value, scope)
-        given |= entries or {}
-        unknown |= entries is None
+        given |= {name: Written(value, scope) for name, value in (entries or {}).items()}
+        is_open |= entries is None
+    return with_arguments(base, [Written(node, scope) for node in arguments], given, is_open)
+
+
+def with_arguments(
+    base: Options,
+    arguments: Sequence[Written | None],
+    keywords: Mapping[str, Written | None],
+    is_open: bool,
+) -> Options | None:
+    """As `configured`. None is a value that is not known; with `is_open` there may be more."""
+    flags, signatures = {} if is_open else dict(base.flags), base.signatures
+    given, unknown = dict(keywords), base.has_unknown_flags or is_open
     if arguments:
         given["signature_or_function"] = arguments[0]
     if base.decorator == "guvectorize" and len(arguments) > 1:
         given["signature"] = arguments[1]
-    elif len(arguments) > 1 or any(isinstance(a, ast.Starred) for a in arguments):
+    elif len(arguments) > 1:
         unknown = True
-    for name, value in given.items():
+    for name, written in given.items():
+        value = _literal(written) if written else UNKNOWN
         if name in _SIGNATURE_KEYWORDS:
-            signatures = UNSET if _literal(value, scope) is None else Written(value, scope)
+            signatures = UNSET if value is None else written or UNKNOWN
         else:
-            flags[name] = _literal(value, scope)
+            flags[name] = value
     if unknown and signatures is UNSET:
         signatures = UNKNOWN
     layout = flags.get("signature")
@@ -133,8 +150,10 @@ def configured(
     return options
 
 
-def _literal(node: ast.expr, scope: Scope) -> object:
+def _literal(written: Written) -> object:
     """The option's value. A dict, as in `locals={...}`, gives the set of its keys."""
+    node, scope = written.node, written.scope
+    assert isinstance(node, ast.expr)
     if isinstance(node, (ast.Dict, ast.Call)) and (entries := _entries(node, scope)) is not None:
         return frozenset(entries)
     try:
@@ -149,7 +168,7 @@ def _entries(node: ast.expr, scope: Scope) -> dict[str, ast.expr] | None:
         written = definition(node, scope)
         if not isinstance(written, Written) or not isinstance(written.node, ast.expr):
             return None
-        if node.id in scope.module.read_other_than_unpacked:
+        if node.id in scope.module.may_be_changed:
             return None
         node = written.node
     match node:

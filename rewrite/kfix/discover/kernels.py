@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from kfix.discover.decorators import Decorators, configured
 from kfix.discover.modules import Module, dotted_path
 from kfix.discover.options import Options, Target
 from kfix.discover.scopes import Scope, Written
+from kfix.discover.wrappers.hints import UnreadWrapper
+from kfix.discover.wrappers.reader import Wrappers, wrapper_in
+from kfix.discover.wrappers.values import NotUnderstoodError
 from kfix.syntax.tree import SCOPES, walk
 
 
@@ -45,6 +49,7 @@ class Kernels:
         self._wrappers, self._neighbours = wrappers, dict[Module, Kernels]()
         self._by_node: dict[ast.FunctionDef, Kernel] = {}
         self.borrowed: list[BorrowedKernel] = []
+        self._own_wrappers, self.unread = Wrappers(self.decorators), list[UnreadWrapper]()
         self._search(module.scope)
         self.found = sorted(self._by_node.values(), key=lambda kernel: kernel.node.lineno)
         self._by_handle = {handle: kernel for kernel in self.found for handle in kernel.handles}
@@ -62,6 +67,14 @@ class Kernels:
             self._neighbours[module] = Kernels(module, self._wrappers)
         return self._neighbours.get(module, self)
 
+    def compiling(self, call: ast.Call, scope: Scope) -> Options | None:
+        """The options with which the call compiles its first argument."""
+        if base := self.decorators.read(call.func, scope):
+            return configured(base, call.args[1:], call.keywords, scope)
+        with suppress(NotUnderstoodError):
+            return self._own_wrappers.read(call.func, scope, call)
+        return None
+
     def _search(self, scope: Scope) -> None:
         for node in scope.definitions:
             options = self._decorated(node, scope)
@@ -69,7 +82,9 @@ class Kernels:
                 self._add_methods(node, scope)
             elif options and isinstance(node, ast.FunctionDef):
                 jitable = options.decorator == "register_jitable"
-                kernel = self._add(node, scope, options, runs_as_python=jitable)
+                kernel = self._add(
+                    node, scope, options, runs_as_python=jitable or options.may_be_skipped
+                )
                 kernel.handles += [node] * (len(node.decorator_list) == 1)
             elif self._may_hold_kernels(node):
                 self._search(scope.inner[node])
@@ -85,11 +100,36 @@ class Kernels:
         self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, scope: Scope
     ) -> Options | None:
         """Only the innermost decorator sees the function as it is written."""
-        options = (
-            self.decorators.read(node.decorator_list[-1], scope) if node.decorator_list else None
-        )
+        if not node.decorator_list:
+            return None
+        decorator = node.decorator_list[-1]
+        options = self.decorators.read(decorator, scope)
+        if not options and isinstance(node, ast.FunctionDef):
+            lines = range(decorator.lineno, max(node.lineno + 1, node.body[0].lineno))
+            use = UnreadWrapper(wrapper_in(decorator, scope), scope.prefix + node.name, lines)
+            options = self._wrapped(decorator, scope, None, use)
         is_class = isinstance(node, ast.ClassDef)
         return options if options and is_class == (options.decorator == "jitclass") else None
+
+    def _wrapped(
+        self, decorator: ast.expr, scope: Scope, call: ast.Call | None, use: UnreadWrapper | None
+    ) -> Options | None:
+        """`use` is noted if the wrapper, or which options it passes, cannot be read."""
+        try:
+            options = self._own_wrappers.read(decorator, scope, call)
+            is_read = not (options and options.has_unknown_flags)
+        except NotUnderstoodError:
+            options, is_read = None, False
+        self.unread += [use] if use and not is_read else []
+        return options
+
+    def _wrapped_by_call(self, call: ast.Call, name: str, scope: Scope) -> Options | None:
+        """Many a helper takes a function, so only one whose result gets a name is hinted at."""
+        bindings = (binding for found in scope.bindings.values() for binding in found)
+        is_named = not scope.parent and Written(call, scope) in (b.meaning for b in bindings)
+        lines = range(call.lineno, (call.end_lineno or call.lineno) + 1)
+        use = UnreadWrapper(wrapper_in(call.func, scope), name, lines) if is_named else None
+        return self._wrapped(call.func, scope, call, use)
 
     def _add(
         self, node: ast.FunctionDef, scope: Scope, options: Options, runs_as_python: bool
@@ -126,7 +166,10 @@ class Kernels:
             return
         base = self.decorators.read(call.func, scope)
         rest = call.args[1:] if base and base.decorator != "jitclass" else ()
-        if not (options := base and configured(base, rest, call.keywords, scope)):
+        options = base and configured(base, rest, call.keywords, scope)
+        if not base and all(map(_is_plain_function, sources)):
+            options = self._wrapped_by_call(call, subject.id, scope)
+        if not options:
             return
         for source in sources:
             match source:
@@ -147,6 +190,11 @@ class Kernels:
             isinstance(m, Written) and isinstance(m.node, ast.FunctionDef)
             for m in self._module.meanings_of(name, scope)
         )
+
+
+def _is_plain_function(meaning: object) -> bool:
+    node = getattr(meaning, "node", None)
+    return isinstance(node, ast.FunctionDef) and not node.decorator_list
 
 
 def _may_be_function(meaning: object) -> bool:

@@ -86,12 +86,14 @@ class Module:
         return frozenset(name for node in declarations for name in node.names)
 
     @cached_property
-    def read_other_than_unpacked(self) -> frozenset[str]:
-        """Names that are read anywhere but after `**` in a call."""
+    def may_be_changed(self) -> frozenset[str]:
+        """Names that are read in any way but those that only copy from a dict."""
         nodes = list(walk(self.source.tree))
-        unpacked = {n.value for n in nodes if isinstance(n, ast.keyword) and n.arg is None}
+        copied = {source for node in nodes for source in _copied_by(node)}
         reads = (n for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load))
-        return frozenset(read.id for read in reads if read not in unpacked)
+        updated = (n.target for n in nodes if isinstance(n, ast.AugAssign))
+        changed = (*(read for read in reads if read not in copied), *updated)
+        return frozenset(node.id for node in changed if isinstance(node, ast.Name))
 
     def _follow(self, path: str, scope: Scope, hops: int) -> list[Meaning]:
         name, dot, rest = path.partition(".")
@@ -271,6 +273,21 @@ def dotted_path(node: ast.expr) -> str | None:
         case ast.Attribute(value=base, attr=attribute) if path := dotted_path(base):
             return f"{path}.{attribute}"
     return None
+
+
+def _copied_by(node: ast.AST) -> list[ast.expr]:
+    match node:
+        case ast.keyword(arg=None, value=source):
+            return [source]
+        case ast.Dict(keys=keys, values=values):
+            return [value for key, value in zip(keys, values, strict=True) if key is None]
+        case ast.BinOp(left=left, op=ast.BitOr(), right=right):
+            return [left, right]
+        case ast.Call(func=ast.Name(id="dict") | ast.Attribute(attr="update"), args=sources):
+            return sources
+        case ast.Attribute(value=source, attr="copy" | "items"):
+            return [source]
+    return []
 
 
 def _is_library(meaning: Meaning) -> bool:

@@ -35,6 +35,8 @@ class Options:
     has_unknown_flags: bool = False
     signatures: Written | Special = UNSET
     layout: str | None = None  # of guvectorize
+    is_by_wrapper: bool = False  # the arguments at the function are not Numba's own
+    may_be_skipped: bool = False  # a wrapper may return the function uncompiled
 
     def flag(self, name: str) -> object:
         """The literal value of an option, UNSET or UNKNOWN."""
@@ -52,4 +54,6 @@ class Options:
             self.has_unknown_flags or other.has_unknown_flags,
             self.signatures if self.signatures == other.signatures else UNKNOWN,
             self.layout if self.layout == other.layout else None,
+            self.is_by_wrapper or other.is_by_wrapper,
+            self.may_be_skipped or other.may_be_skipped,
         )

@@ -41,6 +41,10 @@ Meaning = Imported | Written | Opaque
 _IMPORT_ERRORS = {"ImportError", "ModuleNotFoundError", "Exception"}
 
 
+def with_guesses(meanings: Iterable[Meaning]) -> list[Meaning]:
+    return [each for meaning in meanings for each in getattr(meaning, "guesses", ()) or [meaning]]
+
+
 @dataclass(frozen=True)
 class Binding:
     meaning: Meaning

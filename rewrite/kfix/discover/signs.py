@@ -29,6 +29,7 @@ def has_sign_of_numba(data: bytes, path: Path, wrappers: Mapping[str, str]) -> b
     for statement in _IMPORT.findall(text) if uses else ():
         with suppress(InputError):
             outline = SourceText("\n".join([statement, *uses]).encode(), str(path))
-            if Kernels(Module(outline, path), wrappers).found:
+            kernels = Kernels(Module(outline, path), wrappers)
+            if kernels.found or kernels.unread:
                 return True
     return False

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from kfix.discover.decorators import configured
 from kfix.discover.kernels import Kernel, Kernels
 from kfix.discover.mentions import Mention, calls_in, import_aliases, mentions_of
 from kfix.discover.modules import Module
@@ -149,8 +148,8 @@ class UseFinder:
     def _compiling(self, module: Module, call: ast.Call) -> Options | None:
         """The options with which the call compiles its first argument."""
         scope = Mention(module, call).scope
-        if base := self._kernels.decorators.read(call.func, scope):
-            return configured(base, call.args[1:], call.keywords, scope)
+        if options := self._kernels.compiling(call, scope):
+            return options
         function = call.func.func if isinstance(call.func, ast.Call) else call.func
         target = _OTHER_COMPILERS.get(module.library_name(function, scope) or "")
         return Options("other", target) if target else None

@@ -16,8 +16,8 @@ from kfix.facts.generated import MATMUL, MEMORY_TESTS
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.program import Program
 from kfix.measure.observations import KernelSeen
-from kfix.results import FileResult, Finding
-from kfix.rewriter import KERNEL, Directions, Rewriter
+from kfix.results import KERNEL, FileResult, Finding
+from kfix.rewriter import Directions, Rewriter
 from kfix.rule import Rule
 from kfix.settings import Settings
 from kfix.source.text import SourceText

@@ -10,8 +10,7 @@ from kfix import api
 from kfix.measure.results import BenchReport, Check, CodeComparison, KernelResult, Pace
 from kfix.report.review.model import Evidence, Review
 from kfix.report.review.pieces import pieces
-from kfix.results import FileResult, Finding
-from kfix.rewriter import KERNEL
+from kfix.results import KERNEL, FileResult, Finding
 from kfix.tune.results import KernelTuning, TuneReport
 
 

@@ -11,8 +11,7 @@ from kfix import api
 from kfix.report.review.diagnostics import MEASUREMENT, RUN, Diagnostic, diagnostics
 from kfix.report.review.model import Review
 from kfix.report.review.suggestions import Suggestion
-from kfix.results import NOTEBOOK
-from kfix.rewriter import KERNEL
+from kfix.results import KERNEL, NOTEBOOK
 from kfix.version import __version__
 
 _SCHEMA = (

@@ -1,0 +1,1 @@
+"""A project's own decorators that compile with Numba's."""
