@@ -6,7 +6,7 @@ from kfix.api import all_rules, rewrite_bytes
 from kfix.measure.observations import CompiledSignature
 from kfix.settings import Settings
 from kfix.tune.candidate import Candidates, Plan
-from kit import data, module_text, seen
+from kit import data, module_text, rewrite, seen
 
 DOUBLE = """
 @njit
@@ -22,6 +22,9 @@ def user(a, b):
     for n in prange(len(a)):
         double(a[n], b[n])
 """
+FITTING = "double(np.ones((2, 5)), np.ones((2, 5)))"
+THREADED = "@njit(parallel=True)\ndef user():\n    "
+ON_THREAD, PASSED_AROUND, UNREAD = "on a worker thread", "it is passed around", "does not read"
 PLAIN_USER = "@njit\ndef user(a, b):\n    double(a, b)"
 
 
@@ -55,6 +58,31 @@ def built(candidates):
         ("def user():\n    a = np.ones((2, 3, 4))\n    double(a, np.empty_like(a))", ""),
         ("def user(a):\n    double(a[:-1], a[1:])", ""),
         ("def user(out):\n    double([1.0, 2.0], out)", ""),
+        (f"{THREADED}return [{FITTING} for _ in range(3)]", ON_THREAD),
+        (f"{THREADED}work = lambda: {FITTING}\n    for _ in prange(3): work()", ON_THREAD),
+        (f"{THREADED}turns = prange(3)\n    for _ in turns: {FITTING}", ON_THREAD),
+        ("@njit\ndef user(a):\n    steps = (double,)\n    steps[0](a, a)", PASSED_AROUND),
+        ("@njit\ndef user(c, a):\n    c.step(a, a)\n\nC = Config(step=double)", PASSED_AROUND),
+        (f"from numba import cfunc\n@cfunc('void()')\ndef user():\n    {FITTING}", UNREAD),
+        ("from numba import stencil\n@stencil\ndef user(a):\n    double(a[0], a[1])", UNREAD),
+        (
+            "from numba.extending import overload\n@overload(print)\ndef user(a):\n"
+            f"    return lambda a: {FITTING}",
+            UNREAD,
+        ),
+        (f"@own_jit\ndef user():\n    for _ in prange(3): {FITTING}", UNREAD),
+        ("user = njit('(f4[:], f4[:])')(double.py_func)", ""),
+        ("double.compile('(f4[:], f4[:])')", ""),
+        ("user = njit(signatures())(double.py_func)", "types that kfix cannot read"),
+        ("def user(a, b):\n    double(a.ravel(), b)", ""),
+        ("def user(rng, b):\n    double(rng.normal(size=(3,)), b)", ""),
+        ("def user(b):\n    double(np.arange(3.0), b)", ""),
+        ("def user(b):\n    a = None\n    a = np.ones(3)\n    both = a, b\n    double(*both)", ""),
+        ("def api(a):\n    double(a, np.empty_like(a))\n\napi(np.ones(3))", ""),
+        ("def api(a, b):\n    double(a, b)\n\ndef user(a):\n    api(a[1:], a[:-1])", ""),
+        ("def user(a, n):\n    b = a[1 : n + 1]\n    double(a[:n], b)", ""),
+        ("def user(self):\n    double(self.a[:, :2], self.a[:, 2:])", ""),
+        ("def user(a):\n    double(a[::2], a[1::2])", ""),
     ],
 )
 def test_no_precondition_that_a_caller_may_break(tmp_path, user, reason, is_apart):
@@ -70,10 +98,45 @@ def test_no_precondition_that_a_caller_may_break(tmp_path, user, reason, is_apar
         "@njit\ndef user():\n    double(np.ones((2, 5)), np.ones((2, 5)))",
         "def user(a, b):\n    double(a, b), double(a, a), double(a[:4], a[4:]), double(*b)",
         "def user(n):\n    double(np.ones((n, 2)), np.ones((n, 2)))",
+        "def user(a, n):\n    double(a[:n], a[n:]), double(a[0], a[1]), double(a[n], a[1 - n])",
+        "def api(a):\n    if a.ndim == 2:\n        double(a, a.copy())\n\napi(np.ones(3))",
+        "STEPS = [double]\n@njit\ndef user(a):\n    return a.sum() + np.random.rand()",
+        f"{THREADED}for _ in range(3): {FITTING}",
     ],
 )
 def test_caller_that_satisfies_it_costs_nothing(tmp_path, user, is_apart):
     assert "2-D" in built(candidates_for(tmp_path, user, is_apart)).preconditions[KEY]
+
+
+@pytest.mark.parametrize(
+    "argument",
+    [
+        "a.astype(np.float32)",
+        "2 * np.ones((n, 3), np.float32) + 1",
+        "np.asarray(a, dtype='int32')",
+        "cuda.to_device(np.arange(12).astype(int))",
+        "cuda.device_array((n, 3), dtype=np.int32)",
+    ],
+)
+def test_dtype_that_is_plain_to_see_stays_allowed(tmp_path, argument):
+    candidates = candidates_for(tmp_path, f"def user(a, n):\n    double({argument}, a)")
+    x, out = candidates.callers.widened(candidates.kernels[KEY], OBSERVED).parameters
+    assert x.dtypes > out.dtypes == {"float64"}
+
+
+def test_cuda_launch_by_forall_counts(tmp_path):
+    kernel = DOUBLE.replace("njit", "cuda.jit")
+    candidates = candidates_for(tmp_path, "double.forall(9)(np.ones(9), a)", kernel=kernel)
+    assert candidates.callers.widened(candidates.kernels[KEY], OBSERVED).parameters[0].ranks == {
+        1,
+        2,
+    }
+
+
+def test_no_signature_is_added_where_the_list_is_read():
+    code = "@njit('void(f8[:])')\ndef f(x):\n    for i in range(len(x)):\n        x[i] += 1\n"
+    assert rewrite(code, is_measured=True).changed
+    assert not rewrite(code + "OTHER = njit(f.signatures[0])", is_measured=True).changed
 
 
 def test_array_that_is_visibly_passed_twice_is_not_refused(tmp_path):

@@ -39,6 +39,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         raise Refusal("it is used as a value, and a first-class function has one signature")
     if options.decorator == "cuda.jit" and not isinstance(written, ast.List):
         raise Refusal("given a list of signatures, `forall` would compile for other types")
+    if facts.program.contexts(facts.kernel).has_signatures_read:
+        raise Refusal("other code reads the list of its signatures")
     is_result_open = not all(isinstance(_parsed(each), ast.Call) for each in old)
     if use := use_of_layout(facts) or (returned_array(facts) if is_result_open else None):
         raise Refusal(f"`{ast.unparse(use)[:48]}` may depend on the layout that is declared")

@@ -52,14 +52,16 @@ def package(user):
     Path("pkg/user.py").write_text("from .core import rows\n" + module_text(user))
 
 
-def test_signature_of_a_caller_that_never_ran_still_compiles(kfix, sabotage):
-    package("""
-        @njit("(f4[:, ::1],)")
-        def single(x):
-            rows(x)
-
-        open("ran", "w")
-    """)
+@pytest.mark.parametrize(
+    "caller",
+    [
+        '@njit("(f4[:, ::1],)")\ndef single(x):\n    rows(x)',
+        'single = njit("(f4[:, ::1],)")(rows.py_func)',
+    ],
+    ids=["called", "recompiled"],
+)
+def test_signature_of_a_caller_that_never_ran_still_compiles(kfix, sabotage, caller):
+    package(f'{caller}\n\nopen("ran", "w")')
     sabotage("x[i - 1, k] * 2.0", "x[i - 1, k] * (2.0 + _f8(x))")
     core = Path("pkg/core.py")
     core.write_text(core.read_text() + '\n\n@njit("f8(f8[:, :])")\ndef _f8(x):\n    return 0.0\n')

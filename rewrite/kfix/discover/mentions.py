@@ -53,13 +53,18 @@ class Mention:
         return _index(self.module).parents[self.node]
 
     @cached_property
-    def around(self) -> list[ast.AST]:
-        """The definitions and loops whose bodies it is in, outermost first."""
-        chain, parents = list[ast.AST]([self.node]), _index(self.module).parents
+    def ancestors(self) -> list[ast.AST]:
+        """From the module down to its parent."""
+        chain, parents = [self.parent], _index(self.module).parents
         while chain[-1] in parents:
             chain.append(parents[chain[-1]])
+        return chain[::-1]
+
+    @cached_property
+    def around(self) -> list[ast.AST]:
+        """The definitions and loops whose bodies it is in, outermost first."""
         kinds = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.For)
-        pairs = pairwise(reversed(chain))
+        pairs = pairwise([*self.ancestors, self.node])
         return [outer for outer, inner in pairs if isinstance(outer, kinds) and inner in outer.body]
 
     @property

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import ast
+import random
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from kfix.discover.call_sites import CallSite
 from kfix.discover.kernels import Kernel, Kernels
 from kfix.discover.mentions import Mention, calls_in, import_aliases, mentions_of
 from kfix.discover.modules import Module
@@ -16,7 +18,15 @@ from kfix.discover.scopes import Imported, Meaning, Written
 
 SOURCE_ATTRIBUTES = ("py_func", "__wrapped__")
 _COMPILING_WORDS = ("jit", "njit", "vectorize", "guvectorize", "cfunc", "stencil", "reduce")
-_SERIAL_LIBRARIES = ("builtins.", "numpy.")
+_SIGNATURE_ATTRIBUTES = ("signatures", "nopython_signatures", "overloads")
+_LAUNCHING_ATTRIBUTES = ("forall", "configure")
+_USUAL_METHODS = {
+    *(name for kind in (list, dict, set, str, complex, random.Random) for name in dir(kind)),
+    *("all", "any", "argmax", "argmin", "argsort", "astype", "clip", "conj", "cumprod", "cumsum"),
+    *("dot", "fill", "flatten", "item", "max", "mean", "min", "nonzero", "prod", "ravel", "repeat"),
+    *("reshape", "std", "sum", "take", "transpose", "var", "view"),
+    *("integers", "normal", "standard_normal"),
+}
 _OTHER_COMPILERS = {
     "numba.cfunc": Target.CPU,
     "numba.stencil": Target.UNKNOWN,
@@ -26,33 +36,20 @@ _OTHER_COMPILERS = {
 
 
 @dataclass(frozen=True)
-class CallSite:
-    """`call.node` is the call. `caller` is None where Python makes it."""
-
+class Compilation:
     call: Mention
-    caller: Kernel | None
-
-    @property
-    def may_be_in_prange(self) -> bool:
-        """An iterator that is not known to be serial may be `prange` under another name."""
-        if self.caller is None:
-            return False
-        module, scope = self.call.module, self.call.scope
-        iterators = (loop.iter for loop in self.call.around if isinstance(loop, ast.For))
-        return any(
-            not (module.library_name(call.func, scope) or "").startswith(_SERIAL_LIBRARIES)
-            for call in iterators
-            if isinstance(call, ast.Call)
-        )
+    options: Options
 
 
 @dataclass
 class Uses:
     calls: list[CallSite] = field(default_factory=list)
-    compilations: list[Options] = field(default_factory=list)  # of its Python function
+    compilations: list[Compilation] = field(default_factory=list)  # of its Python function
+    added_signatures: list[Compilation] = field(default_factory=list)  # by `f.compile(...)`
     escapes: bool = False  # it goes where kfix cannot follow it
     source_escapes: bool = False  # its Python function does
     lifts_signatures: bool = False  # by `disable_compile(False)`
+    reads_signatures: bool = False
 
 
 class UseFinder:
@@ -81,9 +78,17 @@ class UseFinder:
         """Those that kernels make, in the modules that hold one of `words`."""
         for module in self.package.modules_with(words):
             for call in calls_in(module) if self._kernels.of(module).found else ():
-                if isinstance(call.func, ast.Name) and (site := self._site(module, call)).caller:
-                    if self._is_unknown(Mention(module, call.func)):
-                        yield site
+                site = self._site(module, call)
+                if site.caller and self._may_be_any_function(Mention(module, call.func)):
+                    yield site
+
+    def _may_be_any_function(self, called: Mention) -> bool:
+        """A field of a namedtuple or a jitclass may hold one, and so may an item of a tuple."""
+        if isinstance(node := called.node, ast.Attribute):
+            found = self._kernels.of(called.module).found
+            if node.attr in _USUAL_METHODS or any(k.node.name == node.attr for k in found):
+                return False
+        return self._is_unknown(called)
 
     def _mentions(self, kernel: Kernel) -> Iterator[tuple[Mention, bool]]:
         """Each with whether it stands for the Python function. Any object may have a method."""
@@ -105,10 +110,8 @@ class UseFinder:
             return
         seen.add(node)
         match parent := mention.parent:
-            case ast.Attribute(attr=attribute):
-                if attribute in SOURCE_ATTRIBUTES:
-                    self._follow(Mention(module, parent), True, uses, seen)
-                uses.lifts_signatures |= attribute == "disable_compile"
+            case ast.Attribute():
+                self._follow_attribute(Mention(module, parent), parent.attr, uses, seen)
             case ast.Subscript(value=value) if value is node:  # a launch
                 self._follow(Mention(module, parent), is_source, uses, seen)
             case ast.Call(func=function) if function is node:
@@ -118,7 +121,7 @@ class UseFinder:
             case ast.Call(args=[first, *_]) if first is node and (
                 options := self._compiling(module, parent)
             ):
-                uses.compilations.append(options)
+                uses.compilations.append(Compilation(Mention(module, parent), options))
                 self._follow(Mention(module, parent), False, uses, seen)
             case ast.Assign(targets=[ast.Name(id=alias)]) if not isinstance(
                 mention.scope.node, ast.ClassDef
@@ -128,6 +131,18 @@ class UseFinder:
             case _:
                 uses.escapes = True
                 uses.source_escapes |= is_source
+
+    def _follow_attribute(self, read: Mention, name: str, uses: Uses, seen: set[ast.AST]) -> None:
+        uses.lifts_signatures |= name == "disable_compile"
+        uses.reads_signatures |= name in _SIGNATURE_ATTRIBUTES
+        match read.parent:
+            case _ if name in SOURCE_ATTRIBUTES:
+                self._follow(read, True, uses, seen)
+            case ast.Call() as call if name in _LAUNCHING_ATTRIBUTES:
+                self._follow(Mention(read.module, call), False, uses, seen)
+            case ast.Call(args=[signature]) as call if name == "compile":
+                options = Options("njit", Target.CPU, signatures=Written(signature, read.scope))
+                uses.added_signatures.append(Compilation(Mention(read.module, call), options))
 
     def _mentions_of_alias(self, alias: str, assigned: Mention) -> Iterator[Mention]:
         """Whatever else the name stands for. Other modules see only those of the top level."""
@@ -175,9 +190,9 @@ class UseFinder:
         return found
 
     @cached_property
-    def _compilations_of_unknown_functions(self) -> list[Options]:
+    def _compilations_of_unknown_functions(self) -> list[Compilation]:
         return [
-            options
+            Compilation(Mention(module, call), options)
             for module in self.package.modules_with(_COMPILING_WORDS)
             for call in calls_in(module)
             if call.args

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, reduce
 
+from kfix.discover.call_sites import CallSite
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import UNKNOWN, UNSET, Options, Target
-from kfix.discover.uses import SOURCE_ATTRIBUTES, CallSite, UseFinder
+from kfix.discover.uses import SOURCE_ATTRIBUTES, Compilation, UseFinder
 
 _TAKEN_FROM_CALLER = ("parallel", "fastmath", "error_model", "boundscheck", "debug")
 _RECOMPILING_WORDS = (*SOURCE_ATTRIBUTES, "disable_compile")
@@ -36,6 +37,17 @@ class Contexts:
     def is_first_class(self) -> bool:
         """Whether it is passed on, stored or returned, so that it has calls that do not name it."""
         return self._finder.uses(self._kernel).escapes
+
+    @property
+    def has_signatures_read(self) -> bool:
+        """As in `njit(f.signatures[0])`, which a further signature would change."""
+        return self._finder.uses(self._kernel).reads_signatures
+
+    @property
+    def compilations(self) -> list[Compilation]:
+        """The calls that compile it, as `njit(f.py_func)` and `f.compile(signature)` do."""
+        uses = self._finder.uses(self._kernel)
+        return [*uses.compilations, *uses.added_signatures]
 
     @property
     def is_recompiled(self) -> bool:
@@ -98,6 +110,12 @@ class Contexts:
         return next((site.caller for site in sites), None)
 
     @cached_property
+    def opaque_calls(self) -> list[CallSite]:
+        """Those that lead here, at any depth, from compiled code that kfix does not read."""
+        sites = (site for k in (self._kernel, *self.dependents) for site in self._of(k).calls)
+        return [site for site in sites if site.opaque_caller]
+
+    @cached_property
     def dependents(self) -> list[Kernel]:
         """The kernels whose compilation may compile this one, at any depth."""
         return list(dict.fromkeys(caller for _, caller in self._compiled_calls(_ANY_WORDS)))
@@ -108,7 +126,7 @@ class Contexts:
         if not kernel.runs_as_python and not finder.package.holds(_RECOMPILING_WORDS):
             return self._declared
         uses = finder.uses(kernel)
-        others = (options for options in uses.compilations if options != self._declared)
+        others = (c.options for c in uses.compilations if c.options != self._declared)
         common = reduce(Options.merged, others, self._declared)
         return replace(common, signatures=UNKNOWN) if uses.lifts_signatures else common
 

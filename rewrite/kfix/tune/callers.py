@@ -7,15 +7,18 @@ from collections.abc import Mapping, Sequence
 from functools import partial, reduce
 from pathlib import Path
 
+from kfix.discover.call_sites import CallSite
 from kfix.discover.kernels import Kernel, Kernels
 from kfix.discover.modules import Module
-from kfix.discover.uses import CallSite
+from kfix.discover.options import UNSET
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.program import Program
+from kfix.facts.signatures import signatures
 from kfix.measure.observations import CompiledSignature, KernelName, KernelSeen, ParameterSeen
 from kfix.syntax.tree import parameters
 from kfix.tune.ordinary import with_ordinary_calls
-from kfix.tune.python_calls import with_python_call
+from kfix.tune.python_calls.arguments import visible_calls
+from kfix.tune.python_calls.widening import with_python_call
 from kfix.tune.seen import (
     NOTHING_SEEN,
     also_with,
@@ -26,8 +29,12 @@ from kfix.tune.seen import (
 )
 
 
+def real_path(module: Module) -> str:
+    return str((module.path or Path()).resolve())
+
+
 def name_of(kernel: Kernel) -> KernelName:
-    return str((kernel.scope.module.path or Path()).resolve()), kernel.name
+    return real_path(kernel.scope.module), kernel.name
 
 
 def why_no_precondition(program: Program, kernel: Kernel) -> str | None:
@@ -38,6 +45,12 @@ def why_no_precondition(program: Program, kernel: Kernel) -> str | None:
         return f"`{caller.name}` runs it on CUDA, where an exception goes unseen"
     if caller := contexts.unnamed_caller:
         return f"it is passed around, and `{caller.name}` may call it with anything"
+    if function := next((site.opaque_caller for site in contexts.opaque_calls), None):
+        return f"`{function.name}` calls it from compiled code that kfix does not read"
+    for other in contexts.compilations:
+        if other.options.signatures is not UNSET and not signatures(other.options):
+            call = ast.unparse(other.call.node)[:48]
+            return f"`{call}` compiles it for types that kfix cannot read"
     return None
 
 
@@ -65,8 +78,8 @@ class Callers:
         if not seen.parameters:
             return seen
         for site in program.contexts(kernel).calls:
-            if site.caller is None:
-                seen = with_python_call(self._program_of(site.call.module), site.call, kernel, seen)
+            for passed in () if site.caller else visible_calls(site.call, kernel.node):
+                seen = with_python_call(self._program_of(passed.call.module), passed, seen)
         name, names = name_of(kernel), parameters(kernel.node)
         for signature in (s for s in self.compiled if s.kernel == name):
             for parameter, form in zip(names, signature.forms, strict=False):

@@ -28,8 +28,9 @@ def with_ordinary_calls(program: Program, kernel: Kernel, seen: KernelSeen) -> K
         seen = _with_default(seen, name, _number(default, kernel))
     names = parameters(kernel.node)
     declared = [s for s in signatures(kernel.options) or () if len(s.parameters) == len(names)]
-    for signature in declared:
-        for name, kind in zip(names, signature.parameters, strict=True):
+    others = (other.options for other in program.contexts(kernel).compilations)
+    for signature in (*declared, *(s for options in others for s in signatures(options) or ())):
+        for name, kind in zip(names, signature.parameters, strict=False):
             seen = also_with(seen, _as_declared(name, kind))
     for parameter in seen.parameters:
         if parameter.kind == "scalar" and not declared:

@@ -7,23 +7,30 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kfix.discover.kernels import Kernel
+from kfix.discover.modules import Module
 from kfix.discover.options import UNSET
 from kfix.discover.package import Package
 from kfix.measure.observations import KernelName
 from kfix.measure.trials import Trials
 from kfix.measure.whole_check import Breakage, ModuleToCheck
-from kfix.tune.callers import name_of
+from kfix.syntax.tree import bound_names
+from kfix.tune.callers import real_path
 from kfix.tune.candidate import Key
 from kfix.tune.marks import marked
 from kfix.tune.search import Search
 
 
 @dataclass(frozen=True)
+class _Definition:
+    module: Module
+    is_eager: bool  # it may compile on import
+
+
+@dataclass(frozen=True)
 class _Changed:
     search: Search
     key: Key
-    affected: Mapping[KernelName, Kernel]  # itself, and the kernels that lead to it
+    affected: Mapping[KernelName, _Definition]  # itself, and all compiled code that leads to it
 
 
 class WholeResult:
@@ -46,13 +53,23 @@ class WholeResult:
     def _changes(self) -> Iterator[_Changed]:
         for search in self._searches:
             for key in dict.fromkeys(owner for owner, _ in search.best.changes):
-                kernel = search.candidates.kernels[key]
-                affected = [kernel, *search.candidates.program.contexts(kernel).dependents]
-                yield _Changed(search, key, {self._name(search, k): k for k in affected})
+                yield _Changed(search, key, dict(self._affected(search, key)))
 
-    def _name(self, search: Search, kernel: Kernel) -> KernelName:
-        is_own = search.candidates.program.owns(kernel)
-        return (self._trials.paths[search.number], kernel.name) if is_own else name_of(kernel)
+    def _affected(self, search: Search, key: Key) -> Iterator[tuple[KernelName, _Definition]]:
+        contexts, changed = search.candidates.program.contexts, search.candidates.kernels[key]
+        elsewhere = [site.call for site in contexts(changed).opaque_calls]
+        for kernel in (changed, *contexts(changed).dependents):
+            module, is_eager = kernel.scope.module, kernel.options.signatures is not UNSET
+            yield (self._path(search, module), kernel.name), _Definition(module, is_eager)
+            others = contexts(kernel).compilations
+            elsewhere += [other.call for other in others if other.options.signatures is not UNSET]
+        for call in elsewhere:
+            for name in bound_names(call.ancestors[1]):
+                yield (self._path(search, call.module), name), _Definition(call.module, True)
+
+    def _path(self, search: Search, module: Module) -> str:
+        is_own = module is search.candidates.program.module
+        return self._trials.paths[search.number] if is_own else real_path(module)
 
     def _not_compiling(
         self, changes: Sequence[_Changed], sources: Mapping[int, bytes]
@@ -69,19 +86,17 @@ class WholeResult:
         self, changes: Sequence[_Changed], sources: Mapping[int, bytes]
     ) -> Iterator[ModuleToCheck]:
         """A module that has not changed is imported only if there is something to compile."""
-        by_path: dict[str, list[Kernel]] = defaultdict(list)
+        by_path: dict[str, dict[str, _Definition]] = defaultdict(dict)
         for change in changes:
-            for (path, _), kernel in change.affected.items():
-                by_path[path].append(kernel)
+            for (path, name), definition in change.affected.items():
+                by_path[path][name] = definition
         rewritten = {self._trials.paths[c.search.number]: sources[c.search.number] for c in changes}
         compiled = {signature.kernel for signature in self._trials.compiled}
-        for path, kernels in by_path.items():
-            if path in rewritten or any(
-                k.options.signatures is not UNSET or (path, k.name) in compiled for k in kernels
-            ):
-                names = frozenset(kernel.name for kernel in kernels)
-                is_script = not Package(kernels[0].scope.module).imports_module()
-                yield ModuleToCheck(path, rewritten.get(path), names, is_script)
+        for path, named in by_path.items():
+            compiles = (each.is_eager or (path, name) in compiled for name, each in named.items())
+            if path in rewritten or any(compiles):
+                is_script = not Package(next(iter(named.values())).module).imports_module()
+                yield ModuleToCheck(path, rewritten.get(path), frozenset(named), is_script)
 
     def _differing(
         self, changes: Sequence[_Changed], sources: Mapping[int, bytes]
@@ -89,7 +104,8 @@ class WholeResult:
         """The search replayed each kernel with only its own file rewritten."""
         for search in self._searches:
             for number, (key, kernel) in enumerate(search.candidates.kernels.items()):
-                reached = [c for c in changes if self._name(search, kernel) in c.affected]
+                name = self._trials.paths[search.number], kernel.name
+                reached = [change for change in changes if name in change.affected]
                 foreign = [change for change in reached if change.search is not search]
                 if not foreign or key not in search.candidates.seen:
                     continue

@@ -88,7 +88,7 @@ def _imported(path: str) -> ModuleType:
 def _being_defined(
     error: BaseException, modules: Mapping[str, Any]
 ) -> tuple[str, str | None] | None:
-    """The innermost module whose top level failed, and the function that it was defining."""
+    """The innermost module whose top level failed, and the name that it was defining."""
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         path, line = os.path.realpath(frame.filename), frame.lineno or 0
         if frame.name == "<module>" and path in modules:
@@ -97,6 +97,8 @@ def _being_defined(
                     first = min((d.lineno for d in node.decorator_list), default=node.lineno)
                     if first <= line <= node.lineno:
                         return path, node.name
+                elif isinstance(node, ast.Assign) and node.lineno <= line <= (node.end_lineno or 0):
+                    return path, getattr(node.targets[0], "id", None)
             return path, None
     return None
 
