@@ -1,9 +1,5 @@
 """The source is compiled a second time with `parallel=True`, so the scratch array is private."""
 
-import os
-
-os.environ["NUMBA_NUM_THREADS"] = "2"
-
 import numpy as np
 from numba import njit, prange
 

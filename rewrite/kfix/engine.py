@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from kfix import limits
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
-from kfix.facts.dead_code import causes_of_sweep
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.placeholders import is_placeholder
 from kfix.facts.program import Program
@@ -33,7 +32,7 @@ from kfix.syntax.tree import (
     walk,
     walk_statements,
 )
-from kfix.vetoes import Vetoes, dead_code_left
+from kfix.vetoes import Aftermath, Vetoes
 
 _MAX_STEPS = 5000
 _WORK_OF_RULES = 8  # for each statement that they are offered
@@ -65,7 +64,7 @@ class Outcome:
     function: ast.FunctionDef
     steps: list[Step] = field(default_factory=list)
     declined: list[Declined] = field(default_factory=list)
-    banned: dict[Hashable, str] = field(default_factory=dict)  # steps, and why
+    banned: dict[Hashable, Refusal] = field(default_factory=dict)  # steps, and why
     lessons: Mapping[str, Traits] = field(default_factory=dict)  # saves a later run one pass
     allocations: int = 0  # places in the finished kernel, and in its callees, that allocate
 
@@ -95,13 +94,13 @@ class Engine:
         outcome = Outcome(clone(start))
         before: dict[Hashable, tuple[ast.FunctionDef, int]] = {}
         owed: dict[Hashable, int] = {}
-        swept_by: frozenset[str] | None = None  # before the step that is yet to be checked
+        aftermath: Aftermath | None = None  # of the step that is yet to be checked
         for _ in range(_MAX_STEPS):
             facts = KernelFacts(self.program, kernel, outcome.function, lessons)
             if not outcome.steps:
                 lessons = outcome.lessons = facts.lessons
-            elif swept_by is not None and (reason := dead_code_left(facts, swept_by)):
-                outcome.banned[outcome.steps[-1].key] = reason
+            elif aftermath and (refusal := aftermath.against(self._context(facts))):
+                outcome.banned[outcome.steps[-1].key] = refusal
                 outcome, before, owed = Outcome(clone(start), banned=outcome.banned), {}, {}
                 continue
             elif (last := outcome.steps[-1]).change.brought_in:
@@ -110,14 +109,14 @@ class Engine:
             if step := next(self._steps(facts, focus, outcome.banned, outcome.declined), None):
                 if _is_enabling(step.change):
                     before.setdefault(step.key, (clone(outcome.function), len(outcome.steps)))
-                swept_by = causes_of_sweep(facts)
+                aftermath = Aftermath(facts)
                 _apply(facts, step)
                 outcome.steps.append(step)
                 if step.place is until and not before:
                     return outcome
             elif unpaid := _unpaid(facts, owed) or _reviving(outcome, owed):
-                outcome.banned |= dict.fromkeys(unpaid, _UNPAID)
-                swept_by = None
+                outcome.banned |= dict.fromkeys(unpaid, Refusal(_UNPAID))
+                aftermath = None
                 outcome.function, count = min((before[key] for key in unpaid), key=lambda b: b[1])
                 del outcome.steps[count:]
                 kept = {step.key for step in outcome.steps}
@@ -141,11 +140,11 @@ class Engine:
             )
             if (step := next((s for s in offered if s.key[:3] == wanted.key[:3]), None)) is None:
                 return None
-            swept_by = causes_of_sweep(facts)
+            aftermath = Aftermath(facts)
             _apply(facts, step)
             outcome.steps.append(step)
             facts = KernelFacts(self.program, kernel, outcome.function, lessons)
-            if dead_code_left(facts, swept_by):
+            if aftermath.against(self._context(facts)):
                 return None
         outcome.allocations = allocations_in(facts)
         return None if any(map(is_placeholder, walk(outcome.function))) else outcome
@@ -154,7 +153,7 @@ class Engine:
         self,
         facts: KernelFacts,
         focus: Focus | None,
-        banned: Mapping[Hashable, str],
+        banned: Mapping[Hashable, Refusal],
         declined: list[Declined],
         rules: Sequence[Rule] = (),
     ) -> Iterator[Step]:
@@ -172,8 +171,8 @@ class Engine:
                         key = (rule.name, place, origin(statement), proposal.subject)
                         if self._is_suppressed(proposal, rule):
                             continue
-                        if reason := banned.get(key):
-                            proposal = Refusal(reason)
+                        if key in banned:
+                            proposal = banned[key]
                         elif veto := vetoes.against(proposal, context):
                             proposal = veto
                         elif rule.may_lose and not (
@@ -186,11 +185,14 @@ class Engine:
                     is_hot = isinstance(statement, LOOPS) or facts.is_hot(statement)
                     declined.append(Declined(rule, place, proposal, is_hot))
 
+    def _context(self, facts: KernelFacts) -> Context:
+        return Context(facts, self._settings, self._suppressions.any_within)
+
     def _contexts(
         self, facts: KernelFacts, focus: Focus | None
     ) -> Iterator[tuple[ast.stmt, ast.stmt, Context]]:
         """Each statement that rules may look at, with its place in the file."""
-        usual = Context(facts, self._settings, self._suppressions.any_within)
+        usual = self._context(facts)
         for statement in _inner_first(facts.function.body):
             settings = focus(statement, self._settings) if focus else self._settings
             if settings and facts.is_reached(statement) and (place := anchor(statement)):

@@ -8,11 +8,14 @@ from functools import cached_property
 from kfix.context import Context
 from kfix.facts.dead_code import causes_of_sweep, telling_dead_code
 from kfix.facts.forwarding import unrounded_value
+from kfix.facts.hazards import constant_tests
 from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.parallel_fusion import harmful_fusion
+from kfix.facts.parallel_index import overwritten_indices
 from kfix.facts.reordering import movable_draw, overlapping_store
 from kfix.lowering import needs
 from kfix.rule import Change, Refusal
-from kfix.syntax.tree import anchor, blocks
+from kfix.syntax.tree import anchor, blocks, walk_statements
 
 
 class Vetoes:
@@ -57,7 +60,7 @@ class Vetoes:
         if not (statement := telling_dead_code(facts) if causes_of_sweep(facts) else None):
             return None
         return Refusal(
-            f"line {self._line(statement)} seems unused but may raise or draw a number, "
+            f"line {_line(facts, statement)} seems unused but may raise or draw a number, "
             "so Numba may skip it or not"
         )
 
@@ -65,12 +68,12 @@ class Vetoes:
         facts = self._facts
         if draw := movable_draw(facts, with_scalars=removes_loop):
             return Refusal(
-                f"`parallel=True` may draw the numbers of line {self._line(draw)} in another order"
+                f"`parallel=True` may draw the numbers of line {_line(facts, draw)} out of order"
             )
         if overlapping := overlapping_store(facts):
             store, written, view = overlapping
             return Refusal(
-                f"`parallel=True` may fuse line {self._line(store)} with code that overlaps it",
+                f"`parallel=True` may fuse line {_line(facts, store)} with code that overlaps it",
                 needs.separation(context, written.memory, view.memory),
             )
         return None
@@ -81,18 +84,50 @@ class Vetoes:
             return None
         open_types = [dtype.token for dtype in found.operands if not dtype.only]
         return Refusal(
-            f"line {self._line(found.statement)} may compute in a wider type than it stores, "
+            f"line {_line(facts, found.statement)} may compute in a wider type than it stores, "
             "and `parallel=True` may skip that rounding or not",
             needs.dtype(context, facts.state(found.statement), open_types),
         )
 
-    def _line(self, statement: ast.stmt) -> int:
-        return getattr(anchor(statement), "lineno", self._facts.function.lineno)
+
+class Aftermath:
+    """What must not have got worse once a change is made. Build it from the facts before."""
+
+    def __init__(self, facts: KernelFacts) -> None:
+        self._swept_by = causes_of_sweep(facts)
+        self._constant_tests = constant_tests(facts)
+        self._overwritten = overwritten_indices(facts) if facts.may_be_parallel else 0
+        self._serial = _serial_pranges(facts)
+
+    def against(self, context: Context) -> Refusal | None:
+        facts = context.facts
+        causes = causes_of_sweep(facts)
+        has_ended_sweep = not self._swept_by <= causes
+        if (self._swept_by or causes) and telling_dead_code(facts, with_loads=has_ended_sweep):
+            return Refusal("it would leave unused code that may raise or draw a number")
+        if constant_tests(facts) > self._constant_tests:
+            return Refusal("a constant would let Numba prune a branch, and change types")
+        if not facts.may_be_parallel:
+            return None
+        if overwritten_indices(facts) > self._overwritten:
+            return Refusal("Numba would take a variable for the index of the `prange` loop")
+        if _serial_pranges(facts) != self._serial:
+            return Refusal("it may change whether a `prange` runs in parallel")
+        if fusion := harmful_fusion(facts):
+            first, second = (_line(facts, loop) for loop in (fusion.first, fusion.second))
+            return Refusal(
+                f"`parallel=True` could then fuse lines {first} and {second}, which may overlap",
+                needs.separation(context, fusion.written, fusion.other),
+            )
+        return None
 
 
-def dead_code_left(facts: KernelFacts, swept_by: frozenset[str]) -> str | None:
-    """After a step, given the causes of a sweep before it. Loads count if it may have ended one."""
-    causes = causes_of_sweep(facts)
-    if (swept_by or causes) and telling_dead_code(facts, with_loads=not swept_by <= causes):
-        return "it would leave unused code that may raise or draw a number"
-    return None
+def _serial_pranges(facts: KernelFacts) -> set[ast.stmt | None]:
+    """The places of those that may be serial."""
+    threads, statements = facts.threads, walk_statements(facts.function.body)
+    loops = (s for s in statements if facts.may_be_parallel and isinstance(s, ast.For))
+    return {anchor(s) for s in loops if threads.may_be_parallel(s) and not threads.is_parallel(s)}
+
+
+def _line(facts: KernelFacts, statement: ast.stmt) -> int:
+    return getattr(anchor(statement), "lineno", facts.function.lineno)

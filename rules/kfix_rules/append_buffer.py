@@ -31,7 +31,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         case _:
             return
     name = target.id
-    loops = [loop for loop in facts.loops_around(statement) if _mentions(loop, name) == 2]
+    around = (o for o in facts.loops_around(statement) if _mentions(o, name) == 2)
+    loops = [loop for loop in around if not facts.threads.would_leave(statement, loop)]
     if (
         not loops
         or not facts.is_plain_local(name)

@@ -23,18 +23,13 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         return
     if not _is_slow_array_store(facts, statement, target):
         return
-    if (
-        isinstance(target, ast.Name)
-        and facts.prange_around(statement)
-        and _is_shared(facts, statement, target)
-    ):
+    if isinstance(target, ast.Name) and _is_shared(facts, statement, target):
         raise Refusal(f"inside `prange`, {shown(target)} is a reduction; a loop would race")
     store = Store(context, statement)
     if isinstance(target, ast.Name) and isinstance(store.source, (ViewTerm, ScalarTerm)):
         return
-    if facts.is_spread_over_threads(statement) and not is_short(
-        store.target.shape, _TOO_SHORT_FOR_THREADS
-    ):
+    has_own_threads = facts.may_be_parallel and not facts.prange_around(statement)
+    if has_own_threads and not is_short(store.target.shape, _TOO_SHORT_FOR_THREADS):
         raise Refusal("`parallel=True` spreads it over threads, which may beat a serial loop")
     verb = "update" if store.operator else "store"
     elements = store.as_elements()
@@ -63,10 +58,10 @@ def _is_slow_array_store(
 
 
 def _is_shared(facts: KernelFacts, statement: ast.stmt, target: ast.Name) -> bool:
-    """Whether the variable comes from outside the parallel loop."""
-    loop, web = facts.prange_around(statement), facts.flow.web(target)
-    inside = (facts.prange_around(facts.statement_of(d)) is loop for d in web.definitions)
-    return web.includes_parameter or not all(inside)
+    """Whether the variable comes from outside a loop that may be parallel."""
+    loops, web = facts.threads.loops_around(statement), facts.flow.web(target)
+    inside = (facts.threads.loops_around(facts.statement_of(d)) == loops for d in web.definitions)
+    return bool(loops) and (web.includes_parameter or not all(inside))
 
 
 RULE = Rule(

@@ -58,7 +58,7 @@ def _fused(
 ) -> Change:
     facts = context.facts
     if facts.may_be_parallel and (
-        name not in ("sum", *REORDERING) or not facts.prange_around(statement)
+        name not in ("sum", *REORDERING) or facts.is_spread_over_threads(statement)
     ):
         raise Refusal(f"`parallel=True` has its own `{name}`")
     reader = Reader(context, statement)

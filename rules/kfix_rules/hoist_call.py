@@ -44,11 +44,13 @@ def _ensure_can_run_first(context: Context, body: LoopBody, node: ast.expr) -> N
     """Either it can do no harm, or the first turn was about to compute it anyway."""
     facts, statement = context.facts, context.facts.statement_of(node)
     refuse_under_boundscheck(context)
+    if facts.threads.may_be_parallel(body.loop):
+        raise Refusal("nothing leaves a `prange`")
     if may_be_left_untyped(facts, statement, body.loop):
         raise Refusal(f"Numba may skip {shown(node)} for some types")
     early, copy = rehearsed(facts, [ast.Expr(node)], body.state)
     effects, is_in_bounds = early.effects(copy[0]), index_margins(early, copy) == []
-    if facts.may_be_parallel and (effects.array_steps or (effects.raises and body.is_parallel)):
+    if facts.may_be_parallel and effects.array_steps:
         raise Refusal("under `parallel=True` it would be compiled differently outside the loop")
     if is_in_bounds and not effects.raises and not may_never_end(facts, [node]):
         return

@@ -78,7 +78,7 @@ def _inlined(
     arguments = matched[0] | matched[1]
     values = {parameter: facts.value(node) for parameter, node in matched[0].items()}
     obstacle = obstacle_in_body(
-        function, facts.value(call), bool(facts.prange_around(statement))
+        function, facts.value(call), bool(facts.threads.loops_around(statement))
     ) or _obstacle_in_statement(facts, call)
     if isinstance(callee, Callee):
         obstacle = obstacle or obstacle_in_kernel(facts, callee.kernel, values, facts.value(call))

@@ -12,7 +12,7 @@ from kfix.facts.state import State
 from kfix.lowering.reader import shown
 from kfix.rule import Change, Rule
 from kfix.syntax import build
-from kfix.syntax.tree import LOOPS, own_nodes, substitute_own, walk_statements
+from kfix.syntax.tree import LOOPS, own_nodes, substitute_own, walk, walk_statements
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
@@ -33,7 +33,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
             continue
         if code := _wrapped_once(facts, facts.state(statement), node, *operands):
             cheaper[node] = code
-        elif context.settings.is_measured and _is_neighbour(*operands):
+        elif context.settings.is_measured and _is_neighbour(node.left, *operands):
             if not isinstance(facts.parents[node], (ast.IfExp, ast.Compare, ast.If, ast.UnaryOp)):
                 in_range = ast.Compare(
                     ast.Constant(0), [ast.LtE(), ast.Lt()], [node.left, node.right]
@@ -56,8 +56,10 @@ def _is_in_inner_loop(facts: KernelFacts, statement: ast.stmt) -> bool:
     return not any(isinstance(other, LOOPS) for other in walk_statements(block))
 
 
-def _is_neighbour(top: Affine, modulus: Affine) -> bool:
+def _is_neighbour(dividend: ast.expr, top: Affine, modulus: Affine) -> bool:
     """A sum of a few indices, which is likely to be in range already."""
+    if any(isinstance(getattr(node, "op", None), ast.Mult) for node in walk(dividend)):
+        return False
     return all(abs(f) == 1 and s.kind != "product" for s, f in top.terms) and not any(
         top.coefficient(symbol) for symbol, _ in modulus.terms
     )

@@ -53,12 +53,13 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
 
 def _is_written_across_threads(facts: KernelFacts, web: Web) -> bool:
     """Scalars that are set inside `prange` are private to it, or else reductions."""
-    loops = {facts.prange_around(facts.statement_of(n)) for n in (*web.definitions, *web.reads)}
+    around = facts.threads.loops_around
+    loops = {around(facts.statement_of(n)) for n in (*web.definitions, *web.reads)}
     written = (
         *web.definitions,
         *(r for r in web.reads if isinstance(getattr(facts.parents[r], "ctx", None), ast.Store)),
     )
-    return len(loops) > 1 and any(facts.prange_around(facts.statement_of(n)) for n in written)
+    return len(loops) > 1 and any(around(facts.statement_of(n)) for n in written)
 
 
 RULE = Rule(

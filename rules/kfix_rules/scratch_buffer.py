@@ -52,6 +52,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         facts.parents[made[0]] is facts.function
         and not facts.may_be_parallel
         and not _others(facts, web)
+        and not any(map(facts.threads.loops_around, made))
     ):
         edits = {s: _refilled(context, s, name) for s in made if facts.loops_around(s)}
     else:
@@ -73,11 +74,12 @@ def _common_type(facts: KernelFacts, made: list[ast.stmt], name: str) -> Array:
 
 
 def _outermost_place(context: Context, web: Web, array: Array) -> tuple[ast.stmt, ast.expr]:
-    """Never outside a `prange` loop: each thread needs its own."""
     facts = context.facts
     statements = [facts.statement_of(node) for node in (*web.definitions, *web.reads)]
+    if facts.threads.would_leave(statements[0], facts.loops_around(statements[0])[0]):
+        raise Refusal("nothing leaves a `prange`, where each thread needs its own array")
     for loop in reversed(facts.loops_around(statements[0])):
-        is_private = facts.prange_around(loop) is facts.prange_around(statements[0])
+        is_private = not any(facts.threads.would_leave(s, loop) for s in statements)
         if is_private and all(loop in facts.loops_around(statement) for statement in statements):
             can_move = _is_name_free(facts, loop, web) and _is_surely_made(
                 facts, loop, statements[0], array

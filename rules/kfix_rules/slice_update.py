@@ -20,7 +20,7 @@ _SHORT_ROW = 16
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts = context.facts
     target = updated_view(facts, statement)
-    if target is None or has_slice(target) or not facts.prange_around(statement):
+    if target is None or has_slice(target) or not facts.threads.surely_within(statement):
         return
     if facts.kernel.options.flag("parallel") is not True:
         return  # in a serial kernel the `:` form is slower

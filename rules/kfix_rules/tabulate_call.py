@@ -41,6 +41,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
     if not (inner and turns and inner.effects.costly) or turns.parallel:
         return
     around = [LoopBody(facts, o) for o in facts.loops_around(statement) if isinstance(o, ast.For)]
+    around = [o for o in around if not facts.threads.would_leave(statement, o.loop)]
     around = [o for o in around if o.is_transparent and has_steady_bounds(inner, o)]
     if not around or inner.variable in inner.reassigned:
         return

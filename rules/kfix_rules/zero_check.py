@@ -30,6 +30,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     ]
     if not checked or not _could_vectorise(context, body) or facts.prange_around(body.loop.body[0]):
         return
+    if facts.threads.may_be_parallel(body.loop):
+        return
     if facts.program.inherited(facts.kernel, "error_model") != {"python"}:
         return
     if is_fallback_copy(facts, body.loop, "numpy.divide"):

@@ -19,6 +19,7 @@ class _Index:
     def __init__(self, tree: ast.Module) -> None:
         self.parents: dict[ast.AST, ast.AST] = {}
         self.reads: dict[str, list[ast.expr]] = defaultdict(list)
+        self.stores: dict[str, list[ast.Attribute]] = defaultdict(list)
         self.imported_as: dict[str, list[str]] = defaultdict(list)
         self.calls: list[ast.Call] = []
         for node in walk(tree):
@@ -26,6 +27,8 @@ class _Index:
             match node:
                 case ast.Name(id=word, ctx=ast.Load()) | ast.Attribute(attr=word, ctx=ast.Load()):
                     self.reads[word].append(node)
+                case ast.Attribute(attr=word):
+                    self.stores[word].append(node)
                 case ast.alias(name=word, asname=str(alias)):
                     self.imported_as[word].append(alias)
                 case ast.Call():
@@ -78,6 +81,10 @@ class Mention:
 def mentions_of(word: str, module: Module) -> Iterator[Mention]:
     """As a name, or as an attribute of anything."""
     return (Mention(module, node) for node in _index(module).reads.get(word, ()))
+
+
+def attribute_stores(word: str, module: Module) -> list[ast.Attribute]:
+    return _index(module).stores.get(word, [])
 
 
 def import_aliases(word: str, module: Module) -> list[str]:

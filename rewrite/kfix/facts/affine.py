@@ -1,6 +1,6 @@
 """Integer expressions that are linear in unknowns, and what can be proved about their sign.
 
-Sizes and indices are taken not to overflow 64 bits.
+They are exact: arithmetic that may wrap gives a new unknown instead.
 """
 
 from __future__ import annotations
@@ -12,16 +12,18 @@ from itertools import count
 from kfix.facts.immutable import immutable
 
 DERIVED = "<derived>"
+LARGEST_SIZE = 2**48  # no address space is larger
 
 
 class Symbol:
     """One unknown: an integer, or the identity of a value or of a block of memory."""
 
-    __slots__ = ("bounds", "kind", "operands", "parameter", "parts", "serial", "value")
+    __slots__ = ("bounds", "kind", "magnitude", "operands", "parameter", "parts", "serial", "value")
 
     def __init__(self, serial: int, kind: str, parts: tuple[Hashable, ...]) -> None:
         self.serial, self.kind, self.parts = serial, kind, parts
         self.bounds: tuple[Affine, ...] = ()  # each is always >= 0
+        self.magnitude = 2**64  # a bound on its absolute value
         self.parameter: str | None = None
         self.value = Affine(((self, 1),))
         self.operands = [part for part in parts if isinstance(part, Affine)] if parts else []

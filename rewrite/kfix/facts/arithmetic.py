@@ -10,6 +10,7 @@ from itertools import zip_longest
 from kfix.facts import dtypes, launch
 from kfix.facts.affine import ONE, ZERO, Affine
 from kfix.facts.machine import Machine
+from kfix.facts.magnitude import magnitude
 from kfix.facts.memory import COSTLY, RAISES
 from kfix.facts.state import State
 from kfix.facts.values import Array, Scalar, Tail, Unknown, Value, has_axes
@@ -52,7 +53,7 @@ def is_nonzero(state: State, value: Value) -> bool:
 def is_safe_exponent(state: State, value: Value) -> bool:
     """Only a negative integer exponent can raise, on a zero base."""
     if not isinstance(value, Scalar):
-        return False
+        return isinstance(value, Array) and value.dtype.within(dtypes.FLOATS)
     number = value.integer
     return value.dtype.within(dtypes.FLOATS) or (
         number is not None and state.is_nonnegative(number)
@@ -66,14 +67,16 @@ def operate(
     scalars = [operand for operand in operands if isinstance(operand, Scalar)]
     if is_ufunc or (name == "**" and getattr(operands[0], "constant", None) is None):
         machine.note(COSTLY)
+    if name == "**" and not is_safe_exponent(state, operands[1]):
+        machine.note(RAISES)
     if len(scalars) < len(operands):
         return _on_arrays(machine, name, operands)
     types = [scalar.dtype for scalar in scalars]
     if is_ufunc:
-        return state.scalar(dtypes.lifted(dtypes.ufunc_result, name, *types), from_numpy=True)
+        dtype = dtypes.lifted(dtypes.ufunc_result, name, *types)
+        _note_complex_division(machine, name, dtype)
+        return state.scalar(dtype, from_numpy=True)
     if name in DIVISIONS and not is_nonzero(state, scalars[1]):
-        machine.note(RAISES)
-    if name == "**" and not is_safe_exponent(state, scalars[1]):
         machine.note(RAISES)
     dtype = dtypes.lifted(dtypes.scalar_result, name, *types)
     from_numpy = any(s.from_numpy and s.dtype.is_same(dtype) for s in scalars)
@@ -116,7 +119,9 @@ def _integer(machine: Machine, name: str, numbers: list[Affine]) -> Affine | Non
         ):
             return Affine((), base**power)
         case "%", [a, b] if state.is_positive(b):
-            return state.symbols.fresh(ZERO, b - 1).value
+            remainder = state.symbols.fresh(ZERO, b - 1)
+            remainder.magnitude = magnitude(state, b)
+            return remainder.value
         case "//", [Affine(terms=(), offset=top), Affine(terms=(), offset=bottom)] if bottom:
             return Affine((), top // bottom)
         case "//" | "%", [a, b] if machine.on_cuda and all(map(state.is_nonnegative, numbers)):
@@ -137,9 +142,14 @@ def _on_arrays(machine: Machine, name: str, operands: Sequence[Value]) -> Value:
         return _partly_known(machine, operands)
     arrays = [operand for operand in typed if isinstance(operand, Array)]
     dtype = dtypes.lifted(dtypes.ufunc_result, name, *(operand.dtype for operand in typed))
-    if name == "/" and not dtype.within(dtypes.FLOATS):
-        machine.note(RAISES)
+    _note_complex_division(machine, name, dtype)
     return machine.allocate(dtype, *broadcast(machine, arrays), like=arrays)
+
+
+def _note_complex_division(machine: Machine, name: str, result: dtypes.DType) -> None:
+    """It raises on zero even as a ufunc."""
+    if name in ("/", "divide", "true_divide") and not result.within(dtypes.FLOATS):
+        machine.note(RAISES)
 
 
 def _partly_known(machine: Machine, operands: Sequence[Value]) -> Value:

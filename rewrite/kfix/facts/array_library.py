@@ -33,6 +33,7 @@ REDUCTIONS = (
     *("sum", "prod", "mean", "min", "max", "argmin", "argmax", "any", "all", "std", "var"),
     "count_nonzero",
 )
+_DEFINED_WHEN_EMPTY = ("sum", "prod", "any", "all", "count_nonzero")
 # Functions that write nothing, with how many arguments they take before an output.
 _READ_ONLY = {
     **dict.fromkeys(("argsort", "sort", "cumsum", "cumprod", "nonzero", "unique", "median"), 1),
@@ -144,7 +145,9 @@ def _reduction(machine: Machine, call: Invocation) -> Value | None:
     machine.read(source)
     machine.note(COSTLY)
     name = call.name.removeprefix("a") if call.name in ("amin", "amax") else call.name
-    if name in ("min", "max", "argmin", "argmax") or not isinstance(source, Array):
+    if not isinstance(source, Array) or not (
+        name in _DEFINED_WHEN_EMPTY or _has_elements(machine, source)
+    ):
         machine.note(RAISES)
     element = source.dtype if isinstance(source, Array) else dtypes.ANY
     dtype = dtypes.lifted(reduction_result, name, element)
@@ -157,6 +160,10 @@ def _reduction(machine: Machine, call: Invocation) -> Value | None:
             return machine.allocate(dtype, shape, like=[source])
     machine.note(RAISES)
     return machine.state.unknown(source)
+
+
+def _has_elements(machine: Machine, array: Array) -> bool:
+    return not array.tail and all(map(machine.state.is_positive, array.shape))
 
 
 def reduction_result(name: str, dtype: str) -> str:

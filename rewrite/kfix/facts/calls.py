@@ -12,11 +12,12 @@ from kfix.discover.kernels import Kernel
 from kfix.discover.options import UNSET
 from kfix.facts import dtypes
 from kfix.facts.contexts import may_be_inlined
-from kfix.facts.evaluate import Frame
+from kfix.facts.frame import Code, Frame
 from kfix.facts.interpret import RESULT, Interpreter
 from kfix.facts.library import Invocation, cast
 from kfix.facts.machine import Machine
 from kfix.facts.memory import COSTLY, RAISES, Effects
+from kfix.facts.run_time import RunTime
 from kfix.facts.signatures import Declared, signatures
 from kfix.facts.values import Array, Callee, Closure, Scalar, Value
 from kfix.syntax.tree import bound_names, names_in, parameters, walk
@@ -29,7 +30,9 @@ _MAX_CALLS = 400
 def frame_of(kernel: Kernel, function: ast.FunctionDef) -> Frame:
     forced = kernel.options.flag("locals")
     volatile = hidden_writes(function) | (forced if isinstance(forced, frozenset) else set())
-    return Frame(kernel.scope.for_functions, local_names(function), frozenset(volatile))
+    run_time = RunTime(function, may_be_inlined(kernel.options))
+    scope, names = kernel.scope.for_functions, local_names(function)
+    return Frame(scope, names, frozenset(volatile), Code(function), run_time)
 
 
 # Callees are never edited in place, and are asked about at every call.
@@ -109,7 +112,8 @@ class CallRunner:
             caller.machine.note(
                 Effects(ordered=True)
             )  # it sees, or sets, variables as they are now
-        frame = Frame(outer.scope, outer.local_names | own, outer.volatile, chain)
+        names, run_time = outer.local_names | own, RunTime(closure.node, is_inlined=True)
+        frame = replace(outer, local_names=names, run_time=run_time, identity=chain)
         seen = {n: v for n, v in caller.machine.state.variables.items() if n not in own}
         arguments = _arguments(caller, closure.node, call)
         return (

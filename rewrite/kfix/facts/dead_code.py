@@ -55,7 +55,7 @@ def telling_dead_code(facts: KernelFacts, with_loads: bool = False) -> ast.stmt 
     An index that may be out of bounds shows if bounds are checked, or if there is a dropped store,
     which any read that a rewrite adds would bring back.
     """
-    dropped = _dropped(facts)
+    dropped = dropped_nodes(facts)
     with_loads |= facts.kernel.options.may_be_on("boundscheck") or any(
         isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store) for node in dropped
     )
@@ -76,7 +76,7 @@ def is_draw(facts: KernelFacts, node: ast.AST) -> bool:
     return path.startswith("numpy.random.") and path not in _KEPT_DRAWS
 
 
-def _dropped(facts: KernelFacts) -> set[ast.AST]:
+def dropped_nodes(facts: KernelFacts) -> set[ast.AST]:
     """It starts with every result, and takes back those that are read."""
     readers_of_store = _Stores(facts).readers
 

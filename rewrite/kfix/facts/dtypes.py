@@ -69,6 +69,12 @@ def bits(dtype: str) -> int:
     return 1 if dtype == "bool" else int(dtype.lstrip("uintfloacmpex")) // (1 + (dtype in COMPLEX))
 
 
+@cache
+def magnitude(options: frozenset[str]) -> int:
+    """A bound on the absolute value of an integer of one of these types."""
+    return max((2 ** (bits(t) - (t in SIGNED)) for t in options & WHOLE), default=2**64)
+
+
 def _inexact(operands: Iterable[str], narrow: bool) -> str:
     if COMPLEX.intersection(operands):
         return "complex64" if narrow else "complex128"

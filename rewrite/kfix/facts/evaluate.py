@@ -10,19 +10,20 @@ from typing import TYPE_CHECKING
 
 from kfix import limits
 from kfix.discover.modules import dotted_path
-from kfix.discover.scopes import Scope
 from kfix.facts import dtypes, launch, subscripts
 from kfix.facts.affine import ONE, ZERO, fixed
 from kfix.facts.arithmetic import OPERATORS, operate, product
 from kfix.facts.array_functions import FUNCTION_HANDLERS
 from kfix.facts.array_library import ARRAY_HANDLERS, METHODS, transposed
 from kfix.facts.draws import DRAW_HANDLERS
+from kfix.facts.frame import Frame
 from kfix.facts.generated import GENERATED_HANDLERS
 from kfix.facts.indexing import Selection
 from kfix.facts.join import Join
 from kfix.facts.library import HANDLERS, Invocation
 from kfix.facts.machine import Machine
-from kfix.facts.memory import NO_EFFECTS, RAISES, Effects
+from kfix.facts.magnitude import may_wrap
+from kfix.facts.memory import ANY_MEMORY, NO_EFFECTS, RAISES, Effects
 from kfix.facts.placeholders import PLACEHOLDER_HANDLERS
 from kfix.facts.values import (
     Array,
@@ -37,6 +38,7 @@ from kfix.facts.values import (
     Unknown,
     Value,
     literal,
+    may_be_record,
     size,
 )
 
@@ -45,17 +47,8 @@ if TYPE_CHECKING:
 
 _HANDLERS = HANDLERS | ARRAY_HANDLERS | FUNCTION_HANDLERS | DRAW_HANDLERS
 _HANDLERS |= PLACEHOLDER_HANDLERS | GENERATED_HANDLERS
+_MAY_WRAP = (ast.Add, ast.Sub, ast.Mult, ast.USub)
 _ONLY_ARRAYS_HAVE = ("shape", "ndim", "dtype", "strides", "flags", "ctypes")
-
-
-@dataclass(frozen=True)
-class Frame:
-    """The function whose code is being evaluated."""
-
-    scope: Scope
-    local_names: frozenset[str]
-    volatile: frozenset[str]  # locals that change, or are cast, out of the analysis's sight
-    identity: tuple[ast.AST, ...] = ()  # the chain of calls that led here
 
 
 @dataclass
@@ -94,7 +87,7 @@ class Evaluator:
         machine.site = (self._frame.identity, node)
         operands = tuple(map(machine.state.refined, operands))
         if name := OPERATORS.get(type(operator)):
-            return operate(machine, name, operands)
+            return self._unless_wrapped(node, operate(machine, name, operands), operands)
         if isinstance(operator, ast.MatMult):
             return self._library(Invocation("numpy.dot", operands, {}))
         if not isinstance(operator, (ast.Is, ast.IsNot)):
@@ -102,6 +95,14 @@ class Evaluator:
             if not all(isinstance(operand, (Scalar, Items)) for operand in operands):
                 machine.note(RAISES)
         return Scalar(dtypes.BOOL)
+
+    def _unless_wrapped(self, node: ast.AST, result: Value, operands: tuple[Value, ...]) -> Value:
+        state, sizes = self.machine.state, self._frame.code.index_arithmetic
+        if isinstance(result, Scalar) and result.integer and result.integer.terms:
+            if isinstance(getattr(node, "op", None), _MAY_WRAP):
+                if may_wrap(state, node, operands, sizes, self.record.values):
+                    return state.scalar(result.dtype, result.from_numpy)
+        return result
 
     def selected(self, node: ast.Subscript, loading: bool) -> Value:
         base = self.value(node.value)
@@ -200,6 +201,9 @@ class Evaluator:
             base = machine.must_be_array(base, int(base.view is not None)) or base
         if isinstance(base, Unknown) and attribute == "size":
             machine.sized.add(base.identity)
+        if isinstance(base, Scalar) and may_be_record(base):
+            machine.note(Effects(reads=frozenset({ANY_MEMORY})))
+            return state.unknown()
         if isinstance(base, Scalar) and attribute in ("real", "imag"):
             return state.scalar(dtypes.DType(base.dtype.options - dtypes.COMPLEX | dtypes.FLOATS))
         if not isinstance(base, Array):

@@ -19,7 +19,7 @@ from kfix.facts.dtypes import DType
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.memory import ARGUMENTS
 from kfix.facts.values import Array, Scalar, Unknown
-from kfix.syntax.tree import names_in, own_nodes, parameters, walk_statements
+from kfix.syntax.tree import index_items, names_in, own_nodes, parameters, walk_statements
 
 _ROUNDS_ANYWAY = ("/", *dtypes.COMPARISONS)
 
@@ -123,7 +123,10 @@ class _Search:
         facts = self._facts
         if isinstance(target, ast.Subscript):
             whole = facts.value(target.value)
-            if not self._is_by_turn(target) or (isinstance(whole, Array) and len(whole.shape) > 1):
+            loops = facts.threads.loops_around(facts.statement_of(target))
+            has_one_index = all(map(facts.turns, loops))  # `pndindex` has one for each axis
+            is_row = has_one_index and isinstance(whole, Array) and len(whole.shape) > 1
+            if not self._is_by_turn(target) or is_row:
                 return None
             target = target.value
         if not isinstance(target, ast.Name) or target.id in parameters(facts.function):
@@ -134,10 +137,10 @@ class _Search:
 
     def _is_by_turn(self, element: ast.Subscript) -> bool:
         facts = self._facts
-        return isinstance(element.slice, ast.Name) and any(
-            isinstance(loop, ast.For) and element.slice.id in names_in(loop.target)
+        return all(isinstance(item, ast.Name) for item in index_items(element)) and any(
+            isinstance(loop, ast.For) and names_in(element.slice) <= names_in(loop.target)
             for loop in facts.loops_around(facts.statement_of(element))
-            if (turns := facts.turns(loop)) and turns.parallel
+            if facts.threads.may_be_parallel(loop)
         )
 
     def _is_array(self, node: ast.AST) -> bool:

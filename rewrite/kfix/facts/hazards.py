@@ -11,11 +11,19 @@ from kfix.facts.arithmetic import DIVISIONS, OPERATORS, is_nonzero
 from kfix.facts.escape import is_only_borrowed
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.memory import ANY_MEMORY, ANYWHERE, ARGUMENTS, Effects, Point
-from kfix.facts.pruning import may_be_pruned
 from kfix.facts.state import State
 from kfix.facts.type_names import TYPE_PATHS
-from kfix.facts.values import Array, Callee, Closure, Scalar, Value
-from kfix.syntax.tree import bound_names, clone, names_in, own_nodes, variant, walk, walk_statements
+from kfix.facts.values import Array, Callee, Closure, Scalar
+from kfix.syntax.tree import (
+    bound_names,
+    children,
+    clone,
+    names_in,
+    own_nodes,
+    variant,
+    walk,
+    walk_statements,
+)
 
 _QUIET_BUILTINS = {f"builtins.{name}" for name in ("abs", "min", "max", "int", "float", "len")}
 
@@ -110,8 +118,29 @@ def may_be_left_untyped(facts: KernelFacts, statement: ast.stmt, within: ast.For
     if facts.is_always_typed(statement):
         return False
     tests = [s.test for s in walk_statements(within.body) if isinstance(s, (ast.If, ast.Assert))]
-    values: dict[ast.AST, Value] = {n: facts.value(n) for test in tests for n in walk(test)}
-    return any(may_be_pruned(test, values) for test in tests)
+    return statement in facts.frame.code.maybe_untyped or any(map(facts.may_be_pruned, tests))
+
+
+def constant_tests(facts: KernelFacts) -> int:
+    """How many tests have nothing in them but known numbers."""
+    nodes = (n.test for n in facts.parents if isinstance(n, (ast.If, ast.While, ast.IfExp)))
+    tests, count = list(nodes), 0
+    while tests:
+        match test := tests.pop():
+            case ast.BoolOp(values=parts):
+                tests += parts
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                tests.append(operand)
+            case _:
+                operands = children(test) if isinstance(test, (ast.Compare, ast.BinOp)) else [test]
+                count += all(_is_literal(facts, operand) for operand in operands)
+    return count
+
+
+def _is_literal(facts: KernelFacts, node: ast.AST) -> bool:
+    """Numba folds no call and no load, whatever kfix knows of them."""
+    is_plain = not any(isinstance(part, (ast.Call, ast.Subscript)) for part in walk(node))
+    return is_plain and getattr(facts.value(node), "constant", None) is not None
 
 
 Division = ast.BinOp | ast.AugAssign

@@ -10,11 +10,18 @@ from kfix.discover.options import UNKNOWN, UNSET, Target
 from kfix.discover.scopes import Imported, Written
 from kfix.facts.calls import body_of, local_names
 from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.pruning import asks_about_type, is_precondition
+from kfix.facts.pruning import TypeAnswers, is_precondition
 from kfix.facts.signatures import signatures
 from kfix.facts.values import Array, Scalar, Value
 from kfix.syntax import build
-from kfix.syntax.tree import LOOPS, SCOPES, names_in, parameters, walk, walk_statements
+from kfix.syntax.tree import (
+    LOOPS,
+    SCOPES,
+    names_in,
+    parameters,
+    walk,
+    walk_statements,
+)
 
 _MOST_STATEMENTS = 16
 _PLAIN = (
@@ -44,7 +51,8 @@ def obstacle_in_body(
     nodes = (node for statement in body for node in walk(statement))
     tests = (n.test for n in nodes if isinstance(n, (ast.If, ast.IfExp, ast.While)))
     checks = {getattr(s, "test", None) for s in statements if is_precondition(s)}
-    if any(asks_about_type(part) for test in tests if test not in checks for part in walk(test)):
+    answers = TypeAnswers(statements, local_names(function))
+    if any(answers.may_decide(test) for test in tests if test not in checks):
         return "Numba prunes its branches by the types of its parameters"
     return None
 
@@ -120,32 +128,21 @@ def _means_the_same(facts: KernelFacts, callee: Kernel, name: str) -> bool:
     if len(meanings) == 1 and isinstance(meanings[0], Imported):
         return True
     binding = module.sole_binding(name, theirs)
-    if binding is None:
+    if binding is None or program.changes.is_set_from_outside(name):
         return False
     if all(isinstance(m, Written) and program.kernels.behind(m) for m in meanings):
         return True
+    if not program.is_settled(name, theirs):
+        return False
     try:
         constant(build.name(name), theirs)
     except NotConstantError:
         value = program.global_value(name, theirs, facts.entry)
-        return isinstance(value, Scalar) or (
-            isinstance(value, Array) and _is_left_alone(facts, name)
-        )
+        # Kernels cannot write to a global array.
+        is_left_alone = not any(program.changes.uses_in_python(name))
+        return isinstance(value, Scalar) or (isinstance(value, Array) and is_left_alone)
     return True
 
 
 def _mentions_prange(function: ast.FunctionDef) -> bool:
     return any(isinstance(node, ast.Attribute) and node.attr == "prange" for node in walk(function))
-
-
-def _is_left_alone(facts: KernelFacts, name: str) -> bool:
-    """Whether only kernels, which cannot write to it, read the global array."""
-    program = facts.program
-    compiled = {node for kernel in program.kernels.found for node in walk(kernel.node)}
-    return not any(
-        isinstance(node, ast.Name)
-        and node.id == name
-        and isinstance(node.ctx, ast.Load)
-        and node not in compiled
-        for node in walk(program.module.source.tree)
-    )

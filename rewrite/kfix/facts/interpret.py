@@ -5,19 +5,21 @@ from __future__ import annotations
 import ast
 import weakref
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from kfix.facts.affine import Symbol
 from kfix.facts.assume import assume
-from kfix.facts.evaluate import Evaluator, Frame, Record
+from kfix.facts.evaluate import Evaluator, Record
+from kfix.facts.frame import Frame
 from kfix.facts.iteration import item_of
 from kfix.facts.join import Join, joined
 from kfix.facts.library import Invocation
 from kfix.facts.machine import Machine
 from kfix.facts.memory import NO_EFFECTS, RAISES, Effects
-from kfix.facts.pruning import may_be_pruned, preamble_length
+from kfix.facts.pruning import preamble_length
 from kfix.facts.ranges import Turns, turns_of
 from kfix.facts.state import State
 from kfix.facts.values import (
@@ -51,6 +53,7 @@ class Trace(Record):
     before: dict[ast.stmt, State] = field(default_factory=dict)
     turns: dict[ast.For, Turns] = field(default_factory=dict)
     always_typed: set[ast.stmt] = field(default_factory=set)
+    prunable: dict[ast.expr, bool] = field(default_factory=dict)
 
 
 @dataclass
@@ -85,12 +88,14 @@ class Interpreter:
         machine.loaded.clear()
         for statement in block:
             self.trace.before[statement] = machine.state
-            if machine.always_typed:
+            may_be_dropped = statement in self.frame.code.maybe_untyped
+            if machine.always_typed and not may_be_dropped:
                 self.trace.always_typed.add(statement)
             else:
                 self.trace.always_typed.discard(statement)
             outer, machine.effects = machine.effects, NO_EFFECTS
-            goes_on = self._statement(statement)
+            with machine.teaching_nothing() if may_be_dropped else nullcontext():
+                goes_on = self._statement(statement)
             if blocks(statement):
                 machine.loaded.clear()
             self.trace.effects[statement] = machine.effects
@@ -119,7 +124,7 @@ class Interpreter:
             case ast.Assert(test=test):
                 self._test(test)
                 machine.note(RAISES)
-                machine.always_typed &= not may_be_pruned(test, self.trace.values)
+                machine.always_typed &= not self._may_be_pruned(test)
                 machine.state = assume(machine.state, test, True, self.evaluator)
             case ast.Return(value=node):
                 result = value_of(node) if node else Nothing()
@@ -235,11 +240,16 @@ class Interpreter:
             self.machine.read(value)
             self.machine.note(RAISES)
 
+    def _may_be_pruned(self, test: ast.expr) -> bool:
+        trace = self.trace
+        trace.prunable[test] = self.frame.run_time.may_be_pruned(test, trace.values)
+        return trace.prunable[test]
+
     def _branch(self, statement: ast.If) -> bool:
         machine = self.machine
         self._test(statement.test)
         start, typed = machine.state, machine.always_typed
-        prunable = may_be_pruned(statement.test, self.trace.values)
+        prunable = self._may_be_pruned(statement.test)
         starts = [assume(start, statement.test, way, self.evaluator) for way in (True, False)]
         ends, stays_typed = [], typed
         for block, machine.state in zip((statement.body, statement.orelse), starts, strict=True):
@@ -292,7 +302,7 @@ class Interpreter:
         if isinstance(statement, ast.While):
             machine.loaded.clear()
             self._test(statement.test)
-            prunable = may_be_pruned(statement.test, self.trace.values)
+            prunable = self._may_be_pruned(statement.test)
             finished = assume(machine.state, statement.test, False, self.evaluator)
             machine.state = assume(machine.state, statement.test, True, self.evaluator)
             machine.always_typed = typed and not prunable

@@ -9,6 +9,7 @@ from itertools import combinations
 
 from kfix.facts import dtypes
 from kfix.facts.affine import ZERO, Affine, Symbol
+from kfix.facts.magnitude import magnitude
 from kfix.facts.memory import Memory
 from kfix.facts.state import State
 from kfix.facts.values import Array, Items, Scalar, Tail, Unknown, Value
@@ -30,6 +31,7 @@ class Join:
         self._first, self._second = first, second
         self._own = set() if own is None else own
         self._made: dict[Hashable, Symbol] = {}
+        self._is_loop_head = False
 
     def state(self) -> State:
         first, second = self._first, self._second
@@ -45,7 +47,7 @@ class Join:
 
     def loop_head(self, assigned: Collection[str]) -> State:
         """The first state, widened to cover the second in the variables that the loop assigns."""
-        head = self._first
+        head, self._is_loop_head = self._first, True
         apart = frozenset(pair for pair in head.apart if self._own.isdisjoint(pair))
         names = [name for name in head.variables if name in assigned]
         state = self._with_variables(replace(head, apart=apart), names)
@@ -120,7 +122,10 @@ class Join:
             return a
         nonnegative = self._first.is_nonnegative(a) and self._second.is_nonnegative(b)
         symbol = a.symbol if a.symbol and bool(a.symbol.bounds) == nonnegative else None
-        return self._symbol(symbol, (a, b), ZERO if nonnegative else None).value
+        either = self._symbol(symbol, (a, b), ZERO if nonnegative else None)
+        if not self._is_loop_head:  # where it may grow without end
+            either.magnitude = max(magnitude(self._first, a), magnitude(self._second, b))
+        return either.value
 
     def _symbol(self, old: Symbol | None, key: Hashable, low: Affine | None = None) -> Symbol:
         key = (old, key)

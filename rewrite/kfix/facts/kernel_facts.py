@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from itertools import pairwise
@@ -19,6 +20,7 @@ from kfix.facts.memory import ANY_EFFECTS, Effects
 from kfix.facts.program import Program
 from kfix.facts.ranges import Turns
 from kfix.facts.state import NO_TRAITS, State, Traits
+from kfix.facts.threads import Threads
 from kfix.facts.values import Callee, Library, Value
 from kfix.syntax.tree import LOOPS, children, walk, walk_statements
 
@@ -103,9 +105,13 @@ class KernelFacts:
         """Whether Numba types the statement in every compilation, pruning no branch around it."""
         return statement in self._trace.always_typed
 
-    @cached_property
+    def may_be_pruned(self, test: ast.expr) -> bool:
+        """Whether Numba may decide the test of an `if`, `while` or `assert` as it compiles."""
+        return self._trace.prunable.get(test, True)
+
+    @property
     def flow(self) -> DefUse:
-        return DefUse(self.function)
+        return self.frame.code.flow
 
     def may_call(self, statement: ast.stmt) -> bool:
         """A cheap test that spares rules a walk over statements of plain arithmetic."""
@@ -157,14 +163,16 @@ class KernelFacts:
     def may_be_parallel(self) -> bool:
         return self.kernel.options.may_be_on("parallel")
 
+    @cached_property
+    def threads(self) -> Threads:
+        return Threads(weakref.proxy(self))  # a cycle would leave the facts to the collector
+
     def prange_around(self, statement: ast.stmt) -> ast.stmt | None:
-        """The outermost one: Numba runs any others inside it serially."""
-        if not self.may_be_parallel:
-            return None
-        turns = ((loop, self.turns(loop)) for loop in reversed(self.loops_around(statement)))
-        parallel = (loop for loop, found in turns if found and found.parallel)
-        return next(parallel, None)
+        """The outermost loop that may be spread over threads."""
+        return (
+            next(iter(self.threads.loops_around(statement)), None) if self.may_be_parallel else None
+        )
 
     def is_spread_over_threads(self, statement: ast.stmt) -> bool:
         """Whether `parallel=True` may turn array code here into a parallel loop of its own."""
-        return self.may_be_parallel and not self.prange_around(statement)
+        return self.may_be_parallel and not self.threads.surely_within(statement)

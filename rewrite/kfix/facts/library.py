@@ -8,11 +8,13 @@ from typing import TypeGuard
 
 from kfix.facts import dtypes, launch
 from kfix.facts.affine import ZERO, constant_of, fixed
-from kfix.facts.arithmetic import operate
+from kfix.facts.arithmetic import is_safe_exponent, operate
 from kfix.facts.dtypes import DType
 from kfix.facts.immutable import immutable
 from kfix.facts.machine import Machine
+from kfix.facts.magnitude import of_scalar
 from kfix.facts.memory import COSTLY, RAISES, Effects
+from kfix.facts.state import State
 from kfix.facts.truncation import limited_whole_part
 from kfix.facts.type_names import TYPE_PATHS
 from kfix.facts.values import (
@@ -24,6 +26,7 @@ from kfix.facts.values import (
     Value,
     integer_of,
     items_of,
+    may_be_record,
     size,
 )
 
@@ -66,6 +69,8 @@ def _math(machine: Machine, call: Invocation) -> Value | None:
     types = [scalar.dtype for scalar in scalars if isinstance(scalar, Scalar)]
     if not types or len(types) < len(scalars):
         return None
+    if call.name == "pow" and not is_safe_exponent(machine.state, scalars[-1]):
+        machine.note(RAISES)
     if call.name.startswith("is"):
         return Scalar(dtypes.BOOL)
     if call.name in ("floor", "ceil", "trunc"):
@@ -121,12 +126,17 @@ def cast(machine: Machine, value: Scalar, dtype: str) -> Scalar:
         width = dtypes.bits(dtype) - (dtype in dtypes.SIGNED)
         low = ZERO if dtype in dtypes.UNSIGNED else fixed(-(2**width))
         fits_below = dtype == "int64" or state.at_most(low, number)
-        if fits_below and (width >= 63 or state.at_most(number, fixed(2**width - 1))):
+        is_wide = width >= 63 and (dtype == "uint64" or not _may_fill_64_bits(state, value))
+        if fits_below and (is_wide or state.at_most(number, fixed(2**width - 1))):
             return Scalar(dtypes.exactly(dtype), number, number.constant, from_numpy=True)
     result = state.scalar(dtypes.exactly(dtype), from_numpy=True)
     if dtype in dtypes.FLOATS and is_exact_in_any_float(constant := value.constant):
         return Scalar(result.dtype, None, float(constant), from_numpy=True)
     return result
+
+
+def _may_fill_64_bits(state: State, value: Scalar) -> bool:
+    return "uint64" in value.dtype.options and of_scalar(state, value) >= 2**63
 
 
 def is_exact_in_any_float(constant: object) -> TypeGuard[float]:
@@ -201,7 +211,9 @@ def _length(machine: Machine, call: Invocation) -> Value | None:
             return size(fixed(len(items)))
         case [Unknown(view=None) as value] if machine.on_cuda:  # where nothing changes its length
             return size(machine.state.extent(machine.state.shape_source(value.identity), 0))
-        case [Unknown(view=Array()) as value] if array := machine.must_be_array(value, 1):
+        case [Unknown(view=Array()) as value] if (machine.on_cuda or not may_be_record(value)) and (
+            array := machine.must_be_array(value, 1)
+        ):
             return size(array.shape[0])
         case [value]:
             if not isinstance(value, ShapeOf):

@@ -72,8 +72,11 @@ class LoopBody:
 
     @property
     def is_parallel(self) -> bool:
-        """Whether it is this loop that is spread over threads."""
-        return self.facts.prange_around(self.loop.body[0]) is self.loop
+        """Whether it surely is this loop that is spread over threads."""
+        threads = self.facts.threads
+        return threads.loops_around(self.loop.body[0]) == (self.loop,) and threads.is_parallel(
+            self.loop
+        )
 
     @property
     def is_short(self) -> bool:

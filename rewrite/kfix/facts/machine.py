@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kfix.facts import dtypes
 from kfix.facts.affine import Affine, Symbol
@@ -62,6 +62,14 @@ class Machine:
         self.always_typed = False
         yield
         self.state, self.always_typed = state, always_typed
+
+    @contextmanager
+    def teaching_nothing(self) -> Iterator[None]:
+        """Evaluate code that need not compile: its results last, but not the types it needs."""
+        traits, always_typed = self.state.traits, self.always_typed
+        self.always_typed = False
+        yield
+        self.state, self.always_typed = replace(self.state, traits=traits), always_typed
 
     def read(self, *values: Value) -> None:
         for value in values:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from kfix.discover.constants import LIBRARY_VALUES, NotConstantError, constant, definition
+from kfix.discover.global_changes import GlobalChanges
 from kfix.discover.kernels import Kernel, Kernels
 from kfix.discover.modules import Module, usual_name
 from kfix.discover.options import UNKNOWN, UNSET
@@ -17,7 +18,7 @@ from kfix.facts.contexts import Contexts
 from kfix.facts.generated import GENERATED
 from kfix.facts.global_values import value_of_constant, value_of_definition
 from kfix.facts.state import State
-from kfix.facts.values import Callee, Library, Value
+from kfix.facts.values import Array, Callee, Library, Value
 from kfix.syntax import build
 from kfix.syntax.imports import Import
 from kfix.syntax.tree import LOOPS, names_in, walk, working_copy
@@ -34,7 +35,9 @@ class Program:
         self.supposed: dict[str, str] = {}  # names that a hint's precondition would bring
         self._copies: dict[Kernel, ast.FunctionDef] = {}
         self._globals: dict[tuple[str, Scope], Library | Callee | None] = {}
+        self._settled, self._reshaped = dict[tuple[str, Scope], bool](), dict[str, bool]()
         self._finder, self._contexts = UseFinder(module, kernels), dict[Kernel, Contexts]()
+        self.changes = GlobalChanges(module, self._finder.package, kernels)
         for kernel in kernels.found:  # a change must hold however the body is compiled
             kernel.options = self.contexts(kernel).options
 
@@ -56,14 +59,30 @@ class Program:
             return Library(self.supposed.get(name) or self.imports[name].meaning)
         if callable_value := self.function_or_module(name, scope):
             return callable_value
+        if not self.is_settled(name, scope):
+            return state.unknown()
         node = build.name(name)
         try:
             return value_of_constant(constant(node, scope), state, name)
         except NotConstantError:
             found = definition(node, scope)
-            return (
-                value_of_definition(found, state) if isinstance(found, Written) else state.unknown()
-            )
+        value = value_of_definition(found, state) if isinstance(found, Written) else None
+        if value is None or (isinstance(value, Array) and self._may_reshape(name)):
+            return state.unknown()
+        return value
+
+    def is_settled(self, name: str, scope: Scope) -> bool:
+        """Whether the name keeps the value that its definition gives it."""
+        if (name, scope) not in self._settled:
+            is_global, changes = scope.owner(name).parent is None, self.changes
+            is_set = changes.may_set_any or (is_global and changes.is_set_from_outside(name))
+            self._settled[name, scope] = not is_set
+        return self._settled[name, scope]
+
+    def _may_reshape(self, name: str) -> bool:
+        if name not in self._reshaped:
+            self._reshaped[name] = self.changes.may_reshape(name)
+        return self._reshaped[name]
 
     def member(self, path: str, attribute: str, state: State) -> Value:
         full = usual_name(f"{path}.{attribute}")
@@ -82,6 +101,8 @@ class Program:
         match definition(build.name(name), scope):
             case Imported(path=path) if path not in LIBRARY_VALUES:
                 return Library(path)
+            case Written(scope=Scope(module=self.module)) if self.changes.is_set_from_outside(name):
+                return None
             case Written() as written if kernel := self.kernels.elsewhere(written):
                 copied = (known for known in GENERATED if known.matches(kernel.node))
                 return next((Library(known.path) for known in copied), Callee(kernel))

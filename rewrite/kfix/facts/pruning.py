@@ -1,33 +1,11 @@
-"""Which branches Numba may remove before it types a kernel, and where preconditions end."""
+"""Tests of types, and where preconditions end."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
-from kfix.facts.values import Scalar, Value
-from kfix.syntax.build import ORDERINGS
-from kfix.syntax.tree import is_docstring, walk
-
-
-def may_be_pruned(test: ast.expr, values: Mapping[ast.AST, Value]) -> bool:
-    """Whether the test, or a part of it, may be decided from types and constants alone."""
-    match test:
-        case ast.BoolOp(values=parts):
-            return any(may_be_pruned(part, values) for part in parts)
-        case ast.UnaryOp(op=ast.Not(), operand=inner):
-            return may_be_pruned(inner, values)
-    if any(map(asks_about_type, walk(test))):
-        return True
-    if isinstance(test, ast.Compare):
-        sides = [test.left, *test.comparators]
-        if any(_varies(side, values) for side in sides):
-            return False
-        ordered = all(isinstance(op, ORDERINGS) for op in test.ops)
-        return not ordered or all(
-            getattr(values.get(s), "constant", None) is not None for s in sides
-        )
-    return not _varies(test, values)
+from kfix.syntax.tree import bound_names, children, is_docstring, names_in, walk
 
 
 def asks_about_type(node: ast.AST) -> bool:
@@ -44,15 +22,28 @@ def asks_about_type(node: ast.AST) -> bool:
     return False
 
 
-def _varies(node: ast.expr, values: Mapping[ast.AST, Value]) -> bool:
-    value = values.get(node)
-    if isinstance(value, Scalar) and value.constant is not None:
-        return False
-    if isinstance(value, Scalar) and value.from_numpy:
-        return True  # an array's element, or a cast, which Numba does not fold
-    if isinstance(value, Scalar) and value.integer:
-        return any(symbol.bounds for symbol, _ in value.integer.terms)
-    return isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Constant)
+class TypeAnswers:
+    """Tests of types, followed through variables such as `nd` after `nd = x.ndim`."""
+
+    def __init__(self, statements: Sequence[ast.stmt], local_names: frozenset[str]) -> None:
+        self._locals, self._names = local_names, set[str]()
+        assigned = [s for s in statements if isinstance(s, ast.Assign)]
+        while new := bound_names(*(s for s in assigned if self._is_answer(s.value))) - self._names:
+            self._names |= new
+
+    def may_decide(self, test: ast.expr) -> bool:
+        return any(map(asks_about_type, walk(test))) or self._is_answer(test)
+
+    def _is_answer(self, node: ast.AST) -> bool:
+        match node:
+            case ast.BoolOp() | ast.Tuple() | ast.IfExp() | ast.UnaryOp():
+                return any(map(self._is_answer, children(node)))
+            case ast.Subscript(value=ast.Name() as items):
+                return self._is_answer(items)
+            case ast.Compare(left=left, comparators=rights) if not asks_about_type(node):
+                sides = [side for side in (left, *rights) if names_in(side) & self._locals]
+                return bool(sides) and all(map(self._is_answer, sides))
+        return asks_about_type(node) or getattr(node, "id", None) in self._names
 
 
 def is_precondition(statement: ast.stmt) -> bool:

@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kfix.facts import dtypes
-from kfix.facts.affine import ONE, ZERO, Affine, constant_of
+from kfix.facts.affine import LARGEST_SIZE, ONE, ZERO, Affine, constant_of
 from kfix.facts.dtypes import DType
 from kfix.facts.machine import Machine
+from kfix.facts.magnitude import magnitude
 from kfix.facts.memory import RAISES
 from kfix.facts.truncation import limited_whole_part
 from kfix.facts.values import Library, Scalar, Value, integer_of
@@ -39,7 +40,13 @@ class Turns:
             low, high = self.stop and self.stop + 1, self.start
         symbol = state.symbols.fresh(low, high)
         symbol.kind = "counter"
+        # No loop ends that makes more steps than there are addresses.
+        if self.start and self.step:
+            first, stride = magnitude(state, self.start), magnitude(state, self.step)
+            symbol.magnitude = first + stride * LARGEST_SIZE
         if low and high:
+            ends = max(magnitude(state, low), magnitude(state, high))
+            symbol.magnitude = min(symbol.magnitude, ends)
             machine.state = state.assuming(high - low)  # the loop is not empty
         return Scalar(self.dtype, symbol.value)
 

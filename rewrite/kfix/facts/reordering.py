@@ -22,7 +22,7 @@ def movable_draw(facts: KernelFacts, with_scalars: bool = False) -> ast.stmt | N
     draws = (
         [node for node in facts.parents if is_draw(facts, node)] if facts.may_be_parallel else []
     )
-    with_scalars |= len({facts.prange_around(facts.statement_of(d)) for d in draws}) > 1
+    with_scalars |= len({facts.threads.loops_around(facts.statement_of(d)) for d in draws}) > 1
     loops = (d for d in draws if with_scalars or not isinstance(facts.value(d), Scalar))
     return next(map(facts.statement_of, loops), None) if len(draws) > 1 else None
 

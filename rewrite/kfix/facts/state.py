@@ -67,6 +67,7 @@ class State:
         if not dtype.options & dtypes.INTEGERS:
             return Scalar(dtype, from_numpy=from_numpy)
         symbol = self.symbols.fresh(ZERO if dtype.within(dtypes.UNSIGNED) else None)
+        symbol.magnitude = dtypes.magnitude(dtype.options)
         return Scalar(dtype, symbol.value, from_numpy=from_numpy)
 
     def new_memory(self, root: Hashable) -> Memory:

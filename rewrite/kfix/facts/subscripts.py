@@ -21,6 +21,7 @@ from kfix.facts.values import (
     Value,
     has_axes,
     items_of,
+    may_be_record,
     size,
 )
 from kfix.syntax.tree import index_items
@@ -50,12 +51,13 @@ def subscript(
     ):
         array = machine.must_be_array(base, consumed)
     elif isinstance(base, Unknown) and base.view and consumed:
-        may_be_field = (
-            isinstance(node.slice, ast.Constant) and base.view.dtype.options == dtypes.ALL
-        )
-        array = None if may_be_field else machine.must_be_array(base, consumed)
+        # A field has a constant index. A string has no stores, and CUDA has no strings.
+        may_be_field = not several and getattr(written[0], "constant", None) is not None
+        may_be_letter = not several and isinstance(node.ctx, ast.Load) and not machine.on_cuda
+        if not (may_be_record(base) and (may_be_field or may_be_letter)):
+            array = machine.must_be_array(base, consumed)
     if array is None:
-        machine.read(base)
+        machine.read(machine.state.unknown() if isinstance(base, Scalar) else base)
         machine.note(RAISES)
         points = sum(not isinstance(index, Cut) for index in written)
         return Unknown(machine.state.symbols.fresh(), container=(base, points)), None

@@ -142,3 +142,10 @@ def integer_of(value: Value | None) -> Affine | None:
 
 def has_axes(value: Value) -> bool:
     return isinstance(value, Array) and bool(value.shape)
+
+
+def may_be_record(value: Value) -> bool:
+    """Or a string. A record is a reference into its array, and both have parts and a length."""
+    if isinstance(value, Unknown):
+        return value.view is not None and value.view.dtype.options == dtypes.ALL
+    return isinstance(value, Scalar) and value.dtype.options == dtypes.ALL

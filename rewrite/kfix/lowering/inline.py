@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from kfix.context import Context
-from kfix.facts import dtypes
 from kfix.facts.calls import body_of, local_names
 from kfix.facts.inlining import free_names
 from kfix.facts.values import Array, Scalar
@@ -106,25 +105,12 @@ class Inliner:
                 raise Refusal(
                     f"a constant `{name}` would let Numba prune a branch, and change types"
                 )
-            if name in self._assigned and self._is_parallel_index(argument):
-                raise Refusal(f"Numba would take `{name}` for the index of the `prange` loop")
             if self._can_substitute(name, argument):
                 self._values[name] = argument
             else:
                 self._renamed[name] = self._pool.fresh(name, f"{label}_{name}")
                 bindings.append(build.assign(self._renamed[name], argument))
         return bindings
-
-    def _is_parallel_index(self, argument: ast.expr) -> bool:
-        facts = self._facts
-        is_name = isinstance(argument, ast.Name) and facts.prange_around(
-            facts.statement_of(self._call)
-        )
-        return (
-            bool(is_name)
-            and not isinstance(facts.value(argument), Array)
-            and "uint64" in getattr(facts.value(argument), "dtype", dtypes.ANY).options
-        )
 
     def _is_constant(self, argument: ast.expr) -> bool:
         value = self._facts.value(argument)
