@@ -98,7 +98,7 @@ RULE = Rule(
     """,
     safety="""
         The loop must not otherwise use the array, which must be a new vector when the loop starts.
-        The item must be a scalar that does not change its dtype.
+        The item must be a scalar that does not change its dtype. The loop must not be a `prange`.
     """,
     before="""
         @njit("float64[::1](float64[::1])")

@@ -100,7 +100,7 @@ RULE = Rule(
     safety="""
         The loop must change nothing that the call reads. Either the call can neither raise nor
         read out of bounds, or the loop is known to have a first turn that reaches it before doing
-        anything that shows.
+        anything that shows. Nothing leaves a `prange`, even a serial one.
     """,
     before="""
         @njit("float64[::1](float64[::1])")

@@ -156,7 +156,8 @@ RULE = Rule(
         Arguments are evaluated once and in order, and the body's variables get names that are
         free. A kernel is inlined only if it is defined in the same file, bound once, and compiled
         with the same `fastmath` and `error_model` as all of its callers; it stays callable. A
-        closure that is no longer used is removed.
+        closure that is no longer used is removed. A body whose branches Numba may prune is not
+        inlined, nor one that would let two parallel loops over overlapping memory fuse.
     """,
     before="""
         @njit

@@ -162,7 +162,7 @@ RULE = Rule(
     safety="""
         The shape must be the same on every turn, and known not to be negative before the loop.
         Nothing may keep the array or a view of it beyond its statement. It never moves out of
-        `prange`.
+        a `prange`, even a serial one, where it would race once the kernel gets `parallel=True`.
     """,
     before="""
         @njit

@@ -140,7 +140,8 @@ RULE = Rule(
     safety="""
         The call may depend on the inner loop's variable, but on nothing else that the outer loop
         changes. Its type must be known, and its subscripts within bounds. If it may raise, the
-        loops must not be empty, and must write only arrays of the kernel's own.
+        loops must not be empty, and must write only arrays of the kernel's own. No table is shared
+        by the iterations of a `prange`.
     """,
     before="""
         @njit("float64[:, ::1](float64[::1], float64[::1])")
