@@ -38,7 +38,7 @@ def test_notebook_runs_in_its_folder_and_is_reported_by_cell(kfix):
     Path("sub/heat.py").write_text("ROWS = int(open('rows.txt').read())\n")
     Path("sub/rows.txt").write_text("5")
     workload = "from heat import ROWS\n!false\n%timeit -n 3 x = ROWS\ndisplay(x)"
-    Path("sub/heat.ipynb").write_text(notebook(SLOW, workload), "utf-8")
+    Path("sub/heat.ipynb").write_text(notebook(SLOW, workload, "f(3)\nblocks = "), "utf-8")
     run = kfix("bench", "sub/heat.ipynb", "--output-format", "json")
     (kernel,) = json.loads(run.out)["kernels"]
     assert (kernel["path"], kernel["cell"], kernel["line"]) == ("sub/heat.ipynb", 2, 7)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
@@ -16,7 +17,8 @@ from kfix.discover.wrappers.values import NotUnderstoodError, RaisedError, Token
 from kfix.syntax.tree import walk
 
 _MOST_PATHS = 256
-_MOST_HOPS = 4
+_MOST_HOPS = 3
+_MOST_LINES = 60
 _NUMBA_LIKE = re.compile(r"^(?!pytest\.).*(?:njit\w*|numba.*jit|_jit)$|^jit$")
 
 
@@ -35,7 +37,7 @@ class Wrappers:
         """
         if decorator not in self._read:
             head = wrapper_in(decorator, scope)
-            is_wrapper = self._leads_to_numba(head, scope, _MOST_HOPS)
+            is_wrapper = self._leads_to_numba([head], scope, _MOST_HOPS)
             if not is_wrapper and _is_named_like_numba(head, scope):
                 raise NotUnderstoodError
             self._read[decorator] = (
@@ -76,33 +78,40 @@ class Wrappers:
         common = reduce(Options.merged, found)
         return replace(common, is_by_wrapper=True, may_be_skipped=may_be_skipped)
 
-    def _leads_to_numba(self, node: ast.AST, scope: Scope, hops: int) -> bool:
+    def _leads_to_numba(self, code: Sequence[ast.AST], scope: Scope, hops: int) -> bool:
         """Whether it names a Numba decorator, or something of the project's that does."""
-        for name in walk(node):
-            if isinstance(name, ast.expr) and dotted_path(name):
-                if self._decorators.read(name, scope):
+        nodes = (n for part in code for n in walk(part) if isinstance(n, (ast.Name, ast.Attribute)))
+        for path, name in {dotted_path(node): node for node in nodes}.items():
+            if path and self._decorators.read(name, scope):
+                return True
+            for meaning in with_guesses(scope.module.meanings_of(path, scope)) if path else ():
+                if isinstance(meaning, Imported) and self._decorators.named(meaning.path):
                     return True
-                for meaning in with_guesses(scope.module.meanings(name, scope)):
-                    if isinstance(meaning, Imported) and self._decorators.named(meaning.path):
-                        return True
-                    if isinstance(meaning, Written) and hops and self._reach(meaning, hops - 1):
-                        return True
+                if isinstance(meaning, Written) and hops and self._reach(meaning, hops - 1):
+                    return True
         return False
 
     def _reach(self, written: Written, hops: int) -> bool:
         if (written, hops) not in self._reaches:
             node, scope = written.node, written.scope
             if isinstance(node, ast.expr):
-                found = self._leads_to_numba(node, scope, hops)
+                found = self._leads_to_numba([node], scope, hops)
             else:
-                found = self._has_mention(scope.inner[node], hops)
+                # Following every name of a large library would cost more than all the rest.
+                lines = scope.module.source.lines[node.lineno - 1 : node.end_lineno]
+                is_short = isinstance(node, ast.FunctionDef) and len(lines) <= _MOST_LINES
+                is_likely = is_short or any("jit" in line or "vectorize" in line for line in lines)
+                found = is_likely and self._has_mention(
+                    scope.inner[node], hops if is_short else min(hops, 1)
+                )
             self._reaches[written, hops] = found
         return self._reaches[written, hops]
 
     def _has_mention(self, scope: Scope, hops: int) -> bool:
         """Each inner scope may have imports of its own."""
-        parts = [*scope.node.body, *filter(None, [getattr(scope.node, "args", None)])]
-        return any(self._leads_to_numba(part, scope, hops) for part in parts) or any(
+        code = [statement for statement in scope.node.body if statement not in scope.inner]
+        signature = [scope.node.args] if isinstance(scope.node, ast.FunctionDef) else []
+        return self._leads_to_numba([*signature, *code], scope, hops) or any(
             self._has_mention(inner, hops) for inner in scope.inner.values()
         )
 
