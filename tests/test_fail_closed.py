@@ -196,7 +196,7 @@ def test_a_buffer_leaves_a_serial_loop():
 
 def test_no_call_leaves_a_serial_prange():
     code = """
-    @njit("void(f8[:], f8)")
+    @njit("void(f8[::1], f8)")
     def f(x, s):
         for i in prange(x.shape[0]):
             x[i] *= math.erf(s)

@@ -13,16 +13,17 @@ from kfix.facts.hazards import (
     rehearsed,
 )
 from kfix.facts.invariants import is_moved_by_llvm, largest_expensive
-from kfix.facts.loop_body import LoopBody
+from kfix.facts.loop_body import LoopBody, counting_loop
 from kfix.facts.order import combined_effects, evaluated_before
+from kfix.facts.values import Scalar, integer_of
 from kfix.lowering.early_failure import ensure_not_empty
-from kfix.lowering.nests import refuse_under_boundscheck
+from kfix.lowering.nests import has_steady_bounds, refuse_under_boundscheck
 from kfix.lowering.reader import shown
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
 from kfix.syntax.exits import exits_in
 from kfix.syntax.names import describe_result
-from kfix.syntax.tree import same_code, substitute_own
+from kfix.syntax.tree import same_code, substitute_own, variant
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
@@ -33,14 +34,14 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
     for node in largest_expensive(body, body.is_invariant) if body.is_transparent else ():
         if not is_moved_by_llvm(body, node):
             try:
-                _ensure_can_run_first(context, body, node)
+                early = _computed_first(context, body, node)
             except Refusal as refusal:
                 yield refusal
             else:
-                yield _hoisted(context, body, node)
+                yield _hoisted(context, body, node, early)
 
 
-def _ensure_can_run_first(context: Context, body: LoopBody, node: ast.expr) -> None:
+def _computed_first(context: Context, body: LoopBody, node: ast.expr) -> ast.expr:
     """Either it can do no harm, or the first turn was about to compute it anyway."""
     facts, statement = context.facts, context.facts.statement_of(node)
     refuse_under_boundscheck(context)
@@ -53,7 +54,9 @@ def _ensure_can_run_first(context: Context, body: LoopBody, node: ast.expr) -> N
     if facts.may_be_parallel and effects.array_steps:
         raise Refusal("under `parallel=True` it would be compiled differently outside the loop")
     if is_in_bounds and not effects.raises and not may_never_end(facts, [node]):
-        return
+        return node
+    if guarded := _unless_loop_is_empty(body, node):
+        return guarded
     block, effects = body.loop.body, facts.effects(node)
     earlier = [*block[: block.index(statement)], *evaluated_before(facts, node)]
     done = combined_effects(facts, earlier)
@@ -66,24 +69,40 @@ def _ensure_can_run_first(context: Context, body: LoopBody, node: ast.expr) -> N
     if may_leave or not is_alike or done.ordered or (effects.raises and done.writes):
         raise Refusal(f"{shown(node)} may fail, and the loop does something else first")
     ensure_not_empty(context, body.loop, body.state)
+    return node
 
 
-def _hoisted(context: Context, body: LoopBody, node: ast.expr) -> Change:
+def _unless_loop_is_empty(body: LoopBody, node: ast.expr) -> ast.expr | None:
+    """For `x.std()` in a loop over `x`, which fails only if the loop would not have run."""
+    facts, turns, value = body.facts, body.facts.turns(body.loop), body.facts.value(node)
+    if not (counting_loop(facts, body.loop) and turns and turns.stop) or body.bounds[0]:
+        return None
+    stop = body.bounds[1]
+    is_float = isinstance(value, Scalar) and value.dtype.only == "float64"
+    if not (is_float and integer_of(facts.value(stop)) and has_steady_bounds(body, body)):
+        return None
+    early, copy = rehearsed(facts, [ast.Expr(node)], body.state.assuming(turns.stop - 1))
+    if early.effects(copy[0]).raises or index_margins(early, copy) != []:
+        return None
+    has_turns = ast.Compare(stop, [ast.Gt()], [build.number(0)])
+    return None if may_never_end(facts, [node]) else ast.IfExp(has_turns, node, ast.Constant(0.0))
+
+
+def _hoisted(context: Context, body: LoopBody, node: ast.expr, early: ast.expr) -> Change:
     statement, loop = context.facts.statement_of(node), body.loop
     message = f"compute {shown(node)} once, before the loop"
     match statement:
         case ast.Assign(targets=[ast.Name(id=name)], value=value) if value is node:
             is_private = name not in body.read_afterwards
             if body.sole_definition(name) and is_private and not body.may_read_earlier(name):
-                return Change(
-                    message, {loop: [statement, loop], statement: []}, subject=ast.dump(node)
-                )
+                moved = statement if early is node else variant(statement, value=early)
+                return Change(message, {loop: [moved, loop], statement: []}, subject=ast.dump(node))
     name = context.names().fresh(*describe_result(node))
     new = substitute_own(
         statement, lambda part: build.name(name) if same_code(part, node) else None
     )
     return Change(
-        message, {loop: [build.assign(name, node), loop], statement: [new]}, subject=ast.dump(node)
+        message, {loop: [build.assign(name, early), loop], statement: [new]}, subject=ast.dump(node)
     )
 
 
@@ -100,7 +119,8 @@ RULE = Rule(
     safety="""
         The loop must change nothing that the call reads. Either the call can neither raise nor
         read out of bounds, or the loop is known to have a first turn that reaches it before doing
-        anything that shows. Nothing leaves a `prange`, even a serial one.
+        anything that shows. A call that fails only where the loop is empty, as `std` does, and
+        `mean` in older versions of Numba, gets a test. Nothing leaves a `prange`.
     """,
     before="""
         @njit("float64[::1](float64[::1])")
@@ -114,7 +134,7 @@ RULE = Rule(
         @njit("float64[::1](float64[::1])")
         def centred(x):
             out = np.empty_like(x)
-            mean = x.mean()
+            mean = x.mean() if x.shape[0] > 0 else 0.0
             for i in range(x.shape[0]):
                 out[i] = x[i] - mean
             return out

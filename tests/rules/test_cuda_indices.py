@@ -43,7 +43,8 @@ def test_division_forms(body, expected):
     [
         ("out[i] = (i - 1) // 3", "not negative", {}),
         ("out[i] = i // n", "given 0 <= n < 2**32", {}),
-        ("out[i] = i * i // 3", "fit in 32 bits", {}),
+        ("out[i] = i * i // 3", "not negative", {}),
+        ("out[i] = i * 4096 // 3", "fit in 32 bits", {}),
         ("out[i] = i % 2 + i // 32", "", {}),
         ("out[i] = i // 3", "", {"index_bits": 64}),
     ],

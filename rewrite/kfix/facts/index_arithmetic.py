@@ -73,7 +73,9 @@ class IndexArithmetic:
                 return [(part, is_direct) for part in (lower, upper, step) if part]
             case ast.IfExp(body=first, orelse=second):
                 return [(first, is_direct), (second, is_direct)]
-            case ast.Call(args=arguments) if _name_of(node) in (*_CASTS, "min", "max", "divmod"):
+            case ast.Call(args=[dividend, divisor]) if _name_of(node) == "divmod":
+                return [(dividend, False), (divisor, is_direct)]
+            case ast.Call(args=arguments) if _name_of(node) in (*_CASTS, "min", "max"):
                 return [(part, is_direct and _name_of(node) in _CASTS) for part in arguments]
         return []
 
