@@ -9,6 +9,7 @@ from kfix.settings import Settings
 
 ENTRY = "f"
 INNER = "inner"  # has the body, where the entry only calls it or compiles it again
+TWIN = "twin"  # has the same body, where the entry chooses between two kernels
 SEEDING = "np.random.seed(5)"
 WRONG_TYPE = "infers a wrong type"
 Facts = Literal["signature", "precondition", "observed", "none"]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from case import ENTRY, INNER, OTHER_DTYPES, Parameter, signature
+from case import ENTRY, INNER, OTHER_DTYPES, TWIN, Parameter, signature
 from draft import COUNTERS, NAMES, Draft, suite
 
 
@@ -132,9 +132,16 @@ def first_class(draft: Draft, body: Body) -> list[str]:
     draft.parameters[:] = [replace(parameter, layout="A") for parameter in draft.parameters]
     own = [repr(f"void{signature(draft.parameters)}"), *body.options]
     lines = body.lines[:-1] if draft.results else body.lines
-    loop = suite(f"for stage in ({INNER}, idle)", [f"stage({_names(draft)})"])
+    pair, call = f"{INNER}, {TWIN}", f"stage({_names(draft)})"
+    outside, calls = draft.pick(
+        ([], suite(f"for stage in ({pair})", [call])),
+        ([], suite(f"for stage in [{pair}]", [call])),
+        ([], suite("for turn in range(2)", [f"stage = {INNER} if turn else {TWIN}", call])),
+        ([f"STAGES = {pair}"], suite("for stage in STAGES", [call])),
+    )
     return [
         *_kernel(draft, INNER, own, lines),
-        *_kernel(draft, "idle", own, ["pass"]),
-        *_kernel(draft, ENTRY, [], loop),
+        *_kernel(draft, TWIN, own, lines),
+        *outside,
+        *_kernel(draft, ENTRY, [], calls),
     ]

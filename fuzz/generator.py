@@ -4,6 +4,7 @@ from random import Random
 
 import array_statements
 import cuda_statements
+import library_calls
 import loop_statements
 import trap_statements
 from case import Case, Facts
@@ -24,7 +25,13 @@ from statements import (
 from traps import NO_TRAP, TRAPS, Loop
 
 # Importing them lists their statements in PRODUCTIONS.
-STATEMENT_MODULES = (array_statements, cuda_statements, loop_statements, trap_statements)
+STATEMENT_MODULES = (
+    array_statements,
+    cuda_statements,
+    library_calls,
+    loop_statements,
+    trap_statements,
+)
 # These fire where a better rule cannot, so they are best tempted with little known.
 FALLBACKS = ("row-view", "slice-update", "uniform-update")
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 from calls import Call
-from case import INNER, Case, Fault
+from case import INNER, TWIN, Case, Fault
 from kfix.api import all_rules, rewrite_bytes
 from kfix.measure.call_facts import CallFacts
 from kfix.measure.child.parameters import describe_value
@@ -26,8 +26,8 @@ def rewrite(case: Case, observed: Sequence[Call]) -> Rewrite:
     source = case.source.encode()
     if case.facts == "observed":
         candidates = Candidates(FileResult("case.py", source, source), case.settings, all_rules())
-        name = INNER if case.is_entry_unseen else case.compiled_name
-        keys = (key for key in candidates.kernels if key[0].rpartition(".")[2] == name)
+        names = (INNER, TWIN) if case.is_entry_unseen else (case.compiled_name,)
+        keys = (key for key in candidates.kernels if key[0].rpartition(".")[2] in names)
         candidates.seen = dict.fromkeys(keys, _seen(case, observed))
         every = frozenset(candidates.kernels)
         built = candidates.build(Plan(tuned=every, pinned=every))

@@ -11,7 +11,7 @@ import numba
 from numba.core.sigutils import normalize_signature
 
 from calls import Call
-from case import ENTRY, INNER, Case, signature
+from case import ENTRY, INNER, TWIN, Case, signature
 from kfix.facts.generated import OVERLAP
 from kfix.measure.child.shape_checks import ShapeCheckingCompiler
 from outcomes import Outcome
@@ -40,7 +40,7 @@ def load(source: str, **stand_ins: Any) -> Any:
 def cpu_runner(case: Case, source: str, *, is_checked: bool = False) -> Runner:
     """A checked build is serial, and raises IndexError where `a += b` has shapes that misfit."""
     forced: dict[str, Any] = {"no_cfunc_wrapper": case.trap != "first-class-kernel"}
-    called = [case.compiled_name, *[INNER, "idle"] * (not forced["no_cfunc_wrapper"])]
+    called = [case.compiled_name, *[INNER, TWIN] * (not forced["no_cfunc_wrapper"])]
     if is_checked:
         forced["parallel"] = False
     if is_checked and case.has_array_code:

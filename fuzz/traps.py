@@ -61,4 +61,5 @@ TRAPS = {
     "wrapping-integer": Trap(),
     "empty-input": Trap(),
     "changed-global": Trap(),
+    "library-call": Trap(facts=("signature", "precondition", "none")),
 }
