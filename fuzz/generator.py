@@ -79,7 +79,7 @@ def _production(random: Random, aim: str) -> tuple[Production, str]:
     """And the rule that it is to tempt. One that nothing is written for gets any statement."""
     if aim in TRAPS:
         own, rules = [p for p in PRODUCTIONS if p.trap == aim], TRAPS[aim].rules.split()
-        if own and (not rules or random.random() < 0.35):
+        if own and (not rules or random.random() < 0.5):
             production = random.choice(own)
             return production, production.rules[0]
         aim = random.choice(rules)

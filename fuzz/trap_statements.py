@@ -25,9 +25,18 @@ def reduce_rows(draft: Draft) -> list[str]:
     draft.prologue.append(f"{total} = np.zeros({draft.length(axis)})")
     draft.results.append(total)
     if axis.isdigit():
-        items = ", ".join(f"float({scalar(draft, REAL, 0)})" for _ in range(int(axis)))
-        return [f"{total} += np.array([{items}])"]
+        items = ", ".join(f"float({scalar(draft, REAL, 0)})" for _ in range(int(axis) - 1))
+        return [f"{total} += np.array([{constant(draft, REAL)} * 1.0, {items}])"]
     return [f"{total} += {array_expression(draft, REAL, axis)}"]
+
+
+@tempts("fuse-reduction", trap="parallel-loop", in_loop=1, dtypes=FLOATS)
+def sum_row(draft: Draft) -> list[str]:
+    """If the loop is serial after all, each thread adds up a part, which rounds otherwise."""
+    row = f"{draft.new_parameter(draft.dtype, 'nm').name}[{draft.counters[0].name}]"
+    terms = draft.pick(f"{row} * {row}", f"{row} * 0.3", f"{row} + {scalar(draft, REAL, 0)}")
+    total = draft.pick(f"np.sum({terms})", f"({terms}).sum()", f"np.prod({terms})")
+    return sink(draft, REAL, total)
 
 
 def _helper(draft: Draft, parameter: str, lines: list[str]) -> str:

@@ -48,6 +48,7 @@ TRAPS = {
     ),
     "parallel-loop": Trap(
         f"{ARRAY_RULES} fuse-reduction",
+        (*ANY_FACTS, "signature", "signature"),
         threaded=1,
         loops=(parallel_loops.disguised_loop, parallel_loops.serial_loop),
     ),
