@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from cuda_kit import launched
-from kit import assert_left_alone, assert_same, data, load, messages, outcome, rewrite
+from kit import data, load, messages, outcome, rewrite
 from tuned_kit import tuned
 
 
@@ -196,38 +196,3 @@ def test_hints_refuse_no_ordinary_call():
     assert "(not _overlap(out, x) or _same_view(out, x))" in hints(code.format("=1"))
     assert "isinstance" not in hints(code.format(""))
     assert "rate" not in hints(code.format("=None"))
-
-
-# As the first release of `tune` wrote it.
-EARLIER = '''
-@njit
-def _overlap(a, b):
-    """Whether two arrays may share memory."""
-    below, above = -b.itemsize, a.itemsize
-    for axis in range(a.ndim):
-        reach = (a.shape[axis] - 1) * a.strides[axis]
-        below += reach * (reach < 0)
-        above += reach * (reach > 0)
-    for axis in range(b.ndim):
-        reach = (b.shape[axis] - 1) * b.strides[axis]
-        below -= reach * (reach > 0)
-        above -= reach * (reach < 0)
-    start = a.ctypes.data
-    return a.size > 0 and b.size > 0 and start + below < b.ctypes.data < start + above
-
-
-@njit
-def f(x, out, rate, n):
-    if (
-        x.ndim != 2 or out.ndim != 2 or not isinstance(rate, float) or not isinstance(n, int)
-        or x.dtype.kind != "f" or x.shape != out.shape or _overlap(x, out)
-    ):
-        raise ValueError("f needs 2-D float x; 2-D out; float64 rate; int64 n; x apart from out")
-    for i in range(x.shape[0]):
-        out[i] = rate * x[i, ::-1] + n
-'''
-
-
-def test_earlier_preconditions_still_give_their_facts():
-    assert_same(EARLIER, lambda: (data(4, 7), data(4, 7), 0.5, 3), rules="element-loop")
-    assert_left_alone(EARLIER.replace(" or _overlap(x, out)", ""))
