@@ -91,6 +91,18 @@ def test_length_is_pinned_only_if_that_pays():
     assert "centre[2]" in text
 
 
+@pytest.mark.parametrize(
+    ("line", "is_pinned"),
+    [("n = len(points)", True), ("n, d = points.shape", False), ("d = len(centre) + 1", False)],
+)
+def test_length_of_four_is_left_free_if_the_kernel_names_it(line, is_pinned):
+    code = DISTANCES.replace("        out = ", f"        {line}\n        out = ")
+    observed = seen("points centre spare", (data(9, 4), data(4), 1))
+    _, text = tuned(code, observed, lambda text: 9.0 if "!= 4" in text else 3.0)
+    assert "np.sum" not in text
+    assert ("!= 4" in text) == is_pinned
+
+
 def test_kernel_seen_with_two_ranks_keeps_both():
     calls = (data(9, 5), data(5), 1), (data(9, 5, 5), data(5), 1)
     report, _ = tuned(DISTANCES, seen("points centre spare", *calls))

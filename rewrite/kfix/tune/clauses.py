@@ -16,7 +16,6 @@ from kfix.syntax import build
 
 Library = Callable[[str], str]  # how the module spells a NumPy name
 _KINDS = {"f": ("float", dtypes.FLOATS), "i": ("integer", dtypes.SIGNED)}
-_LONGEST_PINNED = 4
 
 
 class Kind(IntEnum):
@@ -102,12 +101,10 @@ def apart_clauses(seen: KernelSeen) -> Iterator[Clause]:
             yield Clause(Kind.APART, overlap, f"{a} apart from {b}")
 
 
-def pin_clauses(seen: KernelSeen) -> Iterator[Clause]:
-    for quantity, (low, high) in seen.ranges.items():
-        if quantity[1] is not None and 2 <= low == high <= _LONGEST_PINNED:
-            yield Clause(
-                Kind.PIN, f"{_spelled(quantity)} != {low}", f"{_spelled(quantity)} == {low}"
-            )
+def pin_clauses(lengths: Mapping[Quantity, int]) -> Iterator[Clause]:
+    for quantity, length in lengths.items():
+        spelled = _spelled(quantity)
+        yield Clause(Kind.PIN, f"{spelled} != {length}", f"{spelled} == {length}")
 
 
 def length_clause(factors: Mapping[Quantity, int], offset: int, exact: bool) -> Clause:

@@ -30,6 +30,7 @@ from kfix.tune.clauses import (
 )
 from kfix.tune.compact import compacted
 from kfix.tune.cuda_clauses import cuda_clauses, cuda_precondition
+from kfix.tune.pins import pinned_lengths
 from kfix.tune.seen import quantity_in, supposing
 
 _MOST_ROUNDS = 5
@@ -74,7 +75,8 @@ class Chooser:
         clauses = self._with_lengths(clauses)
         if pin:
             implied = {clause.rejects for clause in clauses}
-            clauses += [c for c in pin_clauses(self._seen) if c.rejects not in implied]
+            pins = pin_clauses(pinned_lengths(self._kernel.node, self._seen))
+            clauses += [clause for clause in pins if clause.rejects not in implied]
         for _ in range(_MOST_ROUNDS):
             best = self._engine.run(self._kernel, self._start(clauses), self._focus)
             wishes = [wish for declined in best.declined for wish in declined.refusal.wishes]
