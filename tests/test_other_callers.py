@@ -54,7 +54,7 @@ def built(candidates):
         ("@cuda.jit\ndef user(a, b):\n    double(a, b)", "`user` runs it on CUDA"),
         ("@njit\ndef user(f, a):\n    f(a, a)\n\nSTEPS = [double]", "it is passed around"),
         (PLAIN_USER, "`user` is not known to pass"),
-        ('@njit("(f8[:], f8[:])")\ndef user(a, b):\n    double(a, b)', ""),
+        ('@njit("(f8[:], f8[:])")\ndef user(a, b):\n    double(a, b)', "`user` is not known"),
         ("def user():\n    a = np.ones((2, 3, 4))\n    double(a, np.empty_like(a))", ""),
         ("def user(a):\n    double(a[:-1], a[1:])", ""),
         ("def user(out):\n    double([1.0, 2.0], out)", ""),

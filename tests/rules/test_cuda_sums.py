@@ -6,7 +6,7 @@ import pytest
 from corpus_files import CORPUS
 from cuda_kit import assert_same_launch, launch_on_host
 from kit import data, load, messages, rewrite
-from tuned_kit import assert_same_tuned_launch
+from tuned_kit import assert_same_tuned_launch, tuned
 
 LOOP = """
     @cuda.jit
@@ -35,6 +35,18 @@ def test_register(before, bounds, body, expected):
     code = LOOP.format(before, bounds, body)
     assert "could keep `out[i]` in a register" in " ".join(messages(rewrite(code), "hint"))
     assert expected in assert_same_tuned_launch(code, arguments(np.float32))
+
+
+def test_register_is_not_loaded_under_a_bound_that_may_be_a_fraction():
+    code = """
+        @cuda.jit
+        def f(x, out, n):
+            i = cuda.grid(1)
+            for k in range(n):
+                out[i] += x[k]
+    """
+    _, after = tuned(code, (*arguments(np.float32)(), 5))
+    assert "if k < np.uint32(n):\n        out_i = out[i]" in after
 
 
 def test_no_hint_for_a_register_that_tune_would_refuse_too():

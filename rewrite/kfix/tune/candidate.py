@@ -211,7 +211,7 @@ class Candidates:
 
 
 def _known_parameters(seen: KernelSeen) -> set[str]:
-    return {parameter.name for parameter in seen.parameters if parameter.kind != "other"}
+    return {parameter.name for parameter in seen.parameters if len(parameter.ranks) == 1}
 
 
 def _focus(plan: Plan, key: Key, kernel: Kernel) -> Focus:
