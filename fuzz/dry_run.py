@@ -1,5 +1,6 @@
 """Bounds checking for CUDA, whose compiler has none: the launch runs as plain Python."""
 
+import math
 import operator
 from collections.abc import Callable
 from itertools import product
@@ -43,8 +44,9 @@ def bounds_checker(source: str) -> Callable[[Call], bool]:
     """Whether a launch stays within its arrays. If Python stops for another reason, it may not."""
     thread = _Thread()
     kernel = load(source, cuda=SimpleNamespace(jit=_as_is), njit=_as_is)
-    library = SimpleNamespace(**{n: getattr(np, n) for n in ("sqrt", "sin", "exp", "tanh")})
-    library.pow = np.float_power  # these give NaN where `math` raises
+    lenient = {name: getattr(np, name) for name in ("sqrt", "sin", "exp", "tanh")}
+    lenient["pow"] = np.float_power  # these give NaN where `math` raises
+    library = SimpleNamespace(**vars(math) | lenient)
     kernel.__globals__.update(cuda=thread, math=library, print=lambda *_: None)
 
     def stays_within(call: Call) -> bool:
