@@ -13,6 +13,8 @@ from kfix.facts.values import Scalar
 
 ROOT = Path(__file__).parents[2]
 KERNEL = """
+import math
+
 import numpy as np
 from numba import njit
 
@@ -50,6 +52,22 @@ def test_samples_have_the_types_that_kfix_infers():
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert sum(map(int, re.findall(r"known exactly \| (\d+)", done.stdout))) > 1500
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "y[0] * 10 ** -3, y[0] * 3 ** 90, abs(~True), y[0] * (-8) ** 0.5",
+        "np.uint8(y[0]) & (1 << 64) - 1, abs(1 << 63), abs(-(1 << 63))",
+        "divmod(np.uint64(y[0]), y[1]), divmod(np.int8(y[0]), np.uint64(y[1]))",
+        "math.copysign(np.int8(y[0]), np.int16(y[1]))",
+        "[x[0, 0], y[0]][0], [(x[0, 0], 1), (0.5, 2)][0]",
+    ],
+)
+def test_types_that_differ_from_those_of_like_code(check, expression):
+    findings = check(expression)
+    assert findings.counts["Types, told the arguments' types: known exactly"] > 1
+    assert not findings.wrong
 
 
 def test_only_claims_that_were_compared_count(check):

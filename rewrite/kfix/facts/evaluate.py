@@ -16,6 +16,7 @@ from kfix.facts.arithmetic import OPERATORS, operate, product
 from kfix.facts.array_functions import FUNCTION_HANDLERS
 from kfix.facts.array_library import ARRAY_HANDLERS, METHODS, transposed
 from kfix.facts.draws import DRAW_HANDLERS
+from kfix.facts.folding import as_folded
 from kfix.facts.frame import Frame
 from kfix.facts.generated import GENERATED_HANDLERS
 from kfix.facts.indexing import Selection
@@ -125,9 +126,11 @@ class Evaluator:
             case ast.Subscript():
                 return self.selected(node, loading=True)
             case ast.BinOp(left=left, op=op, right=right):
-                return self.operation(node, op, self.value(left), self.value(right))
+                result = self.operation(node, op, self.value(left), self.value(right))
+                return as_folded(machine.state, node, result)
             case ast.UnaryOp(op=op, operand=operand):
-                return self.operation(node, op, self.value(operand))
+                result = self.operation(node, op, self.value(operand))
+                return as_folded(machine.state, node, result)
             case ast.Compare(left=left, ops=[op], comparators=[right]):
                 return self.operation(node, op, self.value(left), self.value(right))
             case ast.Attribute(value=base, attr=attribute):

@@ -55,6 +55,7 @@ MATH = """
     acos acosh asin asinh atan atan2 atanh copysign cos cosh erf erfc exp expm1 fabs gamma hypot
     lgamma log log10 log1p log2 pow sin sinh sqrt tan tanh
 """
+_FIT_FLOAT32 = frozenset({"bool", "int8", "uint8", "int16"})
 
 
 def _ufunc(machine: Machine, call: Invocation) -> Value | None:
@@ -83,6 +84,8 @@ def _math(machine: Machine, call: Invocation) -> Value | None:
     if types[0].only == "float32" and types[1].only == "float64":
         return Scalar(dtypes.FLOAT64)
     narrow = any("float32" in dtype.options for dtype in types)
+    if call.name == "copysign" or (call.name == "pow" and machine.on_cuda):  # these take no integer
+        narrow |= bool(types[0].options & _FIT_FLOAT32) and types[1].only != "float64"
     return Scalar(DType(dtypes.FLOATS) if narrow else dtypes.FLOAT64)
 
 
@@ -95,7 +98,12 @@ def _power(machine: Machine, call: Invocation) -> Value | None:
 
 def _divmod(machine: Machine, call: Invocation) -> Value | None:
     if len(call.arguments) == 2 and all(map(integer_of, call.arguments)) and not call.keywords:
-        return Items(tuple(operate(machine, name, call.arguments) for name in ("//", "%")))
+        parts = tuple(operate(machine, name, call.arguments) for name in ("//", "%"))
+        a, b = (value.dtype.options for value in call.arguments if isinstance(value, Scalar))
+        if ("uint64" in a and b & dtypes.SIGNED) or ("uint64" in b and a & dtypes.SIGNED):
+            mixed = DType(frozenset({"int64", "uint64", "float64"}))  # unlike `//`, it goes float
+            return Items(tuple(machine.state.scalar(mixed) for _ in parts))
+        return Items(parts)
     return None
 
 

@@ -133,7 +133,21 @@ def size(extent: Affine) -> Scalar:
 def items_of(value: Value) -> tuple[Value, ...] | None:
     if isinstance(value, ShapeOf) and not value.array.tail:
         return tuple(map(size, value.array.shape))
-    return value.values if isinstance(value, Items) else None
+    return value.values if isinstance(value, Items) and not _converts(value) else None
+
+
+def _converts(items: Items) -> bool:
+    """A list gives all its items one type."""
+    first = next(iter(items.values), None)
+    return items.is_list and not all(
+        isinstance(item, Array)
+        or (
+            isinstance(item, Scalar)
+            and isinstance(first, Scalar)
+            and item.dtype.is_same(first.dtype)
+        )
+        for item in items.values
+    )
 
 
 def integer_of(value: Value | None) -> Affine | None:
