@@ -15,7 +15,7 @@ def constant(draft: Draft, kind: int) -> str:
         is_rare = not draft.is_smooth and draft.chance(0.2)
         return str(draft.pick(0, -1, 100, 16777217) if is_rare else draft.pick(1, 2, 3))
     if not draft.is_smooth and draft.chance(0.15):
-        return draft.pick("0.0", "-0.0", "1e300", "-1.5")
+        return draft.pick("0.0", "-0.0", "1e300", "-1.5", "(10 ** -1)")
     return draft.pick("0.5", "0.1", "2.0", "1.0", "0.3")
 
 

@@ -21,7 +21,8 @@ _SCALARS = """
     abs($z); int($s); float($s); $T($s); pow($z, $s); divmod($w, $w); divmod($s, $s); round($s);
     min($s, $s); max($s, $s); min($s, $s, $s); max(($s, $s)); $z.real; $z.imag; -$z; +$z; ~$w;
     not $z; $z ** $s; $s ** 2; $s ** -1; $s // $s; $s % $s; $z / $z; $z * $z; $w << $w; $w & $w;
-    $z if $s else $z; $s and $s; $s or $s or $s; $s < $s < $s; ($s, $z)[1]; ($s, $s)[$w]
+    $z if $s else $z; $s and $s; $s or $s or $s; $s < $s < $s; ($s, $z)[1]; ($s, $s)[$w];
+    $z * 10 ** -3; $w & (1 << 64) - 1; $w + 2 ** 63
 """
 _ARRAYS = """
     np.array([$z, $z]); np.array([$s, $s, $s]); np.array(($s, $s)); np.array([[$s], [$s]]);

@@ -92,6 +92,8 @@ def update_record(draft: Draft) -> list[str]:
         draft.results.append(records)
     read = draft.pick(f"{record}.f0", f"{record}.f0", f"{record}['f0']", f"{records}[{i}].f0")
     written = draft.pick(read, f"{record}.f0", f"{records}[{i}]['f0']", f"{records}.f0[{i}]")
+    if draft.chance(0.15):
+        read = f"{_helper(draft, 'r', ['return r.f0'])}({record})"
     step = f"{draft.pick('math', 'np')}.{draft.pick('tanh', 'sin', 'cos')}({read})"
 
     def body(draft: Draft) -> list[str]:
@@ -102,7 +104,14 @@ def update_record(draft: Draft) -> list[str]:
             else [*use(draft, REAL, step), change]
         )
 
-    return [f"{record} = {records}[{i}]", *loop(draft, body, draft.pick(*"m3"))]
+    turns = loop(draft, body, draft.pick(*"m3"))
+    return draft.pick(
+        [f"{record} = {records}[{i}]", *turns],
+        [f"{record} = {records}[{i}]", *turns],
+        [f"{record} = ({records}[{i}], {records}[0])[0]", *turns],
+        suite(f"for {record} in {records}", turns),
+        suite(f"for _, {record} in enumerate({records})", turns),
+    )
 
 
 @tempts("row-view", trap="odd-element", in_loop=1, dtypes="int64")
@@ -157,6 +166,17 @@ def hash_elements(draft: Draft) -> list[str]:
 
 _MAY_RAISE = "std std var var min max argmin argmax mean"  # as methods too
 _MAY_RAISE_TOO = "ptp nanmin nanmax nanstd nanvar nanmean average median amax"
+_ALSO_FAIL_WHEN_EMPTY = (
+    "max({0})",
+    "np.abs({0}).max()",
+    "math.sqrt({0}.var())",
+    "math.exp({0}.sum() / {0}.size)",
+    "math.exp({0}[0])",
+    "math.exp(len({0}) ** -1)",
+    "math.exp(divmod(7, len({0}))[0])",
+    "np.linalg.norm({0} * 1.0, np.inf)",
+    "np.interp(0.5, {0}, {0})",
+)
 
 
 @tempts("hoist-call", trap="empty-input", dtypes=FLOATS + " int64")
@@ -168,7 +188,8 @@ def reduce_in_empty_loop(draft: Draft) -> list[str]:
     value = draft.pick(f"{whole}[:{cut}]", f"{whole}[{cut}:]", whole, f"{whole}[{whole} > {cut}]")
     name = draft.pick(*_MAY_RAISE.split())
     other = draft.pick(*_MAY_RAISE_TOO.split())
-    call = draft.pick(f"{part}.{name}()", f"np.{name}({part})", f"np.{other}({part})")
+    spelled = draft.pick(*_ALSO_FAIL_WHEN_EMPTY).format(part)
+    call = draft.pick(f"{part}.{name}()", f"np.{name}({part})", f"np.{other}({part})", spelled)
     header, item = draft.pick(
         (f"for {i} in range({part}.shape[0])", f"{part}[{i}]"),
         (f"for {i} in range({part}.size)", f"{part}[{i}]"),
