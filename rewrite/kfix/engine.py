@@ -180,6 +180,8 @@ class Engine:
                         ):
                             proposal = Advice(f"`kfix tune` could {proposal.message}, if it pays")
                         else:
+                            proposal = vetoes.with_fusion_weighed(proposal, context)
+                        if isinstance(proposal, Change):
                             yield Step(rule, place, proposal, key)
                             continue
                     is_hot = isinstance(statement, LOOPS) or facts.is_hot(statement)

@@ -32,6 +32,7 @@ class Change:
     subject: Hashable = None  # tells apart several changes to one statement
     precondition: str | None = None  # what callers must now keep to
     surely_pays: bool = False  # though its rule may lose elsewhere
+    moves_loads: bool = False  # the compiler may then take loads out of a loop
     risk: str | None = None  # set if it is not exact: how the result may move
 
 

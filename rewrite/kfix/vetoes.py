@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import ast
+from dataclasses import replace
 from functools import cached_property
 
 from kfix.context import Context
+from kfix.discover.options import Target
+from kfix.facts.contraction.stakes import Contraction
 from kfix.facts.dead_code import causes_of_sweep, telling_dead_code
 from kfix.facts.forwarding import unrounded_value
 from kfix.facts.hazards import constant_tests
@@ -14,15 +17,36 @@ from kfix.facts.parallel_fusion import harmful_fusion
 from kfix.facts.parallel_index import overwritten_indices
 from kfix.facts.reordering import movable_draw, overlapping_store
 from kfix.lowering import needs
-from kfix.rule import Change, Refusal
+from kfix.rule import Advice, Change, Refusal
 from kfix.syntax.tree import anchor, blocks, walk_statements
+
+_FUSION_RISK = "other products may fuse with their sums"
 
 
 class Vetoes:
     """They are worked out only once a rule has proposed a change."""
 
     def __init__(self, facts: KernelFacts) -> None:
-        self._facts = facts
+        self._facts, self._contraction = facts, Contraction(facts)
+
+    def with_fusion_weighed(self, change: Change, context: Context) -> Change | Refusal:
+        """On CUDA, a change that may fuse other products with their sums is one of rounding."""
+        facts = self._facts
+        options = facts.kernel.options
+        if options.target is not Target.CUDA or change.risk or options.flag("fastmath") is True:
+            return change
+        is_whole = change.decorators is not None
+        statements = list(walk_statements(facts.function.body if is_whole else change.edits))
+        meeting = self._contraction.at_stake(statements, change.moves_loads or is_whole)
+        if meeting is None:
+            return change
+        if "rounding" in context.settings.allow:
+            return replace(change, risk=_FUSION_RISK)
+        product = ast.unparse(meeting.product).partition("\n")[0][:48]
+        return Advice(
+            f"`--allow rounding` could {change.message}; that may change whether `{product}` "
+            f"fuses with a sum, since it {meeting.doubt.value}"
+        )
 
     def against(self, change: Change, context: Context) -> Refusal | None:
         facts = self._facts

@@ -52,7 +52,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     is_due = ast.Compare(build.name(name), [ast.NotEq()], [ast.Constant(0)])
     around = [build.assign(name, ast.Constant(0)), loop, ast.If(is_due, [flush], [])]
     message = f"sum per thread, and add to {shown(array)} once"
-    yield Change(message, {statement: [add], loop: around})
+    yield Change(message, {statement: [add], loop: around}, moves_loads=True)
 
 
 def _blind_sum(facts: KernelFacts, statement: ast.AST) -> ast.Call | None:

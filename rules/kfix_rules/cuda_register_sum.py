@@ -29,7 +29,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
             except Refusal as refusal:
                 refusals.append(refusal)
             else:
-                yield Change(f"keep {shown(element)} in a register", edits)
+                yield Change(f"keep {shown(element)} in a register", edits, moves_loads=True)
                 return
     if refusals and isinstance(refusals[-1], NotObserved):
         updates = filter(_updated_element, walk_statements(facts.loops_around(statement)[:1]))
@@ -65,7 +65,8 @@ RULE = Rule(
         Nothing else in the loop may touch the element, which for arguments takes a precondition
         that they do not overlap; nor may it hold a barrier, an atomic or a `return`. The variable
         is rounded to the element's dtype on every turn. The element is stored only if the original
-        would have stored it, since another thread may own it otherwise.
+        would have stored it, since another thread may own it otherwise. A product that the compiler
+        could then take out of the loop, as in `out[i] += m[i] * v[i]`, needs `--allow rounding`.
     """,
     before="""
         @cuda.jit("void(f8[::1])")

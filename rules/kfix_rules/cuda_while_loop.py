@@ -72,7 +72,8 @@ RULE = Rule(
         Other loops get an int64 counter. The body sees an int64 wherever the type could matter,
         and always under numba-cuda-mlir, which takes a uint32 subscript for a signed one. The
         variable keeps its value after the loop. Constant ranges of at most 8 turns are left alone,
-        and so are loops with more than 24 statements after a `continue`.
+        and so are loops with more than 24 statements after a `continue`. A loop in which unrolling
+        could fuse other products with their sums needs `--allow rounding`.
     """,
     before="""
         @cuda.jit

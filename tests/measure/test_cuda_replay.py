@@ -71,6 +71,11 @@ SOURCE = """
     def overlaps(x):
         SHARED[cuda.grid(1)] = x[0]
 
+    @cuda.jit
+    def fuses(x, out):
+        product = x[0] * x[1]
+        out[0] = product + x[2]
+
     def build_closure(seen):
         @cuda.jit
         def marks(x):
@@ -82,6 +87,7 @@ SOURCE = """
         tallies[1, 4](np.arange(1.0, 4.0))
         tallies_wrongly[1, 4](np.arange(1.0, 4.0))
         assert TALLY.copy_to_host().tolist() == [10, 8, 6, 4]
+        fuses[1, 1](np.ones(3), np.ones(1))
         overlaps[1, 1](SHARED[1:])
         build_closure(cuda.device_array(4))[1, 4](np.arange(4.0))
 
@@ -114,6 +120,7 @@ EDITS = {
     "note(x[0])": "note(x[0] * 1)",
     "note(x[1])": "note(x[1] * 2)",
     "= x[2]": "= x[3]",
+    "x[0] * x[1]": "cuda.libdevice.dmul_rn(x[0], x[1])",
     "f4[:]": "f4[::1]",
     "tile[7 - cuda.threadIdx.x]": "tile[cuda.threadIdx.x]",
     "    x[cuda.grid(1)] = 1": "    if len(x) > 2:\n        print('too large')\n        return",
@@ -123,7 +130,7 @@ EDITS = {
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
     changed = {"row_sums", "reverse", "refused", "shuffles", "whole_grid", "huge"}
-    changed |= {"tallies", "tallies_wrongly", "overlaps", "build_closure.<locals>.marks"}
+    changed |= {"tallies", "tallies_wrongly", "overlaps", "fuses", "build_closure.<locals>.marks"}
     file = pair(tmp_path_factory.mktemp("cuda") / "gpu.py", SOURCE, EDITS, changed=changed)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CUDA_VISIBLE_DEVICES", "")
@@ -134,6 +141,7 @@ def report(tmp_path_factory):
     ("name", "verdict", "reason"),
     [
         ("row_sums", "same", ""),
+        ("fuses", "not checked", "the kernel has 1 DFMA before, and 1 DMUL, 1 DADD after"),
         ("tallies", "same", ""),
         ("tallies_wrongly", "differs", "the global `TALLY` of note at [0] is 12.0, not 10.0"),
         ("build_closure.<locals>.marks", "differs", "the variable `seen` of marks at [0]"),

@@ -179,7 +179,11 @@ def _pace(fields: Entry) -> Pace:
 
 def _code(fields: Entry) -> CodeComparison:
     before, after = (
-        MachineCode(**{**side, "loops": tuple(Loop(**loop) for loop in side["loops"])})
+        MachineCode(**_with_tuples(side, loops=[Loop(**_with_tuples(x)) for x in side["loops"]]))
         for side in (fields["before"], fields["after"])
     )
     return CodeComparison(fields["arch"], before, after)
+
+
+def _with_tuples(fields: Entry, **replaced: object) -> Entry:
+    return {name: tuple(v) if type(v) is list else v for name, v in {**fields, **replaced}.items()}

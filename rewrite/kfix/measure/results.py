@@ -9,6 +9,7 @@ from .plan import Target
 Equality = Literal["same", "differs", "not checked"]
 Speed = Literal["faster", "slower", "inconclusive", "not timed"]
 CodeChange = Literal["fewer instructions", "more instructions", "as many instructions"]
+FLOAT_OPERATIONS = ("FFMA", "FMUL", "FADD", "DFMA", "DMUL", "DADD")
 
 
 @dataclass(frozen=True)
@@ -50,10 +51,16 @@ class Loop:
     unroll: int  # turns of the source loop in one turn of this one
     aside: bool = False  # it only tallies, with atomics, what the loop around it works out
     line: int | None = None  # in the source of its side
+    float_operations: tuple[int, ...] = ()  # its own, in the order of FLOAT_OPERATIONS
 
     @property
     def per_iteration(self) -> float:
         return self.instructions / self.unroll
+
+    @property
+    def float_operations_per_iteration(self) -> dict[str, float]:
+        counts = zip(FLOAT_OPERATIONS, self.float_operations, strict=False)
+        return {name: count / self.unroll for name, count in counts if count}
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,7 @@ class MachineCode:
     fp64: int
     loops: tuple[Loop, ...]
     division_calls: int = 0  # to the subroutines for 64-bit integer `//` and `%`
+    float_operations: tuple[int, ...] = ()
 
     @property
     def hot_loop(self) -> Loop | None:

@@ -97,6 +97,7 @@ def _counts(code: MachineCode) -> Json:
                 "instructions": loop.instructions,
                 "unroll": loop.unroll,
                 "per_iteration": loop.per_iteration,
+                "float_operations_per_iteration": loop.float_operations_per_iteration,
             }
             for loop in code.loops
         ],

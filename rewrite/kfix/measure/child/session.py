@@ -16,6 +16,7 @@ from . import cpu_runner, numba_internals
 from .arguments import SavedCall
 from .compare import Outcome, judge, unsteady_outputs
 from .cpu_runner import CpuRunner
+from .cuda.fusion import fusion_difference
 from .program import CannotReplay
 from .project import Project
 from .runner import Runner
@@ -122,8 +123,11 @@ class Session:
             self._journal.write("compile time", seconds=self._stages.compile_seconds)
         checks = []
         for number, baseline in enumerate(baselines):
-            self._count_instructions(number)
+            code = self._count_instructions(number)
             check = baseline if isinstance(baseline, Check) else self._check(number, baseline)
+            is_bitwise = check.verdict == "same" and self._tolerance is None
+            if is_bitwise and code and (difference := fusion_difference(code)):
+                check = Check("not checked", difference)
             self._report("check", number, check)
             checks.append(check)
         self._journal.write("compared")
@@ -191,7 +195,7 @@ class Session:
             return Check("differs", f"the rewrite does not compile ({summary(outcome.raised)})")
         return judge(baseline.outcome, outcome, baseline.unsteady, self._tolerance, baseline.spread)
 
-    def _count_instructions(self, number: int) -> None:
+    def _count_instructions(self, number: int) -> CodeComparison | None:
         call, saved = self._calls[number], self._saved[number]
         self._stages.enter("comparing", None, number)
         counts = []
@@ -200,11 +204,13 @@ class Session:
                 code = runner.machine_code(call, saved)
             except CannotReplay as error:
                 self._journal.write("warning", text=f"no instruction counts: {error}")
-                return
+                return None
             if code is None:
-                return
+                return None
             counts.append(code)
-        self._report("code", number, CodeComparison(self._project.options.arch, *counts))
+        comparison = CodeComparison(self._project.options.arch, *counts)
+        self._report("code", number, comparison)
+        return comparison
 
     def _pace(self, number: int, baseline: Baseline) -> Pace:
         if baseline.outcome.raised is not None:

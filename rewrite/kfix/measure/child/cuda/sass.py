@@ -5,13 +5,14 @@ import shutil
 import struct
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from ...results import Loop, MachineCode
+from ...results import FLOAT_OPERATIONS, Loop, MachineCode
 from ..program import CannotReplay
-from .listing import FoundLoop, Listing, read_ptx, read_sass
+from .listing import FoundLoop, Instruction, Listing, read_ptx, read_sass
 from .unrolling import KINDS, unroll_factor
 
 TOOLS = ("ptxas", "nvdisasm")
@@ -67,6 +68,7 @@ def count_instructions(
                 unroll_factor(twin, lined, rolled),
                 _is_aside(loop, real),
                 twin.line,
+                _float_operations(loop.own),
             )
             for loop, twin in zip(real.loops, lined.loops, strict=True)
         ),
@@ -74,7 +76,14 @@ def count_instructions(
             name.startswith("CALL") and bool(DIVISION.search(operands))
             for name, operands, _ in real.instructions
         ),
+        float_operations=_float_operations(real.instructions),
     )
+
+
+def _float_operations(instructions: Sequence[Instruction]) -> tuple[int, ...]:
+    """An addition of -0 only copies a register, perhaps with another sign."""
+    names = [n for n, operands, _ in instructions if not ("ADD" in n and "-RZ" in operands)]
+    return tuple(sum(name.startswith(kind) for name in names) for kind in FLOAT_OPERATIONS)
 
 
 def _assemble(ptx: str, options: list[str], cubin: Path) -> str:
