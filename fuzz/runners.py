@@ -112,7 +112,9 @@ def cuda_runner(case: Case, source: str) -> Runner:
         kernel = load(source, cuda=cuda, njit=_overlap_test)
     texts = declared or [signature(case.parameters)]
     signatures = [tuple(normalize_signature(text)[0]) for text in texts]
-    hosts = [HostKernel(kernel, types, CUDA_ARCH) for types in signatures]
+    # Told that no signed integer overflows, LLVM may take a hash as positive in one version only.
+    with patch("numba.cuda.cpython.numbers._int_arith_flags", lambda _: []):
+        hosts = [HostKernel(kernel, types, CUDA_ARCH) for types in signatures]
 
     def run(call: Call) -> Outcome:
         arguments, buffers = call.make()

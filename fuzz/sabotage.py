@@ -19,7 +19,7 @@ class Condition:
 
     place: str
     answer: object
-    aim: str  # the rule whose kernels show it
+    aim: str  # the rule or trap whose kernels show it
 
 
 CONDITIONS = {
@@ -59,6 +59,10 @@ CONDITIONS = {
     "a thread outlives its loop": Condition(
         "kfix.facts.interference:may_end_thread", False, "cuda-atomic-sum"
     ),
+    "a loop is serial": Condition(
+        "kfix.facts.kernel_facts:KernelFacts.prange_around", None, "compiled-again"
+    ),
+    "an integer cannot wrap": Condition("kfix.facts.magnitude:may_wrap", False, "wrapping-integer"),
 }
 
 

@@ -88,7 +88,8 @@ def update_record(draft: Draft) -> list[str]:
     else:
         records, dtype = draft.fresh(["parts"]), draft.fresh(["PARTICLE"])
         draft.helpers.append(f"{dtype} = np.dtype({RECORD!r})")
-        draft.prologue.append(f"{records} = np.ones({draft.length('n')}, {dtype})")
+        draft.prologue.append(f"{records} = np.zeros({draft.length('n')}, {dtype})")
+        draft.prologue.append(f"{records}.f0[:] = 0.7")
         draft.results.append(records)
     read = draft.pick(f"{record}.f0", f"{record}.f0", f"{record}['f0']", f"{records}[{i}].f0")
     written = draft.pick(read, f"{record}.f0", f"{records}[{i}]['f0']", f"{records}.f0[{i}]")
@@ -121,7 +122,7 @@ def update_string(draft: Draft) -> list[str]:
     name = draft.fresh()
     length = draft.pick(f"len({word})", f"len({word})", f"len({name})")
     update = draft.pick(
-        f"{word} += '!'", f"{word} += '!'", f"{word} *= 2", f"{word} = {word} + 's'"
+        f"{word} += '!'", f"{word} += '!'", f"{word} += {word}", f"{word} = {word} + 's'"
     )
     first = [f"{name} = {word}"] * (length == f"len({name})")
     if draft.chance(0.5):
