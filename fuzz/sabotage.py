@@ -59,9 +59,7 @@ CONDITIONS = {
     "a thread outlives its loop": Condition(
         "kfix.facts.interference:may_end_thread", False, "cuda-atomic-sum"
     ),
-    "a loop is serial": Condition(
-        "kfix.facts.kernel_facts:KernelFacts.prange_around", None, "compiled-again"
-    ),
+    "a loop is serial": Condition("kfix.facts.threads:Threads.loops_around", (), "parallel-loop"),
     "an integer cannot wrap": Condition("kfix.facts.magnitude:may_wrap", False, "wrapping-integer"),
 }
 

@@ -34,8 +34,9 @@ def test_generated_kernels_give_the_same_results():
 
 
 def test_a_missing_safety_condition_is_noticed():
-    output = run("--sabotage", "loops can be interchanged", "--kernels", "200")
-    assert re.search(r"\| loops can be interchanged \| \d+ \|", output)
+    conditions = "loops can be interchanged", "a loop is serial"  # the second shows only as a race
+    output = run("--sabotage", *conditions, "--kernels", "200", "--seed", "1")
+    assert all(re.search(rf"\| {condition} \| \d+ \|", output) for condition in conditions)
 
 
 def test_every_safety_condition_can_be_switched_off():
@@ -54,6 +55,20 @@ def test_every_rule_has_statements_that_tempt_it():
 
     tempted = {rule for production in PRODUCTIONS for rule in production.rules}
     assert tempted == {rule.name for rule in all_rules() if rule.after}
+
+
+def test_about_a_fifth_of_the_kernels_run_on_threads_and_some_calls_overlap():
+    from calls import calls_for
+    from generator import generate, rules_that_rewrite
+    from tally import Tally
+    from traps import TRAPS
+
+    tally = Tally(rules_that_rewrite(), list(TRAPS))
+    cases = [generate(tally.next_label(0)) for _ in range(500)]
+    threaded = [case for case in cases if case.is_parallel]
+    assert {case.trap for case in cases} == {"", *TRAPS}
+    assert 0.15 < len(threaded) / len(cases) < 0.25
+    assert sum(any(call.shared() for call in calls_for(case)) for case in threaded) > 20
 
 
 def test_a_label_gives_one_case():
