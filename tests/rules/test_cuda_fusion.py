@@ -193,3 +193,11 @@ def test_a_barrier_ends_a_stored_product():
             out[cuda.grid(1)] = s
     """
     assert rewrite(code).rewritten.count(b"while") == 2
+
+
+def test_a_deep_nest_stays_within_the_limit_of_work():
+    loops = (f"{'    ' * k}for i{k} in range(a.shape[{k}]):" for k in range(7))
+    indices = ", ".join(f"i{k}" for k in range(7))
+    body = ["s = 0.0", *loops, f"{'    ' * 7}s += a[{indices}] * 2.0", "out[0] = s"]
+    code = "@cuda.jit\ndef f(a, out):\n" + indent("\n".join(body), "    ")
+    assert rewrite(code).rewritten.count(b"while") == 7

@@ -55,6 +55,7 @@ class ProductTracer(ExpressionTracer):
         super().__init__(root, facts_of)
         self.times: dict[ast.stmt, set[int]] = defaultdict(set)
         self._exits: list[_Exits] = []
+        self._handed_on: dict[Loop, State] = {}  # so that a nest takes no exponential time
 
     def run(self, has_unseen_callers: bool) -> list[Meeting]:
         """An unseen caller may pass products, and may add to the result."""
@@ -197,7 +198,11 @@ class ProductTracer(ExpressionTracer):
         counter = frozenset({Leaf(_COUNTER, CURRENT)})
         item = replace(bounds, varies=bounds.varies | {loop}, rank=FROM_LAST_TURN, leaves=counter)
         head = {key: flow.entering_loop(key) for key, flow in before.items()}
-        for rounds in itertools.count():
+        is_known = loop in self._handed_on
+        handed_on = self._handed_on.setdefault(loop, {})
+        for key, last in handed_on.items():
+            head[key] = _carried(key, head.get(key, Flow()), last, loop, 0)
+        for rounds in itertools.count(int(is_known)):
             # The first round does not know yet what the loop changes, so its entries are dropped.
             self._ledger = ledger if rounds else ledger.blank()
             self._state, self._ledger.block, self._ledger.branch = dict(head), loop, loop
@@ -207,7 +212,7 @@ class ProductTracer(ExpressionTracer):
             ends = [*exits.continues, *[self._state] * falls_through]
             earlier, head = head, dict(head)
             for key in self._assigned:
-                last = either(state[key] for state in ends if key in state)
+                last = handed_on[key] = either(state[key] for state in ends if key in state)
                 head[key] = _carried(key, earlier.get(key, Flow()), last, loop, rounds)
             if rounds and head == earlier:
                 break
