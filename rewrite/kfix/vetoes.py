@@ -8,6 +8,7 @@ from functools import cached_property
 
 from kfix.context import Context
 from kfix.discover.options import Target
+from kfix.facts.constant_powers import revealed_constants
 from kfix.facts.contraction.stakes import Contraction
 from kfix.facts.dead_code import causes_of_sweep, telling_dead_code
 from kfix.facts.forwarding import unrounded_value
@@ -120,6 +121,7 @@ class Aftermath:
     def __init__(self, facts: KernelFacts) -> None:
         self._swept_by = causes_of_sweep(facts)
         self._constant_tests = constant_tests(facts)
+        self._revealed = revealed_constants(facts)
         self._overwritten = overwritten_indices(facts) if facts.may_be_parallel else 0
         self._serial = _serial_pranges(facts)
 
@@ -131,6 +133,8 @@ class Aftermath:
             return Refusal("it would leave unused code that may raise or draw a number")
         if constant_tests(facts) > self._constant_tests:
             return Refusal("a constant would let Numba prune a branch, and change types")
+        if not revealed_constants(facts) <= self._revealed:
+            return Refusal("a constant would let LLVM compute a power another way")
         if not facts.may_be_parallel:
             return None
         if overwritten_indices(facts) > self._overwritten:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
-from kfix.facts.values import Scalar
+from kfix.facts.values import Scalar, may_be_record
 from kfix.lowering import needs
 from kfix.lowering.reader import shown
 from kfix.rule import Change, Refusal, Rule
@@ -19,7 +19,10 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
             case ast.Call(func=function, args=[ast.List(elts=[_, _, *_] as items)], keywords=[]):
                 if facts.library(function) in ("builtins.min", "builtins.max"):
                     _require_one_type(context, items)
-                    swap: dict[ast.AST, ast.AST] = {node: variant(node, args=items)}
+                    # Numba compares strings only as the items of one argument.
+                    may_be_text = may_be_record(facts.value(items[0]))
+                    arguments = [ast.Tuple(items, ast.Load())] if may_be_text else items
+                    swap: dict[ast.AST, ast.AST] = {node: variant(node, args=arguments)}
                     new = substitute_own(statement, swap.get)
                     yield Change(
                         f"pass the items to {shown(function)} without a list", {statement: [new]}

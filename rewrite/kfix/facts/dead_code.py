@@ -9,13 +9,13 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from functools import cached_property
 
 from kfix.facts.hazards import index_margins
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.memory import ANYWHERE, ARGUMENTS
-from kfix.facts.values import Array, Callee, Closure, Library, Unknown
+from kfix.facts.values import Array, Callee, Closure, Library, Scalar, Unknown
 from kfix.syntax.tree import SCOPES, children, names_in, own_nodes, parameters, walk_statements
 
 # Numba keeps any other call that it does not open, and with it the arguments.
@@ -66,9 +66,43 @@ def telling_dead_code(facts: KernelFacts, with_loads: bool = False) -> ast.stmt 
 def _shows(facts: KernelFacts, node: ast.AST, with_loads: bool) -> bool:
     if isinstance(node, _NEVER_FAIL) or is_draw(facts, node):
         return isinstance(node, ast.Call)
+    if _is_store_to_hidden_view(facts, node):
+        return True
     if with_loads and isinstance(node, ast.Subscript) and index_margins(facts, [node]) != []:
         return True
     return facts.effects(node).raises
+
+
+def _is_store_to_hidden_view(facts: KernelFacts, node: ast.AST) -> bool:
+    if not isinstance(node, (ast.Assign, ast.AugAssign)) or not facts.effects(node).writes:
+        return False
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+    return any(_is_hidden_view(facts, target) for target in targets)
+
+
+def _is_hidden_view(facts: KernelFacts, node: ast.AST, seen: Collection[ast.AST] = ()) -> bool:
+    """Numba does not see that the row in `for row in x`, or a callee's result, may be of `x`."""
+    match node:
+        case ast.Subscript(value=base) | ast.Attribute(value=base):
+            return _is_hidden_view(facts, base, seen)
+        case ast.Call(func=function) if isinstance(facts.value(function), Callee):
+            state, result = facts.state(facts.statement_of(node)), facts.value(node)
+            passed = (facts.value(a) for a in (*node.args, *(k.value for k in node.keywords)))
+            return not isinstance(result, Array) or any(
+                state.may_overlap(result.memory, given.memory)
+                if isinstance(given, Array)
+                else not isinstance(given, Scalar)
+                for given in passed
+            )
+        case ast.Name():
+            new = facts.flow.definitions_seen(node).difference(seen)
+            made = [facts.statement_of(d) for d in new if d in facts.parents]
+            return any(
+                isinstance(s, ast.For)
+                or (isinstance(s, ast.Assign) and _is_hidden_view(facts, s.value, {*seen, *new}))
+                for s in made
+            )
+    return False
 
 
 def is_draw(facts: KernelFacts, node: ast.AST) -> bool:
@@ -167,7 +201,9 @@ class _Stores:
         facts, roots = self._facts, self._roots(array)
         if array.id in parameters(facts.function) or not facts.is_plain_local(array.id):
             return [facts.function]
-        if ARGUMENTS in roots or not (roots or self._is_new(array)):
+        if _is_hidden_view(facts, array):
+            roots = frozenset()
+        elif ARGUMENTS in roots or not (roots or self._is_new(array)):
             return [facts.function]
         store = facts.statement_of(array)
         made_in = {a for seen in facts.flow.definitions_seen(array) for a in facts.ancestors(seen)}

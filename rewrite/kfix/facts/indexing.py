@@ -58,7 +58,11 @@ def select(state: State, array: Array, indices: Sequence[Point | Cut | NewAxis])
     window = _window(state, array, picks)
     frame = state.symbols.fresh() if window is None else array.memory.frame
     memory = Memory(array.memory.roots, array.memory.owner, frame, window or ())
-    view = Array(array.dtype, shape, memory, array.tail, array.column_major)
+    # A column of a Fortran array is typed as one too, and hands that on to what is made from it.
+    is_row = len(shape) == 1 and not array.tail and isinstance(picks[0], Point)
+    view = Array(
+        array.dtype, shape, memory, array.tail, frozenset() if is_row else array.column_major
+    )
     return Selection(tuple(picks), view)
 
 

@@ -106,12 +106,21 @@ def _casts_nothing(callee: Kernel, arguments: dict[str, Value], result: Value) -
     if not declared or len(declared) > 1 or not isinstance(result, Array):
         return False
     values = [arguments.get(name) for name in parameters(callee.node)]
+    arrays = [kind for kind in (*declared[0].parameters, declared[0].result) if kind and kind.rank]
+    strided = [kind.rank for kind in arrays if not kind.is_contiguous]
+    if strided and (set(strided) != {1} or _asks_for_layout(callee.node)):
+        return False  # the signature hides the layout, which decides the order of a sum
     return len(values) == len(declared[0].parameters) and all(
         wanted is not None
         and isinstance(value, Array if wanted.rank else Scalar)
         and value.dtype.only == wanted.dtype
         for value, wanted in zip(values, declared[0].parameters, strict=True)
     )
+
+
+def _asks_for_layout(function: ast.FunctionDef) -> bool:
+    words = ("ravel", "flags", "ascontiguousarray", "asfortranarray")
+    return any(getattr(node, "attr", getattr(node, "id", None)) in words for node in walk(function))
 
 
 def _means_the_same(facts: KernelFacts, callee: Kernel, name: str) -> bool:

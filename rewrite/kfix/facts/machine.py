@@ -102,7 +102,7 @@ class Machine:
         orders = (
             getattr(model, "column_major", UNKNOWN_ORDER)
             for model in like
-            if not isinstance(model, Scalar) and getattr(model, "rank", None) != 1
+            if not isinstance(model, Scalar)
         )
         return Array(dtype, shape, memory, tail, frozenset().union(*orders))
 

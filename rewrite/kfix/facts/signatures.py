@@ -19,6 +19,7 @@ class Declared:
     dtype: str
     rank: int | None  # None for a scalar
     is_row_major: bool = True
+    is_contiguous: bool = False
 
 
 @dataclass(frozen=True)
@@ -101,8 +102,10 @@ def _type(
             axes = index.elts if isinstance(index, ast.Tuple) else [index]
             rank = len(axes) if all(isinstance(axis, ast.Slice) for axis in axes) else None
             is_row_major = not any(getattr(axis, "step", None) for axis in axes[:-1])
+            is_contiguous = any(getattr(axis, "step", None) for axis in axes)
         case ast.Call(func=function, args=[element, ast.Constant(value=int(rank)), *layout]):
             is_row_major = bool(layout) and getattr(layout[0], "value", None) in ("C", "A")
+            is_contiguous = bool(layout) and getattr(layout[0], "value", None) in ("C", "F")
             if lookup(function) != "Array":
                 return None
         case ast.Name() | ast.Attribute() if depth < 8:
@@ -114,7 +117,7 @@ def _type(
             return None
     scalar = _type(element, lookup, depth + 1)
     return (
-        Declared(scalar.dtype, rank, is_row_major)
+        Declared(scalar.dtype, rank, is_row_major, is_contiguous)
         if scalar and scalar.rank is None and rank
         else None
     )

@@ -146,7 +146,8 @@ class State:
             )
         order = value.column_major
         for why in order:
-            if self.traits.get(why, NO_TRAITS).is_row_major:
+            known = self.traits.get(why, NO_TRAITS)
+            if known.is_row_major or (known.rank_is_exact and known.min_rank == 1):
                 order -= {why}
         shape = tuple(map(self.simplified, shape))
         return Array(self.dtype(value.dtype), shape, value.memory, tail, order)

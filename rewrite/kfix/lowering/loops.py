@@ -68,7 +68,7 @@ class Loops:
         ]
         block = writer.block(lambda: body(at))
         for axis in reversed(axes):
-            bounds = self._bounds_backwards(axis) if backwards else self._bounds(axis)
+            bounds = self._bounds_backwards(axis) if backwards else self.bounds(axis)
             loop = build.for_loop(counters[axis], build.call(function, *bounds), block)
             is_inner = len(axes) > 1 and axis == axes[-1]
             is_long = not is_short([shape[axis]], TOO_SHORT_TO_VECTORISE)
@@ -91,7 +91,7 @@ class Loops:
             raise Refusal("its length cannot be written with the variables at hand")
         return code
 
-    def _bounds(self, axis: int) -> list[ast.expr]:
+    def bounds(self, axis: int) -> list[ast.expr]:
         origin, length = self._origins[axis], self._shape[axis]
         start, stop = map(self._writer.speller.spell, (origin, origin + unclamped(length)))
         if origin == ZERO:
@@ -108,7 +108,7 @@ class Loops:
             self._writer.speller.spell, (before + unclamped(self._shape[axis]), before)
         )
         assert stop
-        start = start or ast.BinOp(self._bounds(axis)[-1], ast.Sub(), build.number(1))
+        start = start or ast.BinOp(self.bounds(axis)[-1], ast.Sub(), build.number(1))
         return [start, stop, build.number(-1)]
 
 

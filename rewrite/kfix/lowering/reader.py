@@ -94,10 +94,11 @@ class Reader:
             f"the rank of {shown(node)} is not known", needs.rank(self.context, value, rank)
         )
 
-    def view(self, node: ast.expr, rank: int) -> ViewTerm:
+    def view(self, node: ast.expr, rank: int, by_own_name: bool = False) -> ViewTerm:
         array = self.known_array(node, rank)
-        if isinstance(node, ast.Name) and (direct := self._through_base(node, array)):
-            return direct
+        if isinstance(node, ast.Name) and not by_own_name:
+            if direct := self._through_base(node, array):
+                return direct
         selection = self.facts.selection(node)
         effects = self.facts.effects(node) if not isinstance(node, ast.Name) else NO_EFFECTS
         if effects.ordered and self.facts.may_be_parallel:

@@ -43,6 +43,7 @@ class Rearranged(Term):
     write: Write
     unrolls: bool = False
     is_bare: bool = False  # it may hand on a scalar operand as it is
+    copies: bool = True
 
     @property
     def parts(self) -> Sequence[Term]:
@@ -55,6 +56,10 @@ class Rearranged(Term):
     @property
     def is_python_number(self) -> bool:
         return self.is_bare
+
+    @property
+    def is_view(self) -> bool:
+        return not self.copies and self.sources[0].is_view
 
     def _element(self, writer: Writer, at: Sequence[Position]) -> ast.expr:
         return self.write(writer, at)
@@ -75,6 +80,7 @@ def read_rearranged(reader: Reader, node: ast.expr) -> Term | None:
                 [inner],
                 lambda w, at: inner.element(w, at[::-1]),
                 inner.must_unroll,
+                copies=False,
             )
         case ast.BinOp(op=ast.MatMult(), left=left, right=right):
             return _product(reader, left, right, array)
@@ -117,7 +123,7 @@ def _gather(reader: Reader, node: ast.Subscript, array: Array) -> Term | None:
         return None
     if getattr(reader.value(node.slice), "dtype", dtypes.ANY).only == "bool":
         return None
-    base = scattered(reader.view(node.value, 1))
+    base = scattered(reader.view(node.value, 1, by_own_name=True))
     indices = [reader.read(item, 1) for item in index_items(node)]
     if len(array.shape) > 1:
         scattered(indices[0])

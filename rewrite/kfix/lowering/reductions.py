@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 from kfix.facts import dtypes
-from kfix.facts.values import Array
+from kfix.facts.values import Array, Scalar
 from kfix.lowering import needs
 from kfix.lowering.accumulate import accumulated, start_of_sum, written_out_sum
 from kfix.lowering.exactness import ensure_exact
@@ -26,7 +26,7 @@ from kfix.lowering.space import (
 from kfix.lowering.terms import Position, ViewTerm
 from kfix.rule import Refusal
 from kfix.syntax import build
-from kfix.syntax.tree import walk
+from kfix.syntax.tree import names_in, walk
 
 EXACT = ("sum", "mean", "prod", "min", "max", "argmin", "argmax", "any", "all", "count_nonzero")
 REORDERING = ("dot", "linalg.norm")
@@ -231,6 +231,10 @@ class Reduction:
         infinity = self._reader.context.library("numpy.inf")
         return infinity if self._name.endswith("min") else ast.UnaryOp(ast.USub(), infinity)
 
+    def _may_count_unsigned(self, loops: Loops) -> bool:
+        held = map(self._reader.state.get, names_in(*loops.bounds(0)))
+        return any(isinstance(v, Scalar) and v.dtype.options & dtypes.UNSIGNED for v in held)
+
     def _position_of_extreme(self, loops: Loops, name: str) -> list[ast.stmt]:
         """The first NaN if there is one, or else the first of the extreme values."""
         if self._dtype not in dtypes.FLOATS or len(self._shape) > 1:
@@ -244,6 +248,8 @@ class Reduction:
             assert at[0].variable
             index = writer.speller.sum([(build.name(at[0].variable), 1)], at[0].offset)
             assert index
+            if self._may_count_unsigned(loops):  # which would make a float of the position
+                index = writer.cast("int64", index)
             is_nan = build.call(writer.context.library("numpy.isnan"), value)
             beats = ast.Compare(value, [ast.Lt() if self._name == "argmin" else ast.Gt()], [best])
             return [

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from kfix.context import Context
 from kfix.facts import dtypes, placeholders
 from kfix.facts.arithmetic import OPERATORS
 from kfix.facts.defuse import Web
-from kfix.facts.escape import is_read_as_value
+from kfix.facts.escape import is_only_borrowed, is_read_as_value
+from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.plain_python import bare_numbers_differ
 from kfix.facts.values import Scalar, integer_of
 from kfix.lowering.exactness import keeps_dtype
@@ -241,12 +242,36 @@ class Scalars:
             return not isinstance(parent.ctx, ast.Load)
         return isinstance(parent, ast.AugAssign) and parent.target is name
 
-    def _is_ever_changed(self, name: str) -> bool:
-        nodes = (n for n in walk(self._facts.function) if isinstance(n, ast.Name) and n.id == name)
-        return any(map(self._changes_array, nodes))
+    def _is_ever_changed(self, name: str, through: Collection[str] = ()) -> bool:
+        """Or may be, by way of a view, a callee or a further copy."""
+        return not all(
+            self._only_reads(use, {*through, name})
+            for use in self._facts.flow.mentions[name]
+            if isinstance(use.ctx, ast.Load) or self._changes_array(use)
+        )
+
+    def _only_reads(self, use: ast.expr, through: Collection[str]) -> bool:
+        facts = self._facts
+        match parent := facts.parents[use]:
+            case ast.Subscript(value=base, ctx=ast.Load()) if base is use:
+                is_element = isinstance(facts.value(parent), Scalar)
+                return is_element or self._only_reads(parent, through)
+            case ast.Assign(targets=[ast.Name(id=copy)]):
+                return copy in through or not self._is_ever_changed(copy, through)
+            case ast.Assign(targets=[ast.Tuple()]) | ast.Return():
+                return True
+        return is_read_as_value(facts, use) or (
+            is_only_borrowed(facts, use) and not _may_write(facts, parent)
+        )
 
     def _is_made_in_loop(self) -> bool:
         return any(map(self._facts.loops_around, self._definitions))
+
+
+def _may_write(facts: KernelFacts, user: ast.AST) -> bool:
+    if isinstance(user, ast.Call):
+        return bool(facts.effects(user).writes)
+    return getattr(user, "attr", None) not in ("shape", "size", "ndim", "dtype")
 
 
 def _without_cast(code: ast.expr) -> ast.expr:

@@ -177,7 +177,7 @@ class Store:
         """Whether the original is safe from overlap, by way of a temporary."""
         if self._reader.facts.may_be_parallel:
             return False
-        return not (self.operator and isinstance(self.source, ViewTerm))
+        return not (self.operator and self.source.is_view)
 
     def _staged(self) -> list[ast.stmt]:
         """Read every element, then write them."""

@@ -109,6 +109,11 @@ class Term:
         """Whether, run as plain Python, its element may be a bare `float` and not NumPy's."""
         return False
 
+    @property
+    def is_view(self) -> bool:
+        """Whether Numba reads it where it lies, and makes no temporary."""
+        return False
+
     def walk(self) -> Iterator[Term]:
         yield self
         for part in self.parts:
@@ -149,6 +154,10 @@ class ViewTerm(Term):
     picks: Sequence[Operand | Run | NewAxis]
     base: str | None = None  # the array that `picks` are from, if the operand is a named view of it
     is_in_step: bool = True  # each element of the statement reads the element at its own place
+
+    @property
+    def is_view(self) -> bool:
+        return True
 
     @property
     def is_column(self) -> bool:
