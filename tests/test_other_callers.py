@@ -158,3 +158,32 @@ def test_signature_that_the_workload_compiled_stays_allowed(tmp_path):
     name = str((tmp_path / "core.py").resolve()), "double"
     candidates.callers.compiled = [CompiledSignature(name, (("float64", 1),) * 2, "")]
     assert not built(candidates).preconditions
+
+
+LAGGED = """
+@njit
+def double(x, out, lag):
+    for k in range(out.shape[0]):
+        out[k] = x[k + lag]
+"""
+
+
+@pytest.mark.parametrize(
+    ("user", "refused"),
+    [
+        ("for lag in (-1, 0, 1):\n        double(a, b, lag)", "lag < 0"),
+        ("[double(a, b, lag) for lag in range(-2, 2)]", "lag < 0"),
+        ("for lag, _ in [(-1, 0)]:\n        double(a, b, lag)", "lag < 0"),
+        ("for ahead in (False, True):\n        double(a, b, ahead)", "np.bool_"),
+        ("double(a, b, Side.RIGHT)", "isinstance(lag"),
+    ],
+)
+def test_items_of_a_loop_and_members_of_an_enum_are_plain_to_see(tmp_path, user, refused):
+    def tuned(call):
+        others = f"class Side(enum.IntEnum):\n    RIGHT = 1\ndef user(a, b):\n    {call}"
+        candidates = candidates_for(tmp_path, others, kernel=LAGGED)
+        candidates.seen = {KEY: seen("x out lag", (data(900), data(800), 1))}
+        return built(candidates).data.decode()
+
+    assert refused in tuned("double(a, b, 2)")
+    assert refused not in tuned(user)

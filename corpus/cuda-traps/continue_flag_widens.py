@@ -1,30 +1,31 @@
-"""A value assigned just before `continue` never reaches the rest of the turn, nor does its type."""
+"""Under a flag in place of `continue`, the float64 would reach the `break` and widen `t`."""
 
 import numpy as np
 from numba import cuda
 
-ENTRY = "kernel"
-LAUNCH = (1, 4)
+ENTRY = "f"
+LAUNCH = (2, 4)
 
 
 @cuda.jit
-def kernel(x, out):
-    for i in range(x.shape[0]):
-        v = x[i]
-        if i % 2 == 0:
-            if v < 0.3:
-                v = 0.0
-                out[i] = v
+def f(x, out):
+    i = cuda.grid(1)
+    t = x[i, 0]
+    for k in range(x.shape[1]):
+        u = x[i, k]
+        if u > 0:
+            if k % 2:
+                t = 0.1
                 continue
-            out[0] += 1
-        out[i] = v * v
+            t = u
+        else:
+            t = -u
+        if u < -30:
+            break
+    else:
+        return
+    out[i] = t * t
 
 
 def make_args():
-    return np.random.default_rng(0).random(40).astype(np.float32), np.zeros(40)
-
-
-def run():
-    args = make_args()
-    kernel[LAUNCH](*args)
-    return args
+    return (np.random.default_rng(0).normal(0, 100, (8, 9)).astype("f4"), np.zeros(8))

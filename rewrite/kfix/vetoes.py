@@ -11,6 +11,7 @@ from kfix.discover.options import Target
 from kfix.facts.constant_powers import revealed_constants
 from kfix.facts.contraction.stakes import Contraction
 from kfix.facts.dead_code import causes_of_sweep, telling_dead_code
+from kfix.facts.expression_fusion import cut_operations
 from kfix.facts.forwarding import unrounded_value
 from kfix.facts.hazards import constant_tests
 from kfix.facts.kernel_facts import KernelFacts
@@ -122,6 +123,7 @@ class Aftermath:
         self._swept_by = causes_of_sweep(facts)
         self._constant_tests = constant_tests(facts)
         self._revealed = revealed_constants(facts)
+        self._is_cut = cut_operations(facts)
         self._overwritten = overwritten_indices(facts) if facts.may_be_parallel else 0
         self._serial = _serial_pranges(facts)
 
@@ -135,6 +137,8 @@ class Aftermath:
             return Refusal("a constant would let Numba prune a branch, and change types")
         if not revealed_constants(facts) <= self._revealed:
             return Refusal("a constant would let LLVM compute a power another way")
+        if any(self._is_cut.get(node, cut) != cut for node, cut in cut_operations(facts).items()):
+            return Refusal("a branch decides which array operators Numba fuses, and how they round")
         if not facts.may_be_parallel:
             return None
         if overwritten_indices(facts) > self._overwritten:

@@ -13,11 +13,12 @@ from kfix.facts.hazards import (
     rehearsed,
 )
 from kfix.facts.invariants import is_moved_by_llvm, largest_expensive
-from kfix.facts.loop_body import LoopBody, counting_loop
+from kfix.facts.loop_body import LoopBody
 from kfix.facts.order import combined_effects, evaluated_before
-from kfix.facts.values import Scalar, integer_of
+from kfix.facts.python_failures import may_be_unbound, may_raise_in_python
+from kfix.facts.values import Scalar
 from kfix.lowering.early_failure import ensure_not_empty
-from kfix.lowering.nests import has_steady_bounds, refuse_under_boundscheck
+from kfix.lowering.nests import has_iterations, refuse_under_boundscheck
 from kfix.lowering.reader import shown
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
@@ -34,15 +35,18 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
     for node in largest_expensive(body, body.is_invariant) if body.is_transparent else ():
         if not is_moved_by_llvm(body, node):
             try:
-                early = _computed_first(context, body, node)
+                test = _test_before(context, body, node)
             except Refusal as refusal:
                 yield refusal
             else:
-                yield _hoisted(context, body, node, early)
+                yield _hoisted(context, body, node, test)
 
 
-def _computed_first(context: Context, body: LoopBody, node: ast.expr) -> ast.expr:
-    """Either it can do no harm, or the first turn was about to compute it anyway."""
+def _test_before(context: Context, body: LoopBody, node: ast.expr) -> ast.expr | None:
+    """Refuses unless it does no harm, or the first turn was about to compute it anyway.
+
+    Gives the test that the loop runs, if the call may fail where it does not.
+    """
     facts, statement = context.facts, context.facts.statement_of(node)
     refuse_under_boundscheck(context)
     if facts.threads.may_be_parallel(body.loop):
@@ -53,10 +57,9 @@ def _computed_first(context: Context, body: LoopBody, node: ast.expr) -> ast.exp
     effects, is_in_bounds = early.effects(copy[0]), index_margins(early, copy) == []
     if facts.may_be_parallel and effects.array_steps:
         raise Refusal("under `parallel=True` it would be compiled differently outside the loop")
-    if is_in_bounds and not effects.raises and not may_never_end(facts, [node]):
-        return node
-    if guarded := _unless_loop_is_empty(body, node):
-        return guarded
+    fails = may_raise_in_python(facts, [node]) or may_be_unbound(facts, [node], body.loop)
+    if is_in_bounds and not (effects.raises or fails or may_never_end(facts, [node])):
+        return None
     block, effects = body.loop.body, facts.effects(node)
     earlier = [*block[: block.index(statement)], *evaluated_before(facts, node)]
     done = combined_effects(facts, earlier)
@@ -64,46 +67,43 @@ def _computed_first(context: Context, body: LoopBody, node: ast.expr) -> ast.exp
     is_alike = not done.raises or (
         is_in_bounds
         and raises_only_on_zero(facts, [*earlier, node])
-        and not may_never_end(facts, [node])
+        and not (fails or may_never_end(facts, [node]))
     )
     if may_leave or not is_alike or done.ordered or (effects.raises and done.writes):
         raise Refusal(f"{shown(node)} may fail, and the loop does something else first")
-    ensure_not_empty(context, body.loop, body.state)
-    return node
+    try:
+        ensure_not_empty(context, body.loop, body.state)
+    except Refusal:
+        if test := has_iterations(context, body, body):
+            return test
+        raise
+    return None
 
 
-def _unless_loop_is_empty(body: LoopBody, node: ast.expr) -> ast.expr | None:
-    """For `x.std()` in a loop over `x`, which fails only if the loop would not have run."""
-    facts, turns, value = body.facts, body.facts.turns(body.loop), body.facts.value(node)
-    if not (counting_loop(facts, body.loop) and turns and turns.stop) or body.bounds[0]:
-        return None
-    stop = body.bounds[1]
-    is_float = isinstance(value, Scalar) and value.dtype.only == "float64"
-    if not (is_float and integer_of(facts.value(stop)) and has_steady_bounds(body, body)):
-        return None
-    early, copy = rehearsed(facts, [ast.Expr(node)], body.state.assuming(turns.stop - 1))
-    if early.effects(copy[0]).raises or index_margins(early, copy) != []:
-        return None
-    has_turns = ast.Compare(stop, [ast.Gt()], [build.number(0)])
-    return None if may_never_end(facts, [node]) else ast.IfExp(has_turns, node, ast.Constant(0.0))
-
-
-def _hoisted(context: Context, body: LoopBody, node: ast.expr, early: ast.expr) -> Change:
-    statement, loop = context.facts.statement_of(node), body.loop
+def _hoisted(context: Context, body: LoopBody, node: ast.expr, test: ast.expr | None) -> Change:
+    facts = context.facts
+    statement, loop, value = facts.statement_of(node), body.loop, facts.value(node)
+    if isinstance(statement, ast.Assign) and _moves_whole(body, statement, node):
+        definition, rest = statement, list[ast.stmt]()
+    else:
+        name = context.names().fresh(*describe_result(node))
+        swap = substitute_own(statement, lambda n: build.name(name) if same_code(n, node) else None)
+        definition, rest = build.assign(name, node), [swap]
+    first: ast.stmt = definition
+    if test and isinstance(value, Scalar) and value.dtype.only == "float64":
+        first = variant(definition, value=ast.IfExp(test, node, ast.Constant(0.0)))
+    elif test:
+        first = ast.If(test, [definition], [])
     message = f"compute {shown(node)} once, before the loop"
+    return Change(message, {loop: [first, loop], statement: rest}, subject=ast.dump(node))
+
+
+def _moves_whole(body: LoopBody, statement: ast.Assign, node: ast.expr) -> bool:
     match statement:
         case ast.Assign(targets=[ast.Name(id=name)], value=value) if value is node:
-            is_private = name not in body.read_afterwards
-            if body.sole_definition(name) and is_private and not body.may_read_earlier(name):
-                moved = statement if early is node else variant(statement, value=early)
-                return Change(message, {loop: [moved, loop], statement: []}, subject=ast.dump(node))
-    name = context.names().fresh(*describe_result(node))
-    new = substitute_own(
-        statement, lambda part: build.name(name) if same_code(part, node) else None
-    )
-    return Change(
-        message, {loop: [build.assign(name, early), loop], statement: [new]}, subject=ast.dump(node)
-    )
+            is_private = name not in body.read_afterwards and not body.may_read_earlier(name)
+            return is_private and body.sole_definition(name) is not None
+    return False
 
 
 RULE = Rule(
@@ -118,9 +118,9 @@ RULE = Rule(
     """,
     safety="""
         The loop must change nothing that the call reads. Either the call can neither raise nor
-        read out of bounds, or the loop is known to have a first turn that reaches it before doing
-        anything that shows. A call that fails only where the loop is empty, as `std` does, and
-        `mean` in older versions of Numba, gets a test. Nothing leaves a `prange`.
+        read out of bounds, or the first turn reaches it before doing anything that shows; it then
+        runs only if the loop does. `math.log` counts as raising, since it does as plain Python, and
+        so does `mean`, in older versions of Numba. Nothing leaves a `prange`.
     """,
     before="""
         @njit("float64[::1](float64[::1])")

@@ -12,6 +12,7 @@ from kfix.facts.values import Scalar
 from kfix.lowering.nests import as_int64, builtin_call, has_steady_bounds, with_range
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
+from kfix.syntax.exits import exits_in
 from kfix.syntax.tree import bound_names, substitute, variant, walk, walk_statements
 
 _WIDEST_EDGE, _MOST_STATEMENTS = 4, 14
@@ -75,20 +76,22 @@ def _interior(body: LoopBody, start: int, stop: Affine, left: int, right: int) -
             state = state.assuming(counter - (start + left)).assuming(stop - counter - (right + 1))
             if isinstance(node, ast.If):
                 known = outcome(facts, state, node.test)
-                if known is not None and _keeps_types(body, node):
+                if known is not None and _keeps_types(body, node, known):
                     found[node] = known
             elif simpler := without_edge_case(facts, state, node):
                 found[node] = simpler
     return found
 
 
-def _keeps_types(body: LoopBody, branch: ast.If) -> bool:
+def _keeps_types(body: LoopBody, branch: ast.If, way: bool) -> bool:
     """A branch that goes must not be what gave a variable its type, or its only value."""
     facts, nodes = body.facts, set(walk(branch))
     if any(isinstance(node, ast.Return) for node in nodes):
         return False
     skips = any(isinstance(node, ast.Continue) for node in nodes)
-    for name in bound_names(branch) | {n for n in body.carried if skips and body.stores(n)[1:]}:
+    is_taken = any(exits_in(branch.body if way else branch.orelse, ast.Continue))
+    skipped = {n for n in body.carried if skips and (is_taken or body.stores(n)[1:])}
+    for name in bound_names(branch) | skipped:
         types = [
             type_stored(facts, store) for store in body.stores(name) if skips or store in nodes
         ]

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.affine import Affine
-from kfix.facts.edges import indexed_extent, int64_code, is_int64, remainder_operands
+from kfix.facts.edges import indexed_extent, int64_code, is_int64, plain_integer, remainder_operands
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.state import State
 from kfix.lowering.reader import shown
 from kfix.rule import Change, Rule
 from kfix.syntax import build
-from kfix.syntax.tree import LOOPS, own_nodes, substitute_own, walk, walk_statements
+from kfix.syntax.tree import LOOPS, own_nodes, substitute_own, walk_statements
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
@@ -33,7 +33,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
             continue
         if code := _wrapped_once(facts, facts.state(statement), node, *operands):
             cheaper[node] = code
-        elif context.settings.is_measured and _is_neighbour(node.left, *operands):
+        elif context.settings.is_measured and _is_neighbour(facts, node.left, *operands):
             if not isinstance(facts.parents[node], (ast.IfExp, ast.Compare, ast.If, ast.UnaryOp)):
                 in_range = ast.Compare(
                     ast.Constant(0), [ast.LtE(), ast.Lt()], [node.left, node.right]
@@ -56,10 +56,11 @@ def _is_in_inner_loop(facts: KernelFacts, statement: ast.stmt) -> bool:
     return not any(isinstance(other, LOOPS) for other in walk_statements(block))
 
 
-def _is_neighbour(dividend: ast.expr, top: Affine, modulus: Affine) -> bool:
+def _is_neighbour(facts: KernelFacts, dividend: ast.BinOp, top: Affine, modulus: Affine) -> bool:
     """A sum of a few indices, which is likely to be in range already."""
-    if any(isinstance(getattr(node, "op", None), ast.Mult) for node in walk(dividend)):
-        return False
+    parts = [plain_integer(facts, side) for side in (dividend.left, dividend.right)]
+    if not (parts[0] and parts[1] and top in (parts[0] + parts[1], parts[0] - parts[1])):
+        return False  # it may wrap
     return all(abs(f) == 1 and s.kind != "product" for s, f in top.terms) and not any(
         top.coefficient(symbol) for symbol, _ in modulus.terms
     )

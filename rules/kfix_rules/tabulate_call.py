@@ -10,15 +10,23 @@ from kfix.facts.hazards import index_margins, may_be_left_untyped, may_never_end
 from kfix.facts.invariants import definitions_behind, largest_expensive
 from kfix.facts.loop_body import LoopBody, counting_loop
 from kfix.facts.order import combined_effects
+from kfix.facts.python_failures import may_be_unbound, may_raise_in_python
 from kfix.facts.values import Scalar
 from kfix.lowering import needs
 from kfix.lowering.early_failure import (
+    ensure_booleans_still_add,
     ensure_failure_is_alike,
     ensure_in_bounds,
     ensure_not_empty,
     ensure_python_still_raises,
 )
-from kfix.lowering.nests import has_steady_bounds, refuse_under_boundscheck, table_for
+from kfix.lowering.nests import (
+    has_iterations,
+    has_steady_bounds,
+    is_modest,
+    refuse_under_boundscheck,
+    table_for,
+)
 from kfix.lowering.reader import shown
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
@@ -65,7 +73,7 @@ def _repeats_in(outer: LoopBody, inner: LoopBody, node: ast.expr) -> bool:
 def _tabulated(context: Context, outer: LoopBody, inner: LoopBody, node: ast.expr) -> Change:
     facts, value = context.facts, context.facts.value(node)
     behind = definitions_behind(inner, [node]) or []
-    _ensure_can_run_first(context, outer, inner, behind, node)
+    tests = _tests_before_filling(context, outer, inner, behind, node)
     assert isinstance(value, Scalar)
     if not value.dtype.only:
         need = needs.dtype(context, outer.state, [value.dtype.token])
@@ -74,10 +82,10 @@ def _tabulated(context: Context, outer: LoopBody, inner: LoopBody, node: ast.exp
     entry = build.subscript(build.name(table), [build.name(inner.variable)])
     filling = [*map(clone, behind), build.assign(variant(entry, ctx=ast.Store()), node)]
     moved(filling)
-    setup = [
-        build.assign(table, table_for(context, inner, outer.state, value.dtype.only)),
-        build.for_loop(inner.variable, inner.loop.iter, filling),
-    ]
+    fill: ast.stmt = build.for_loop(inner.variable, inner.loop.iter, filling)
+    if tests:
+        fill = ast.If(ast.BoolOp(ast.And(), tests) if tests[1:] else tests[0], [fill], [])
+    setup = [build.assign(table, table_for(context, inner, outer.state, value.dtype.only)), fill]
     user = facts.statement_of(node)
     new = substitute_own(user, lambda part: entry if same_code(part, node) else None)
     edits: dict[ast.stmt, list[ast.stmt]] = {outer.loop: [*setup, outer.loop], user: [new]}
@@ -90,9 +98,10 @@ def _tabulated(context: Context, outer: LoopBody, inner: LoopBody, node: ast.exp
     return Change(f"look {shown(node)} up in a table", edits, subject=ast.dump(node))
 
 
-def _ensure_can_run_first(
+def _tests_before_filling(
     context: Context, outer: LoopBody, inner: LoopBody, behind: list[ast.Assign], node: ast.expr
-) -> None:
+) -> list[ast.expr]:
+    """Refuses unless the table can be filled first. It may fail only where the loops would."""
     facts = context.facts
     refuse_under_boundscheck(context)
     if any(map(outer.may_read_earlier, bound_names(inner.loop.target, *behind))):
@@ -107,11 +116,15 @@ def _ensure_can_run_first(
     ensure_in_bounds(context, [*behind, node], outer.state, moved=True)
     copies = [part for part in walk(facts.statement_of(node)) if same_code(part, node)]
     ensure_python_still_raises(context, outer.loop, copies)
-    turns = facts.turns(inner.loop)
-    is_sized = turns and turns.stop and all(s.kind == "extent" for s, _ in turns.stop.terms)
+    ensure_booleans_still_add(context)
+    turns, code = facts.turns(inner.loop), [*behind, node]
     is_safe = not effects.raises and index_margins(early, copy) == []
-    if is_sized and is_safe and not may_never_end(facts, [*behind, node]):
-        return  # at worst it is wasted, and no larger than an array that exists
+    is_harmless = is_safe and turns and turns.stop and is_modest(turns.stop)
+    is_harmless = is_harmless and not may_never_end(facts, code)
+    given = [name for part in code for name in walk(part) if _is_given(name, inner)]
+    fails = may_raise_in_python(facts, code) or may_be_unbound(facts, given, outer.loop)
+    if is_harmless and not fails:
+        return []  # at worst it is wasted, and no larger than an array that exists
     between = [n for n in facts.ancestors(inner.loop) if n is outer.loop or n in outer.nodes]
     skips = (ast.Break, ast.Continue, ast.Return, ast.Raise, ast.Assert)
     if any(isinstance(n, skips) for n in outer.nodes) or not all(
@@ -122,9 +135,22 @@ def _ensure_can_run_first(
         if not outer.is_scalar_code:
             raise Refusal("it may raise, and the loop does more than arithmetic")
         ensure_failure_is_alike(context, outer)
-    for loop in between:
+    tests = []
+    for loop in reversed(between):
         assert isinstance(loop, ast.For)
-        ensure_not_empty(context, loop, outer.state)
+        try:
+            ensure_not_empty(context, loop, outer.state)
+        except Refusal:
+            if not (
+                is_harmless and (test := has_iterations(context, LoopBody(facts, loop), outer))
+            ):
+                raise
+            tests.append(test)
+    return tests
+
+
+def _is_given(node: ast.AST, inner: LoopBody) -> bool:
+    return isinstance(node, ast.Name) and node.id not in inner.assigned
 
 
 RULE = Rule(

@@ -11,9 +11,10 @@ from kfix.facts.hazards import Division, operands_of, writes_own_arrays_only
 from kfix.facts.invariants import calls_out
 from kfix.facts.loop_body import LoopBody, long_inner_loop
 from kfix.facts.order import certain_expressions
+from kfix.facts.python_failures import may_raise_in_python
 from kfix.facts.values import Scalar
 from kfix.lowering.divisions import Divisions
-from kfix.lowering.early_failure import ensure_python_still_raises
+from kfix.lowering.early_failure import ensure_booleans_still_add, ensure_python_still_raises
 from kfix.lowering.nests import is_fallback_copy, is_versioned, refuse_under_boundscheck
 from kfix.lowering.reader import shown
 from kfix.rule import Change, Refusal, Rule
@@ -44,8 +45,9 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
                 f"`np.divide` is not known to do the same with {shown(operands_of(division)[1])}"
             )
     ensure_python_still_raises(context, body.loop, checked)
+    ensure_booleans_still_add(context)
     divisions = Divisions(context, body, checked)
-    if writes_own_arrays_only(facts, body.effects):
+    if writes_own_arrays_only(facts, body.effects) and not may_raise_in_python(facts, [statement]):
         new = divisions.flagged()
     elif is_versioned(facts, body.loop, "numpy.uint64"):
         raise Refusal("there are two copies of the loop already")

@@ -71,6 +71,14 @@ class Mention:
         return [outer for outer, inner in pairs if isinstance(outer, kinds) and inner in outer.body]
 
     @property
+    def loops(self) -> Iterator[ast.For | ast.comprehension]:
+        """The loops and the clauses of comprehensions that it is in."""
+        node: ast.AST = self.node
+        while parent := _index(self.module).parents.get(node):
+            node = parent
+            yield from [node] if isinstance(node, ast.For) else getattr(node, "generators", ())
+
+    @property
     def scope(self) -> Scope:
         scope = self.module.scope
         for node in self.around:

@@ -110,6 +110,12 @@ class Contexts:
         return next((site.caller for site in sites), None)
 
     @cached_property
+    def callers(self) -> list[Kernel]:
+        """The kernels that name it or, if it is passed around, call a function they were handed."""
+        found = (site.caller for site in self._sites(_ANY_WORDS))
+        return [caller for caller in dict.fromkeys(found) if caller and caller is not self._kernel]
+
+    @cached_property
     def opaque_calls(self) -> list[CallSite]:
         """Those that lead here, at any depth, from compiled code that kfix does not read."""
         sites = (site for k in (self._kernel, *self.dependents) for site in self._of(k).calls)

@@ -41,11 +41,22 @@ def change_of_type(facts: KernelFacts, loop: ast.For, dtype: str) -> ast.AST | N
     """The first use that could tell if the variable held the same values as a `dtype`."""
     for read in facts.flow.reads_of(loop.target):
         alone = facts.flow.definitions_seen(read) == {loop.target}  # else the types are unified
-        if not alone or not (_ignores_uint32 if dtype == "uint32" else _ignores_widening)(
-            facts, read
-        ):
+        if dtype == "uint32":
+            is_alike = _ignores_uint32(facts, read)
+        else:
+            is_alike = _ignores_widening(facts, read, computed=_may_start_wrapped(facts, loop))
+        if not (alone and is_alike):
             return facts.parents[read]
     return None
+
+
+def _may_start_wrapped(facts: KernelFacts, loop: ast.For) -> bool:
+    """`range(np.int8(-2), np.uint64(3))` counts in uint64, from 2**64 - 2."""
+    turns, bounds = facts.turns(loop), list(map(facts.value, getattr(loop.iter, "args", ())))
+    if not (turns and turns.start and "uint64" in turns.dtype.options and bounds[1:]):
+        return False
+    start, stop = (getattr(bound, "dtype", dtypes.ANY) for bound in bounds[:2])
+    return not (start.is_same(stop) or facts.state(loop).is_nonnegative(turns.start))
 
 
 def ignores_integer_type(facts: KernelFacts, node: ast.AST) -> bool:

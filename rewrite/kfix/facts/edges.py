@@ -11,7 +11,7 @@ from kfix.facts.memory import Point
 from kfix.facts.spell import Speller
 from kfix.facts.state import State
 from kfix.facts.values import Array, Scalar
-from kfix.syntax.tree import index_items
+from kfix.syntax.tree import bound_names, index_items, walk
 
 
 def plain_integer(facts: KernelFacts, node: ast.AST) -> Affine | None:
@@ -19,7 +19,15 @@ def plain_integer(facts: KernelFacts, node: ast.AST) -> Affine | None:
     value, effects = facts.value(node), facts.effects(node)
     is_signed = isinstance(value, Scalar) and value.dtype.within(dtypes.SIGNED)
     is_free = not (effects.is_observable or effects.reads or effects.costly)
+    is_free &= not _rebinds_midway(facts.statement_of(node))
     return value.number if isinstance(value, Scalar) and is_signed and is_free else None
+
+
+def _rebinds_midway(statement: ast.stmt) -> bool:
+    """In `k, out[i] = ...`, the subscript cannot be written in terms of the old `k`."""
+    targets = statement.targets if isinstance(statement, ast.Assign) else []
+    has_subscript = any(isinstance(n, ast.Subscript) for target in targets for n in walk(target))
+    return has_subscript and bool(bound_names(*targets))
 
 
 def remainder_operands(facts: KernelFacts, node: ast.AST) -> tuple[Affine, Affine] | None:

@@ -61,7 +61,7 @@ class IndexArithmetic:
         match node:
             case ast.BinOp(left=a, op=op, right=b) | ast.AugAssign(target=a, op=op, value=b):
                 if isinstance(op, ast.Mod):
-                    return [(a, False), (b, is_direct)]
+                    return [(a, False), (b, True)] if is_direct else []
                 is_scaling = isinstance(op, ast.Mult) and not self._may_be_hash(node, a, b)
                 if isinstance(op, (ast.Add, ast.Sub, ast.FloorDiv)) or (is_direct and is_scaling):
                     return [(a, is_direct), (b, is_direct)]

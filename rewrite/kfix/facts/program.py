@@ -187,13 +187,11 @@ class Program:
                 found.add(value)
             elif flag == "error_model" and current.options.decorator.endswith("vectorize"):
                 found.add(UNKNOWN)
-            elif callers := self._callers_in_package(current):
+            elif callers := self.contexts(current).callers:
+                if self.contexts(current).is_first_class:  # it may reach none of them
+                    found.add(_DEFAULT_FLAGS[flag])
                 pending += [caller for caller in callers if caller not in seen]
                 seen.update(callers)
             else:
                 found.add(_DEFAULT_FLAGS[flag])
         return found or {_DEFAULT_FLAGS[flag]}
-
-    def _callers_in_package(self, kernel: Kernel) -> list[Kernel]:
-        callers = (site.caller for site in self.contexts(kernel).calls)
-        return [caller for caller in callers if caller and caller is not kernel]

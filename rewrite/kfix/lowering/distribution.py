@@ -13,7 +13,11 @@ from kfix.facts.hazards import bare_divisions
 from kfix.facts.loop_body import LoopBody, exposed_names, type_stored
 from kfix.facts.memory import Memory
 from kfix.facts.values import Array
-from kfix.lowering.early_failure import ensure_not_empty, ensure_python_still_raises
+from kfix.lowering.early_failure import (
+    ensure_booleans_still_add,
+    ensure_not_empty,
+    ensure_python_still_raises,
+)
 from kfix.lowering.nests import table_for
 from kfix.rule import Refusal
 from kfix.syntax import build
@@ -40,6 +44,9 @@ class Distribution:
         for name in shared:
             dtype = self._dtype(name)
             self._ensure_python_still_raises(name)
+            ensure_booleans_still_add(self._context)
+            if dtype in dtypes.SIGNED and self._is_multiplied(name):
+                raise Refusal(f"`{name}` may overflow, which LLVM treats otherwise in a register")
             if home := self._destination(name, dtype):
                 self._homes[name], self._after = home, []
             else:
@@ -95,6 +102,12 @@ class Distribution:
         if first and not is_widened:
             raise Refusal(f"`{name}` changes its type")
         return dtype
+
+    def _is_multiplied(self, name: str) -> bool:
+        return any(
+            isinstance(getattr(node, "op", None), (ast.Mult, ast.LShift)) and name in names_in(node)
+            for node in self._inner.nodes
+        )
 
     def _ensure_python_still_raises(self, name: str) -> None:
         """`total = 0.0` is a bare number until an element is added to it."""

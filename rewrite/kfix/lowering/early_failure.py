@@ -14,6 +14,7 @@ from kfix.facts.hazards import (
     writes_own_arrays_only,
 )
 from kfix.facts.loop_body import LoopBody
+from kfix.facts.python_failures import has_arithmetic_on_booleans, may_raise_in_python
 from kfix.facts.state import State
 from kfix.facts.values import integer_of
 from kfix.lowering import needs
@@ -29,6 +30,8 @@ def ensure_failure_is_alike(context: Context, body: LoopBody) -> None:
         raise Refusal("if it raised, the caller would find other elements written")
     if not raises_only_on_zero(context.facts, [body.loop]):
         raise Refusal("it may raise more than one kind of exception")
+    if may_raise_in_python(context.facts, body.loop.body):
+        raise Refusal("run as plain Python, it may raise more than one kind of exception")
     ensure_in_bounds(context, body.loop.body, body.state)
 
 
@@ -55,6 +58,12 @@ def ensure_python_still_raises(
         if number := integer_of(facts.value(divisor)):
             raise needs.not_negative(context, state, [number - 1], reason)
         raise Refusal(reason)
+
+
+def ensure_booleans_still_add(context: Context) -> None:
+    """For a change after which bare numbers are NumPy scalars."""
+    if has_arithmetic_on_booleans(context.facts):
+        raise Refusal("run as plain Python, NumPy's booleans would not add up as numbers")
 
 
 def ensure_not_empty(context: Context, loop: ast.For, state: State) -> None:

@@ -75,10 +75,11 @@ class FlatNest:
         if doubtful := [f - 1 for f in width.factors if not body.state.is_positive(f)]:
             raise needs.not_negative(self._context, body.state, doubtful, "the divisor may be 0")
         total, step = as_int64(self._context, body.bounds[1]), self._spelled(width)
-        rounded_up = ast.BinOp(ast.BinOp(total, ast.Add(), step), ast.Sub(), ast.Constant(1))
+        # `total + step - 1` would overflow for a divisor that stands for "no limit".
+        last_row = ast.BinOp(ast.BinOp(total, ast.Sub(), ast.Constant(1)), ast.FloorDiv(), step)
         done = ast.BinOp(build.name(self._counters[0]), ast.Mult(), step)
         left = builtin_call(self._context, "min", step, ast.BinOp(total, ast.Sub(), done))
-        return [ast.BinOp(rounded_up, ast.FloorDiv(), step), left]
+        return [ast.BinOp(last_row, ast.Add(), ast.Constant(1)), left]
 
     def _spelled(self, length: Product) -> ast.expr:
         if written := self._digits.written.get(length):

@@ -6,14 +6,15 @@ import ast
 from collections.abc import Sequence
 
 from kfix.context import Context
+from kfix.facts import dtypes
 from kfix.facts.affine import Affine
 from kfix.facts.hazards import may_be_left_untyped, may_never_end, rehearsed
 from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.loop_body import LoopBody
+from kfix.facts.loop_body import LoopBody, counting_loop
 from kfix.facts.order import combined_effects
 from kfix.facts.spell import Speller
 from kfix.facts.state import State
-from kfix.facts.values import Scalar
+from kfix.facts.values import Scalar, integer_of
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.names import NamePool
@@ -27,6 +28,7 @@ from kfix.syntax.tree import (
     walk_statements,
 )
 
+_MODEST_LENGTH, _MODEST_FACTOR = 2**20, 16
 _RAISING = (ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
 
 
@@ -59,7 +61,16 @@ def as_int64(context: Context, code: ast.expr) -> ast.expr:
     """`code` must be in the kernel as it stands."""
     value = context.facts.value(code)
     is_wide = isinstance(value, Scalar) and value.dtype.only == "int64"
+    # In plain Python, `n - 1` stays unsigned if `n` is.
+    parts = (context.facts.value(node) for node in _operands_in(code))
+    is_wide &= not any(isinstance(p, Scalar) and p.dtype.options & dtypes.UNSIGNED for p in parts)
     return code if is_wide else build.call(context.library("numpy.int64"), code)
+
+
+def _operands_in(code: ast.expr) -> list[ast.expr]:
+    if isinstance(code, ast.BinOp):
+        return [*_operands_in(code.left), *_operands_in(code.right)]
+    return [code]
 
 
 def spelled_int64(context: Context, state: State, value: Affine) -> ast.expr:
@@ -98,11 +109,34 @@ def has_steady_bounds(body: LoopBody, within: LoopBody) -> bool:
     return not combined_effects(early, copy).is_observable
 
 
+def is_modest(size: Affine) -> bool:
+    """Whether it is small, or about the length of an array that exists."""
+    lengths = (s.kind == "extent" and factor <= _MODEST_FACTOR for s, factor in size.terms)
+    return size.offset <= _MODEST_LENGTH and all(lengths)
+
+
+def has_iterations(context: Context, body: LoopBody, within: LoopBody) -> ast.expr | None:
+    """The test, for just before `within`, that a counting loop runs; None if none can be had."""
+    facts = context.facts
+    if not (counting_loop(facts, body.loop) and has_steady_bounds(body, within)):
+        return None
+    start, stop = body.bounds
+    if start is None and integer_of(facts.value(stop)):
+        return ast.Compare(stop, [ast.Gt()], [build.number(0)])
+    return ast.Compare(
+        as_int64(context, stop),
+        [ast.Gt()],
+        [as_int64(context, start)] if start else [build.number(0)],
+    )
+
+
 def table_for(context: Context, body: LoopBody, state: State, dtype: str) -> ast.expr:
     """An array with a place for each value of the loop's variable."""
     turns, stop = context.facts.turns(body.loop), body.bounds[1]
     if not (turns and turns.start and turns.stop and state.is_nonnegative(turns.start)):
         raise Refusal(f"`{body.variable}` may be negative, so it cannot index a table")
+    if not (is_modest(turns.start) or is_modest(turns.stop)):
+        raise Refusal(f"`{body.variable}` may start far from 0, so it cannot index a table")
     if not state.is_nonnegative(turns.stop):
         stop = builtin_call(context, "max", as_int64(context, stop), ast.Constant(0))
     kind = (

@@ -134,7 +134,7 @@ def _gather(reader: Reader, node: ast.Subscript, array: Array) -> Term | None:
         items = [index.element(writer, at[:1]) for index in indices] + index_items(rest)[
             len(indices) :
         ]
-        return variant(node, slice=build.index(items))
+        return variant(node, value=rest.value, slice=build.index(items))
 
     return Rearranged(
         array.shape, array.dtype, [base, *indices], write, any(i.must_unroll for i in indices)

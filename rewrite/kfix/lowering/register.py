@@ -12,7 +12,7 @@ from kfix.facts.overlap import are_disjoint
 from kfix.facts.plain_python import bare_numbers_differ
 from kfix.facts.values import Scalar, integer_of
 from kfix.lowering.reader import shown
-from kfix.lowering.sites import conversion, loaded
+from kfix.lowering.sites import cast, conversion, loaded
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.exits import exits_in
@@ -124,7 +124,16 @@ class Register:
         is_rising = facts.state(loop).is_positive(turns.step)
         if not (is_rising or facts.state(loop).is_negative(turns.step)):
             raise Refusal("the sign of the step is not known")
-        return ast.Compare(header.args[0], [ast.Lt() if is_rising else ast.Gt()], [header.args[1]])
+        start, stop = header.args[:2]
+        if not any(isinstance(bound, ast.Constant) for bound in (start, stop)):
+            start, stop = map(self._signed, (start, stop))
+        return ast.Compare(start, [ast.Lt() if is_rising else ast.Gt()], [stop])
+
+    def _signed(self, bound: ast.expr) -> ast.expr:
+        """Numba compares an int64 with a uint64 as floats."""
+        value = self._facts.value(bound)
+        may_be_wide = isinstance(value, Scalar) and "uint64" in value.dtype.options
+        return cast(self._context, "int64", bound) if may_be_wide else bound
 
     def _check_alone(self) -> None:
         facts, loop, text = self._facts, self._loop, shown(self._element)

@@ -63,9 +63,12 @@ class ExitFolder:
         if always_leaves(body):
             return [*before, *self._branch(statement, body, [*other, *rest], flag)]
         if always_leaves(other) or not rest:
+            if self._kind is ast.Continue and bound_names(*other) & names_in(*rest):
+                raise NotFoldableError  # Numba wants an assignment above the first read
             return [*before, *self._branch(statement, [*body, *rest], other, flag)]
         # Under a flag, what a leaving path assigned would reach the rest, and widen its types.
-        if self._assigned_before_leaving([statement]) & names_in(*rest):
+        assigned = self._assigned_before_leaving([statement])
+        if assigned & names_in(*rest) or (assigned and any(exits_in(rest, ast.Break))):
             raise NotFoldableError
         lowered: list[ast.stmt] = []
         if flag is None:

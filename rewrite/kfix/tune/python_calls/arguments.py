@@ -4,17 +4,21 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
+from kfix.discover.constants import NotConstantError, constant
 from kfix.discover.mentions import Mention, mentions_of
 from kfix.discover.package import Package
 from kfix.discover.scopes import Scope, Written
 from kfix.facts.calls import match_arguments
+from kfix.syntax import build
 from kfix.syntax.tree import clone, names_in, parameters, substitute, walk
 from kfix.tune.seen import Arguments
 
 _MOST_STEPS = 5  # from a variable to what was assigned to it
 _MOST_WRAPPERS = 2
+_MOST_ITEMS = 16
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ def visible_calls(call: Mention, function: ast.FunctionDef) -> Iterator[Passed]:
 
 def _through_wrappers(passed: Passed, depth: int) -> Iterator[Passed]:
     yield passed
+    yield from _for_each_item(passed)
     scope = passed.call.scope
     if not depth or not isinstance(wrapper := scope.node, ast.FunctionDef):
         return
@@ -50,6 +55,31 @@ def _through_wrappers(passed: Passed, depth: int) -> Iterator[Passed]:
             if names_in(node) & scope.bindings.keys() <= known.keys()
         }
         yield from _through_wrappers(Passed(arguments, outer), depth - 1)
+
+
+def _for_each_item(passed: Passed) -> Iterator[Passed]:
+    """The call in `for lag in (-1, 0, 1)`, with each of the items."""
+    traced = {name: passed.traced(node) for name, node in passed.arguments.items()}
+    used = names_in(*traced.values())
+    for loop in passed.call.loops:
+        for item in _items(passed.traced(loop.iter))[:_MOST_ITEMS]:
+            targets, values = (getattr(loop.target, "elts", None), getattr(item, "elts", []))
+            pairs = zip(targets, values, strict=False) if targets else [(loop.target, item)]
+            known = {t.id: value for t, value in pairs if isinstance(t, ast.Name) and t.id in used}
+            if known:
+                yield Passed({n: _replaced(node, known) for n, node in traced.items()}, passed.call)
+
+
+def _items(source: ast.expr) -> list[ast.expr]:
+    """Of a range with literal bounds, the first and the last."""
+    match source:
+        case ast.Tuple(elts=items) | ast.List(elts=items) | ast.Set(elts=items):
+            return [item for item in items if not isinstance(item, ast.Starred)]
+        case ast.Call(func=ast.Name(id="range"), args=bounds):
+            with suppress(NotConstantError, TypeError, ValueError, IndexError):
+                numbers = range(*(constant(bound, None) for bound in bounds))
+                return [build.number(numbers[0]), build.number(numbers[-1])]
+    return []
 
 
 def _tested(function: ast.FunctionDef) -> set[str]:

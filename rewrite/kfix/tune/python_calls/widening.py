@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import ast
 from dataclasses import replace
 from itertools import combinations
 
+from kfix.discover.scopes import Scope
 from kfix.facts.affine import constant_of
 from kfix.facts.program import Program
 from kfix.facts.values import Array, Items, Nothing, Scalar, Value
@@ -27,6 +29,8 @@ def with_python_call(program: Program, passed: Passed, seen: KernelSeen) -> Kern
     traced = {name: passed.traced(node) for name, node in passed.arguments.items()}
     values = values_of(program, scope, traced)
     for name, value in values.items():
+        if _is_enum_member(traced[name], scope):  # of which Numba can test no type
+            seen = also_with(seen, unknown_parameter(name))
         seen = _with_value(seen, name, value, dtype_of(program, scope, traced[name]))
     known = ((q, constant_of(number)) for q, number in quantities_of(values).items())
     seen = also_with_values(seen, {q: number for q, number in known if number is not None})
@@ -38,6 +42,15 @@ def with_python_call(program: Program, passed: Passed, seen: KernelSeen) -> Kern
         elif visibly_meet(a, b):
             seen = replace(seen, overlapping=seen.overlapping | pair)
     return seen
+
+
+def _is_enum_member(node: ast.expr, scope: Scope) -> bool:
+    if not isinstance(node, (ast.Attribute, ast.Subscript, ast.Call)):
+        return False
+    owner = node.func if isinstance(node, ast.Call) else node.value
+    classes = (getattr(meaning, "node", None) for meaning in scope.module.meanings(owner, scope))
+    bases = (base for each in classes if isinstance(each, ast.ClassDef) for base in each.bases)
+    return any(ast.unparse(base).endswith(("Enum", "Flag")) for base in bases)
 
 
 def _with_value(seen: KernelSeen, name: str, value: Value, dtype: str | None) -> KernelSeen:
