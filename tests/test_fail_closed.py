@@ -304,3 +304,35 @@ def test_a_neighbour_may_change_a_global(tmp_path, user, is_changed):
     (tmp_path / "lib.py").write_bytes(source)
     (tmp_path / "user.py").write_text(user)
     assert rewrite_bytes(source, tmp_path / "lib.py").changed == is_changed
+
+
+def test_a_list_rounds_its_integers_before_the_array_converts_them():
+    code = """
+    @njit("void(u8[::1], u8[:, ::1])")
+    def f(h, out):
+        for i in range(len(h)):
+            pair = np.array([h[i], i], dtype=np.uint64)
+            out[i, 0] = pair[0] + pair[1]
+    """
+    assert_kept(code, lambda: (np.full(2, 2**60 + 1, np.uint64), np.zeros((2, 2), np.uint64)))
+
+
+def test_under_fastmath_an_extreme_starts_from_a_finite_number():
+    code = """
+    @njit("f8(f8[::1])", fastmath=True)
+    def f(x):
+        return np.min(x + 1.0)
+    """
+    assert "np.inf" not in assert_same(code, lambda: (data(40),), rules="fuse-reduction")
+
+
+def test_a_recursive_kernel_gets_no_second_signature():
+    code = """
+    @njit("f8(f8[:])")
+    def f(x):
+        total = 0.0
+        for i in range(len(x)):
+            total += x[i]
+        return total + (f(x[::2]) if len(x) > 1 else 0.0)
+    """
+    assert_left_alone(code, "it is recursive")

@@ -41,6 +41,9 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         raise Refusal("given a list of signatures, `forall` would compile for other types")
     if facts.program.contexts(facts.kernel).has_signatures_read:
         raise Refusal("other code reads the list of its signatures")
+    callees = facts.program.callees(facts.kernel)
+    if any(facts.kernel in facts.program.reached_from(callee) for callee in callees):
+        raise Refusal("it is recursive, and would call itself before all its signatures exist")
     is_result_open = not all(isinstance(_parsed(each), ast.Call) for each in old)
     if use := use_of_layout(facts) or (returned_array(facts) if is_result_open else None):
         raise Refusal(f"`{ast.unparse(use)[:48]}` may depend on the layout that is declared")

@@ -8,7 +8,7 @@ from collections.abc import Hashable
 
 from kfix.facts.kernel_facts import KernelFacts
 from kfix.facts.values import integer_of
-from kfix.syntax.tree import origin, same_code
+from kfix.syntax.tree import origin, same_code, walk
 
 _POWERS = ("math.pow", "builtins.pow", "numpy.power", "numpy.float_power")
 _SPECIAL_EXPONENTS = (2.0, -1.0, 0.5)
@@ -28,8 +28,9 @@ def revealed_constants(facts: KernelFacts) -> set[Hashable]:
         )
         for position, (operand, old) in enumerate(zip(operands, written, strict=True)):
             is_variable = getattr(operand, "id", None) in facts.frame.local_names
-            if is_special[position] and old and (is_variable or not same_code(operand, old)):
-                found.add((origin(node), position))
+            if is_special[position] and old:
+                if is_variable or not any(same_code(part, old) for part in walk(operand)):
+                    found.add((origin(node), position))
     return found
 
 

@@ -11,6 +11,7 @@ from kfix.facts import dtypes, placeholders
 from kfix.facts.affine import ONE, ZERO, Affine, fixed
 from kfix.facts.arithmetic import OPERATORS, is_nonzero, is_safe_exponent
 from kfix.facts.indexing import NewAxis, Run
+from kfix.facts.library import common_dtype
 from kfix.facts.memory import NO_EFFECTS, Point, Span
 from kfix.facts.spell import Speller
 from kfix.facts.values import Array, Scalar, Value, has_axes, integer_of
@@ -288,6 +289,8 @@ class Reader:
                 f"the dtype of {shown(node)} is not known",
                 needs.dtype(self.context, self.state, tokens),
             )
+        if terms[1:] and array.dtype.only != "float64" and _rounds_integers(terms):
+            raise Refusal(f"the list in {shown(node)} may make floats of its integers first")
         return ListedTerm(array.shape, array.dtype, terms)
 
     def allocation(self, node: ast.Call, dropped: Sequence[ast.expr]) -> Array:
@@ -299,6 +302,15 @@ class Reader:
             if self.facts.effects(part).is_observable:
                 raise Refusal(f"{shown(part)} has effects of its own")
         return array
+
+
+def _rounds_integers(items: list[ScalarTerm]) -> bool:
+    """A list gives its items one type, whatever the dtype of the array that is made of it."""
+    if all(item.dtype.is_same(items[0].dtype) for item in items):
+        return False
+    variable = (item.dtype for item in items if item.value.constant is None)
+    has_wide = any(dtype.options & {"int64", "uint64"} for dtype in variable)
+    return has_wide and not common_dtype([item.dtype for item in items]).within(dtypes.WHOLE)
 
 
 def _flattened(node: ast.expr) -> list[ast.expr]:

@@ -228,7 +228,13 @@ class Reduction:
         return lambda a, b: build.call(function, a, b)
 
     def _infinity(self) -> ast.expr:
-        infinity = self._reader.context.library("numpy.inf")
+        facts, library = self._reader.facts, self._reader.context.library
+        infinity = library("numpy.inf")
+        if any(flags := facts.program.inherited(facts.kernel, "fastmath")):
+            if flags != {True}:
+                raise Refusal("it is not known whether `fastmath` rules out an infinite start")
+            limits = build.call(library("numpy.finfo"), library(f"numpy.{self._dtype}"))
+            infinity = ast.Attribute(limits, "max", ast.Load())
         return infinity if self._name.endswith("min") else ast.UnaryOp(ast.USub(), infinity)
 
     def _may_count_unsigned(self, loops: Loops) -> bool:

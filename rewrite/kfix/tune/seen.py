@@ -165,15 +165,25 @@ def also_with(seen: KernelSeen, other: ParameterSeen) -> KernelSeen:
 
 
 def also_with_values(seen: KernelSeen, values: Mapping[Quantity, int]) -> KernelSeen:
-    """A difference is kept unless the values contradict it."""
+    """A difference is kept unless the values contradict it, or one with a scalar may have changed.
+
+    A length that is not given is taken to follow one that is.
+    """
+    new = {q for q, (low, high) in seen.ranges.items() if not low <= values.get(q, low) <= high}
+    differences, following = dict(seen.differences), dict[Quantity, int]()
+    for (a, b), gap in seen.differences.items():
+        if a in values and b in values:
+            if values[a] - values[b] != gap:
+                del differences[a, b]
+        elif moved := new & {a, b}:
+            if None in (a[1], b[1]):
+                del differences[a, b]
+            else:
+                following |= {b: values[a] - gap} if a in moved else {a: values[b] + gap}
+    values = {q: max(0, length) for q, length in following.items()} | dict(values)
     ranges = {
         q: (min(low, values.get(q, low)), max(high, values.get(q, high)))
         for q, (low, high) in seen.ranges.items()
-    }
-    differences = {
-        (a, b): gap
-        for (a, b), gap in seen.differences.items()
-        if a not in values or b not in values or values[a] - values[b] == gap
     }
     return replace(seen, ranges=ranges, differences=differences)
 
