@@ -30,18 +30,18 @@ docs: $(VENV)/.dev
 
 # Takes about 25 minutes on two cores.
 fuzz: $(VENV)/.dev
-	$(BIN)/python fuzz/run.py --kernels 5000 --seed 1 --jobs 2
+	$(BIN)/python tests/fuzz/run.py --kernels 5000 --seed 1 --jobs 2
 
 # Rewrites six real packages and runs tests of three. Takes about 15 minutes on one core.
 trial: $(VENV)/.dev
-	$(BIN)/python trial/run_trial.py
+	$(BIN)/python tests/trial/run_trial.py
 
 # Takes about an hour on an idle machine. Pythran needs a C++ compiler.
 bench: $(VENV)/.dev
 	$(BIN)/pip install --quiet -c constraints.txt pythran
-	$(BIN)/python benchmarks/measure.py
-	$(BIN)/python benchmarks/sweep.py
-	$(BIN)/python benchmarks/cuda_twins.py
+	$(BIN)/python tests/benchmarks/measure.py
+	$(BIN)/python tests/benchmarks/sweep.py
+	$(BIN)/python tests/benchmarks/cuda_twins.py
 	$(BIN)/kfix rules --all > docs/rules.md
 
 # Runs the hardware tests, and adds timings to docs/cuda-benchmarks.md.
@@ -49,7 +49,7 @@ gpu-check: $(VENV)/.dev
 	@if $(BIN)/python -c 'from kfix.measure.child.cuda import gpu; exit(not gpu.is_present())'; then \
 		$(BIN)/pip install --quiet -c constraints.txt -e ".[gpu]" && \
 		$(BIN)/pytest tests/measure/on_gpu.py && \
-		$(BIN)/python benchmarks/cuda_twins.py; \
+		$(BIN)/python tests/benchmarks/cuda_twins.py; \
 	else echo "There is no GPU, so nothing was run."; fi
 
 $(VENV)/.demo: pyproject.toml constraints.txt

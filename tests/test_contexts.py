@@ -7,7 +7,7 @@ import pytest
 from kfix.api import rewrite_bytes
 from kfix.discover.kernels import Kernels
 from kfix.discover.modules import Module
-from kfix.facts.program import Program
+from kfix.facts.infer.program import Program
 from kfix.source.text import SourceText
 from kit import PRELUDE, assert_left_alone, assert_same, data, new_text
 

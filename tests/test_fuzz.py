@@ -9,7 +9,7 @@ import pytest
 
 from kfix.api import all_rules
 
-FUZZ = Path(__file__).parents[1] / "fuzz"
+FUZZ = Path(__file__).parent / "fuzz"
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +40,7 @@ def test_a_missing_safety_condition_is_noticed():
 
 
 def test_every_safety_condition_can_be_switched_off():
-    from kfix.facts import hazards
+    from kfix.facts.loops import hazards
     from sabotage import CONDITIONS, switched_off
 
     real = hazards.writes_own_arrays_only

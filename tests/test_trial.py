@@ -10,7 +10,7 @@ from kfix.api import rewrite_bytes
 from kfix.report.findings_json import file_entry
 from kit import module_text
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "trial"))
+sys.path.insert(0, str(Path(__file__).parent / "trial"))
 
 import commands
 import scratch

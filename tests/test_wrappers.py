@@ -8,8 +8,8 @@ from kfix.api import rewrite_bytes
 from kfix.discover.kernels import Kernels
 from kfix.discover.modules import Module
 from kfix.discover.options import UNKNOWN, UNSET, Target
-from kfix.facts.program import Program
-from kfix.facts.signatures import signatures
+from kfix.facts.infer.program import Program
+from kfix.facts.infer.signatures import signatures
 from kfix.settings import Settings
 from kfix.source.text import SourceText
 from kit import bits, load, messages

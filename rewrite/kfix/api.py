@@ -45,8 +45,8 @@ def rewrite_bytes(
         module, kernels = _read(notebook.script if notebook else data, name, path, settings)
         source = module.source
         if kernels.found or kernels.borrowed:
-            from kfix.facts.program import Program
-            from kfix.rewriter import Rewriter
+            from kfix.engine.rewriter import Rewriter
+            from kfix.facts.infer.program import Program
 
             result = Rewriter(Program(module, kernels), all_rules(), settings).result()
         else:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from kfix.discover.scopes import Imported
-from kfix.facts.generated import Generated
-from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.values import Library
+from kfix.facts.domain.values import Library
+from kfix.facts.functions.generated import Generated
+from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.rule import Refusal
 from kfix.settings import Settings
 from kfix.syntax import build

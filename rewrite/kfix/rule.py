@@ -12,7 +12,7 @@ from kfix.syntax.tree import Edits
 
 if TYPE_CHECKING:
     from kfix.context import Context
-    from kfix.facts.machine import Wish
+    from kfix.facts.domain.machine import Wish
 
 
 @dataclass(frozen=True)

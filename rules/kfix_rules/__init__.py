@@ -1,10 +1,24 @@
 """The rules, in the order that the engine tries them."""
 
 from kfix.rule import Rule
-from kfix_rules import (
+from kfix_rules.arrays import (
     append_buffer,
     array_loop,
-    contiguous_signature,
+    element_loop,
+    fuse_reduction,
+    fuse_temporary,
+    inline_call,
+    list_extreme,
+    mask_loop,
+    product_call,
+    row_view,
+    scalar_temporary,
+    scratch_buffer,
+    slice_update,
+    spell_out,
+    uniform_update,
+)
+from kfix_rules.cuda import (
     cuda_atomic_sum,
     cuda_membership,
     cuda_register_sum,
@@ -13,33 +27,25 @@ from kfix_rules import (
     cuda_unsigned_divide,
     cuda_unsigned_index,
     cuda_while_loop,
-    element_loop,
+)
+from kfix_rules.loops import (
     flat_loop,
-    float32_accumulator,
-    float32_constant,
-    float_power,
-    fuse_reduction,
-    fuse_temporary,
     hoist_call,
     index_loop,
-    inline_call,
-    list_extreme,
     loop_order,
-    mask_loop,
     ndindex_loop,
     peel_edges,
     periodic_index,
-    power_of_two,
-    product_call,
-    row_view,
-    scalar_temporary,
-    scratch_buffer,
-    slice_update,
-    spell_out,
     tabulate_call,
-    uniform_update,
     unsigned_index,
     zero_check,
+)
+from kfix_rules.types import (
+    contiguous_signature,
+    float32_accumulator,
+    float32_constant,
+    float_power,
+    power_of_two,
 )
 
 RULES: tuple[Rule, ...] = (

@@ -8,10 +8,10 @@ import pytest
 from numba import from_dtype, types
 from numba.core.registry import cpu_target
 
-from kfix.facts import dtypes
-from kfix.facts.array_library import reduction_result
-from kfix.facts.ranges import counts_in_int64
-from kfix.facts.values import Scalar
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.values import Scalar
+from kfix.facts.functions.array_library import reduction_result
+from kfix.facts.infer.ranges import counts_in_int64
 
 OPERATORS = {
     "+": operator.add,

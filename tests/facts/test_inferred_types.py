@@ -1,4 +1,4 @@
-"""The types that kfix infers, against Numba's own. `fuzz/run.py --types` takes the whole corpus."""
+"""The types that kfix infers, against Numba's own. `tests/fuzz/run.py --types` takes the whole corpus."""
 
 import re
 import subprocess
@@ -8,8 +8,9 @@ from random import Random
 
 import pytest
 
-from kfix.facts import dtypes, evaluate
-from kfix.facts.values import Scalar
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.values import Scalar
+from kfix.facts.infer import evaluate
 
 ROOT = Path(__file__).parents[2]
 KERNEL = """
@@ -31,7 +32,7 @@ def make_args():
 
 @pytest.fixture
 def check(monkeypatch, tmp_path):
-    monkeypatch.syspath_prepend(ROOT / "fuzz")
+    monkeypatch.syspath_prepend(ROOT / "tests/fuzz")
     from sample_types import check_sample
 
     def findings(expression):
@@ -48,7 +49,7 @@ def test_samples_have_the_types_that_kfix_infers():
         for suite, count in (("cpu", 20), ("cuda", 8), ("textbook", 6), ("closures", 4))
         for path in random.sample(sorted((corpus / suite).glob("*/kernel.py")), count)
     ]
-    command = [sys.executable, ROOT / "fuzz/run.py", "--types", *paths]
+    command = [sys.executable, ROOT / "tests/fuzz/run.py", "--types", *paths]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert sum(map(int, re.findall(r"known exactly \| (\d+)", done.stdout))) > 1500

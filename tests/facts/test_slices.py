@@ -3,12 +3,12 @@
 import random
 from itertools import product
 
-from kfix.facts.affine import Symbols, fixed
-from kfix.facts.dtypes import FLOAT64
-from kfix.facts.indexing import Cut, select
-from kfix.facts.memory import ANY_MEMORY
-from kfix.facts.state import State
-from kfix.facts.values import Array
+from kfix.facts.domain.affine import Symbols, fixed
+from kfix.facts.domain.dtypes import FLOAT64
+from kfix.facts.domain.indexing import Cut, select
+from kfix.facts.domain.memory import ANY_MEMORY
+from kfix.facts.domain.state import State
+from kfix.facts.domain.values import Array
 
 
 def evaluate(affine, values):

@@ -7,10 +7,10 @@ import numba
 import numpy as np
 import pytest
 
-from kfix.measure.child.arguments import Call, SavedCall, Snapshot
-from kfix.measure.child.capture import Capture
 from kfix.measure.child.project import Project
-from kfix.measure.child.rebuild import Rebuild
+from kfix.measure.child.saved.arguments import Call, SavedCall, Snapshot
+from kfix.measure.child.saved.capture import Capture
+from kfix.measure.child.saved.rebuild import Rebuild
 from kfix.measure.plan import BenchOptions
 from kfix.measure.workspace import open_workspace
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kfix.measure.child.compare import Outcome, judge, unsteady_outputs
+from kfix.measure.child.replay.compare import Outcome, judge, unsteady_outputs
 
 RECORD = np.dtype([("a", "f4"), ("b", "i8")], align=True)
 NAN, INF = float("nan"), float("inf")

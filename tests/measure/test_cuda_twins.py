@@ -13,7 +13,7 @@ import pytest
 from cuda_kit import launch_on_host
 from measure.fake_gpu import FakeGpu
 
-BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
+BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 CUDA_IN_PLAIN_C = """
     #include <math.h>
     #define __global__

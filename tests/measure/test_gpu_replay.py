@@ -11,15 +11,16 @@ import pytest
 from numba.cuda.cudadrv import devices, driver
 from numba.cuda.typing.typeof import typeof
 
-from kfix.measure.child import call_traits, timing
-from kfix.measure.child.arguments import Call, View, view_of
 from kfix.measure.child.cuda.gpu import Gpu
 from kfix.measure.child.cuda.gpu_runner import GpuRunner
 from kfix.measure.child.cuda.host_device import HostBackedArray
 from kfix.measure.child.cuda.resident import ResidentArguments
 from kfix.measure.child.cuda.stopwatch import MOST_LAUNCHES, Stopwatch
 from kfix.measure.child.project import Project
-from kfix.measure.child.session import Session, Sides
+from kfix.measure.child.record import call_traits
+from kfix.measure.child.replay import timing
+from kfix.measure.child.replay.session import Session, Sides
+from kfix.measure.child.saved.arguments import Call, View, view_of
 from kfix.measure.child.stages import Stages
 from kfix.measure.plan import BenchOptions, Workload
 from kfix.measure.recordings import read_calls

@@ -7,7 +7,7 @@ import pytest
 from numba import cuda, float32, int32
 
 from cuda_kit import host_kernel, launch_on_host
-from kfix.measure.child.program import CannotReplay
+from kfix.measure.child.saved.program import CannotReplay
 
 LANES = np.arange(32)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kfix.measure.child.timing import compare_speed, judge_speed
+from kfix.measure.child.replay.timing import compare_speed, judge_speed
 from kfix.measure.results import CallResult, Check
 from kfix.measure.verdicts import overall_pace
 

@@ -7,8 +7,8 @@ import numba
 import numpy as np
 import pytest
 
-from kfix.measure.child.session import FILLERS
-from kfix.measure.child.stale_memory import filled_with
+from kfix.measure.child.replay.session import FILLERS
+from kfix.measure.child.replay.stale_memory import filled_with
 
 
 @numba.njit

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cuda_kit import machine_code
-from kfix.facts.generated import OVERLAP
+from kfix.facts.functions.generated import OVERLAP
 from kfix.measure.child.cuda.fusion import fusion_difference
 from kfix.measure.results import CodeComparison
 from kit import assert_left_alone, load, messages, rewrite

@@ -22,7 +22,7 @@ def test_example(rule):
     if rule.may_lose and rule.name != "slice-update":  # whose example has short rows
         plain = rewrite(rule.before, allow=rounding)
         assert {finding.kind for finding in plain.findings if finding.rule == rule.name} == {"hint"}
-    assert rule.propose.__module__ == f"kfix_rules.{rule.name.replace('-', '_')}"
+    assert rule.propose.__module__.split(".")[2:] == [rule.name.replace("-", "_")]
 
 
 def test_manual_is_current():

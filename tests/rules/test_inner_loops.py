@@ -5,7 +5,7 @@ from textwrap import dedent
 import numpy as np
 import pytest
 
-from kfix.facts.generated import OVERLAP
+from kfix.facts.functions.generated import OVERLAP
 from kit import assert_left_alone, assert_same, data, messages, new_text, rewrite
 
 

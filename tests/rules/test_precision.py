@@ -11,7 +11,7 @@ from numba.cuda.descriptor import cuda_target
 
 from corpus_files import CORPUS
 from cuda_kit import launch_on_host, machine_code
-from kfix.facts.library import MATH
+from kfix.facts.functions.library import MATH
 from kit import assert_left_alone, assert_same, bits, load, messages, rewrite
 from tuned_kit import ROUNDING
 

@@ -5,7 +5,7 @@ from textwrap import dedent
 import numpy as np
 import pytest
 
-from kfix.facts.generated import MATMUL
+from kfix.facts.functions.generated import MATMUL
 from kit import assert_same, new_text
 
 ROUNDING = frozenset({"rounding"})

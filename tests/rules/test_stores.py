@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kfix.facts.generated import OVERLAP
+from kfix.facts.functions.generated import OVERLAP
 from kit import assert_left_alone, assert_same, data, load, messages, module_text, rewrite
 
 

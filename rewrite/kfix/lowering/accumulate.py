@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from kfix.facts import dtypes
+from kfix.facts.domain import dtypes
 from kfix.lowering.loops import Loops
 from kfix.lowering.terms import Position, Writer
 from kfix.syntax import build

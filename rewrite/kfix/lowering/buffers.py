@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 
 from kfix.context import Context
-from kfix.facts.affine import Affine
-from kfix.facts.indexing import unclamped
-from kfix.facts.spell import Speller
-from kfix.facts.state import State
-from kfix.facts.values import Array
+from kfix.facts.domain.affine import Affine
+from kfix.facts.domain.indexing import unclamped
+from kfix.facts.domain.state import State
+from kfix.facts.domain.values import Array
+from kfix.facts.uses.affine_to_code import Speller
 from kfix.syntax import build
 
 

@@ -15,11 +15,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from kfix.facts import dtypes
-from kfix.facts.dtypes import DType
-from kfix.lowering import needs
+from kfix.conditions import needs
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.dtypes import DType
+from kfix.lowering.index_maps import Rearranged
 from kfix.lowering.reader import Reader
-from kfix.lowering.rearranged import Rearranged
 from kfix.lowering.terms import ListedTerm, OperationTerm, ScalarTerm, StoredTerm, Term
 from kfix.rule import IllTyped, Refusal
 from kfix.syntax.tree import walk

@@ -6,11 +6,11 @@ import ast
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from kfix.facts import dtypes
-from kfix.facts.affine import constant_of, fixed
-from kfix.facts.library import is_exact_in_any_float
-from kfix.facts.values import Array, Scalar, integer_of
-from kfix.lowering.rearranged import Rearranged, called, read_many_times, scattered
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.affine import constant_of, fixed
+from kfix.facts.domain.values import Array, Scalar, integer_of
+from kfix.facts.functions.library import is_exact_in_any_float
+from kfix.lowering.index_maps import Rearranged, called, read_many_times, scattered
 from kfix.lowering.terms import Position, ScalarTerm, Term, Writer
 from kfix.rule import Refusal
 from kfix.syntax import build

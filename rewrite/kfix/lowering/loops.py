@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Sequence
 
-from kfix.facts.affine import ONE, ZERO, Affine
-from kfix.facts.indexing import Run, unclamped
+from kfix.facts.domain.affine import ONE, ZERO, Affine
+from kfix.facts.domain.indexing import Run, unclamped
 from kfix.lowering.space import TOO_SHORT_TO_VECTORISE, is_short
 from kfix.lowering.terms import Position, ViewTerm, Writer
 from kfix.rule import Refusal

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from kfix.facts.memory import Effects
+from kfix.facts.domain.memory import Effects
 from kfix.syntax import build
 from kfix.syntax.names import NamePool, describe
 from kfix.syntax.tree import walk

@@ -6,19 +6,20 @@ import ast
 from collections.abc import Sequence
 from dataclasses import replace
 
+from kfix.conditions import needs
 from kfix.context import Context
-from kfix.facts import dtypes, placeholders
-from kfix.facts.affine import ONE, ZERO, Affine, fixed
-from kfix.facts.arithmetic import OPERATORS, is_nonzero, is_safe_exponent
-from kfix.facts.indexing import NewAxis, Run
-from kfix.facts.library import common_dtype
-from kfix.facts.memory import NO_EFFECTS, Point, Span
-from kfix.facts.spell import Speller
-from kfix.facts.values import Array, Scalar, Value, has_axes, integer_of
-from kfix.lowering import needs
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.affine import ONE, ZERO, Affine, fixed
+from kfix.facts.domain.indexing import NewAxis, Run
+from kfix.facts.domain.memory import NO_EFFECTS, Point, Span
+from kfix.facts.domain.values import Array, Scalar, Value, has_axes, integer_of
+from kfix.facts.functions import placeholders
+from kfix.facts.functions.arithmetic import OPERATORS, is_nonzero, is_safe_exponent
+from kfix.facts.functions.library import common_dtype
+from kfix.facts.uses.affine_to_code import Speller
 from kfix.lowering.functions import read_function
+from kfix.lowering.index_maps import read_rearranged
 from kfix.lowering.operands import Operand
-from kfix.lowering.rearranged import read_rearranged
 from kfix.lowering.terms import (
     ListedTerm,
     OperationTerm,

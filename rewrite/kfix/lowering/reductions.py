@@ -7,15 +7,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 
-from kfix.facts import dtypes
-from kfix.facts.values import Array, Scalar
-from kfix.lowering import needs
+from kfix.conditions import needs
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.values import Array, Scalar
 from kfix.lowering.accumulate import accumulated, start_of_sum, written_out_sum
 from kfix.lowering.exactness import ensure_exact
+from kfix.lowering.index_maps import PRODUCT_RISK
 from kfix.lowering.loops import Loops
 from kfix.lowering.operands import bind
 from kfix.lowering.reader import Reader, shown
-from kfix.lowering.rearranged import PRODUCT_RISK
 from kfix.lowering.space import (
     every_position,
     is_short,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 
-from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.values import has_axes
+from kfix.facts.domain.values import has_axes
+from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.syntax import build
 from kfix.syntax.tree import index_items, variant
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import product
 from math import prod
 
-from kfix.facts.affine import Affine, fixed
+from kfix.facts.domain.affine import Affine, fixed
 from kfix.lowering.operands import Operand
 from kfix.lowering.terms import (
     ListedTerm,

@@ -5,14 +5,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Sequence
 
+from kfix.conditions import needs
 from kfix.context import Context
-from kfix.facts import dtypes
-from kfix.facts.affine import ONE, fixed
-from kfix.facts.arithmetic import OPERATORS
-from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.overlap import are_disjoint, is_lockstep, lead
-from kfix.facts.values import has_axes
-from kfix.lowering import needs
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.affine import ONE, fixed
+from kfix.facts.domain.values import has_axes
+from kfix.facts.functions.arithmetic import OPERATORS
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.uses.overlap import are_disjoint, is_lockstep, lead
 from kfix.lowering.exactness import IN_PLACE, ensure_exact
 from kfix.lowering.loops import Loops
 from kfix.lowering.operands import Operand, bind

@@ -6,8 +6,8 @@ import ast
 from dataclasses import dataclass
 
 from kfix.context import Context
-from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.values import Array
+from kfix.facts.domain.values import Array
+from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.lowering.exactness import ensure_exact
 from kfix.lowering.reader import Reader
 from kfix.lowering.terms import Term, ViewTerm

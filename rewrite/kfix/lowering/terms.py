@@ -7,13 +7,13 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from kfix.context import Context
-from kfix.facts import dtypes
-from kfix.facts.affine import ONE, ZERO, Affine
-from kfix.facts.dtypes import DType
-from kfix.facts.indexing import NewAxis, Run
-from kfix.facts.plain_python import narrows
-from kfix.facts.spell import Speller
-from kfix.facts.values import Array, Scalar
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.affine import ONE, ZERO, Affine
+from kfix.facts.domain.dtypes import DType
+from kfix.facts.domain.indexing import NewAxis, Run
+from kfix.facts.domain.values import Array, Scalar
+from kfix.facts.uses.affine_to_code import Speller
+from kfix.facts.uses.plain_python import narrows
 from kfix.lowering.operands import Operand
 from kfix.rule import Refusal
 from kfix.syntax import build

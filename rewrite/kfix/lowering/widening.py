@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 
 from kfix.context import Context
-from kfix.facts import dtypes, placeholders
-from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.typed_uses import is_surely_typed
-from kfix.facts.values import Array
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.values import Array
+from kfix.facts.functions import placeholders
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.uses.typed_uses import is_surely_typed
 from kfix.syntax import build
 from kfix.syntax.tree import LOOPS, variant, walk_statements
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from textwrap import dedent, fill
 
 from kfix.discover.options import Target
-from kfix.facts.generated import OVERLAP, SAME_VIEW
+from kfix.facts.functions.generated import OVERLAP, SAME_VIEW
 from kfix.rule import Rule
 
 MEASURED = Path(__file__).with_name("rule_ranges.json")  # written by `make bench`

@@ -7,9 +7,9 @@ import ast
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.discover.scopes import Imported
-from kfix.facts.generated import MATMUL, MEMORY_TESTS, Generated
-from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.program import Program
+from kfix.facts.functions.generated import MATMUL, MEMORY_TESTS, Generated
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.infer.program import Program
 from kfix.rule import Refusal
 from kfix.settings import Settings
 from kfix.source.text import Splice

@@ -11,9 +11,9 @@ from kfix.discover.call_sites import CallSite
 from kfix.discover.kernels import Kernel, Kernels
 from kfix.discover.modules import Module
 from kfix.discover.options import UNSET
-from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.program import Program
-from kfix.facts.signatures import signatures
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.infer.program import Program
+from kfix.facts.infer.signatures import signatures
 from kfix.measure.observations import CompiledSignature, KernelName, KernelSeen, ParameterSeen
 from kfix.syntax.tree import parameters
 from kfix.tune.ordinary import with_ordinary_calls

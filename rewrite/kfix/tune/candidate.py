@@ -11,13 +11,13 @@ from pathlib import Path
 
 from kfix.discover.kernels import Kernel, Kernels
 from kfix.discover.modules import Module
-from kfix.engine import Declined, Engine, Focus
-from kfix.facts.generated import MATMUL, MEMORY_TESTS
-from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.program import Program
+from kfix.engine.rewriter import Directions, Rewriter
+from kfix.engine.search import Declined, Engine, Focus
+from kfix.facts.functions.generated import MATMUL, MEMORY_TESTS
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.infer.program import Program
 from kfix.measure.observations import KernelSeen
 from kfix.results import KERNEL, FileResult, Finding
-from kfix.rewriter import Directions, Rewriter
 from kfix.rule import Rule
 from kfix.settings import Settings
 from kfix.source.text import SourceText

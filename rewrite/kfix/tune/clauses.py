@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from itertools import combinations
 
-from kfix.facts import dtypes
-from kfix.facts.generated import OVERLAP, SAME_VIEW
+from kfix.facts.domain import dtypes
+from kfix.facts.functions.generated import OVERLAP, SAME_VIEW
 from kfix.measure.observations import KernelSeen, ParameterSeen, Quantity
 from kfix.syntax import build
 

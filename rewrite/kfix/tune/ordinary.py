@@ -8,13 +8,13 @@ from functools import partial
 
 from kfix.discover.constants import NotConstantError, constant
 from kfix.discover.kernels import Kernel
-from kfix.facts import dtypes
-from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.program import Program
-from kfix.facts.signatures import Declared, signatures
-from kfix.facts.state import NO_TRAITS
-from kfix.facts.typed_uses import has_float_index
-from kfix.facts.values import Scalar, literal
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.state import NO_TRAITS
+from kfix.facts.domain.values import Scalar, literal
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.infer.program import Program
+from kfix.facts.infer.signatures import Declared, signatures
+from kfix.facts.uses.typed_uses import has_float_index
 from kfix.measure.observations import KernelSeen, ParameterSeen
 from kfix.syntax.tree import defaults, parameters
 from kfix.tune.seen import also_with, supposing, unknown_parameter, with_parameter

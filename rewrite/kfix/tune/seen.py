@@ -9,13 +9,13 @@ from functools import reduce
 from itertools import combinations
 
 from kfix.discover.kernels import Kernel
-from kfix.facts import dtypes
-from kfix.facts.affine import Affine, Symbol, fixed
-from kfix.facts.calls import match_arguments
-from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.overlap import is_lockstep
-from kfix.facts.state import State, Traits
-from kfix.facts.values import Array, Scalar, Unknown, Value, integer_of, literal
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.affine import Affine, Symbol, fixed
+from kfix.facts.domain.state import State, Traits
+from kfix.facts.domain.values import Array, Scalar, Unknown, Value, integer_of, literal
+from kfix.facts.infer.calls import match_arguments
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.uses.overlap import is_lockstep
 from kfix.measure.observations import KernelSeen, ParameterSeen, Quantity
 from kfix.syntax.tree import parameters
 

@@ -8,26 +8,20 @@ from collections.abc import Callable, Sequence
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
-from kfix.engine import Declined, Engine, Focus, Outcome, allocations_in, with_preamble
-from kfix.facts.affine import Affine
-from kfix.facts.entry import entry_state
-from kfix.facts.generated import MEMORY_TESTS, Generated
-from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.machine import Wish
-from kfix.facts.program import Program
-from kfix.facts.ranges import at_worst_turn
-from kfix.facts.values import Library
+from kfix.engine.rewriter import why_unsupported
+from kfix.engine.search import Declined, Engine, Focus, Outcome, allocations_in, with_preamble
+from kfix.facts.domain.affine import Affine
+from kfix.facts.domain.machine import Wish
+from kfix.facts.domain.values import Library
+from kfix.facts.functions.generated import MEMORY_TESTS, Generated
+from kfix.facts.infer.entry import entry_state
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.infer.program import Program
+from kfix.facts.infer.ranges import at_worst_turn
 from kfix.measure.observations import KernelSeen, Quantity
-from kfix.rewriter import why_unsupported
 from kfix.settings import Settings
 from kfix.tune.additions import decorator_for
-from kfix.tune.clauses import (
-    Clause,
-    cpu_clauses,
-    length_clause,
-    pin_clauses,
-    precondition,
-)
+from kfix.tune.clauses import Clause, cpu_clauses, length_clause, pin_clauses, precondition
 from kfix.tune.compact import compacted
 from kfix.tune.cuda_clauses import cuda_clauses, cuda_precondition
 from kfix.tune.pins import pinned_lengths

@@ -12,30 +12,16 @@ from typing import NamedTuple
 
 from kfix import limits
 from kfix.discover.kernels import Kernel
-from kfix.facts import dtypes
-from kfix.facts.calls import match_arguments
-from kfix.facts.contraction.flow import (
-    Doubt,
-    Flow,
-    Leaf,
-    Loop,
-    computed,
-    either,
-)
+from kfix.facts.contraction.flow import Doubt, Flow, Leaf, Loop, computed, either
 from kfix.facts.contraction.ledger import Ledger
 from kfix.facts.contraction.ranks import Ranking
-from kfix.facts.float_flow import constant_value
-from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.type_names import TYPE_PATHS
-from kfix.facts.values import Callee, Scalar
-from kfix.syntax.tree import (
-    SCOPES,
-    children,
-    index_items,
-    names_in,
-    parameters,
-    walk,
-)
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.type_names import TYPE_PATHS
+from kfix.facts.domain.values import Callee, Scalar
+from kfix.facts.infer.calls import match_arguments
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.uses.float_flow import constant_value
+from kfix.syntax.tree import SCOPES, children, index_items, names_in, parameters, walk
 
 _DEEPEST_CALL = 8
 _KNOWN_LIBRARIES = ("builtins.", "math.", "cmath.", "numpy.", "numba.")

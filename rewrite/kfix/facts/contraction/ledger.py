@@ -7,14 +7,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 
-from kfix.facts.contraction.flow import (
-    Doubt,
-    Flow,
-    Leaf,
-    Loop,
-    Product,
-    may_be_shifted,
-)
+from kfix.facts.contraction.flow import Doubt, Flow, Leaf, Loop, Product, may_be_shifted
 from kfix.facts.contraction.ranks import keep_their_order
 
 

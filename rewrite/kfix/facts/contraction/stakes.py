@@ -9,7 +9,7 @@ from functools import cached_property
 from kfix.discover.kernels import Kernel
 from kfix.facts.contraction.ledger import Meeting
 from kfix.facts.contraction.statements import ProductTracer
-from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.infer.kernel_facts import KernelFacts
 
 
 class Contraction:

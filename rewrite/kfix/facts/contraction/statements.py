@@ -11,19 +11,10 @@ from dataclasses import dataclass, field, replace
 
 from kfix.discover.kernels import Kernel
 from kfix.facts.contraction.expressions import TURN, Element, ExpressionTracer, State
-from kfix.facts.contraction.flow import (
-    CURRENT,
-    PREVIOUS,
-    Doubt,
-    Flow,
-    Leaf,
-    Loop,
-    Product,
-    either,
-)
+from kfix.facts.contraction.flow import CURRENT, PREVIOUS, Doubt, Flow, Leaf, Loop, Product, either
 from kfix.facts.contraction.ledger import Meeting
 from kfix.facts.contraction.ranks import FROM_LAST_TURN, Ranking
-from kfix.facts.kernel_facts import KernelFacts
+from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.syntax.exits import exits_in
 from kfix.syntax.tree import (
     LOOPS,

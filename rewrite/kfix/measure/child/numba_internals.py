@@ -25,7 +25,7 @@ from numba.np.ufunc.gufunc import GUFunc
 from numba.np.ufunc.parallel import ParallelGUFuncBuilder, ParallelUFuncBuilder
 from numba.stencils.stencil import StencilFunc
 
-from .program import CannotReplay, Recipe
+from .saved.program import CannotReplay, Recipe
 
 # Takes the kernel, its Python function, the arguments, the keywords and a way to make the call.
 CallHook = Callable[[Any, FunctionType, tuple[Any, ...], dict[str, Any], Callable[[], Any]], Any]

@@ -28,7 +28,10 @@ def main(workspace: Workspace, folder: Path) -> None:
     job = read_job(folder)
     adopt_surroundings(job.calls[-1])
     with reporting_the_end(job.journal):
-        from .session import Session, prepare_sides  # imports Numba, which reads the settings
+        from .replay.session import (  # imports Numba, which reads the settings
+            Session,
+            prepare_sides,
+        )
 
         sides = prepare_sides(workspace, job.journal, job.calls)
         session = Session(sides, job.journal, job.calls, job.deadline)

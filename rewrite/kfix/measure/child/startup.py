@@ -21,5 +21,5 @@ def _run_shadowed_sitecustomize() -> None:
 if __name__ == "sitecustomize":
     _folder = os.environ.get("KFIX_RECORD_INTO")
     if _folder and sys.version_info >= OLDEST_PYTHON:
-        importlib.import_module("_kfix_measure.child.attach").attach(_folder)
+        importlib.import_module("_kfix_measure.child.record.attach").attach(_folder)
     _run_shadowed_sitecustomize()

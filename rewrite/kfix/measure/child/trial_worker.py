@@ -18,7 +18,7 @@ def main(workspace: Workspace) -> None:
         with reporting_the_end(job.journal):
             if originals is None:
                 adopt_surroundings(job.calls[-1])
-            from .trial_session import TrialSession, prepare_originals  # imports Numba
+            from .replay.trial_session import TrialSession, prepare_originals  # imports Numba
 
             originals = originals or prepare_originals(workspace, job.journal)
             request = TrialRequest.read(folder)

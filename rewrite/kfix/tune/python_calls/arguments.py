@@ -11,7 +11,7 @@ from kfix.discover.constants import NotConstantError, constant
 from kfix.discover.mentions import Mention, mentions_of
 from kfix.discover.package import Package
 from kfix.discover.scopes import Scope, Written
-from kfix.facts.calls import match_arguments
+from kfix.facts.infer.calls import match_arguments
 from kfix.syntax import build
 from kfix.syntax.tree import clone, names_in, parameters, substitute, walk
 from kfix.tune.seen import Arguments

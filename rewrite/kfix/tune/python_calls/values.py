@@ -8,10 +8,10 @@ from dataclasses import replace
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import Options, Target
 from kfix.discover.scopes import Scope
-from kfix.facts import dtypes
-from kfix.facts.kernel_facts import KernelFacts
-from kfix.facts.program import Program
-from kfix.facts.values import Array, Value
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.values import Array, Value
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.infer.program import Program
 from kfix.syntax import build
 from kfix.syntax.tree import substitute, walk
 from kfix.tune.seen import Arguments

@@ -7,9 +7,9 @@ from dataclasses import replace
 from itertools import combinations
 
 from kfix.discover.scopes import Scope
-from kfix.facts.affine import constant_of
-from kfix.facts.program import Program
-from kfix.facts.values import Array, Items, Nothing, Scalar, Value
+from kfix.facts.domain.affine import constant_of
+from kfix.facts.domain.values import Array, Items, Nothing, Scalar, Value
+from kfix.facts.infer.program import Program
 from kfix.measure.observations import KernelSeen
 from kfix.tune.python_calls.arguments import Passed
 from kfix.tune.python_calls.values import dtype_of, values_of

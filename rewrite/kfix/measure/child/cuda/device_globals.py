@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arguments import Bytes, View
-from ..program import DeviceArray
+from ..saved.arguments import Bytes, View
+from ..saved.program import DeviceArray
 from .gpu import Gpu
 from .host_device import HostBackedArray
 from .resident import ResidentArguments

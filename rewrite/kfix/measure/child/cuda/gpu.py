@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
-from ..arguments import Bytes, Dimensions, View
+from ..saved.arguments import Bytes, Dimensions, View
 
 NAP_NANOSECONDS = 50_000
 

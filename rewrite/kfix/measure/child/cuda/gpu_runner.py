@@ -9,14 +9,14 @@ import traceback
 from collections.abc import Callable
 
 from ...recordings import RecordedCall
-from ..arguments import SavedCall
-from ..compare import Outcome, unsteady_outputs
-from ..program import CannotReplay, Program
 from ..project import Project
-from ..runner import Runner, labelled_arguments
+from ..replay.compare import Outcome, unsteady_outputs
+from ..replay.runner import Runner, labelled_arguments
+from ..replay.timing import Run
+from ..saved.arguments import SavedCall
+from ..saved.program import CannotReplay, Program
 from ..sources import Side
 from ..stages import Stages
-from ..timing import Run
 from . import internals
 from .device_globals import DeviceGlobals
 from .gpu import Gpu

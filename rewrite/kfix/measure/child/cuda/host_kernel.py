@@ -13,7 +13,7 @@ import numpy as np
 from numba.cuda import types
 
 from ...errors import summary
-from ..program import CannotReplay
+from ..saved.program import CannotReplay
 from . import internals
 from .fibers import MOST_THREADS, Fibers
 from .host_intrinsics import REGISTERS, Unsupported

@@ -15,7 +15,7 @@ from numba.cuda.cudadrv import devicearray, nvvm
 from numba.cuda.typing.typeof import typeof
 
 from ..numba_internals import look_up_without_importing
-from ..program import Recipe
+from ..saved.program import Recipe
 from .sass import Traced
 
 Dimensions = tuple[int, int, int]

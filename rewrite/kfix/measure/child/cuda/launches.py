@@ -12,8 +12,8 @@ from ...errors import BenchError, missing_cuda_tools
 from ...journal import Journal
 from ...plan import BenchOptions
 from ...workspace import Workspace
-from ..arguments import Dimensions
-from ..program import CannotReplay
+from ..saved.arguments import Dimensions
+from ..saved.program import CannotReplay
 from .sass import TOOLS, find_tool
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..program import CannotReplay
+from ..saved.program import CannotReplay
 
 WARP = 32
 FLAG = 1 << 32  # in an answer, above the value

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...call_facts import Argument
-from ..arguments import View, view_of
-from ..parameters import Parameters, cast, describe_value, numeric_name
+from ..record.parameters import Parameters, cast, describe_value, numeric_name
+from ..saved.arguments import View, view_of
 from . import internals
 
 

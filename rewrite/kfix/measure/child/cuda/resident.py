@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arguments import ALIGNMENT, Bytes, view_of
+from ..saved.arguments import ALIGNMENT, Bytes, view_of
 from .gpu import Gpu
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 from ...recordings import RecordedCall
 from ...results import MachineCode
-from ..arguments import SavedCall
-from ..compare import Outcome, unsteady_outputs
-from ..program import Program
 from ..project import Project
-from ..rebuild import Rebuild
-from ..runner import Runner, labelled_arguments
+from ..replay.compare import Outcome, unsteady_outputs
+from ..replay.runner import Runner, labelled_arguments
+from ..saved.arguments import SavedCall
+from ..saved.program import Program
+from ..saved.rebuild import Rebuild
 from ..sources import Side
 from ..stages import Stages
 from . import internals

@@ -11,7 +11,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ...results import FLOAT_OPERATIONS, Loop, MachineCode
-from ..program import CannotReplay
+from ..saved.program import CannotReplay
 from .listing import FoundLoop, Instruction, Listing, read_ptx, read_sass
 from .unrolling import KINDS, unroll_factor
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..arguments import Bytes
+from ..saved.arguments import Bytes
 from .gpu import Gpu
 from .resident import ResidentArguments
 

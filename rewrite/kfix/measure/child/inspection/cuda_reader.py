@@ -11,7 +11,7 @@ from ...recordings import RecordedCall
 from ...results import Loop, MachineCode
 from ..cuda.internals import compile_ptx, compile_traced
 from ..cuda.sass import DIVISION, count_instructions
-from ..program import CannotReplay
+from ..saved.program import CannotReplay
 from .internals import Compilation, Watch
 from .listings import llvm_listing, ptx_listing, with_plain_names
 from .llvm_text import demangled

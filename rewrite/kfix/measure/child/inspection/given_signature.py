@@ -11,7 +11,7 @@ from numba import types
 from ...errors import summary
 from ...workspace import RECORDING_VARIABLE, Workspace
 from ..numba_internals import describe_kernel
-from ..recorder import Recorder
+from ..record.recorder import Recorder
 from .internals import parse_types
 
 

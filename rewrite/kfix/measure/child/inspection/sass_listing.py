@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..cuda.sass import EXTERNAL, find_tool
-from ..program import CannotReplay
+from ..saved.program import CannotReplay
 
 _PLACE = re.compile(r'\s*//## File "(.*?)", line (\d+)')
 _PTX_PLACE = re.compile(r"\s*\.loc\s+\d+ [1-9]")

@@ -9,12 +9,13 @@ from ...inspection_results import Language
 from ...journal import Journal
 from ...plan import Target
 from ...recordings import RecordedCall
-from .. import cpu_runner, numba_internals
-from ..arguments import SavedCall
-from ..program import CannotReplay
+from .. import numba_internals
 from ..project import Project
+from ..replay import cpu_runner
+from ..replay.runner import Runner
 from ..replay_job import JobOrder
-from ..runner import Runner
+from ..saved.arguments import SavedCall
+from ..saved.program import CannotReplay
 from ..sources import Side
 from ..stages import Stages
 from . import internals

@@ -1,0 +1,1 @@
+"""Preconditions: what a caller must keep to, so that a rule has the facts it needs."""

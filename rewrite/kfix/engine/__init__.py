@@ -1,0 +1,1 @@
+"""Applying rules to the kernels of a file, until none has more to offer."""

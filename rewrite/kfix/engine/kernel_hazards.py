@@ -1,0 +1,165 @@
+"""Reasons to leave a whole kernel alone: Numba's own treatment of it could change with any edit."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import replace
+from functools import cached_property
+
+from kfix.conditions import needs
+from kfix.context import Context
+from kfix.discover.options import Target
+from kfix.facts.contraction.stakes import Contraction
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.loops.hazards import constant_tests
+from kfix.facts.quirks.constant_powers import revealed_constants
+from kfix.facts.quirks.dead_code import causes_of_sweep, telling_dead_code
+from kfix.facts.quirks.expression_fusion import cut_operations
+from kfix.facts.quirks.forwarding import unrounded_value
+from kfix.facts.quirks.parallel_fusion import harmful_fusion
+from kfix.facts.quirks.parallel_index import overwritten_indices
+from kfix.facts.quirks.reordering import movable_draw, overlapping_store
+from kfix.rule import Advice, Change, Refusal
+from kfix.syntax.tree import anchor, blocks, walk_statements
+
+_FUSION_RISK = "other products may fuse with their sums"
+
+
+class Vetoes:
+    """They are worked out only once a rule has proposed a change."""
+
+    def __init__(self, facts: KernelFacts) -> None:
+        self._facts, self._contraction = facts, Contraction(facts)
+
+    def with_fusion_weighed(self, change: Change, context: Context) -> Change | Refusal:
+        """On CUDA, a change that may fuse other products with their sums is one of rounding."""
+        facts = self._facts
+        options = facts.kernel.options
+        if options.target is not Target.CUDA or change.risk or options.flag("fastmath") is True:
+            return change
+        is_whole = change.decorators is not None
+        statements = list(walk_statements(facts.function.body if is_whole else change.edits))
+        meeting = self._contraction.at_stake(statements, change.moves_loads or is_whole)
+        if meeting is None:
+            return change
+        if "rounding" in context.settings.allow:
+            return replace(change, risk=_FUSION_RISK)
+        product = ast.unparse(meeting.product).partition("\n")[0][:48]
+        return Advice(
+            f"`--allow rounding` could {change.message}; that may change whether `{product}` "
+            f"fuses with a sum, since it {meeting.doubt.value}"
+        )
+
+    def against(self, change: Change, context: Context) -> Refusal | None:
+        facts = self._facts
+        if refusal := self._other_context:
+            return refusal
+        if not facts.may_be_parallel:
+            return self._dead_code
+        # With one parallel loop fewer, Numba may fuse none, whatever kfix knows of the others.
+        removes_loop = any(
+            facts.is_spread_over_threads(s) and not blocks(s) and facts.effects(s).array_steps
+            for s in change.edits
+        )
+        return (
+            self._dead_code
+            or self._rounding(context, removes_loop)
+            or self._order(context, removes_loop)
+        )
+
+    @cached_property
+    def _other_context(self) -> Refusal | None:
+        program = self._facts.program
+        contexts = program.contexts(self._facts.kernel)
+        for caller in contexts.inlined_into:
+            if program.contexts(caller).options.may_be_on("parallel"):
+                return Refusal(
+                    f"Numba inlines it into `{caller.name}`, where `parallel=True` applies to it"
+                )
+        if on_device := contexts.cuda_caller:
+            return Refusal(f"it is also compiled for CUDA, by way of `{on_device.name}`")
+        return None
+
+    @cached_property
+    def _dead_code(self) -> Refusal | None:
+        facts = self._facts
+        if not (statement := telling_dead_code(facts) if causes_of_sweep(facts) else None):
+            return None
+        return Refusal(
+            f"line {_line(facts, statement)} seems unused but may raise or draw a number, "
+            "so Numba may skip it or not"
+        )
+
+    def _order(self, context: Context, removes_loop: bool) -> Refusal | None:
+        facts = self._facts
+        if draw := movable_draw(facts, with_scalars=removes_loop):
+            return Refusal(
+                f"`parallel=True` may draw the numbers of line {_line(facts, draw)} out of order"
+            )
+        if overlapping := overlapping_store(facts):
+            store, written, view = overlapping
+            return Refusal(
+                f"`parallel=True` may fuse line {_line(facts, store)} with code that overlaps it",
+                needs.separation(context, written.memory, view.memory),
+            )
+        return None
+
+    def _rounding(self, context: Context, removes_loop: bool) -> Refusal | None:
+        facts = self._facts
+        if not (found := unrounded_value(facts, with_unknown_ranks=removes_loop)):
+            return None
+        open_types = [dtype.token for dtype in found.operands if not dtype.only]
+        return Refusal(
+            f"line {_line(facts, found.statement)} may compute in a wider type than it stores, "
+            "and `parallel=True` may skip that rounding or not",
+            needs.dtype(context, facts.state(found.statement), open_types),
+        )
+
+
+class Aftermath:
+    """What must not have got worse once a change is made. Build it from the facts before."""
+
+    def __init__(self, facts: KernelFacts) -> None:
+        self._swept_by = causes_of_sweep(facts)
+        self._constant_tests = constant_tests(facts)
+        self._revealed = revealed_constants(facts)
+        self._is_cut = cut_operations(facts)
+        self._overwritten = overwritten_indices(facts) if facts.may_be_parallel else 0
+        self._serial = _serial_pranges(facts)
+
+    def against(self, context: Context) -> Refusal | None:
+        facts = context.facts
+        causes = causes_of_sweep(facts)
+        has_ended_sweep = not self._swept_by <= causes
+        if (self._swept_by or causes) and telling_dead_code(facts, with_loads=has_ended_sweep):
+            return Refusal("it would leave unused code that may raise or draw a number")
+        if constant_tests(facts) > self._constant_tests:
+            return Refusal("a constant would let Numba prune a branch, and change types")
+        if not revealed_constants(facts) <= self._revealed:
+            return Refusal("a constant would let LLVM compute a power another way")
+        if any(self._is_cut.get(node, cut) != cut for node, cut in cut_operations(facts).items()):
+            return Refusal("a branch decides which array operators Numba fuses, and how they round")
+        if not facts.may_be_parallel:
+            return None
+        if overwritten_indices(facts) > self._overwritten:
+            return Refusal("Numba would take a variable for the index of the `prange` loop")
+        if _serial_pranges(facts) != self._serial:
+            return Refusal("it may change whether a `prange` runs in parallel")
+        if fusion := harmful_fusion(facts):
+            first, second = (_line(facts, loop) for loop in (fusion.first, fusion.second))
+            return Refusal(
+                f"`parallel=True` could then fuse lines {first} and {second}, which may overlap",
+                needs.separation(context, fusion.written, fusion.other),
+            )
+        return None
+
+
+def _serial_pranges(facts: KernelFacts) -> set[ast.stmt | None]:
+    """The places of those that may be serial."""
+    threads, statements = facts.threads, walk_statements(facts.function.body)
+    loops = (s for s in statements if facts.may_be_parallel and isinstance(s, ast.For))
+    return {anchor(s) for s in loops if threads.may_be_parallel(s) and not threads.is_parallel(s)}
+
+
+def _line(facts: KernelFacts, statement: ast.stmt) -> int:
+    return getattr(anchor(statement), "lineno", facts.function.lineno)

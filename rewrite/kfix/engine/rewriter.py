@@ -1,0 +1,258 @@
+"""Rewriting all the kernels of one file."""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from kfix import limits
+from kfix.discover.kernels import Kernel
+from kfix.discover.options import UNKNOWN, Target
+from kfix.engine.hints import hints
+from kfix.engine.search import Engine, Focus, Outcome, Step, with_preamble
+from kfix.facts.infer.calls import local_names
+from kfix.facts.infer.program import Program
+from kfix.results import KERNEL, FileResult, Finding, KernelSummary, Kind
+from kfix.rule import Advice, Refusal, Rule
+from kfix.settings import Settings
+from kfix.source.text import Splice
+from kfix.syntax.imports import import_splices
+from kfix.syntax.tree import names_in
+
+_MAX_ROUNDS = 8
+
+
+@dataclass(frozen=True)
+class Directions:
+    """For `tune`: what to put at the top of a kernel, and which statements to rewrite."""
+
+    preamble: Sequence[ast.stmt] = ()
+    focus: Focus | None = None
+
+
+class Rewriter:
+    def __init__(
+        self,
+        program: Program,
+        rules: Sequence[Rule],
+        settings: Settings,
+        only: Mapping[Kernel, Directions] | None = None,
+    ) -> None:
+        self._program, self._source, self._kernels = program, program.module.source, program.kernels
+        self._settings, self._only = settings, only
+        self._allowance = limits.TUNED_WORK if settings.is_measured else limits.WORK
+        self._engine = Engine(program, rules, settings)
+        self._steps: dict[Kernel, list[Step]] = defaultdict(list)
+        self._outcomes: dict[Kernel, Outcome] = {}
+        self._left_alone: dict[Kernel, tuple[Kind, str]] = {}
+        self._habits_told: set[str] = set()
+
+    def result(self) -> FileResult:
+        for kernel in self._kernels.found:
+            if self._settings.covers(kernel.name) and (reason := why_unsupported(kernel)):
+                self._left_alone[kernel] = ("refusal", reason)
+        while (splices := self._rewrite()) is None:
+            pass  # a kernel dropped out, and others may have counted on its rewrite
+        source = self._source
+        findings = sorted({f for kernel in self._kernels.found for f in self._findings(kernel)})
+        findings += [
+            self._finding(b.call, "refusal", KERNEL, "it is defined in another module", b.name)
+            for b in self._kernels.borrowed
+            if self._settings.covers(b.name)
+        ]
+        rewritten = source.spliced(splices) if splices else source.data
+        return FileResult(
+            source.path, source.data, rewritten, source.encoding, tuple(findings), self._summaries()
+        )
+
+    def _rewrite(self) -> list[Splice] | None:
+        program = self._program
+        for found in (program.rewritten, self._steps, self._outcomes):
+            found.clear()
+        pending = program.callees_first()
+        for _ in range(_MAX_ROUNDS):
+            changed = {kernel for kernel in pending if self._improve(kernel)}
+            if not changed:
+                break
+            # What one round leaves is what a second run would read, so go on until that is final.
+            pending = [k for k in program.callees_first() if changed & program.reached_from(k)]
+        splices = [splice for kernel in list(program.rewritten) if (splice := self._print(kernel))]
+        if any(steps and kernel in self._left_alone for kernel, steps in self._steps.items()):
+            return None
+        used = {
+            name
+            for function in program.rewritten.values()
+            for name in names_in(function) - local_names(function)
+        }
+        wanted = [wish for name, wish in program.imports.items() if name in used]
+        return splices + (import_splices(self._source, wanted) if wanted else [])
+
+    def _improve(self, kernel: Kernel) -> bool:
+        if kernel in self._left_alone or not self._engine.rules_for(kernel):
+            return False
+        if self._only is not None and kernel not in self._only:
+            return False
+        if not self._settings.covers(kernel.name):
+            return False
+        directions = (self._only or {}).get(kernel, Directions())
+        try:
+            start = self._program.rewritten.get(kernel) or with_preamble(
+                self._program.current(kernel), directions.preamble
+            )
+            earlier = self._outcomes.get(kernel)
+            with limits.work_allowance(self._allowance):
+                outcome = self._engine.run(
+                    kernel, start, directions.focus, earlier.lessons if earlier else None
+                )
+            self._outcomes[kernel] = outcome
+        except Exception as error:
+            self._give_up(kernel, error)
+            return False
+        if outcome.steps:
+            self._program.rewritten[kernel] = outcome.function
+            self._steps[kernel] += outcome.steps
+        return bool(outcome.steps)
+
+    def _print(self, kernel: Kernel) -> Splice | None:
+        # LibCST takes a quarter of a second to import, so only files that change pay for it.
+        from kfix.syntax.layout import UnprintableError
+        from kfix.syntax.printer import print_kernel
+
+        try:
+            splice = print_kernel(
+                self._source, self._program.rewritten[kernel], self._settings.line_length
+            )
+            self._source.require_saveable(splice)
+        except (UnprintableError, UnicodeError) as error:
+            self._left_alone[kernel] = ("refusal", str(error))
+        except Exception as error:
+            self._give_up(kernel, error)
+        else:
+            return splice
+        return None
+
+    def _give_up(self, kernel: Kernel, error: Exception) -> None:
+        self._program.rewritten.pop(kernel, None)
+        if isinstance(error, RecursionError):
+            self._left_alone[kernel] = ("refusal", "its expressions are nested too deeply")
+        elif isinstance(error, limits.OverworkError):
+            reason = (
+                f"it takes more than the limit of {self._allowance:,} steps of analysis; split it"
+            )
+            self._left_alone[kernel] = ("refusal", reason)
+        else:
+            fault = f"kfix failed on it ({type(error).__name__}: {error}); please report this"
+            self._left_alone[kernel] = ("error", fault)
+
+    def _findings(self, kernel: Kernel) -> list[Finding]:
+        name, found = kernel.name, []
+        if outcome := kernel not in self._left_alone and self._outcomes.get(kernel):
+            try:
+                offered = hints(self._engine, kernel, outcome) if self._only is None else []
+            except RecursionError:
+                offered = []
+            for step in self._steps[kernel]:
+                change = step.change
+                found.append(
+                    self._finding(
+                        step.place,
+                        "fix",
+                        step.rule.name,
+                        change.message + (f" (rounding: {change.risk})" if change.risk else ""),
+                        name,
+                        change.precondition,
+                    )
+                )
+            for hint in offered:
+                message = f"could {hint.action}, given `assert {hint.precondition}`"
+                found.append(
+                    self._finding(
+                        hint.place, "hint", hint.rule.name, message, name, hint.precondition
+                    )
+                )
+            answered = {step.place for step in self._steps[kernel]} | {
+                hint.place for hint in offered
+            }
+            for declined in outcome.declined:
+                is_advice = isinstance(declined.refusal, Advice)
+                if self._is_told_already(declined.refusal):
+                    continue
+                if is_advice or declined.place not in answered:
+                    found.append(
+                        self._finding(
+                            declined.place,
+                            "hint" if is_advice else "refusal",
+                            declined.rule.name,
+                            declined.refusal.reason,
+                            name,
+                        )
+                    )
+        if kernel in self._left_alone:
+            kind, reason = self._left_alone[kernel]
+            found.append(
+                self._finding(kernel.node, kind, KERNEL, f"`{name}` is left alone: {reason}", name)
+            )
+        return found
+
+    def _is_told_already(self, refusal: Refusal) -> bool:
+        if not isinstance(refusal, Advice) or refusal.habit is None:
+            return False
+        is_told = refusal.habit in self._habits_told
+        self._habits_told.add(refusal.habit)
+        return is_told
+
+    def _finding(
+        self,
+        node: ast.stmt | ast.expr,
+        kind: Kind,
+        rule: str,
+        message: str,
+        kernel: str,
+        precondition: str | None = None,
+    ) -> Finding:
+        column = self._source.column(node.lineno, node.col_offset) + 1
+        return Finding(node.lineno, column, kind, rule, message, kernel, precondition or "")
+
+    def _may_round(self, kernel: Kernel) -> bool:
+        is_inexact = any(step.change.risk for step in self._steps.get(kernel, ()))
+        return is_inexact or kernel.options.may_be_on("fastmath")
+
+    def _summaries(self) -> tuple[KernelSummary, ...]:
+        program, summaries = self._program, []
+        for kernel in self._kernels.found:
+            reached = program.reached_from(kernel)
+            summaries.append(
+                KernelSummary(
+                    kernel.name,
+                    kernel.first_line,
+                    kernel.options.target.value,
+                    changed=kernel in program.rewritten,
+                    calls_changed=any(k in program.rewritten for k in reached - {kernel}),
+                    may_round=any(map(self._may_round, reached)),
+                    reaches=frozenset(k.name for k in reached - {kernel}),
+                    selected=self._settings.covers(kernel.name),
+                )
+            )
+        summaries += [
+            KernelSummary(
+                b.name,
+                b.call.lineno,
+                b.options.target.value,
+                selected=self._settings.covers(b.name),
+            )
+            for b in self._kernels.borrowed
+        ]
+        return tuple(summaries)
+
+
+def why_unsupported(kernel: Kernel) -> str | None:
+    options = kernel.options
+    if options.target is Target.UNKNOWN:
+        return "it is not known whether it runs on the CPU or on CUDA"
+    if options.target is Target.CPU:
+        for flag in ("forceobj", "nopython", "locals"):
+            if options.flag(flag) is UNKNOWN:
+                return f"its `{flag}` option is not known"
+    return limits.why_too_large(kernel.node)

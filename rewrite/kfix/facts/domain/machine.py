@@ -1,0 +1,181 @@
+"""The running state of one analysis, which the evaluation of every expression shares."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.affine import Affine, Symbol
+from kfix.facts.domain.dtypes import DType
+from kfix.facts.domain.indexing import unclamped
+from kfix.facts.domain.memory import ANY_EFFECTS, ANY_MEMORY, NO_EFFECTS, Effects, Memory
+from kfix.facts.domain.state import NO_TRAITS, State, Traits
+from kfix.facts.domain.values import UNKNOWN_ORDER, Array, Items, Scalar, Tail, Unknown, Value
+
+
+@dataclass(frozen=True)
+class Wish:
+    """The code seems to count on `gap` being zero (if `exact`) or not negative, in `state`."""
+
+    gap: Affine
+    state: State
+    exact: bool
+
+
+class Machine:
+    """Numba types a whole kernel at once, so a use that fits only one type tells the type.
+
+    That holds before the use too, unless Numba may prune the branch that it is in. Such lessons
+    about parameters are collected in `lessons`, for another run to start from.
+    """
+
+    def __init__(self, state: State, on_cuda: bool) -> None:
+        self.state, self.on_cuda = state, on_cuda
+        self.effects = NO_EFFECTS
+        self.always_typed = True
+        self.lessons: dict[str, Traits] = {}
+        self.wishes: list[Wish] = []
+        self.sized: set[Symbol] = set()  # unknown values whose `.size` has been read
+        self.loaded: dict[Memory, Scalar] = {}  # since the last write or fork in the control flow
+        self.site: Hashable = None  # the expression being evaluated, which names an allocation
+
+    def note(self, effects: Effects) -> None:
+        self.effects |= effects
+        if effects.writes:
+            self.loaded.clear()
+
+    def load(self, element: Array) -> Scalar:
+        """Reading one element twice gives one number, as in two slices by `starts[i]`."""
+        value = self.state.scalar(element.dtype, from_numpy=True)
+        return self.loaded.setdefault(element.memory, value) if element.memory.frame else value
+
+    def anything(self) -> Unknown:
+        self.note(ANY_EFFECTS)
+        return self.state.unknown()
+
+    @contextmanager
+    def perhaps(self) -> Iterator[None]:
+        """Evaluate code that may be skipped: nothing that it teaches lasts."""
+        state, always_typed = self.state, self.always_typed
+        self.always_typed = False
+        yield
+        self.state, self.always_typed = state, always_typed
+
+    @contextmanager
+    def teaching_nothing(self) -> Iterator[None]:
+        """Evaluate code that need not compile: its results last, but not the types it needs."""
+        traits, always_typed = self.state.traits, self.always_typed
+        self.always_typed = False
+        yield
+        self.state, self.always_typed = replace(self.state, traits=traits), always_typed
+
+    def read(self, *values: Value) -> None:
+        for value in values:
+            if isinstance(value, Items):
+                self.read(*value.values)
+            elif memory := self.memory_of(value):
+                self.note(Effects(reads=frozenset({memory}), array_steps=1))
+
+    def write(self, value: Value) -> None:
+        self.note(Effects(writes=frozenset({self.memory_of(value) or ANY_MEMORY})))
+
+    def memory_of(self, value: Value) -> Memory | None:
+        if isinstance(value, Unknown):
+            return value.view.memory if value.view else ANY_MEMORY
+        return value.memory if isinstance(value, Array) else None
+
+    def allocate(
+        self,
+        dtype: DType,
+        shape: tuple[Affine, ...],
+        tail: Tail | None = None,
+        like: Sequence[Value] = (),
+    ) -> Array:
+        """A new array, which takes its memory order from those in `like`."""
+        memory = self.state.new_memory(self.site)
+        for value in self.state.variables.values():
+            if isinstance(value, Array) and self.site in value.memory.roots:
+                self.state = self.state.separating(memory, value.memory)  # from an earlier turn
+        self.note(Effects(allocations=1, array_steps=1))
+        orders = (
+            getattr(model, "column_major", UNKNOWN_ORDER)
+            for model in like
+            if not isinstance(model, Scalar)
+        )
+        return Array(dtype, shape, memory, tail, frozenset().union(*orders))
+
+    def are_equal(self, a: Affine, b: Affine) -> bool:
+        """Whether two lengths that the code expects to match are known to."""
+        if self.state.are_equal(a, b):
+            return True
+        self.wishes.append(Wish(unclamped(a) - unclamped(b), self.state, exact=True))
+        first, second = _extents_in(a), _extents_in(b)
+        if len(first - second) == len(second - first) == 1:  # like slices of two arrays
+            gap = (first - second).pop().value - (second - first).pop().value
+            if not all(
+                symbol.kind == "extent"
+                for length in (a, b)
+                for symbol, _ in unclamped(length).terms
+            ):
+                self.wishes.append(Wish(gap, self.state, exact=True))
+        return False
+
+    def some_extent(self) -> Affine:
+        return self.state.extent(self.state.symbols.fresh(), 0)
+
+    def some_shape(self, cause: Value | None) -> tuple[tuple[Affine, ...], Tail]:
+        """One axis or more."""
+        return (self.some_extent(),), Tail(self.state.symbols.fresh(), 0, cause)
+
+    # Lessons
+
+    def learn(self, identity: Symbol, traits: Traits) -> None:
+        self.state = self.state.learning(identity, traits)
+        if self.always_typed and (name := identity.parameter):
+            self.lessons[name] = self.lessons.get(name, NO_TRAITS) & traits
+
+    def must_be_scalar(self, value: Value, options: frozenset[str] = dtypes.ALL) -> Value:
+        value = self.state.refined(value)
+        if isinstance(value, Unknown) and value.view and (tail := value.view.tail):
+            self.learn(tail.source, Traits(min_rank=tail.axis, rank_is_exact=True))
+        elif isinstance(value, Unknown):
+            self.learn(value.identity, Traits(is_scalar=True))
+            for operand in value.operands:
+                self.must_be_scalar(operand)
+        return self.must_hold(self.state.refined(value), options)
+
+    def must_hold(self, value: Value, options: frozenset[str]) -> Value:
+        """If `value` is a number, it is one of `options`."""
+        if isinstance(value, Unknown) and not value.view:
+            self.learn(value.identity, Traits(options=options))
+        elif isinstance(value, Scalar) and not value.dtype.within(options):
+            if isinstance(value.dtype.token, Symbol):
+                self.learn(value.dtype.token, Traits(options=options))
+        return self.state.refined(value)
+
+    def must_be_array(self, value: Value, min_rank: int = 0, exact: bool = False) -> Array | None:
+        value = self.state.refined(value)
+        if isinstance(value, Unknown):
+            if not value.view:
+                self.learn(value.identity, Traits(is_array=True))
+                if value.copy_of:
+                    self.must_be_array(value.copy_of)
+            elif not min_rank:
+                return None
+            value = self.state.as_array(value)
+        if not isinstance(value, Array):
+            return None
+        missing = min_rank - len(value.shape)
+        if value.tail and (missing > 0 or (exact and missing == 0)):
+            rank = value.tail.axis + missing
+            self.learn(value.tail.source, Traits(min_rank=rank, rank_is_exact=exact))
+        array = self.state.array(value)
+        return array if len(array.shape) >= min_rank else None
+
+
+def _extents_in(length: Affine) -> set[Symbol]:
+    symbols = [symbol for symbol, _ in length.terms]
+    inner = (_extents_in(part) for symbol in symbols for part in symbol.operands)
+    return {symbol for symbol in symbols if symbol.kind == "extent"}.union(*inner)

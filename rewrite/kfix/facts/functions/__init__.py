@@ -1,0 +1,1 @@
+"""What operators and library functions give, and what they may do."""

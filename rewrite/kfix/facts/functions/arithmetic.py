@@ -1,0 +1,183 @@
+"""Operators and ufuncs, on scalars and element by element."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from functools import reduce
+from itertools import zip_longest
+
+from kfix.facts.domain import dtypes, launch
+from kfix.facts.domain.affine import ONE, ZERO, Affine
+from kfix.facts.domain.machine import Machine
+from kfix.facts.domain.magnitude import magnitude
+from kfix.facts.domain.memory import COSTLY, RAISES
+from kfix.facts.domain.state import State
+from kfix.facts.domain.values import Array, Scalar, Tail, Unknown, Value, has_axes
+
+OPERATORS: dict[type[ast.AST], str] = {
+    ast.Add: "+",
+    ast.Sub: "-",
+    ast.Mult: "*",
+    ast.Div: "/",
+    ast.FloorDiv: "//",
+    ast.Mod: "%",
+    ast.Pow: "**",
+    ast.LShift: "<<",
+    ast.RShift: ">>",
+    ast.BitAnd: "&",
+    ast.BitOr: "|",
+    ast.BitXor: "^",
+    ast.Lt: "<",
+    ast.LtE: "<=",
+    ast.Gt: ">",
+    ast.GtE: ">=",
+    ast.Eq: "==",
+    ast.NotEq: "!=",
+    ast.USub: "negative",
+    ast.UAdd: "positive",
+    ast.Invert: "invert",
+}
+DIVISIONS = ("/", "//", "%")
+
+
+def is_nonzero(state: State, value: Value) -> bool:
+    if not isinstance(value, Scalar):
+        return False
+    if value.constant is not None:
+        return value.constant != 0
+    number = value.integer
+    return number is not None and (state.is_positive(number) or state.is_negative(number))
+
+
+def is_safe_exponent(state: State, value: Value) -> bool:
+    """Only a negative integer exponent can raise, on a zero base."""
+    if not isinstance(value, Scalar):
+        return isinstance(value, Array) and value.dtype.within(dtypes.FLOATS)
+    number = value.integer
+    return value.dtype.within(dtypes.FLOATS) or (
+        number is not None and state.is_nonnegative(number)
+    )
+
+
+def operate(
+    machine: Machine, name: str, operands: Sequence[Value], is_ufunc: bool = False
+) -> Value:
+    state = machine.state
+    scalars = [operand for operand in operands if isinstance(operand, Scalar)]
+    if is_ufunc or (name == "**" and getattr(operands[0], "constant", None) is None):
+        machine.note(COSTLY)
+    if name == "**" and not is_safe_exponent(state, operands[1]):
+        machine.note(RAISES)
+    if len(scalars) < len(operands):
+        return _on_arrays(machine, name, operands)
+    types = [scalar.dtype for scalar in scalars]
+    if is_ufunc:
+        dtype = dtypes.lifted(dtypes.ufunc_result, name, *types)
+        _note_complex_division(machine, name, dtype)
+        return state.scalar(dtype, from_numpy=True)
+    if name in DIVISIONS and not is_nonzero(state, scalars[1]):
+        machine.note(RAISES)
+    dtype = dtypes.lifted(dtypes.scalar_result, name, *types)
+    from_numpy = any(s.from_numpy and s.dtype.is_same(dtype) for s in scalars)
+    if name == "negative" and isinstance(constant := scalars[0].constant, float):
+        return Scalar(dtype, constant=-constant, from_numpy=from_numpy)
+    numbers = [scalar.integer for scalar in scalars if scalar.integer is not None]
+    number = _integer(machine, name, numbers) if len(numbers) == len(scalars) else None
+    wraps = name in ("-", "negative") and "uint64" in dtype.options
+    if number is None or (wraps and not machine.state.is_nonnegative(number)):
+        return state.scalar(dtype, from_numpy)
+    if max(map(abs, (number.offset, *(factor for _, factor in number.terms)))) >= 2**62:
+        return state.scalar(dtype, from_numpy)
+    return Scalar(dtype, number, number.constant, from_numpy)
+
+
+def product(machine: Machine, a: Affine, b: Affine) -> Affine:
+    if a.constant is not None or b.constant is not None:
+        return b * a.offset if a.constant is not None else a * b.offset
+    state = machine.state
+    if known := launch.product(state.symbols, a, b):
+        return known
+    a, b = sorted((a, b), key=lambda factor: factor.terms[-1][0].serial)
+    nonnegative = state.is_nonnegative(a) and state.is_nonnegative(b)
+    return state.symbols.built("product", a, b, nonnegative, lows=[ZERO] * nonnegative)
+
+
+def _integer(machine: Machine, name: str, numbers: list[Affine]) -> Affine | None:
+    state = machine.state
+    match name, numbers:
+        case "+", [a, b]:
+            return a + b
+        case "-", [a, b]:
+            return a - b
+        case "negative", [a]:
+            return a * -1
+        case "*", [a, b]:
+            return product(machine, a, b)
+        case "**", [Affine(terms=(), offset=base), Affine(terms=(), offset=power)] if (
+            0 <= power < 64
+        ):
+            return Affine((), base**power)
+        case "%", [a, b] if state.is_positive(b):
+            remainder = state.symbols.fresh(ZERO, b - 1)
+            remainder.magnitude = magnitude(state, b)
+            return remainder.value
+        case "//", [Affine(terms=(), offset=top), Affine(terms=(), offset=bottom)] if bottom:
+            return Affine((), top // bottom)
+        case "//" | "%", [a, b] if machine.on_cuda and all(map(state.is_nonnegative, numbers)):
+            return state.symbols.fresh(ZERO, a if name == "//" else b).value  # 0 if `b` is 0
+        case "//", [a, b]:
+            known = state.is_positive(b) and state.is_nonnegative(a)
+            return state.symbols.built(
+                "quotient", a, b, known, lows=[ZERO] * known, highs=[a] * known
+            )
+    return None
+
+
+def _on_arrays(machine: Machine, name: str, operands: Sequence[Value]) -> Value:
+    machine.read(*operands)
+    typed = [operand for operand in operands if isinstance(operand, (Scalar, Array))]
+    if len(typed) < len(operands) or not any(map(has_axes, typed)):
+        machine.note(RAISES)
+        return _partly_known(machine, operands)
+    arrays = [operand for operand in typed if isinstance(operand, Array)]
+    dtype = dtypes.lifted(dtypes.ufunc_result, name, *(operand.dtype for operand in typed))
+    _note_complex_division(machine, name, dtype)
+    return machine.allocate(dtype, *broadcast(machine, arrays), like=arrays)
+
+
+def _note_complex_division(machine: Machine, name: str, result: dtypes.DType) -> None:
+    """It raises on zero even as a ufunc."""
+    if name in ("/", "divide", "true_divide") and not result.within(dtypes.FLOATS):
+        machine.note(RAISES)
+
+
+def _partly_known(machine: Machine, operands: Sequence[Value]) -> Value:
+    """The result is an array if an operand is, but its rank may be higher."""
+    symbols = machine.state.symbols
+    vague = next((operand for operand in operands if isinstance(operand, Unknown)), None)
+    if any(map(has_axes, operands)):
+        return machine.allocate(dtypes.ANY, *machine.some_shape(vague), like=operands)
+    return Unknown(symbols.fresh(), operands=tuple(operands), cause=vague)
+
+
+def broadcast(machine: Machine, arrays: Sequence[Array]) -> tuple[tuple[Affine, ...], Tail | None]:
+    first = arrays[0]
+    aligned = all(a.tail == first.tail and len(a.shape) == len(first.shape) for a in arrays)
+    if any(array.tail for array in arrays) and not aligned:
+        machine.note(RAISES)
+        return machine.some_shape(next(array for array in arrays if array.tail))
+    columns = zip_longest(*(reversed(array.shape) for array in arrays), fillvalue=ONE)
+    shape = [reduce(lambda a, b: _broadcast_axis(machine, a, b), column) for column in columns]
+    return tuple(reversed(shape)), first.tail
+
+
+def _broadcast_axis(machine: Machine, a: Affine, b: Affine) -> Affine:
+    if a == ONE:
+        return b
+    if b == ONE or machine.are_equal(a, b):
+        return a
+    machine.note(RAISES)
+    if a.constant or b.constant:
+        return a if a.constant else b
+    return machine.state.symbols.built("broadcast", a, b, lows=[ZERO])

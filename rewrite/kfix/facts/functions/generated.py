@@ -1,0 +1,106 @@
+"""The functions that `tune` adds to a module. A copy of one is known by its code, not analysed."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+from functools import cached_property
+
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.machine import Machine
+from kfix.facts.domain.memory import COSTLY
+from kfix.facts.domain.values import Array, Nothing, Scalar, Value
+from kfix.facts.functions.library import Handler, Invocation
+from kfix.syntax.tree import is_docstring, same_code
+
+
+@dataclass(frozen=True)
+class Generated:
+    name: str
+    source: str
+    options: str = ""  # of its decorator
+
+    @property
+    def path(self) -> str:
+        return f"kfix.{self.name}"
+
+    def text(self, decorator: str = "njit") -> str:
+        return f"@{decorator}{self.options}\n{self.source}"
+
+    def matches(self, function: ast.FunctionDef) -> bool:
+        return same_code(_essence(function), self._own_essence)
+
+    @cached_property
+    def _own_essence(self) -> list[ast.AST]:
+        (function,) = ast.parse(self.source).body
+        assert isinstance(function, ast.FunctionDef)
+        return _essence(function)
+
+
+def _essence(function: ast.FunctionDef) -> list[ast.AST]:
+    return [function.args, *(s for s in function.body if not is_docstring(s))]
+
+
+# Numba has no `np.may_share_memory`.
+OVERLAP = Generated(
+    "_overlap",
+    '''\
+def _overlap(a, b):
+    """Whether two arrays may share memory."""
+    below, above = -b.itemsize, a.itemsize
+    for axis in range(a.ndim):
+        reach = (a.shape[axis] - 1) * a.strides[axis]
+        below += reach * (reach < 0)
+        above += reach * (reach > 0)
+    for axis in range(b.ndim):
+        reach = (b.shape[axis] - 1) * b.strides[axis]
+        below -= reach * (reach > 0)
+        above -= reach * (reach < 0)
+    start = a.ctypes.data
+    return a.size > 0 and b.size > 0 and start + below < b.ctypes.data < start + above
+''',
+)
+SAME_VIEW = Generated(
+    "_same_view",
+    """\
+def _same_view(a, b):
+    is_alike = a.shape == b.shape and a.strides == b.strides and a.itemsize == b.itemsize
+    return is_alike and a.ctypes.data == b.ctypes.data
+""",
+)
+# `j` is empty for a vector. Only if it is inlined does LLVM see the lengths and unroll the loops.
+MATMUL = Generated(
+    "_matmul",
+    """\
+def _matmul(a, b, out):
+    for i in range(len(out)):
+        for j in np.ndindex(b.shape[1:]):
+            total = a[i, 0] * b[(0, *j)]
+            for k in range(1, len(b)):
+                total += a[i, k] * b[(k, *j)]
+            out[(i, *j)] = total
+""",
+    '(inline="always")',
+)
+MEMORY_TESTS = (OVERLAP, SAME_VIEW)
+GENERATED = (*MEMORY_TESTS, MATMUL)
+
+
+def _memory_test(machine: Machine, call: Invocation) -> Value:
+    return Scalar(dtypes.BOOL)
+
+
+def _matmul(machine: Machine, call: Invocation) -> Value | None:
+    match call.arguments:
+        case [Array() as left, Array() as right, Array() as out] if not call.keywords:
+            machine.note(COSTLY)
+            machine.read(left, right)
+            machine.write(out)
+            return Nothing()
+    return None
+
+
+GENERATED_HANDLERS: dict[str, Handler] = {
+    **{test.path: _memory_test for test in MEMORY_TESTS},
+    MATMUL.path: _matmul,
+}

@@ -1,0 +1,1 @@
+"""The abstract interpretation of a kernel, its callees and its module."""

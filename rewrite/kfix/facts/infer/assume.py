@@ -1,0 +1,228 @@
+"""What the outcome of a test tells: this is how preconditions become facts."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.affine import Symbol
+from kfix.facts.domain.memory import Memory
+from kfix.facts.domain.state import State, Traits
+from kfix.facts.domain.truncation import ordered
+from kfix.facts.domain.type_names import PYTHON_TYPES, TYPE_PATHS
+from kfix.facts.domain.values import (
+    Array,
+    Library,
+    Scalar,
+    ShapeOf,
+    TypeOf,
+    Unknown,
+    Value,
+    integer_of,
+    items_of,
+)
+from kfix.facts.functions.generated import OVERLAP, SAME_VIEW
+from kfix.facts.infer.evaluate import Evaluator
+from kfix.syntax import build
+
+_KINDS = {
+    "b": {"bool"},
+    "i": dtypes.SIGNED,
+    "u": dtypes.UNSIGNED,
+    "f": dtypes.FLOATS,
+    "c": dtypes.COMPLEX,
+}
+_INSTANCES = {path: frozenset({dtype}) for path, dtype in (TYPE_PATHS | PYTHON_TYPES).items()}
+
+
+def assume(state: State, test: ast.expr, outcome: bool, evaluator: Evaluator) -> State:
+    """`state` narrowed by `test`, which `evaluator` has just evaluated, coming out as `outcome`."""
+    values = evaluator.record.values
+    for _ in range(2):  # a rank that one clause tells may complete an earlier clause
+        before = state
+        state = _Assumption(state, values.get).clause(test, outcome)
+        if state.traits is before.traits:
+            break
+    return state
+
+
+class _Assumption:
+    def __init__(self, state: State, value_of: Callable[[ast.AST], Value | None]) -> None:
+        self.state, self._value_of = state, value_of
+
+    def clause(self, test: ast.expr, outcome: bool) -> State:
+        match test:
+            case ast.UnaryOp(op=ast.Not(), operand=inner):
+                self.clause(inner, not outcome)
+            case ast.BoolOp(op=op, values=parts) if isinstance(op, ast.And) == outcome:
+                for part in parts:
+                    self.clause(part, outcome)
+            case ast.BoolOp(values=[first, second]):
+                self._either(_unnegated(first, outcome), _unnegated(second, outcome))
+            case ast.Compare(left=left, ops=ops, comparators=rights) if outcome or len(ops) == 1:
+                for a, sign, b in zip([left, *rights], ops, rights, strict=False):
+                    self._comparison(a, sign if outcome else build.opposite(sign), b)
+                    if outcome and isinstance(sign, (ast.Lt, ast.LtE)):
+                        sides = self._value(a), self._value(b)
+                        self.state = ordered(self.state, *sides, isinstance(sign, ast.Lt))
+            case ast.Attribute(value=ast.Attribute(value=base, attr="flags"), attr="c_contiguous"):
+                if outcome and (array := self._array(self._value(base))) and _is_argument(array):
+                    self._learn(array.memory.frame, Traits(is_array=True, is_row_major=True))
+            case ast.Call(func=function, args=arguments) if arguments:
+                if isinstance(called := self._value(function), Library):
+                    self._call(called.path, list(map(self._value, arguments)), outcome)
+        return self.state
+
+    def _value(self, node: ast.expr) -> Value | None:
+        value = self._value_of(node)
+        return value and self.state.refined(value)
+
+    def _call(self, path: str, arguments: list[Value | None], outcome: bool) -> None:
+        match path, arguments, outcome:
+            case "numpy.isscalar", [Unknown(view=None) as subject], True:
+                self._learn(subject.identity, Traits(is_scalar=True))
+            case "builtins.isinstance", [subject, kinds], True if subject and kinds:
+                paths = [getattr(kind, "path", "") for kind in items_of(kinds) or [kinds]]
+                dtype = getattr(subject, "dtype", None)
+                identity = dtype.token if dtype else getattr(subject, "identity", None)
+                if all(p in _INSTANCES for p in paths) and not getattr(subject, "view", None):
+                    options = frozenset().union(*(_INSTANCES[p] for p in paths))
+                    self._learn(
+                        identity, Traits(is_scalar=isinstance(subject, Unknown), options=options)
+                    )
+            case "builtins.isinstance", [Scalar() as subject, kinds], False if kinds:
+                paths = [getattr(kind, "path", "") for kind in items_of(kinds) or [kinds]]
+                options = dtypes.ALL.difference(*(_INSTANCES.get(p, ()) for p in paths))
+                self._learn(subject.dtype.token, Traits(options=options))
+            case "numpy.isrealobj" | "numpy.iscomplexobj", [Scalar() | Array() as subject], _:
+                if outcome == (path == "numpy.isrealobj"):
+                    self._learn(subject.dtype.token, Traits(options=dtypes.REAL))
+            case _, _, False if path == OVERLAP.path and (pair := self._arguments(arguments)):
+                self.state = self.state.separating(*pair)
+
+    def _either(self, *cases: tuple[ast.expr, bool]) -> None:
+        """One of these tests has its outcome: `not _overlap(a, b) or _same_view(a, b)`."""
+        tested = {
+            (self._value(test.func), outcome): self._arguments(list(map(self._value, test.args)))
+            for test, outcome in cases
+            if isinstance(test, ast.Call) and isinstance(self._value(test.func), Library)
+        }
+        apart = tested.get((Library(OVERLAP.path), False))
+        same = tested.get((Library(SAME_VIEW.path), True))
+        if apart and same and set(apart) == set(same):
+            self.state = self.state.aligning(*apart)
+
+    def _arguments(self, values: list[Value | None]) -> tuple[Memory, Memory] | None:
+        match list(map(self._array, values)):
+            case [Array() as a, Array() as b] if _is_argument(a) and _is_argument(b):
+                return a.memory, b.memory
+        return None
+
+    def _array(self, value: Value | None) -> Array | None:
+        if isinstance(value, Unknown):
+            return self.state.as_array(value)
+        return value if isinstance(value, Array) else None
+
+    def _learn(self, identity: object, traits: Traits) -> None:
+        if isinstance(identity, Symbol):
+            self.state = self.state.learning(identity, traits)
+
+    def _comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> None:
+        a, b = self._value(left), self._value(right)
+        self._about_type(left, op, right)
+        self._about_type(right, _mirrored(op), left)
+        if a and b and isinstance(op, ast.Eq):
+            self._equal(a, b)
+        elif (first := integer_of(a)) and (second := integer_of(b)):
+            gap = second - first if isinstance(op, (ast.Lt, ast.LtE, ast.NotEq)) else first - second
+            if isinstance(op, build.ORDERINGS):
+                self.state = self.state.assuming(gap - int(isinstance(op, (ast.Lt, ast.Gt))))
+            elif isinstance(op, ast.NotEq):
+                for side in (gap, gap * -1):
+                    if self.state.is_nonnegative(side):
+                        self.state = self.state.assuming(side - 1)
+
+    def _about_type(self, subject: ast.expr, op: ast.cmpop, other: ast.expr) -> None:
+        same = isinstance(op, (ast.Eq, ast.Is))
+        match subject:
+            case ast.Attribute(value=base, attr="ndim"):
+                number, array = integer_of(self._value(other)), self._array(self._value(base))
+                if (
+                    array
+                    and number
+                    and number.constant
+                    and isinstance(op, (ast.Eq, ast.GtE, ast.Gt))
+                ):
+                    self._rank(array, number.offset + isinstance(op, ast.Gt), exact=same)
+            case ast.Attribute(value=base, attr="type") if same:
+                dtype, kind = self._value(base), self._value(other)
+                if (
+                    isinstance(dtype, TypeOf)
+                    and isinstance(kind, Library)
+                    and kind.path in TYPE_PATHS
+                ):
+                    self._learn(
+                        dtype.dtype.token, Traits(options=frozenset({TYPE_PATHS[kind.path]}))
+                    )
+            case ast.Attribute(value=base, attr="kind") if isinstance(op, (ast.Eq, ast.In)):
+                dtype, letters = self._value(base), getattr(other, "value", None)
+                if (
+                    isinstance(dtype, TypeOf)
+                    and isinstance(letters, str)
+                    and set(letters) <= set(_KINDS)
+                ):
+                    options = frozenset().union(*(_KINDS[letter] for letter in letters))
+                    self._learn(dtype.dtype.token, Traits(options=options))
+
+    def _rank(self, array: Array, rank: int, exact: bool) -> None:
+        if array.tail and rank >= len(array.shape):
+            total = array.tail.axis + rank - len(array.shape)
+            self._learn(
+                array.tail.source, Traits(is_array=True, min_rank=total, rank_is_exact=exact)
+            )
+
+    def _equal(self, a: Value, b: Value) -> None:
+        if (first := integer_of(a)) and (second := integer_of(b)):
+            self.state = self.state.equating(first, second)
+        elif isinstance(a, TypeOf) and isinstance(b, TypeOf) and not a.dtype.is_same(b.dtype):
+            self._learn(a.dtype.token, Traits(options=b.dtype.options))
+            self._learn(b.dtype.token, Traits(options=a.dtype.options, dtype_like=a.dtype.token))
+        elif (left := items_of(a)) is not None and (right := items_of(b)) is not None:
+            for pair in zip(left, right, strict=False) if len(left) == len(right) else ():
+                self._equal(*pair)
+        elif isinstance(a, ShapeOf) and isinstance(b, ShapeOf) and a.array.tail and b.array.tail:
+            self._same_shape(a.array, b.array)
+        else:
+            for shape, other in ((a, b), (b, a)):
+                if isinstance(shape, ShapeOf) and (items := items_of(other)):
+                    self._rank(shape.array, len(items), exact=True)
+
+    def _same_shape(self, a: Array, b: Array) -> None:
+        assert a.tail and b.tail
+        rank = max(len(a.shape), len(b.shape))
+        for array in (a, b):
+            self._rank(array, rank, exact=False)
+        a, b = self.state.array(a), self.state.array(b)
+        for first, second in zip(a.shape, b.shape, strict=False):
+            self.state = self.state.equating(first, second)
+        if a.tail and b.tail and a.tail.source is not b.tail.source:
+            if _is_argument(a) and _is_argument(b) and a.tail.axis == b.tail.axis:
+                self._learn(b.tail.source, Traits(shape_like=a.tail.source))
+
+
+def _is_argument(array: Array) -> bool:
+    """A whole argument: a test on part of one says nothing about the rest."""
+    memory = array.memory
+    return bool(memory.frame and memory.frame.parameter) and not memory.window
+
+
+def _unnegated(test: ast.expr, outcome: bool) -> tuple[ast.expr, bool]:
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return _unnegated(test.operand, not outcome)
+    return test, outcome
+
+
+def _mirrored(op: ast.cmpop) -> ast.cmpop:
+    mirror = {ast.Lt: ast.Gt, ast.Gt: ast.Lt, ast.LtE: ast.GtE, ast.GtE: ast.LtE, ast.In: ast.NotIn}
+    return mirror.get(type(op), type(op))()

@@ -1,0 +1,218 @@
+"""Following a call into a closure or another kernel, with what is known about its arguments."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import TypeVar
+
+from kfix.discover.kernels import Kernel
+from kfix.discover.options import UNSET
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.machine import Machine
+from kfix.facts.domain.memory import COSTLY, RAISES, Effects
+from kfix.facts.domain.values import Array, Callee, Closure, Scalar, Value
+from kfix.facts.functions.library import Invocation, cast
+from kfix.facts.infer.contexts import may_be_inlined
+from kfix.facts.infer.interpret import RESULT, Interpreter
+from kfix.facts.infer.signatures import Declared, signatures
+from kfix.facts.structure.frame import Code, Frame
+from kfix.facts.structure.run_time import RunTime
+from kfix.syntax.tree import bound_names, names_in, parameters, walk
+
+Argument = TypeVar("Argument")
+_MAX_DEPTH = 3
+_MAX_CALLS = 400
+
+
+def frame_of(kernel: Kernel, function: ast.FunctionDef) -> Frame:
+    forced = kernel.options.flag("locals")
+    volatile = hidden_writes(function) | (forced if isinstance(forced, frozenset) else set())
+    run_time = RunTime(function, may_be_inlined(kernel.options))
+    scope, names = kernel.scope.for_functions, local_names(function)
+    return Frame(scope, names, frozenset(volatile), Code(function), run_time)
+
+
+# Callees are never edited in place, and are asked about at every call.
+_frame_of_callee = lru_cache(maxsize=256)(frame_of)
+
+
+@lru_cache(maxsize=256)
+def _is_generator(function: ast.AST) -> bool:
+    return any(isinstance(node, (ast.Yield, ast.YieldFrom)) for node in walk(function))
+
+
+def local_names(function: ast.FunctionDef | ast.Lambda) -> frozenset[str]:
+    body = function.body if isinstance(function.body, list) else [function.body]
+    return frozenset({*parameters(function), *bound_names(*body)})
+
+
+def hidden_writes(function: ast.AST) -> set[str]:
+    """Names that change in the middle of an expression."""
+    found: set[str] = set()
+    for node in walk(function):
+        if isinstance(node, (ast.Nonlocal, ast.Global)):
+            found.update(node.names)
+        elif isinstance(node, ast.NamedExpr):
+            found.add(node.target.id)
+    return found
+
+
+def body_of(function: ast.FunctionDef | ast.Lambda) -> list[ast.stmt]:
+    return function.body if isinstance(function.body, list) else [ast.Return(function.body)]
+
+
+def match_arguments(
+    function: ast.FunctionDef | ast.Lambda,
+    positional: Sequence[Argument],
+    keywords: Mapping[str, Argument],
+) -> tuple[dict[str, Argument], dict[str, ast.expr]] | None:
+    """The parameters that are passed, in the order of the call, and the defaults of the others."""
+    given = function.args
+    names = parameters(function)
+    if given.vararg or given.kwarg or given.kwonlyargs or len(positional) > len(names):
+        return None
+    passed = dict(zip(names, positional, strict=False))
+    if not set(keywords) <= set(names) - set(passed):
+        return None
+    passed |= keywords
+    defaults = dict(zip(reversed(names), reversed(given.defaults), strict=False))
+    if not set(names) <= {*passed, *defaults}:
+        return None
+    return passed, {name: defaults[name] for name in names if name not in passed}
+
+
+class CallRunner:
+    """Runs the calls of one analysis, within a budget."""
+
+    def __init__(self) -> None:
+        self._calls = 0
+
+    def __call__(
+        self, caller: Interpreter, node: ast.Call, function: Callee | Closure, call: Invocation
+    ) -> Value:
+        machine, chain = caller.machine, caller.frame.identity
+        self._calls += 1
+        if len(chain) >= _MAX_DEPTH or self._calls > _MAX_CALLS or node in chain:
+            return machine.anything()
+        if isinstance(function, Closure):
+            return self._closure(caller, (*chain, node), function, call) or machine.anything()
+        return self._kernel(caller, (*chain, node), function.kernel, call) or machine.anything()
+
+    def _closure(
+        self, caller: Interpreter, chain: tuple[ast.AST, ...], closure: Closure, call: Invocation
+    ) -> Value | None:
+        """Its free variables are read at the call, so they are the caller's as they are now."""
+        outer, own = caller.frame, local_names(closure.node)
+        if closure.frame != outer.identity:
+            return None
+        if (names_in(closure.node) - own) & outer.local_names or hidden_writes(closure.node):
+            caller.machine.note(
+                Effects(ordered=True)
+            )  # it sees, or sets, variables as they are now
+        names, run_time = outer.local_names | own, RunTime(closure.node, is_inlined=True)
+        frame = replace(outer, local_names=names, run_time=run_time, identity=chain)
+        seen = {n: v for n, v in caller.machine.state.variables.items() if n not in own}
+        arguments = _arguments(caller, closure.node, call)
+        return (
+            None if arguments is None else self._run(caller, frame, closure.node, seen | arguments)
+        )
+
+    def _kernel(
+        self, caller: Interpreter, chain: tuple[ast.AST, ...], kernel: Kernel, call: Invocation
+    ) -> Value | None:
+        machine, options = caller.machine, kernel.options
+        function = caller.program.current(kernel)
+        arguments = _arguments(caller, function, call)
+        declared = signatures(options)
+        if (
+            arguments is None
+            or options.decorator.endswith(("vectorize", "mixed"))
+            or options.has_unknown_flags
+        ):
+            return None
+        if options.flag("locals") is not UNSET and not isinstance(
+            options.flag("locals"), frozenset
+        ):
+            return None
+        if options.flag("inline") == "always":
+            declared = None  # Numba copies the body, and casts nothing
+        elif options.signatures is not UNSET:
+            if not declared or may_be_inlined(options):
+                return None
+            if any(len(s.parameters) != len(arguments) for s in declared):
+                return None
+            for position, name in enumerate(parameters(function)):
+                types = {signature.parameters[position] for signature in declared}
+                arguments[name] = _converted(machine, arguments[name], types)
+        if options.may_be_on("boundscheck"):
+            machine.note(RAISES)
+        frame = replace(_frame_of_callee(kernel, function), identity=chain)
+        result = self._run(caller, frame, function, arguments)
+        if result and declared and any(signature.casts_result for signature in declared):
+            return _converted(machine, result, {signature.result for signature in declared})
+        return result
+
+    def _run(
+        self,
+        caller: Interpreter,
+        frame: Frame,
+        function: ast.FunctionDef | ast.Lambda,
+        variables: dict[str, Value],
+    ) -> Value | None:
+        if _is_generator(function):
+            return None
+        machine = caller.machine
+        before, typed = machine.state, machine.always_typed
+        outer, machine.effects = machine.effects, COSTLY
+        machine.state = replace(before, variables=variables)
+        end = Interpreter(machine, caller.program, frame, self).run(body_of(function))
+        machine.effects = outer | _seen_by_caller(machine.effects, frame)
+        machine.state, machine.always_typed = (
+            replace(end or before, variables=before.variables),
+            typed,
+        )
+        return end.get(RESULT) if end else None
+
+
+def _seen_by_caller(effects: Effects, frame: Frame) -> Effects:
+    """What a call does to the arrays that it allocates itself is its own business."""
+
+    def is_own(root: Hashable) -> bool:
+        return isinstance(root, tuple) and root[0][: len(frame.identity)] == frame.identity
+
+    reads, writes = (
+        frozenset(memory for memory in touched if not all(map(is_own, memory.roots)))
+        for touched in (effects.reads, effects.writes)
+    )
+    return replace(effects, reads=reads, writes=writes)
+
+
+def _arguments(
+    caller: Interpreter, function: ast.FunctionDef | ast.Lambda, call: Invocation
+) -> dict[str, Value] | None:
+    if (matched := match_arguments(function, call.arguments, call.keywords)) is None:
+        return None
+    passed, defaults = matched
+    state = caller.machine.state
+    for name, default in defaults.items():
+        is_literal = all(isinstance(n, (ast.Constant, ast.UnaryOp)) for n in walk(default))
+        passed[name] = caller.evaluator.value(default) if is_literal else state.unknown()
+    # A list that is passed on can be changed there.
+    return {n: state.unknown() if getattr(v, "is_list", False) else v for n, v in passed.items()}
+
+
+def _converted(machine: Machine, value: Value, types: set[Declared | None]) -> Value:
+    """`value` after a signature's cast. An array is never converted: it fits or is rejected."""
+    only = next(iter(types)) if len(types) == 1 else None
+    if only and only.rank is None:
+        if isinstance(value, Scalar):
+            return replace(cast(machine, value, only.dtype), from_numpy=False)
+        return machine.state.scalar(dtypes.exactly(only.dtype))
+    if only and only.rank and (array := machine.must_be_array(value, only.rank, exact=True)):
+        return replace(array, dtype=dtypes.exactly(only.dtype))
+    if isinstance(value, Array) and all(declared and declared.rank for declared in types):
+        return value
+    return machine.state.unknown()

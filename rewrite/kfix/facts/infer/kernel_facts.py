@@ -1,0 +1,178 @@
+"""The questions that rules ask about one version of a kernel."""
+
+from __future__ import annotations
+
+import ast
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from itertools import pairwise
+
+from kfix.discover.kernels import Kernel
+from kfix.discover.options import Target
+from kfix.facts.domain.indexing import Selection
+from kfix.facts.domain.machine import Machine
+from kfix.facts.domain.memory import ANY_EFFECTS, Effects
+from kfix.facts.domain.state import NO_TRAITS, State, Traits
+from kfix.facts.domain.values import Callee, Library, Value
+from kfix.facts.infer.calls import CallRunner, frame_of
+from kfix.facts.infer.entry import entry_state
+from kfix.facts.infer.interpret import Interpreter
+from kfix.facts.infer.program import Program
+from kfix.facts.infer.ranges import Turns
+from kfix.facts.infer.threads import Threads
+from kfix.facts.structure.defuse import DefUse
+from kfix.syntax.tree import LOOPS, children, walk, walk_statements
+
+_MAX_RUNS = 4
+
+
+class KernelFacts:
+    """Valid for `function` as it is now; any edit calls for new facts."""
+
+    def __init__(
+        self,
+        program: Program,
+        kernel: Kernel,
+        function: ast.FunctionDef,
+        lessons: Mapping[str, Traits] | None = None,
+        supposing: Callable[[State], State] | None = None,
+    ) -> None:
+        """`supposing` adds to what is known on entry."""
+        self.program, self.kernel, self.function = program, kernel, function
+        self.frame = frame_of(kernel, function)
+        self.lessons = dict(lessons or {})
+        for _ in range(_MAX_RUNS):
+            self.entry = entry_state(kernel, self.lessons)
+            self.entry = supposing(self.entry) if supposing else self.entry
+            machine = Machine(self.entry, kernel.options.target is Target.CUDA)
+            interpreter = Interpreter(machine, program, self.frame, CallRunner())
+            interpreter.run(function.body)
+            known = self.lessons
+            self.lessons = known | {
+                n: known.get(n, NO_TRAITS) & t for n, t in machine.lessons.items()
+            }
+            if self.lessons == known:
+                break
+        self._trace, self.wishes = interpreter.trace, machine.wishes
+
+    def calls_of(self, callee: Kernel) -> list[ast.Call] | None:
+        """None if the callee is also named where the analysis does not see a call of it."""
+        names = {
+            n.id
+            for n in walk(self.function)
+            if isinstance(n, ast.Name) and self._trace.values.get(n) == Callee(callee)
+        }
+        mentions = [
+            n
+            for n in walk(self.function)
+            if isinstance(n, ast.Name) and n.id in names | {callee.node.name}
+        ]
+        calls = [
+            c
+            for n in mentions
+            if isinstance(c := self.parents[n], ast.Call)
+            and c.func is n
+            and c in self._trace.values
+        ]
+        return calls if len(calls) == len(mentions) else None
+
+    def is_reached(self, statement: ast.stmt) -> bool:
+        return statement in self._trace.before
+
+    def state(self, statement: ast.stmt) -> State:
+        """What is known just before the statement."""
+        return self._trace.before[statement]
+
+    def value(self, node: ast.AST) -> Value:
+        return self._trace.values.get(node) or self.entry.unknown()
+
+    def library(self, node: ast.AST) -> str | None:
+        value = self._trace.values.get(node)
+        return value.path if isinstance(value, Library) else None
+
+    def effects(self, node: ast.AST) -> Effects:
+        return self._trace.effects.get(node, ANY_EFFECTS)
+
+    def selection(self, node: ast.AST) -> Selection | None:
+        """Set if the node subscripts an array with integers, slices and `None` only."""
+        return self._trace.selections.get(node)
+
+    def turns(self, loop: ast.stmt) -> Turns | None:
+        return self._trace.turns.get(loop) if isinstance(loop, ast.For) else None
+
+    def is_always_typed(self, statement: ast.stmt) -> bool:
+        """Whether Numba types the statement in every compilation, pruning no branch around it."""
+        return statement in self._trace.always_typed
+
+    def may_be_pruned(self, test: ast.expr) -> bool:
+        """Whether Numba may decide the test of an `if`, `while` or `assert` as it compiles."""
+        return self._trace.prunable.get(test, True)
+
+    @property
+    def flow(self) -> DefUse:
+        return self.frame.code.flow
+
+    def may_call(self, statement: ast.stmt) -> bool:
+        """A cheap test that spares rules a walk over statements of plain arithmetic."""
+        effects = self.effects(statement)
+        return effects.costly or effects.allocations > 0
+
+    def is_plain_local(self, name: str) -> bool:
+        """Whether all that happens to the variable is in plain sight."""
+        return name not in self.frame.volatile and not self.flow.is_pinned(name)
+
+    # Places
+
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        return {child: node for node in walk(self.function) for child in children(node)}
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parents:
+            node = self.parents[node]
+            yield node
+
+    def statement_of(self, node: ast.AST) -> ast.stmt:
+        while not isinstance(node, ast.stmt):
+            node = self.parents[node]
+        return node
+
+    def block_of(self, statement: ast.stmt) -> list[ast.stmt]:
+        parent = self.parents[statement]
+        body: list[ast.stmt] = getattr(parent, "body", [])
+        return body if statement in body else getattr(parent, "orelse", [])
+
+    def loops_around(self, statement: ast.stmt) -> list[ast.For | ast.While]:
+        """Innermost first."""
+        chain = [statement, *self.ancestors(statement)]
+        pairs = pairwise(chain)
+        return [loop for inner, loop in pairs if isinstance(loop, LOOPS) and inner in loop.body]
+
+    def is_hot(self, statement: ast.stmt) -> bool:
+        return statement in self._in_loops or self.kernel in self.program.called_in_loops
+
+    @cached_property
+    def _in_loops(self) -> set[ast.stmt]:
+        loops = (s for s in walk_statements(self.function.body) if isinstance(s, LOOPS))
+        return {statement for loop in loops for statement in walk_statements(loop.body)}
+
+    # How it is compiled
+
+    @property
+    def may_be_parallel(self) -> bool:
+        return self.kernel.options.may_be_on("parallel")
+
+    @cached_property
+    def threads(self) -> Threads:
+        return Threads(weakref.proxy(self))  # a cycle would leave the facts to the collector
+
+    def prange_around(self, statement: ast.stmt) -> ast.stmt | None:
+        """The outermost loop that may be spread over threads."""
+        return (
+            next(iter(self.threads.loops_around(statement)), None) if self.may_be_parallel else None
+        )
+
+    def is_spread_over_threads(self, statement: ast.stmt) -> bool:
+        """Whether `parallel=True` may turn array code here into a parallel loop of its own."""
+        return self.may_be_parallel and not self.threads.surely_within(statement)

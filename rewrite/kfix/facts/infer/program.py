@@ -1,0 +1,197 @@
+"""The module around the kernels: its constants, its callees, and who calls whom."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from functools import cached_property
+
+from kfix.discover.constants import LIBRARY_VALUES, NotConstantError, constant, definition
+from kfix.discover.global_changes import GlobalChanges
+from kfix.discover.kernels import Kernel, Kernels
+from kfix.discover.modules import Module, usual_name
+from kfix.discover.options import UNKNOWN, UNSET
+from kfix.discover.scopes import Imported, Scope, Written
+from kfix.discover.uses import UseFinder
+from kfix.facts.domain.state import State
+from kfix.facts.domain.values import Array, Callee, Library, Value
+from kfix.facts.functions.generated import GENERATED
+from kfix.facts.infer.calls import local_names
+from kfix.facts.infer.contexts import Contexts
+from kfix.facts.infer.global_values import value_of_constant, value_of_definition
+from kfix.syntax import build
+from kfix.syntax.imports import Import
+from kfix.syntax.tree import LOOPS, names_in, walk, working_copy
+
+_DEFAULT_FLAGS = {"fastmath": False, "error_model": "python"}
+_RANGES = {Imported("builtins.range"), Imported("numba.prange")}
+
+
+class Program:
+    def __init__(self, module: Module, kernels: Kernels) -> None:
+        self.module, self.kernels = module, kernels
+        self.rewritten: dict[Kernel, ast.FunctionDef] = {}
+        self.imports: dict[str, Import] = {}  # offered to rules; added if the result uses them
+        self.supposed: dict[str, str] = {}  # names that a hint's precondition would bring
+        self._copies: dict[Kernel, ast.FunctionDef] = {}
+        self._globals: dict[tuple[str, Scope], Library | Callee | None] = {}
+        self._settled, self._reshaped = dict[tuple[str, Scope], bool](), dict[str, bool]()
+        self._finder, self._contexts = UseFinder(module, kernels), dict[Kernel, Contexts]()
+        self.changes = GlobalChanges(module, self._finder.package, kernels)
+        for kernel in kernels.found:  # a change must hold however the body is compiled
+            kernel.options = self.contexts(kernel).options
+
+    def contexts(self, kernel: Kernel) -> Contexts:
+        if kernel not in self._contexts:
+            self._contexts[kernel] = Contexts(kernel, self._finder, self.contexts)
+        return self._contexts[kernel]
+
+    def current(self, kernel: Kernel) -> ast.FunctionDef:
+        """The kernel as rewritten so far, in a working copy that must not be edited."""
+        if kernel not in self._copies:
+            self._copies[kernel] = working_copy(kernel.node)
+        return self.rewritten.get(kernel) or self._copies[kernel]
+
+    def global_value(self, name: str, scope: Scope, state: State) -> Value:
+        if scope.module is not self.module:  # its users may set its constants
+            return self.function_or_module(name, scope) or state.unknown()
+        if name in self.imports or name in self.supposed:
+            return Library(self.supposed.get(name) or self.imports[name].meaning)
+        if callable_value := self.function_or_module(name, scope):
+            return callable_value
+        if not self.is_settled(name, scope):
+            return state.unknown()
+        node = build.name(name)
+        try:
+            return value_of_constant(constant(node, scope), state, name)
+        except NotConstantError:
+            found = definition(node, scope)
+        value = value_of_definition(found, state) if isinstance(found, Written) else None
+        if value is None or (isinstance(value, Array) and self._may_reshape(name)):
+            return state.unknown()
+        return value
+
+    def is_settled(self, name: str, scope: Scope) -> bool:
+        """Whether the name keeps the value that its definition gives it."""
+        if (name, scope) not in self._settled:
+            is_global, changes = scope.owner(name).parent is None, self.changes
+            is_set = changes.may_set_any or (is_global and changes.is_set_from_outside(name))
+            self._settled[name, scope] = not is_set
+        return self._settled[name, scope]
+
+    def _may_reshape(self, name: str) -> bool:
+        if name not in self._reshaped:
+            self._reshaped[name] = self.changes.may_reshape(name)
+        return self._reshaped[name]
+
+    def member(self, path: str, attribute: str, state: State) -> Value:
+        full = usual_name(f"{path}.{attribute}")
+        if full in LIBRARY_VALUES:
+            return value_of_constant(LIBRARY_VALUES[full], state)
+        return Library(full)
+
+    def function_or_module(self, name: str, scope: Scope) -> Library | Callee | None:
+        if (name, scope) not in self._globals:
+            self._globals[name, scope] = self._look_up(name, scope)
+        return self._globals[name, scope]
+
+    def _look_up(self, name: str, scope: Scope) -> Library | Callee | None:
+        if set(scope.module.meanings_of(name, scope)) == _RANGES:
+            return Library("numba.prange")
+        match definition(build.name(name), scope):
+            case Imported(path=path) if path not in LIBRARY_VALUES:
+                return Library(path)
+            case Written(scope=Scope(module=self.module)) if self.changes.is_set_from_outside(name):
+                return None
+            case Written() as written if kernel := self.kernels.elsewhere(written):
+                copied = (known for known in GENERATED if known.matches(kernel.node))
+                return next((Library(known.path) for known in copied), Callee(kernel))
+        return self.imported_kernel(name, scope)
+
+    def imported_kernel(self, path: str, scope: Scope) -> Callee | None:
+        """A kernel in another module of the package. It gives facts, but is never copied."""
+        match scope.module.meanings_of(path, scope):
+            case (Written() as only,) if scope.module.sole_binding(path.partition(".")[0], scope):
+                kernel = (
+                    self.kernels.elsewhere(only) if only.scope.module is not scope.module else None
+                )
+                is_settled = kernel and kernel.scope.module.sole_binding(
+                    kernel.node.name, kernel.scope
+                )
+                return Callee(kernel) if kernel and is_settled else None
+        return None
+
+    def owns(self, kernel: Kernel) -> bool:
+        return kernel.scope.module is self.module
+
+    # The call graph, as the file was written.
+
+    def callees(self, kernel: Kernel) -> list[Kernel]:
+        return self._callees[kernel]
+
+    def callers(self, kernel: Kernel) -> list[Kernel]:
+        return [caller for caller, callees in self._callees.items() if kernel in callees]
+
+    @cached_property
+    def _callees(self) -> dict[Kernel, list[Kernel]]:
+        return {k: list(self._kernels_named(k, k.node.body)) for k in self.kernels.found}
+
+    def _kernels_named(self, kernel: Kernel, code: list[ast.stmt]) -> Iterator[Kernel]:
+        """Any kernel that a name may stand for counts, even if the name is bound twice."""
+        scope = kernel.scope.for_functions
+        for name in sorted(names_in(*code) - local_names(kernel.node)):
+            for meaning in self.module.meanings_of(name, scope):
+                if isinstance(meaning, Written) and (found := self.kernels.behind(meaning)):
+                    yield found
+
+    def callees_first(self) -> list[Kernel]:
+        order: dict[Kernel, None] = {}
+        seen: set[Kernel] = set()
+
+        def visit(kernel: Kernel) -> None:
+            if kernel not in seen:
+                seen.add(kernel)
+                for callee in self.callees(kernel):
+                    visit(callee)
+                order[kernel] = None
+
+        for kernel in self.kernels.found:
+            visit(kernel)
+        return list(order)
+
+    def reached_from(self, kernel: Kernel) -> set[Kernel]:
+        found, pending = {kernel}, [kernel]
+        while pending:
+            new = set(self.callees(pending.pop())) - found
+            found |= new
+            pending += new
+        return found
+
+    @cached_property
+    def called_in_loops(self) -> set[Kernel]:
+        hot = {k for k in self.kernels.found if k.options.decorator.endswith("vectorize")}
+        for kernel in self.kernels.found:
+            if self.callees(kernel):
+                loops = [s for n in walk(kernel.node) if isinstance(n, LOOPS) for s in n.body]
+                hot.update(self._kernels_named(kernel, loops))
+        return {callee for kernel in hot for callee in self.reached_from(kernel)}
+
+    def inherited(self, kernel: Kernel, flag: str) -> set[object]:
+        """The values that `fastmath` or `error_model` may have: unset, they come from a caller."""
+        found: set[object] = set()
+        seen, pending = {kernel}, [kernel]
+        while pending:
+            current = pending.pop()
+            value = current.options.flag(flag)
+            if value is not UNSET:
+                found.add(value)
+            elif flag == "error_model" and current.options.decorator.endswith("vectorize"):
+                found.add(UNKNOWN)
+            elif callers := self.contexts(current).callers:
+                if self.contexts(current).is_first_class:  # it may reach none of them
+                    found.add(_DEFAULT_FLAGS[flag])
+                pending += [caller for caller in callers if caller not in seen]
+                seen.update(callers)
+            else:
+                found.add(_DEFAULT_FLAGS[flag])
+        return found or {_DEFAULT_FLAGS[flag]}

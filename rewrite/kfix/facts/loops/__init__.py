@@ -1,0 +1,1 @@
+"""Questions about loops: dependences, invariants, and what code may move."""

@@ -1,0 +1,83 @@
+"""Expensive expressions that a loop computes again and again."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterator, Sequence
+
+from kfix.facts.domain.values import Callee, Scalar, integer_of
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.loops.loop_body import LoopBody
+from kfix.facts.uses.order import certain_expressions
+from kfix.syntax.tree import bound_names, names_in, walk
+
+_CHEAP = (
+    *("abs", "absolute", "fabs", "minimum", "maximum", "floor", "ceil", "trunc", "rint", "sign"),
+    *("isnan", "isinf", "isfinite", "square", "copysign", "negative", "conj", "conjugate"),
+    *("divide", "true_divide"),
+)
+_KNOWN_TO_LLVM = frozenset({"sqrt", "exp", "log", "log10", "sin", "cos", "pow"})
+
+
+def expensive_calls(facts: KernelFacts, node: ast.AST) -> Iterator[str]:
+    """Their names; `**` counts as `pow`."""
+    for part in walk(node):
+        match part:
+            case ast.Call(func=function) if isinstance(facts.value(function), Callee):
+                yield "kernel"
+            case ast.Call(func=function):
+                library, _, name = (facts.library(function) or "").rpartition(".")
+                is_cast = name.startswith(("int", "uint", "float", "complex", "bool"))
+                if library not in ("", "builtins", "numba") and name not in _CHEAP and not is_cast:
+                    yield name
+            case ast.BinOp(op=ast.Pow(), right=right):
+                exponent = facts.value(right)
+                constant = getattr(exponent, "constant", None)
+                if constant is None or (integer_of(exponent) is None and constant != 2):
+                    yield "pow"
+
+
+def calls_out(body: LoopBody) -> bool:
+    """Whether a call keeps the loop from vectorising; `sqrt` is an instruction."""
+    return not set(expensive_calls(body.facts, body.loop)) <= {"sqrt"}
+
+
+def is_moved_by_llvm(body: LoopBody, node: ast.expr) -> bool:
+    """It does not move what it cannot see into, nor a load past a store."""
+    effects = body.facts.effects(node)
+    is_pinned = effects.raises or (effects.reads and body.effects.writes)
+    return not is_pinned and _KNOWN_TO_LLVM.issuperset(expensive_calls(body.facts, node))
+
+
+def largest_expensive(body: LoopBody, qualifies: Callable[[ast.expr], bool]) -> Iterator[ast.expr]:
+    """Numbers that every turn computes, if it gets that far."""
+    facts = body.facts
+    for statement in body.loop.body:
+        if not facts.effects(statement).costly:
+            continue
+        covered: set[ast.AST] = set()
+        for node in reversed(list(certain_expressions(statement))):
+            if node not in covered and isinstance(facts.value(node), Scalar):
+                is_read = isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
+                is_target = node is getattr(statement, "target", None)
+                if (
+                    is_read
+                    and not is_target
+                    and any(expensive_calls(facts, node))
+                    and qualifies(node)
+                ):
+                    covered.update(walk(node))
+                    yield node
+
+
+def definitions_behind(body: LoopBody, nodes: Sequence[ast.expr]) -> list[ast.Assign] | None:
+    """The loop's own statements that `nodes` are computed from; None if it is not that simple."""
+    found: set[ast.Assign] = set()
+    pending = names_in(*nodes) & body.reassigned
+    while pending:
+        statement = body.sole_definition(pending.pop())
+        if statement is None or not isinstance(statement.targets[0], ast.Name):
+            return None
+        found.add(statement)
+        pending |= names_in(statement.value) & body.reassigned - bound_names(*found)
+    return [s for s in body.loop.body if isinstance(s, ast.Assign) and s in found]

@@ -1,0 +1,110 @@
+"""Code that raises as plain Python (`.py_func`) though not compiled, as `math.log(0.0)` does."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection, Iterable
+
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.values import Scalar, integer_of
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.loops.loop_body import exposed_names
+from kfix.facts.uses.float_flow import assigned
+from kfix.syntax.tree import bound_names, names_in, parameters, same_code, walk
+
+_TOTAL = {
+    f"math.{name}"
+    for name in [
+        "atan",
+        "atan2",
+        "asinh",
+        "tanh",
+        "erf",
+        "erfc",
+        "fabs",
+        "copysign",
+        "hypot",
+        "isnan",
+        "isinf",
+        "isfinite",
+    ]
+}
+_ABSOLUTE = ("builtins.abs", "math.fabs", "numpy.abs", "numpy.exp", "math.exp")
+_ROOTS = ("math.sqrt", "numpy.sqrt")
+
+
+def may_raise_in_python(facts: KernelFacts, code: Iterable[ast.AST]) -> bool:
+    return any(_is_partial(facts, node) for part in code for node in walk(part))
+
+
+def _is_partial(facts: KernelFacts, node: ast.AST) -> bool:
+    match node:
+        case ast.Call(func=function, args=[first, *_]):
+            path = facts.library(function) or ""
+            if path == "math.sqrt":
+                return not _is_never_negative(facts, first)
+            if path in ("builtins.int", "builtins.round", "math.floor", "math.ceil"):
+                return integer_of(facts.value(first)) is None
+            is_constant = getattr(facts.value(first), "constant", None) is not None
+            is_defined = path in _TOTAL or (is_constant and path in ("math.sin", "math.cos"))
+            return path.startswith(("math.", "cmath.")) and not is_defined
+        case ast.BinOp(op=ast.Pow(), left=base, right=exponent):
+            is_bare = not any(
+                getattr(facts.value(n), "from_numpy", False) for n in (base, exponent)
+            )
+            power = getattr(facts.value(exponent), "constant", None)
+            return is_bare and not (isinstance(power, (int, float)) and power >= 0)
+    return False
+
+
+def _is_never_negative(facts: KernelFacts, node: ast.AST, seen: Collection[ast.AST] = ()) -> bool:
+    """Such as a sum of squares of floats, followed through variables."""
+    value = facts.value(node)
+    if isinstance(constant := getattr(value, "constant", None), (int, float)):
+        return constant >= 0
+    if number := integer_of(value):
+        return facts.state(facts.statement_of(node)).is_nonnegative(number)
+    match node:
+        case ast.BinOp(a, ast.Mult(), b) if same_code(a, b) and not facts.effects(a).ordered:
+            return True
+        case ast.BinOp(op=ast.Pow(), right=ast.Constant(value=2)):
+            return True
+        case ast.BinOp(a, op, b) | ast.AugAssign(a, op, b):
+            keeps_sign = isinstance(op, (ast.Add, ast.Mult, ast.Div))
+            return keeps_sign and all(_is_never_negative(facts, side, seen) for side in (a, b))
+        case ast.Call(func=function):
+            return facts.library(function) in (*_ABSOLUTE, *_ROOTS)
+        case ast.Name() if definitions := facts.flow.definitions_seen(node):
+            sources = (assigned(facts, each) for each in definitions if each not in seen)
+            visited = {*seen, *definitions}
+            return all(source and _is_never_negative(facts, source, visited) for source in sources)
+    return False
+
+
+def may_be_unbound(facts: KernelFacts, code: Iterable[ast.AST], before: ast.stmt) -> bool:
+    """Whether a variable in `code` may have no value yet. Compiled, it would read as zero."""
+    bound = set(parameters(facts.function))
+    for statement in (before, *facts.ancestors(before)):
+        if isinstance(statement, ast.stmt) and statement is not facts.function:
+            block = facts.block_of(statement)
+            bound = exposed_names(block[: block.index(statement)], bound)[1]
+            if isinstance(statement, ast.For) and statement is not before:
+                bound |= bound_names(statement.target)
+    return bool(names_in(*code) & facts.frame.local_names - bound)
+
+
+def has_arithmetic_on_booleans(facts: KernelFacts) -> bool:
+    """As in `(q > 0) + (q > 1)`, which is an `or` once `q` is a NumPy scalar."""
+
+    def is_boolean(node: ast.expr) -> bool:
+        value = facts.value(node)
+        return isinstance(value, Scalar) and value.dtype.options == dtypes.BOOL.options
+
+    for node in facts.parents:
+        match node:
+            case ast.UnaryOp(op=ast.USub() | ast.UAdd(), operand=operand) if is_boolean(operand):
+                return True
+            case ast.BinOp(a, op, b) | ast.AugAssign(a, op, b) if is_boolean(a) and is_boolean(b):
+                if not isinstance(op, (ast.BitAnd, ast.BitOr, ast.BitXor)):
+                    return True
+    return False

@@ -1,0 +1,245 @@
+"""Unused code that may fail or draw a number, which Numba drops from some kernels only.
+
+It sweeps a whole kernel when it inlines a closure, a comprehension or an overload, and under
+`parallel=True`. So `unused = 1 // 0` raises in one kernel and not in another, and a rewrite could
+change which.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterator
+from functools import cached_property
+
+from kfix.facts.domain.memory import ANYWHERE, ARGUMENTS
+from kfix.facts.domain.values import Array, Callee, Closure, Library, Scalar, Unknown
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.loops.hazards import index_margins
+from kfix.syntax.tree import SCOPES, children, names_in, own_nodes, parameters, walk_statements
+
+# Numba keeps any other call that it does not open, and with it the arguments.
+_DROPPED_CALLS = {"numpy.empty", "numpy.log", "math.ceil", "builtins.max", "builtins.int"}
+_KEPT_DRAWS = {"numpy.random.seed", "numpy.random.shuffle"}
+_BUILT_IN = ("numpy", "math", "cmath", "builtins", "numba", "random", "operator")
+_NEVER_FAIL = (ast.Name, ast.Constant, ast.Tuple, ast.Slice, ast.keyword)
+Readers = list[ast.AST]  # what keeps a result alive; the kernel stands for one that is not seen
+
+
+def causes_of_sweep(facts: KernelFacts) -> frozenset[str]:
+    if facts.may_be_parallel:
+        return frozenset({"parallel"})
+    is_inlined = bool(facts.program.contexts(facts.kernel).inlined_into)
+    return frozenset({"caller"} if is_inlined else ()) | frozenset(
+        "closure" if isinstance(node, SCOPES) else "overload"
+        for node in facts.parents
+        if isinstance(node, SCOPES)
+        or (isinstance(node, ast.Call) and _may_be_inlined_overload(facts, node))
+    )
+
+
+def _may_be_inlined_overload(facts: KernelFacts, call: ast.Call) -> bool:
+    match facts.value(call.func):
+        case Callee(kernel=kernel):
+            return kernel.runs_as_python and kernel.options.may_be_on("inline")
+        case Library(path=path):
+            return path.partition(".")[0] not in _BUILT_IN
+        case Unknown():
+            return isinstance(call.func, ast.Name)
+    return False
+
+
+def telling_dead_code(facts: KernelFacts, with_loads: bool = False) -> ast.stmt | None:
+    """The first statement with a part that a sweep may drop, and whose absence could show.
+
+    An index that may be out of bounds shows if bounds are checked, or if there is a dropped store,
+    which any read that a rewrite adds would bring back.
+    """
+    dropped = dropped_nodes(facts)
+    with_loads |= facts.kernel.options.may_be_on("boundscheck") or any(
+        isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store) for node in dropped
+    )
+    telling = {facts.statement_of(node) for node in dropped if _shows(facts, node, with_loads)}
+    return next((s for s in walk_statements(facts.function.body) if s in telling), None)
+
+
+def _shows(facts: KernelFacts, node: ast.AST, with_loads: bool) -> bool:
+    if isinstance(node, _NEVER_FAIL) or is_draw(facts, node):
+        return isinstance(node, ast.Call)
+    if _is_store_to_hidden_view(facts, node):
+        return True
+    if with_loads and isinstance(node, ast.Subscript) and index_margins(facts, [node]) != []:
+        return True
+    return facts.effects(node).raises
+
+
+def _is_store_to_hidden_view(facts: KernelFacts, node: ast.AST) -> bool:
+    if not isinstance(node, (ast.Assign, ast.AugAssign)) or not facts.effects(node).writes:
+        return False
+    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+    return any(_is_hidden_view(facts, target) for target in targets)
+
+
+def _is_hidden_view(facts: KernelFacts, node: ast.AST, seen: Collection[ast.AST] = ()) -> bool:
+    """Numba does not see that the row in `for row in x`, or a callee's result, may be of `x`."""
+    match node:
+        case ast.Subscript(value=base) | ast.Attribute(value=base):
+            return _is_hidden_view(facts, base, seen)
+        case ast.Call(func=function) if isinstance(facts.value(function), Callee):
+            state, result = facts.state(facts.statement_of(node)), facts.value(node)
+            passed = (facts.value(a) for a in (*node.args, *(k.value for k in node.keywords)))
+            return not isinstance(result, Array) or any(
+                state.may_overlap(result.memory, given.memory)
+                if isinstance(given, Array)
+                else not isinstance(given, Scalar)
+                for given in passed
+            )
+        case ast.Name():
+            new = facts.flow.definitions_seen(node).difference(seen)
+            made = [facts.statement_of(d) for d in new if d in facts.parents]
+            return any(
+                isinstance(s, ast.For)
+                or (isinstance(s, ast.Assign) and _is_hidden_view(facts, s.value, {*seen, *new}))
+                for s in made
+            )
+    return False
+
+
+def is_draw(facts: KernelFacts, node: ast.AST) -> bool:
+    path = (isinstance(node, ast.Call) and facts.library(node.func)) or ""
+    return path.startswith("numpy.random.") and path not in _KEPT_DRAWS
+
+
+def dropped_nodes(facts: KernelFacts) -> set[ast.AST]:
+    """It starts with every result, and takes back those that are read."""
+    readers_of_store = _Stores(facts).readers
+
+    def readers(target: ast.expr) -> Readers:
+        match target:
+            case ast.Name(id=name) if facts.is_plain_local(name):
+                update = facts.parents[target]
+                in_place = isinstance(update, ast.AugAssign) and facts.effects(update).writes
+                through_views = readers_of_store(target) if in_place else []
+                return [*facts.flow.reads_of(target), *through_views]
+            case ast.Tuple(elts=parts) | ast.List(elts=parts):
+                return [reader for part in parts for reader in readers(part)]
+            case ast.Subscript(value=ast.Name() as array):
+                return readers_of_store(array)
+            case ast.Subscript(value=view):
+                return readers(view)
+        return [facts.function]
+
+    doubtful = [
+        ([reader for target in targets for reader in readers(target)], [*_droppable(facts, value)])
+        for statement in reversed([*walk_statements(facts.function.body)])
+        if facts.is_reached(statement)
+        for targets, value in _results(facts, statement)
+    ]
+    dropped, size = {node for _, nodes in doubtful for node in nodes}, -1
+    while size != len(dropped):
+        size = len(dropped)
+        for keepers, nodes in doubtful:
+            if not dropped.issuperset(keepers):
+                dropped.difference_update(nodes)
+    return dropped
+
+
+def _results(facts: KernelFacts, statement: ast.stmt) -> Iterator[tuple[list[ast.expr], ast.AST]]:
+    """Each value that the statement computes, with the places that take it."""
+    match statement:
+        case ast.Assign(targets=[ast.Tuple(elts=a)], value=ast.Tuple(elts=b)) if len(a) == len(b):
+            yield from (([target], value) for target, value in zip(a, b, strict=True))
+        case ast.Assign(targets=targets, value=value):
+            is_store = any(isinstance(target, ast.Subscript) for target in targets)
+            yield targets, statement if is_store else value
+        case ast.AnnAssign(target=target, value=ast.expr() as value):
+            yield [target], value
+        case ast.AugAssign(target=target):
+            yield [target], statement
+        case ast.Expr(value=value):
+            yield [], value
+    for node in own_nodes(statement) if facts.may_call(statement) else ():
+        if isinstance(node, ast.Call) and isinstance(called := facts.value(node.func), Closure):
+            passed = dict(zip(parameters(called.node), node.args, strict=False))
+            passed |= {keyword.arg or "": keyword.value for keyword in node.keywords}
+            yield from (([], a) for name, a in passed.items() if name not in names_in(called.node))
+
+
+def _droppable(facts: KernelFacts, node: ast.AST) -> Iterator[ast.AST]:
+    if isinstance(node, ast.Call) and facts.library(node.func) not in _DROPPED_CALLS:
+        if not (is_draw(facts, node) or _may_be_opened(facts, node)):
+            return
+    if not isinstance(node, SCOPES):
+        yield node
+        for child in children(node):
+            yield from _droppable(facts, child)
+
+
+def _may_be_opened(facts: KernelFacts, call: ast.Call) -> bool:
+    """Whether a body or a parallel loop may stand in its place by the time of the sweep."""
+    if isinstance(facts.parents[call], ast.Expr):
+        return False  # it is there for its effects
+    is_callee = isinstance(facts.value(call.func), Callee)
+    return (facts.may_be_parallel and not is_callee) or may_be_inlined(facts, call)
+
+
+def may_be_inlined(facts: KernelFacts, call: ast.Call) -> bool:
+    """By Numba itself."""
+    called = facts.value(call.func)
+    if isinstance(called, Callee):
+        return called.kernel.options.may_be_on("inline")
+    return isinstance(called, Closure) or _may_be_inlined_overload(facts, call)
+
+
+class _Stores:
+    """Numba drops a store to an array of the kernel's own, unless it or a view is used later."""
+
+    def __init__(self, facts: KernelFacts) -> None:
+        self._facts = facts
+
+    def readers(self, array: ast.Name) -> Readers:
+        facts, roots = self._facts, self._roots(array)
+        if array.id in parameters(facts.function) or not facts.is_plain_local(array.id):
+            return [facts.function]
+        if _is_hidden_view(facts, array):
+            roots = frozenset()
+        elif ARGUMENTS in roots or not (roots or self._is_new(array)):
+            return [facts.function]
+        store = facts.statement_of(array)
+        made_in = {a for seen in facts.flow.definitions_seen(array) for a in facts.ancestors(seen)}
+        start = [store, *(loop for loop in facts.loops_around(store) if loop not in made_in)][-1]
+        aliases = {array.id}.union(*(self._names_by_root.get(root, ()) for root in roots))
+        return [
+            mention
+            for name in aliases
+            for mention in facts.flow.mentions[name]
+            if isinstance(mention.ctx, ast.Load)
+            and self._order.get(facts.statement_of(mention), -1) > self._order[start]
+            and (name != array.id or self._may_be_same(array, mention))
+        ]
+
+    def _is_new(self, array: ast.Name) -> bool:
+        """For a value of unknown type: whether it may be computed, and not only picked out."""
+        made = (self._facts.parents.get(seen) for seen in self._facts.flow.definitions_seen(array))
+        return any(isinstance(getattr(s, "value", None), (ast.Call, ast.BinOp)) for s in made)
+
+    def _may_be_same(self, array: ast.Name, mention: ast.Name) -> bool:
+        seen = self._facts.flow.definitions_seen
+        return not seen(mention).isdisjoint(seen(array) | {array})
+
+    def _roots(self, name: ast.Name) -> frozenset[Hashable]:
+        value = self._facts.value(name)
+        array = value.view if isinstance(value, Unknown) else value
+        return array.memory.roots - {ANYWHERE} if isinstance(array, Array) else frozenset()
+
+    @cached_property
+    def _names_by_root(self) -> dict[Hashable, set[str]]:
+        found = defaultdict(set)
+        for name, mentions in self._facts.flow.mentions.items():
+            for root in {root for mention in mentions for root in self._roots(mention)}:
+                found[root].add(name)
+        return found
+
+    @cached_property
+    def _order(self) -> dict[ast.stmt, int]:
+        return {s: n for n, s in enumerate(walk_statements(self._facts.function.body))}

@@ -1,0 +1,61 @@
+"""Array expressions that a branch cuts in two. Numba fuses operators within one basic block.
+
+In `a * a - (m if n else 0.0)` the product is an array of its own, and wraps if `a` is uint8. With
+a plain `m` it is fused, and computed in 64 bits.
+"""
+
+from __future__ import annotations
+
+import ast
+
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.values import Array, Callee, Closure, Unknown
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.quirks.dead_code import may_be_inlined
+from kfix.syntax.tree import origin, walk
+
+_BRANCHES = (ast.IfExp, ast.BoolOp, ast.ListComp, ast.If, ast.For, ast.While, ast.Assert)
+_NEVER_ROUNDED = ("float64", "complex128")
+
+
+def cut_operations(facts: KernelFacts) -> dict[ast.AST, bool]:
+    """For each operation whose rounding could show, as it was written: whether it is cut off."""
+    found: dict[ast.AST, bool] = {}
+    for node in facts.parents:
+        operands = _operands(facts, node)
+        for position, operand in enumerate(operands[:-1]):
+            if _operands(facts, operand) and origin(operand) and _may_round(facts, operand):
+                later = (part for other in operands[position + 1 :] for part in walk(other))
+                found[origin(operand)] = any(_ends_block(facts, part) for part in later)
+    return found
+
+
+def _operands(facts: KernelFacts, node: ast.AST) -> list[ast.expr]:
+    match node:
+        case ast.BinOp(left=left, right=right) | ast.Compare(left=left, comparators=[right]):
+            return [left, right]
+        case ast.UnaryOp(operand=operand):
+            return [operand]
+        case ast.Call(func=function, args=arguments):
+            if (facts.library(function) or "").removeprefix("numpy.") in dtypes.UFUNCS:
+                return arguments
+    return []
+
+
+def _may_round(facts: KernelFacts, operation: ast.expr) -> bool:
+    value = facts.value(operation)
+    if isinstance(value, Array):
+        return not value.dtype.within(_NEVER_ROUNDED)
+    return isinstance(value, Unknown)
+
+
+def _ends_block(facts: KernelFacts, node: ast.AST) -> bool:
+    match node:
+        case ast.Compare(ops=[_, _, *_]):
+            return True
+        case ast.Call(func=function) if may_be_inlined(facts, node):
+            called = facts.value(function)
+            if isinstance(called, (Closure, Callee)):
+                body = called.node if isinstance(called, Closure) else called.kernel.node
+                return any(isinstance(part, _BRANCHES) for part in walk(body))
+    return isinstance(node, _BRANCHES)

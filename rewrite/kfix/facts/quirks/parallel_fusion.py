@@ -1,0 +1,162 @@
+"""Neighbouring parallel loops that Numba may fuse, though one iteration needs another's work.
+
+It looks at names, and not at memory: with `ahead = level[1:]`, a loop that reads `ahead[i]` is
+fused with one that writes `level[i]`. A call that takes an array may be all that prevents it.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+
+from kfix.facts.domain.affine import Affine
+from kfix.facts.domain.memory import ANYWHERE, ARGUMENTS, Memory, Point, Span
+from kfix.facts.domain.values import Array, Callee, Scalar
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.quirks.dead_code import dropped_nodes, may_be_inlined
+from kfix.facts.uses.escape import is_only_borrowed
+from kfix.syntax.tree import LOOPS, blocks, index_items, names_in, walk
+
+
+@dataclass(frozen=True)
+class Fusion:
+    first: ast.stmt
+    second: ast.stmt
+    written: Memory
+    other: Memory
+
+
+def harmful_fusion(facts: KernelFacts) -> Fusion | None:
+    """Whole-array statements are parallel loops too; at least one of the two is written out."""
+    for run in _runs(facts, facts.function.body):
+        for first, second in combinations(run, 2):
+            if blocks(first) or blocks(second):
+                for one, other in ((first, second), (second, first)):
+                    for written, met in _dependences(facts, one, other, facts_at=second):
+                        return Fusion(first, second, written, met)
+    return None
+
+
+def _runs(facts: KernelFacts, block: Sequence[ast.stmt]) -> Iterator[list[ast.stmt]]:
+    """Parallel loops with nothing between them that surely keeps them apart."""
+    run: list[ast.stmt] = []
+    for statement in _flattened(facts, block):
+        is_loop = isinstance(statement, ast.For) and facts.threads.may_be_parallel(statement)
+        if is_loop and not _blocks_fusion(facts, statement):
+            run.append(statement)
+        elif blocks(statement):
+            yield run
+            run = []
+        elif facts.effects(statement).array_steps and not _is_plain_call(facts, statement):
+            run.append(statement)
+        if not (isinstance(statement, ast.For) and facts.threads.is_parallel(statement)):
+            for inner in blocks(statement):
+                yield from _runs(facts, inner)
+    yield run
+
+
+def _flattened(facts: KernelFacts, block: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
+    for statement in filter(facts.is_reached, block):
+        if isinstance(statement, ast.If) and facts.may_be_pruned(statement.test):
+            yield from _flattened(facts, [*statement.body, *statement.orelse])
+        else:
+            yield statement
+
+
+def _is_plain_call(facts: KernelFacts, statement: ast.stmt) -> bool:
+    """The array code of a callee is its own."""
+    call = getattr(statement, "value", None)
+    return (
+        isinstance(call, ast.Call)
+        and _is_kernel_call(facts, call)
+        and all(isinstance(t, (ast.Name, ast.Tuple)) for t in getattr(statement, "targets", ()))
+        and not isinstance(statement, ast.AugAssign)
+        and not any(facts.effects(argument).array_steps for argument in call.args)
+    )
+
+
+def _is_kernel_call(facts: KernelFacts, call: ast.Call) -> bool:
+    return isinstance(facts.value(call.func), Callee) and not may_be_inlined(facts, call)
+
+
+def _blocks_fusion(facts: KernelFacts, loop: ast.stmt) -> bool:
+    """A call that takes an array, a literal subscript, or one computed from the loop's index."""
+    assert isinstance(loop, ast.For)
+    counters, dropped = names_in(loop.target), dropped_nodes(facts)
+    for node in (node for statement in loop.body for node in walk(statement)):
+        if node in dropped or not _is_surely_compiled(facts, node, loop):
+            continue
+        match node:
+            case ast.Call(args=arguments) if _is_kernel_call(facts, node):
+                if any(isinstance(facts.value(argument), Array) for argument in arguments):
+                    return True
+            case ast.Subscript(value=base, slice=index) if isinstance(facts.value(base), Array):
+                is_literal = isinstance(index, ast.Constant) and isinstance(index.value, int)
+                if is_literal or any(_is_offset(item, counters) for item in index_items(node)):
+                    return True
+    return False
+
+
+def _is_surely_compiled(facts: KernelFacts, node: ast.AST, loop: ast.For) -> bool:
+    """As part of this loop's own body: a parallel loop within it is not searched."""
+    if not isinstance(node, (ast.Call, ast.Subscript)):
+        return False
+    for around in facts.ancestors(node):
+        if around is loop:
+            return facts.is_always_typed(facts.statement_of(node))
+        is_nested = isinstance(around, LOOPS) and facts.threads.may_be_parallel(around)
+        if is_nested or isinstance(around, (ast.IfExp, ast.BoolOp, ast.Lambda, ast.FunctionDef)):
+            break
+    return False
+
+
+def _is_offset(index: ast.expr, counters: set[str]) -> bool:
+    return isinstance(index, ast.BinOp) and any(
+        getattr(side, "id", None) in counters for side in (index.left, index.right)
+    )
+
+
+def _dependences(
+    facts: KernelFacts, writer: ast.stmt, other: ast.stmt, facts_at: ast.stmt
+) -> Iterator[tuple[Memory, Memory]]:
+    theirs, state = facts.effects(other), facts.state(facts_at)
+    pairs = product(facts.effects(writer).writes, theirs.reads | theirs.writes)
+    for written, met in sorted(pairs, key=repr):
+        if state.may_overlap(written, met) and not _is_out_of_reach(facts, written, met):
+            if _positions(facts, writer, written).isdisjoint(_positions(facts, other, met)):
+                yield written, met
+
+
+def _positions(facts: KernelFacts, loop: ast.stmt, memory: Memory) -> set[Hashable]:
+    """The axes along which iteration `i` touches element `start + i` alone."""
+    if memory.frame is None:
+        return set()
+    if not isinstance(loop, ast.For):
+        spans = enumerate(memory.spanning(1))
+        axis, span = next((axis, entry) for axis, entry in spans if isinstance(entry, Span))
+        return {(memory.frame, axis, span.start)} if span.step == 1 else set()
+    counter = facts.value(loop.target)
+    if not (isinstance(counter, Scalar) and isinstance(counter.number, Affine)):
+        return set()
+    return {
+        (memory.frame, axis, entry.index - counter.number)
+        for axis, entry in enumerate(memory.window)
+        if isinstance(entry, Point)
+    }
+
+
+def _is_out_of_reach(facts: KernelFacts, *pair: Memory) -> bool:
+    """One is of unknown origin, and the other a local array that nothing else refers to."""
+    known = [memory for memory in pair if ANYWHERE not in memory.roots]
+    if len(known) != 1 or ARGUMENTS in known[0].roots:
+        return False
+    return all(
+        isinstance(facts.statement_of(name), ast.Return) or is_only_borrowed(facts, name)
+        for names in facts.flow.mentions.values()
+        for name in names
+        if isinstance(name.ctx, ast.Load)
+        and isinstance(array := facts.value(name), Array)
+        and array.memory.roots & known[0].roots
+    )

@@ -1,0 +1,42 @@
+"""The function whose code is being evaluated."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass
+from functools import cached_property
+
+from kfix.discover.scopes import Scope
+from kfix.facts.structure.defuse import DefUse
+from kfix.facts.structure.index_arithmetic import IndexArithmetic
+from kfix.facts.structure.run_time import RunTime
+from kfix.facts.structure.unused import maybe_untyped
+
+
+class Code:
+    """What the text of a kernel tells by itself. Each part is worked out on first use."""
+
+    def __init__(self, function: ast.FunctionDef) -> None:
+        self._function = function
+
+    @cached_property
+    def flow(self) -> DefUse:
+        return DefUse(self._function)
+
+    @cached_property
+    def index_arithmetic(self) -> IndexArithmetic:
+        return IndexArithmetic(self._function, self.flow)
+
+    @cached_property
+    def maybe_untyped(self) -> frozenset[ast.stmt]:
+        return maybe_untyped(self._function, self.flow)
+
+
+@dataclass(frozen=True)
+class Frame:
+    scope: Scope
+    local_names: frozenset[str]
+    volatile: frozenset[str]  # locals that change, or are cast, out of the analysis's sight
+    code: Code  # for a closure, that of the kernel around it
+    run_time: RunTime
+    identity: tuple[ast.AST, ...] = ()  # the chain of calls that led here

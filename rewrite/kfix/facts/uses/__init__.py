@@ -1,0 +1,1 @@
+"""Questions about how a kernel uses its values, answered from inferred facts."""

@@ -1,0 +1,93 @@
+"""Whether code can be evaluated earlier or later than it stands."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import or_
+
+from kfix.facts.domain.memory import NO_EFFECTS, Effects
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.syntax.tree import SCOPES, bound_names, children, names_in
+
+_CONDITIONAL = (ast.IfExp, ast.BoolOp, ast.JoinedStr, *SCOPES)
+
+
+def evaluated_expressions(statement: ast.stmt) -> list[ast.expr]:
+    """What a statement evaluates exactly once, in order."""
+    match statement:
+        case ast.Assign(targets=[ast.Subscript() as target], value=value):
+            return [value, target]
+        case ast.Assign(value=value):
+            return [value]  # one of several targets is evaluated after a store to another
+        case ast.AugAssign(target=target, value=value):
+            return [target, value]
+        case ast.Expr(value=only) | ast.Return(value=ast.expr() as only) | ast.If(test=only):
+            return [only]
+    return []
+
+
+def _parts(node: ast.AST) -> list[ast.expr]:
+    if isinstance(node, ast.stmt):
+        return evaluated_expressions(node)
+    if isinstance(node, _CONDITIONAL) or (isinstance(node, ast.Compare) and node.ops[1:]):
+        return []
+    nested = ([c] if isinstance(c, ast.expr) else _parts(c) for c in children(node))
+    return [part for group in nested for part in group]
+
+
+def certain_expressions(node: ast.AST) -> Iterator[ast.expr]:
+    """The expressions that are evaluated whenever `node` is, in the order in which they finish."""
+    for part in _parts(node):
+        yield from certain_expressions(part)
+        yield part
+
+
+def evaluated_before(facts: KernelFacts, node: ast.expr) -> list[ast.expr]:
+    """The largest expressions that its statement has finished when it starts on `node`."""
+    found: list[ast.expr] = []
+    current: ast.AST = node
+    for ancestor in facts.ancestors(node):
+        if isinstance(ancestor, ast.keyword):
+            continue
+        siblings = _parts(ancestor)
+        assert isinstance(current, ast.expr)
+        found += siblings[: siblings.index(current)]
+        if isinstance(ancestor, ast.stmt):
+            break
+        current = ancestor
+    return [
+        part
+        for sibling in found
+        for part in (_parts(sibling) if isinstance(sibling, ast.Slice) else [sibling])
+    ]
+
+
+def combined_effects(facts: KernelFacts, nodes: Sequence[ast.AST]) -> Effects:
+    return reduce(or_, map(facts.effects, nodes), NO_EFFECTS)
+
+
+def run_between(facts: KernelFacts, first: ast.stmt, second: ast.stmt) -> list[ast.AST] | None:
+    """What runs after `first` and before `second`; None unless that follows it, in no new loop."""
+    passed: list[ast.AST] = []
+    current = second
+    while first not in (block := facts.block_of(current)):
+        parent = facts.parents[current]
+        if not isinstance(parent, ast.If):
+            return None
+        passed += [parent.test, *block[: block.index(current)]]
+        current = parent
+    start, stop = block.index(first), block.index(current)
+    return [*passed, *block[start + 1 : stop]] if start < stop else None
+
+
+def can_be_delayed(
+    facts: KernelFacts, node: ast.expr, past: list[ast.AST], until: ast.stmt
+) -> bool:
+    """Whether `node` still has its value after `past` has run."""
+    if names_in(node) & (bound_names(*past) | facts.frame.volatile):
+        return False
+    state, reads = facts.state(until), facts.effects(node).reads
+    written = [memory for code in past for memory in facts.effects(code).writes]
+    return not any(state.may_overlap(read, write) for read in reads for write in written)

@@ -1,0 +1,1 @@
+"""Watching a workload: which kernels it calls, and with what."""

@@ -1,0 +1,91 @@
+"""Describes a call's arguments as the kernel's body sees them. Runs on every call."""
+
+import inspect
+import itertools
+from collections.abc import Sequence
+from functools import cache
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from ...call_facts import Argument
+from .. import numba_internals
+
+
+class Parameters:
+    def __init__(self, function: FunctionType) -> None:
+        code = function.__code__
+        self._positional = code.co_argcount
+        starred = bool(code.co_flags & inspect.CO_VARARGS)
+        named = code.co_argcount + code.co_kwonlyargcount
+        self.names = code.co_varnames[: named + starred]
+
+    def bind(
+        self, function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Sequence[Any]:
+        """A value for each name; None for `*args` and for one that the call lacks."""
+        if len(args) == self._positional == len(self.names):
+            return args
+        positional = self.names[: self._positional]
+        values = dict(zip(positional[::-1], (function.__defaults__ or ())[::-1], strict=False))
+        values.update(function.__kwdefaults__ or {}, **kwargs)
+        values.update(zip(positional, args, strict=False))
+        return [values.get(name) for name in self.names]
+
+    def describe(self, kernel: Any, values: Sequence[Any]) -> list[Argument]:
+        if not numba_internals.is_jit_kernel(kernel):
+            return [None] * len(values)  # a ufunc's body sees elements or slices of these
+        arguments = list(map(describe_value, values))
+        for position, declared in enumerate(numba_internals.declared_types(kernel)):
+            arguments[position] = cast(arguments[position], declared)
+        return arguments
+
+    def strided(self, values: Sequence[Any]) -> list[str]:
+        pairs = zip(self.names, values, strict=True)
+        return [name for name, v in pairs if type(v) is np.ndarray and not v.flags.c_contiguous]
+
+    def overlapping(self, values: Sequence[Any]) -> list[tuple[str, str]]:
+        arrays = [(n, v) for n, v in zip(self.names, values, strict=True) if type(v) is np.ndarray]
+        return [
+            (name, other_name)
+            for (name, array), (other_name, other) in itertools.combinations(arrays, 2)
+            if np.may_share_memory(array, other)  # compares just the address ranges
+        ]
+
+
+@cache
+def numeric_name(dtype: np.dtype[Any]) -> str | None:
+    return dtype.name if dtype.kind in "biufc" and dtype.isnative else None
+
+
+def describe_value(value: Any) -> Argument:
+    kind = type(value)
+    if kind is np.ndarray:
+        name = numeric_name(value.dtype)
+        return (name, value.shape, None) if name and value.ndim else None
+    if kind is int:
+        if -(2**63) <= value < 2**64:
+            return "int64" if value < 2**63 else "uint64", (), value
+    elif kind in (float, bool, complex):
+        return {float: "float64", bool: "bool", complex: "complex128"}[kind], (), None
+    elif isinstance(value, np.generic) and (name := numeric_name(value.dtype)):
+        return name, (), int(value.item()) if value.dtype.kind in "iu" else None
+    return None
+
+
+def cast(argument: Argument, declared: set[str | None]) -> Argument:
+    """A kernel with signatures converts a scalar of another type on the way in."""
+    if argument is None or argument[1] or argument[0] in declared:
+        return argument
+    dtype, *alternatives = declared
+    if dtype is None or alternatives:
+        return None
+    value = argument[2]
+    fits = "int" in dtype and value is not None and _holds(dtype, value)
+    return dtype, (), value if fits else None
+
+
+def _holds(dtype: str, value: int) -> bool:
+    limits = np.iinfo(dtype)
+    return limits.min <= value <= limits.max

@@ -1,0 +1,1 @@
+"""Running saved calls on both sides, to compare and to time them."""

@@ -1,0 +1,74 @@
+"""Runs and times one side of a CPU kernel."""
+
+import random
+import time
+from functools import partial
+
+import numba
+import numpy as np
+
+from ...recordings import RecordedCall
+from ..saved.arguments import Bytes, SavedCall
+from ..saved.program import CannotReplay
+from . import stale_memory
+from .compare import Outcome
+from .runner import Runner, labelled_arguments
+from .timing import Run
+
+
+def _seed_generators() -> None:
+    np.random.seed(0)
+    random.seed(0)
+
+
+# Numba's generators are apart from Python's, and only compiled code can seed them.
+_seed_compiled = numba.njit(_seed_generators)
+
+
+def warm_up() -> None:
+    """Pay what the first compilation in any process costs."""
+    _seed_compiled()
+
+
+class CpuRunner(Runner):
+    def compile(self, call: RecordedCall, saved: SavedCall) -> None:
+        # Only a real call compiles just what the workload's did, whatever the kind of kernel.
+        outcome = self.run(call, saved, 0)
+        if outcome.raised is not None and call.raised is None:
+            raise outcome.raised
+
+    def run(self, call: RecordedCall, saved: SavedCall, filler: int) -> Outcome:
+        rebuild = self.rebuild(call)
+        with self.stages.counting():
+            kernel = rebuild.kernel()
+        arguments = saved.restore(rebuild)
+        outcome = Outcome(labelled_arguments(kernel, arguments))
+        _seed_generators()
+        _seed_compiled()
+        try:
+            with stale_memory.filled_with(filler), self.stages.counting():
+                result = kernel(*arguments.args, **arguments.kwargs)
+        except CannotReplay:
+            raise
+        except Exception as error:
+            outcome.raised = error
+        else:
+            outcome.outputs = {"the return value": result, **outcome.outputs}
+        return outcome
+
+    def timers(self, rewrite: Runner, call: RecordedCall, saved: SavedCall) -> tuple[Run, Run]:
+        assert isinstance(rewrite, CpuRunner)
+        buffers = saved.allocate()  # shared, so that neither side gets luckier addresses
+        old, new = (partial(side.time_once, call, saved, buffers) for side in (self, rewrite))
+        return old, new
+
+    def time_once(self, call: RecordedCall, saved: SavedCall, buffers: list[Bytes]) -> float:
+        rebuild = self.rebuild(call)
+        kernel, arguments = rebuild.kernel(), saved.restore(rebuild, buffers)
+        args, kwargs = arguments.args, arguments.kwargs
+        _seed_compiled()
+        start = time.perf_counter()
+        result = kernel(*args, **kwargs)
+        seconds = time.perf_counter() - start
+        del result  # freed outside the timed span
+        return seconds

@@ -1,0 +1,128 @@
+"""One trial of a rewrite, reusing what earlier trials learned about the original."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ...journal import Journal
+from ...recordings import RecordedCall
+from ...results import Check, Pace
+from ...trial_request import TrialRequest
+from ...workspace import Workspace
+from .. import numba_internals
+from ..project import Project
+from ..stages import Stages
+from . import cpu_runner
+from .checked_build import CheckedRunner
+from .cpu_runner import CpuRunner
+from .derived_check import DerivedCheck, Screening
+from .session import Baseline, Session, Sides, tolerance_for
+
+if TYPE_CHECKING:
+    from ..cuda.runner import CudaRunner
+
+CallKey = tuple[str, float | None]  # a call's file, and the tolerance that it is compared within
+
+
+class Originals:
+    """What outlives a trial."""
+
+    def __init__(self, workspace: Workspace, journal: Journal) -> None:
+        self.workspace, self._project, self.stages = workspace, Project(workspace), Stages(journal)
+        self.checked = CheckedRunner("original", self._project, self.stages)
+        self.baselines: dict[CallKey, Baseline | Check] = {}
+        self.screenings: dict[CallKey, Screening] = {}
+
+    @cached_property
+    def plain(self) -> CpuRunner:
+        cpu_runner.warm_up()
+        return CpuRunner("original", self._project, self.stages)
+
+    @cached_property
+    def cuda(self) -> "CudaRunner":
+        from ..cuda.sides import original_runner
+
+        return original_runner(self._project, self.stages)
+
+
+def prepare_originals(workspace: Workspace, journal: Journal) -> Originals:
+    originals = Originals(workspace, journal)
+    numba_internals.keep_modules_unimported()
+    stages = originals.stages
+    numba_internals.hook_compiler_lock(stages.start_compiling, stages.stop_compiling)
+    return originals
+
+
+class TrialSession(Session):
+    def __init__(
+        self,
+        originals: Originals,
+        request: TrialRequest,
+        journal: Journal,
+        calls: Sequence[RecordedCall],
+        deadline: float,
+    ) -> None:
+        stages = originals.stages
+        stages.report_to(journal)
+        project = Project(originals.workspace, dict(request.rewritten))
+        self._originals, self._request = originals, request
+        tolerance = tolerance_for(calls, project, rounding=request.rounding)
+        file, number = calls[0].kernel
+        self._on_cuda = project.kernel((file, number)).target == "cuda"
+        if self._on_cuda:
+            sides = Sides(originals.cuda, originals.cuda.counterpart(project), tolerance)
+        else:
+            sides = Sides(originals.plain, CpuRunner("rewrite", project, stages), tolerance)
+        super().__init__(sides, journal, calls, deadline)
+
+    def run(self) -> None:
+        if self._on_cuda and not self._request.checked:
+            self.count()
+            return
+        # Baselines hold whole outputs, so only this trial's are kept.
+        baselines = self._originals.baselines
+        for key in baselines.keys() - set(map(self._key, self._calls)):
+            del baselines[key]
+        self.compare()
+
+    def _key(self, call: RecordedCall) -> CallKey:
+        return call.arguments_file, self._tolerance
+
+    def _baseline(self, number: int) -> Baseline | Check:
+        key, baselines = self._key(self._calls[number]), self._originals.baselines
+        if key not in baselines:
+            baselines[key] = super()._baseline(number)
+        return baselines[key]
+
+    def _check(self, number: int, baseline: Baseline) -> Check:
+        check = super()._check(number, baseline)
+        deriving = self._request.derived and not self._on_cuda
+        if check.verdict == "same" and deriving and self._derives_from(number):
+            derived = self._check_derived(number, baseline)
+            reason = "; ".join(filter(None, [check.reason, derived.reason]))
+            check = derived if derived.verdict == "differs" else replace(check, reason=reason)
+        if check.verdict == "differs":
+            self._originals.baselines.clear()  # a wrong rewrite may have written over them
+        return check
+
+    def _derives_from(self, number: int) -> bool:
+        """One call of each signature is enough: the last, as the first often sees only zeros."""
+        call = self._calls[number]
+        return call.raised is None and not any(
+            (later.variant, later.signature, later.raised) == (call.variant, call.signature, None)
+            for later in self._calls[number + 1 :]
+        )
+
+    def _check_derived(self, number: int, baseline: Baseline) -> Check:
+        originals, call = self._originals, self._calls[number]
+        discarded = set(self._request.discarded)
+        derived = DerivedCheck(number, call, baseline, originals.plain, self._tolerance, discarded)
+        key = self._key(call)
+        if key not in originals.screenings:
+            originals.screenings[key] = derived.screen(originals.checked)
+        assert isinstance(self._rewrite, CpuRunner)
+        return derived.compare(originals.screenings[key], self._rewrite)
+
+    def _pace(self, number: int, baseline: Baseline) -> Pace:
+        return super()._pace(number, baseline) if self._request.timed else Pace("not timed")

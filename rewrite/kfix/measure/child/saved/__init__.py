@@ -1,0 +1,1 @@
+"""Kernels and arguments as data, which another process can bring back."""

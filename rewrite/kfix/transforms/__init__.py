@@ -1,0 +1,1 @@
+"""Changes to loops and calls that are not particular to one rule."""

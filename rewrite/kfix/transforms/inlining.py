@@ -1,0 +1,150 @@
+"""When a function's body means the same in its caller as it does on its own."""
+
+from __future__ import annotations
+
+import ast
+
+from kfix.discover.constants import NotConstantError, constant
+from kfix.discover.kernels import Kernel
+from kfix.discover.options import UNKNOWN, UNSET, Target
+from kfix.discover.scopes import Imported, Written
+from kfix.facts.domain.values import Array, Scalar, Value
+from kfix.facts.infer.calls import body_of, local_names
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.infer.signatures import signatures
+from kfix.facts.structure.pruning import TypeAnswers, is_precondition
+from kfix.syntax import build
+from kfix.syntax.tree import LOOPS, SCOPES, names_in, parameters, walk, walk_statements
+
+_MOST_STATEMENTS = 16
+_PLAIN = (
+    *(ast.Assign, ast.AugAssign, ast.Expr, ast.Return, ast.Raise, ast.Assert, ast.Pass),
+    *(ast.If, ast.For, ast.While, ast.Break, ast.Continue),
+)
+
+
+def obstacle_in_body(
+    function: ast.FunctionDef | ast.Lambda, result: Value, in_prange: bool
+) -> str | None:
+    body = body_of(function)
+    statements = list(walk_statements(body))
+    if len(statements) > _MOST_STATEMENTS:
+        return "it is too long to copy"
+    loops = [statement for statement in statements if isinstance(statement, LOOPS)]
+    is_nested = any(isinstance(s, LOOPS) for loop in loops for s in walk_statements(loop.body))
+    if is_nested or (loops and isinstance(result, Array) and result.rank != 1):
+        return "its loops outweigh an allocation"
+    unusual = (*SCOPES, ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.JoinedStr)
+    if not all(isinstance(s, _PLAIN) for s in statements) or any(
+        isinstance(node, unusual) for statement in body for node in walk(statement)
+    ):
+        return "it holds code that does not move between functions"
+    if in_prange and any(isinstance(s, (ast.Assert, ast.Raise)) for s in statements):
+        return "a `raise` inside `prange` would make the loop serial"
+    nodes = (node for statement in body for node in walk(statement))
+    tests = (n.test for n in nodes if isinstance(n, (ast.If, ast.IfExp, ast.While)))
+    checks = {getattr(s, "test", None) for s in statements if is_precondition(s)}
+    answers = TypeAnswers(statements, local_names(function))
+    if any(answers.may_decide(test) for test in tests if test not in checks):
+        return "Numba prunes its branches by the types of its parameters"
+    return None
+
+
+def free_names(function: ast.FunctionDef | ast.Lambda) -> set[str]:
+    return names_in(*body_of(function)) - local_names(function)
+
+
+def obstacle_in_kernel(
+    facts: KernelFacts, callee: Kernel, arguments: dict[str, Value], result: Value
+) -> str | None:
+    """What the callee's decorator, or its view of the module, does that the caller's would not."""
+    options, program = callee.options, facts.program
+    if not program.owns(callee):
+        return "it is defined in another module"
+    if options.target is not Target.CPU or options.decorator not in ("njit", "register_jitable"):
+        return "it is not a plain CPU kernel"
+    if facts.kernel in program.reached_from(callee):
+        return "it is recursive"
+    for flag in ("parallel", "boundscheck", "locals"):
+        if options.may_be_on(flag):
+            return f"it is compiled with `{flag}`"
+    if facts.kernel.options.may_be_on("boundscheck"):
+        return "only the caller is compiled with `boundscheck`"
+    function = program.current(callee)
+    for flag, default in (("fastmath", False), ("error_model", "python")):
+        values = program.inherited(callee, flag) | program.inherited(facts.kernel, flag)
+        if len(values) > 1 or UNKNOWN in values:
+            return f"it is not known to be compiled with the caller's `{flag}`"
+        # A direct call gets what the first caller left; with that caller gone, it would not.
+        if flag == "error_model" and values != {default} and options.flag(flag) is UNSET:
+            if any(
+                isinstance(n, (ast.BinOp, ast.AugAssign)) and _divides(n.op) for n in walk(function)
+            ):
+                return "later direct calls would no longer inherit this `error_model`"
+    if options.signatures is not UNSET and not _casts_nothing(callee, arguments, result):
+        return "its signature may convert or reject what is passed"
+    for name in sorted(free_names(function)):
+        if not _means_the_same(facts, callee, name):
+            return f"`{name}` may not mean the same in the caller"
+    return None
+
+
+def _divides(op: ast.operator) -> bool:
+    return isinstance(op, (ast.Div, ast.FloorDiv, ast.Mod, ast.Pow))
+
+
+def _casts_nothing(callee: Kernel, arguments: dict[str, Value], result: Value) -> bool:
+    """Scalars must have the declared type already. An array's type is enforced, not converted."""
+    declared = signatures(callee.options)
+    if not declared or len(declared) > 1 or not isinstance(result, Array):
+        return False
+    values = [arguments.get(name) for name in parameters(callee.node)]
+    arrays = [kind for kind in (*declared[0].parameters, declared[0].result) if kind and kind.rank]
+    strided = [kind.rank for kind in arrays if not kind.is_contiguous]
+    if strided and (set(strided) != {1} or _asks_for_layout(callee.node)):
+        return False  # the signature hides the layout, which decides the order of a sum
+    return len(values) == len(declared[0].parameters) and all(
+        wanted is not None
+        and isinstance(value, Array if wanted.rank else Scalar)
+        and value.dtype.only == wanted.dtype
+        for value, wanted in zip(values, declared[0].parameters, strict=True)
+    )
+
+
+def _asks_for_layout(function: ast.FunctionDef) -> bool:
+    words = ("ravel", "flags", "ascontiguousarray", "asfortranarray")
+    return any(getattr(node, "attr", getattr(node, "id", None)) in words for node in walk(function))
+
+
+def _means_the_same(facts: KernelFacts, callee: Kernel, name: str) -> bool:
+    """Globals are frozen when a kernel is compiled, and the two may be compiled at other times."""
+    program = facts.program
+    module, theirs, ours = program.module, callee.scope.for_functions, facts.frame.scope
+    if name in facts.frame.local_names or theirs.owner(name) is not ours.owner(name):
+        return False
+    if name in program.imports:
+        return True
+    meanings = module.meanings_of(name, theirs)
+    if Imported("numba.prange") in meanings or _mentions_prange(program.current(callee)):
+        return False
+    if len(meanings) == 1 and isinstance(meanings[0], Imported):
+        return True
+    binding = module.sole_binding(name, theirs)
+    if binding is None or program.changes.is_set_from_outside(name):
+        return False
+    if all(isinstance(m, Written) and program.kernels.behind(m) for m in meanings):
+        return True
+    if not program.is_settled(name, theirs):
+        return False
+    try:
+        constant(build.name(name), theirs)
+    except NotConstantError:
+        value = program.global_value(name, theirs, facts.entry)
+        # Kernels cannot write to a global array.
+        is_left_alone = not any(program.changes.uses_in_python(name))
+        return isinstance(value, Scalar) or (isinstance(value, Array) and is_left_alone)
+    return True
+
+
+def _mentions_prange(function: ast.FunctionDef) -> bool:
+    return any(isinstance(node, ast.Attribute) and node.attr == "prange" for node in walk(function))

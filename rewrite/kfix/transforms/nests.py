@@ -1,0 +1,168 @@
+"""Pieces of the loops that the rules for scalar loops write."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+
+from kfix.context import Context
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.affine import Affine
+from kfix.facts.domain.state import State
+from kfix.facts.domain.values import Scalar, integer_of
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.loops.hazards import may_be_left_untyped, may_never_end, rehearsed
+from kfix.facts.loops.loop_body import LoopBody, counting_loop
+from kfix.facts.uses.affine_to_code import Speller
+from kfix.facts.uses.order import combined_effects
+from kfix.rule import Refusal
+from kfix.syntax import build
+from kfix.syntax.names import NamePool
+from kfix.syntax.tree import (
+    bound_names,
+    in_place_of,
+    names_in,
+    same_code,
+    variant,
+    walk,
+    walk_statements,
+)
+
+_MODEST_LENGTH, _MODEST_FACTOR = 2**20, 16
+_RAISING = (ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
+
+
+def builtin_call(context: Context, name: str, *arguments: ast.expr) -> ast.Call:
+    if (function := context.builtin(name)) is None:
+        raise Refusal(f"`{name}` does not mean the builtin here")
+    return build.call(function, *arguments)
+
+
+def refuse_under_boundscheck(context: Context) -> None:
+    if context.facts.kernel.options.may_be_on("boundscheck"):
+        raise Refusal("with `boundscheck`, IndexError could be raised at another time")
+
+
+def nested(
+    old: ast.For, headers: Sequence[tuple[str, ast.expr]], body: Sequence[ast.stmt]
+) -> ast.For:
+    """A loop for each variable and its range, outermost first, in the place of `old`."""
+    for variable, turns in reversed(headers[1:]):
+        body = [build.for_loop(variable, turns, body)]
+    return in_place_of(old, build.for_loop(*headers[0], body))
+
+
+def with_range(loop: ast.For, bounds: Sequence[ast.expr], body: Sequence[ast.stmt]) -> ast.For:
+    assert isinstance(loop.iter, ast.Call)
+    return variant(loop, iter=build.call(loop.iter.func, *bounds), body=list(body))
+
+
+def as_int64(context: Context, code: ast.expr) -> ast.expr:
+    """`code` must be in the kernel as it stands."""
+    value = context.facts.value(code)
+    is_wide = isinstance(value, Scalar) and value.dtype.only == "int64"
+    # In plain Python, `n - 1` stays unsigned if `n` is.
+    parts = (context.facts.value(node) for node in _operands_in(code))
+    is_wide &= not any(isinstance(p, Scalar) and p.dtype.options & dtypes.UNSIGNED for p in parts)
+    return code if is_wide else build.call(context.library("numpy.int64"), code)
+
+
+def _operands_in(code: ast.expr) -> list[ast.expr]:
+    if isinstance(code, ast.BinOp):
+        return [*_operands_in(code.left), *_operands_in(code.right)]
+    return [code]
+
+
+def spelled_int64(context: Context, state: State, value: Affine) -> ast.expr:
+    code = Speller(context.facts, state).spell(value)
+    if code is None:
+        raise Refusal("a length cannot be written with the variables at hand")
+    held = state.get(code.id) if isinstance(code, ast.Name) else None
+    scalars = [v for name in names_in(code) if isinstance(v := state.get(name), Scalar)]
+    if any(not scalar.dtype.within(("int32", "int64")) for scalar in scalars):
+        raise Refusal("a length may be unsigned")
+    is_narrow = isinstance(held, Scalar) and held.dtype.only != "int64"
+    return build.call(context.library("numpy.int64"), code) if is_narrow else code
+
+
+def outer_counter(context: Context, pool: NamePool, loop: ast.For) -> str:
+    """A variable for a new loop around the body of `loop`, which may have loops of its own."""
+    for name in bound_names(loop):
+        pool.reserve(name)
+    return context.counter(pool, loop, "ijkm")
+
+
+def has_steady_bounds(body: LoopBody, within: LoopBody) -> bool:
+    """Whether the loop's range can be evaluated anywhere in `within`, or just before it."""
+    facts, bounds = body.facts, list(filter(None, body.bounds))
+    effects = combined_effects(facts, bounds)
+    if effects.is_observable or effects.reads or not all(map(within.is_invariant, bounds)):
+        return False
+    if within is body:
+        return True
+    if may_be_left_untyped(facts, body.loop, within.loop) or may_never_end(facts, bounds):
+        return False
+    parts = [node for bound in bounds for node in walk(bound)]
+    if not any(isinstance(n, ast.Call) or isinstance(getattr(n, "op", 0), _RAISING) for n in parts):
+        return True
+    early, copy = rehearsed(facts, [ast.Expr(bound) for bound in bounds], within.state)
+    return not combined_effects(early, copy).is_observable
+
+
+def is_modest(size: Affine) -> bool:
+    """Whether it is small, or about the length of an array that exists."""
+    lengths = (s.kind == "extent" and factor <= _MODEST_FACTOR for s, factor in size.terms)
+    return size.offset <= _MODEST_LENGTH and all(lengths)
+
+
+def has_iterations(context: Context, body: LoopBody, within: LoopBody) -> ast.expr | None:
+    """The test, for just before `within`, that a counting loop runs; None if none can be had."""
+    facts = context.facts
+    if not (counting_loop(facts, body.loop) and has_steady_bounds(body, within)):
+        return None
+    start, stop = body.bounds
+    if start is None and integer_of(facts.value(stop)):
+        return ast.Compare(stop, [ast.Gt()], [build.number(0)])
+    return ast.Compare(
+        as_int64(context, stop),
+        [ast.Gt()],
+        [as_int64(context, start)] if start else [build.number(0)],
+    )
+
+
+def table_for(context: Context, body: LoopBody, state: State, dtype: str) -> ast.expr:
+    """An array with a place for each value of the loop's variable."""
+    turns, stop = context.facts.turns(body.loop), body.bounds[1]
+    if not (turns and turns.start and turns.stop and state.is_nonnegative(turns.start)):
+        raise Refusal(f"`{body.variable}` may be negative, so it cannot index a table")
+    if not (is_modest(turns.start) or is_modest(turns.stop)):
+        raise Refusal(f"`{body.variable}` may start far from 0, so it cannot index a table")
+    if not state.is_nonnegative(turns.stop):
+        stop = builtin_call(context, "max", as_int64(context, stop), ast.Constant(0))
+    kind = (
+        [] if dtype == "float64" else [context.library(f"numpy.{dtype}" + "_" * (dtype == "bool"))]
+    )
+    return build.call(context.library("numpy.empty"), stop, *kind)
+
+
+def is_fallback_copy(facts: KernelFacts, loop: ast.For, marker: str) -> bool:
+    """Whether the other branch of its `if` has the same loop, with a call of `marker` in it."""
+    return _has_copy(facts, facts.parents[loop], loop, marker)
+
+
+def is_versioned(facts: KernelFacts, loop: ast.For, marker: str) -> bool:
+    """Whether it is either copy of such a pair, or the loop before them that picks one."""
+    block = facts.block_of(loop)
+    choices = [facts.parents[loop], *block[block.index(loop) + 1 :][:1]]
+    return any(_has_copy(facts, choice, loop, marker, itself=True) for choice in choices)
+
+
+def _has_copy(
+    facts: KernelFacts, choice: ast.AST, loop: ast.For, marker: str, itself: bool = False
+) -> bool:
+    if not isinstance(choice, ast.If):
+        return False
+    # Later steps may have put statements or guards of their own around either copy.
+    loops = (s for s in walk_statements([choice]) if isinstance(s, ast.For))
+    twins = [s for s in loops if same_code(s.iter, loop.iter) and (itself or s is not loop)]
+    return len(twins) > itself and any(facts.library(n) == marker for s in twins for n in walk(s))

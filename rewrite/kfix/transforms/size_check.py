@@ -1,0 +1,221 @@
+"""The one check at the top of a CUDA kernel that lets it count and divide in 32 bits."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from kfix.context import Context
+from kfix.facts.domain import launch
+from kfix.facts.domain.affine import Affine, Symbol, fixed
+from kfix.facts.domain.state import State
+from kfix.facts.domain.values import integer_of
+from kfix.facts.functions.generated import OVERLAP
+from kfix.facts.infer.ranges import Turns
+from kfix.facts.structure.pruning import asks_about_type, preamble_length
+from kfix.facts.uses.affine_to_code import Speller
+from kfix.rule import Refusal
+from kfix.syntax import build
+from kfix.syntax.tree import Edits, variant, walk
+
+LIMIT = 2**32
+_LARGEST_FACTOR, _LARGEST_OFFSET = 16, 2**20
+MESSAGE = "too large for 32-bit indices"
+_ALSO_NEEDED = "; 32-bit sizes"
+
+
+@dataclass(frozen=True)
+class SizeCheck:
+    """What has to be added; nothing, if the bounds are known to fit."""
+
+    preamble: Sequence[ast.stmt] = ()
+    edits: Edits = field(default_factory=dict)
+    precondition: str | None = None
+
+
+def size_check(context: Context, loop: ast.For, turns: Turns) -> SizeCheck | None:
+    """None if the loop cannot count in 32 bits."""
+    facts, start, stop, step = context.facts, turns.start, turns.stop, turns.step
+    state = facts.state(loop)
+    if not (start and stop and step and all(map(state.is_nonnegative, (start, stop, step - 1)))):
+        return None
+    return check_of_sizes(context, loop, (stop + step, start + 1))
+
+
+def check_of_sizes(
+    context: Context, statement: ast.stmt, wanted: Sequence[Affine]
+) -> SizeCheck | None:
+    """What keeps each of `wanted` at most 2**32 at the statement; None if nothing can."""
+    state = context.facts.state(statement)
+    top = _Top(context, state)
+    sizes: list[Affine] = []
+    for size in wanted:
+        if state.at_most(size, fixed(LIMIT)):
+            continue
+        ceiling = top.ceiling(size) if _may_refuse_launch(context, statement) else None
+        if ceiling is None or not _is_seldom_large(ceiling):
+            return None
+        sizes.append(ceiling)
+        state = state.assuming(fixed(LIMIT) - ceiling)
+    return _check(context, top, sizes) if sizes else SizeCheck()
+
+
+def _is_seldom_large(size: Affine) -> bool:
+    """The check is for huge arrays and grids, and must not refuse small ones."""
+    factors = [factor for _, factor in size.terms]
+    return bool(factors) and max(factors) <= _LARGEST_FACTOR and size.offset <= _LARGEST_OFFSET
+
+
+def _may_refuse_launch(context: Context, statement: ast.stmt) -> bool:
+    """A device function cannot end its caller, and the sizes of pruned code may not exist."""
+    facts = context.facts
+    options = facts.kernel.options
+    returns_value = any(
+        isinstance(node, ast.Return) and node.value for node in walk(facts.function)
+    )
+    is_launched = options.decorator == "cuda.jit" and not options.may_be_on("device")
+    return (
+        is_launched
+        and not returns_value
+        and not facts.program.callers(facts.kernel)
+        and facts.is_always_typed(statement)
+        and statement not in facts.function.body[: preamble_length(facts.function.body)]
+        and context.builtin("print") is not None
+    )
+
+
+class _Top:
+    """What can be said at the top of the kernel, alike in every thread."""
+
+    def __init__(self, context: Context, state: State) -> None:
+        self._context, self._state = context, state
+        at_entry = replace(state, variables=context.facts.entry.variables)
+        self._speller = Speller(context.facts, at_entry, other=self._launch_size)
+
+    def ceiling(self, size: Affine, depth: int = 0) -> Affine | None:
+        """Something that can be written there, and that `size` never exceeds."""
+        size = self._state.simplified(size)
+        local = [(s, f) for s, f in size.terms if not self._is_size(s)]
+        if not local:
+            return size
+        symbol, factor = local[-1]
+        for known in (*self._state.assumed, *symbol.bounds) if depth < 8 else ():
+            weight = known.coefficient(symbol)
+            if abs(weight) == 1 and weight * factor < 0:
+                if found := self.ceiling(size + known * abs(factor), depth + 1):
+                    return found
+        return None
+
+    def _is_size(self, symbol: Symbol) -> bool:
+        """A scalar argument may be huge on an ordinary call: a limit, say, or an identifier."""
+        if symbol.kind == "product":
+            factors = (s for part in symbol.operands for s, _ in part.terms)
+            return all(not s.parameter and self._is_size(s) for s in factors)
+        if symbol.parameter and not self._is_limited_on_entry(symbol):
+            return False
+        return self._speller.spell(symbol.value) is not None
+
+    def _is_limited_on_entry(self, symbol: Symbol) -> bool:
+        """By a precondition, which the check comes after."""
+        facts = self._context.facts
+        state = facts.state(facts.function.body[preamble_length(facts.function.body)])
+        return state.is_nonnegative(symbol.value) and state.at_most(symbol.value, fixed(LIMIT))
+
+    def exceeds_limit(self, size: Affine) -> ast.Compare:
+        limit = ast.BinOp(ast.Constant(2), ast.Pow(), ast.Constant(32))
+        op, size = (ast.GtE(), size - 1) if size.offset == 1 else (ast.Gt(), size)
+        code = self._speller.spell(size)
+        assert code is not None
+        return ast.Compare(code, [op], [limit])
+
+    def _launch_size(self, symbol: Symbol) -> ast.expr | None:
+        if symbol.parameter and self._is_limited_on_entry(symbol):  # a float, perhaps
+            return build.call(self._context.library("numpy.int64"), build.name(symbol.parameter))
+        axis = symbol.parts[0] if symbol.parts else None
+        if symbol.kind not in ("gridsize", "blockDim", "gridDim") or not isinstance(axis, int):
+            return None
+
+        def register(name: str) -> ast.expr:
+            return ast.Attribute(
+                self._context.library(f"numba.cuda.{name}"), launch.AXES[axis], ast.Load()
+            )
+
+        try:
+            if symbol.kind != "gridsize":
+                return register(symbol.kind)
+            if axis == 0:
+                return build.call(self._context.library("numba.cuda.gridsize"), ast.Constant(1))
+            return ast.BinOp(register("blockDim"), ast.Mult(), register("gridDim"))
+        except Refusal:
+            return None
+
+
+def _check(context: Context, top: _Top, sizes: list[Affine]) -> SizeCheck:
+    function, clauses = context.facts.function, [top.exceeds_limit(size) for size in sizes]
+    precondition = " and ".join(map(_as_requirement, clauses))
+    for guard in reversed(function.body[: preamble_length(function.body)]):
+        if isinstance(guard, ast.If) and (message := _joint_message(context, guard, sizes)):
+            test = guard.test
+            is_list = isinstance(test, ast.BoolOp) and isinstance(test.op, ast.Or)
+            known = test.values if isinstance(test, ast.BoolOp) and is_list else [test]
+            known = [clause for clause in known if not _is_covered(context, clause, sizes)]
+            joint = variant(guard, test=_any([*known, *clauses]))
+            if message != _message_of(guard):
+                joint.body = [_notice(message), *guard.body[1:]]
+            return SizeCheck((), {guard: [joint]}, precondition)
+        if isinstance(guard, ast.If) and any(map(asks_about_type, walk(guard.test))):
+            break  # the sizes may exist only for the types that it lets through
+    refusal = [_notice(f"{function.name}: {MESSAGE}"), ast.Return()]
+    return SizeCheck([ast.If(_any(clauses), refusal, [])], {}, precondition)
+
+
+def _notice(message: str) -> ast.stmt:
+    return ast.Expr(build.call(build.name("print"), ast.Constant(message)))
+
+
+def _message_of(guard: ast.If) -> str:
+    match guard.body[0]:
+        case ast.Expr(value=ast.Call(args=[ast.Constant(value=str(text))])):
+            return text
+    return ""
+
+
+def _joint_message(context: Context, guard: ast.If, sizes: list[Affine]) -> str | None:
+    """What the guard prints once it tests these sizes too; None if they need their own.
+
+    Each `print` costs a dozen instructions, but a guard that only tests types compiles to none.
+    """
+    message = _message_of(guard)
+    if message.endswith(MESSAGE):
+        return message
+    # A scalar is known to be an integer only after the guard that says so.
+    has_scalar = any(symbol.parameter for size in sizes for symbol, _ in size.terms)
+    if has_scalar or not message.startswith(f"{context.facts.function.name} needs "):
+        return None
+    if message.endswith(_ALSO_NEEDED):
+        return message
+    is_run = any(
+        isinstance(node, build.ORDERINGS) or context.facts.library(node) == OVERLAP.path
+        for node in ast.walk(guard.test)
+    )
+    return message + _ALSO_NEEDED if is_run else None
+
+
+def _as_requirement(clause: ast.Compare) -> str:
+    return f"{ast.unparse(clause.left)} {'<=' if isinstance(clause.ops[0], ast.Gt) else '<'} 2**32"
+
+
+def _is_covered(context: Context, clause: ast.expr, sizes: list[Affine]) -> bool:
+    facts = context.facts
+    match clause:
+        case ast.Compare(left=left, ops=[ast.Gt() | ast.GtE() as op], comparators=[right]):
+            size = integer_of(facts.value(left))
+            if size and integer_of(facts.value(right)) == fixed(LIMIT):
+                old = size + isinstance(op, ast.GtE)
+                return any(facts.entry.at_most(old, new) for new in sizes)
+    return False
+
+
+def _any(clauses: Sequence[ast.expr]) -> ast.expr:
+    return ast.BoolOp(ast.Or(), list(clauses)) if clauses[1:] else clauses[0]

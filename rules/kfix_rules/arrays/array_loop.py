@@ -1,0 +1,87 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from kfix.context import Context
+from kfix.discover.options import Target
+from kfix.facts.domain.values import Array
+from kfix.facts.functions import placeholders
+from kfix.facts.functions.array_functions import FUNCTIONS
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.lowering.buffers import empty_like
+from kfix.lowering.index_maps import called
+from kfix.lowering.reader import Reader
+from kfix.lowering.terms import ViewTerm
+from kfix.rule import Change, Refusal, Rule
+from kfix.syntax import build
+from kfix.syntax.tree import in_place_of, names_in, variant, walk
+
+
+def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
+    facts = context.facts
+    match statement:
+        case ast.Return(value=ast.expr() as value):
+            target = None
+        case ast.Assign(targets=[ast.Name(id=target)], value=value) if facts.is_plain_local(target):
+            pass
+        case _:
+            return
+    array = facts.value(value)
+    if not isinstance(array, Array) or facts.is_spread_over_threads(statement):
+        return
+    if placeholders.is_placeholder(value) or not _has_temporary(facts, value):
+        return
+    if isinstance(Reader(context, statement).read(value, 1), ViewTerm):
+        raise Refusal("it is made by a function that kfix cannot write element by element")
+    if (buffer := empty_like(context, facts.state(statement), array)) is None:
+        raise Refusal("the shape, dtype or memory order of the result is not known")
+    is_free = target and target not in names_in(value, buffer)
+    name = target if target and is_free else context.names().fresh("out", "result")
+    whole = variant(build.subscript(build.name(name), [ast.Slice()]), ctx=ast.Store())
+    fill = in_place_of(statement, build.assign(whole, value))
+    last = [] if is_free else [variant(statement, value=build.name(name), origin=None)]
+    yield Change(
+        f"fill `{name}` in one loop", {statement: [build.assign(name, buffer), fill, *last]}
+    )
+
+
+def _has_temporary(facts: KernelFacts, value: ast.expr) -> bool:
+    """Numba fuses operators by itself, but not across a name or one of these functions."""
+    calls = (n for n in walk(value) if isinstance(n, ast.Call) and n is not value)
+    return any(map(placeholders.is_placeholder, walk(value))) or any(
+        called(facts, call)[0] in FUNCTIONS and isinstance(facts.value(call), Array)
+        for call in calls
+    )
+
+
+RULE = Rule(
+    name="array-loop",
+    target=Target.CPU,
+    propose=propose,
+    summary="Fill the array at the end of a chain of temporaries in one loop.",
+    why="""
+        Each named step of a whole-array calculation is one more allocation and one more pass over
+        memory. Once fuse-temporary has folded them together, only the result needs an array.
+        The same holds for `np.round`, `np.clip`, `np.diff` and `np.roll` within an expression.
+    """,
+    safety="""
+        The result's shape and dtype must be known, and it must not be in Fortran order. The loop
+        is element-loop's, with its conditions.
+    """,
+    before="""
+        @njit("float64[::1](float64[::1])")
+        def bump(x):
+            u = x - 1.0
+            return 1.0 - u * u
+    """,
+    after="""
+        @njit("float64[::1](float64[::1])")
+        def bump(x):
+            out = np.empty(x.shape[0])
+            for k in range(out.shape[0]):
+                u = x[k] - 1.0
+                out[k] = 1.0 - u * u
+            return out
+    """,
+)

@@ -1,0 +1,104 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from kfix.context import Context
+from kfix.discover.options import Target
+from kfix.facts.domain.values import Items, Scalar, has_axes
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.lowering.reader import shown
+from kfix.lowering.rows import has_slice
+from kfix.lowering.space import is_short
+from kfix.lowering.store import Store, store_target
+from kfix.lowering.terms import ScalarTerm, ViewTerm
+from kfix.rule import Change, Refusal, Rule
+
+_TOO_SHORT_FOR_THREADS = 64
+
+
+def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
+    facts, target = context.facts, store_target(statement)
+    if not isinstance(statement, (ast.Assign, ast.AugAssign)) or target is None:
+        return
+    if not _is_slow_array_store(facts, statement, target):
+        return
+    if isinstance(target, ast.Name) and _is_shared(facts, statement, target):
+        raise Refusal(f"inside `prange`, {shown(target)} is a reduction; a loop would race")
+    store = Store(context, statement)
+    if isinstance(target, ast.Name) and isinstance(store.source, (ViewTerm, ScalarTerm)):
+        return
+    has_own_threads = facts.may_be_parallel and not facts.prange_around(statement)
+    if has_own_threads and not is_short(store.target.shape, _TOO_SHORT_FOR_THREADS):
+        raise Refusal("`parallel=True` spreads it over threads, which may beat a serial loop")
+    verb = "update" if store.operator else "store"
+    elements = store.as_elements()
+    yield Change(
+        f"{verb} {shown(target)} element by element", {statement: elements}, risk=store.writer.risk
+    )
+
+
+def _is_slow_array_store(
+    facts: KernelFacts, statement: ast.Assign | ast.AugAssign, target: ast.expr
+) -> bool:
+    """A scalar fill, or `a += b` on whole arrays, is as fast as a loop already."""
+    place, value = facts.value(target), facts.value(statement.value)
+    if isinstance(target, ast.Name):
+        return (
+            has_axes(place)
+            and facts.is_hot(statement)
+            and facts.effects(statement.value).allocations > 0
+        )
+    assert isinstance(target, ast.Subscript)
+    if isinstance(value, Items) or (
+        isinstance(value, Scalar) and isinstance(statement, ast.Assign)
+    ):
+        return False
+    return has_slice(target) or has_axes(place) or has_axes(value)
+
+
+def _is_shared(facts: KernelFacts, statement: ast.stmt, target: ast.Name) -> bool:
+    """Whether the variable comes from outside a loop that may be parallel."""
+    loops, web = facts.threads.loops_around(statement), facts.flow.web(target)
+    inside = (facts.threads.loops_around(facts.statement_of(d)) == loops for d in web.definitions)
+    return bool(loops) and (web.includes_parameter or not all(inside))
+
+
+RULE = Rule(
+    name="element-loop",
+    target=Target.CPU,
+    propose=propose,
+    summary="Store to or update a row or slice element by element.",
+    why="""
+        Numba allocates a temporary for the right side and then copies it through a general
+        broadcasting routine. An update such as `x[i] += v` also copies the row onto itself. A loop
+        does none of that, and the last such store in a process takes seconds of compile time
+        along. The right side may hold operators, ufuncs, `np.where`, `np.round`, `np.clip`,
+        `np.diff`, `np.roll`, `astype`, gathers and sums along an axis.
+    """,
+    safety="""
+        Ranks, lengths and the absence of harmful overlap must be known, and each element must
+        round as it does in the array code for every dtype that is possible. Scalars that the loop
+        could change, or that have effects, are computed before it. A division that may be by zero
+        becomes `np.divide`, which does not raise. A shift such as `a[1:] = a[:-1]` runs in the
+        direction that reads each element in time. Reductions inside `prange` stay as they are. Two
+        arguments may overlap unless a precondition that calls `_overlap` says otherwise.
+    """,
+    before="""
+        @njit("float64[:, ::1](float64[:, ::1], float64)")
+        def differences(x, scale):
+            out = np.zeros_like(x)
+            for i in range(1, x.shape[0]):
+                out[i] = scale * (x[i] - x[i - 1])
+            return out
+    """,
+    after="""
+        @njit("float64[:, ::1](float64[:, ::1], float64)")
+        def differences(x, scale):
+            out = np.zeros_like(x)
+            for i in range(1, x.shape[0]):
+                for k in range(out.shape[1]):
+                    out[i, k] = scale * (x[i, k] - x[i - 1, k])
+            return out
+    """,
+)

@@ -1,0 +1,133 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from kfix.context import Context
+from kfix.discover.options import Target
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.memory import Memory
+from kfix.facts.domain.values import Array, Scalar
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.loops.interference import Loop, is_invariant, may_end_thread, parts_of
+from kfix.lowering.reader import shown
+from kfix.rule import Advice, Change, Refusal, Rule
+from kfix.syntax import build
+from kfix.syntax.names import describe
+from kfix.syntax.tree import in_place_of, variant
+from kfix.transforms.sites import cast
+
+_SUMS = ("numba.cuda.atomic.add", "numba.cuda.atomic.sub")
+
+
+def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
+    facts = context.facts
+    if (call := _blind_sum(facts, statement)) is None:
+        return
+    if isinstance(facts.block_of(statement)[-1], (ast.Break, ast.Return)):
+        return  # it runs once
+    array, index, amount = call.args
+    loops = [
+        loop
+        for loop in facts.loops_around(statement)
+        if is_invariant(facts, loop, array, index) and not loop.orelse
+    ]
+    target, term = facts.value(array), facts.value(amount)
+    if not loops or not (isinstance(target, Array) and isinstance(term, Scalar)):
+        return
+    if not (target.dtype.options & dtypes.INTEGERS and term.dtype.options & dtypes.WHOLE):
+        return  # a float sum would round differently
+    reasons = {loop: _obstacle(facts, loop, statement, target) for loop in loops}
+    loop = next((loop for loop in reversed(loops) if reasons[loop] is None), None)
+    if loop is None:
+        raise reasons[loops[0]] or AssertionError
+    if not (target.dtype.within(dtypes.INTEGERS) and term.dtype.within(dtypes.WHOLE)):
+        raise Refusal(f"{shown(array)} and {shown(amount)} are not known to hold integers")
+    wishes = (describe(build.subscript(array, [index])), "subtotal")
+    name = context.names().fresh(*filter(None, wishes))
+    if "uint64" in term.dtype.options or term.from_numpy:  # uncompiled, a narrow sum would wrap
+        amount = cast(context, "int64", amount)
+    add = in_place_of(statement, ast.AugAssign(build.stored(name), ast.Add(), amount))
+    flush = ast.Expr(variant(call, args=[array, index, build.name(name)]))
+    is_due = ast.Compare(build.name(name), [ast.NotEq()], [ast.Constant(0)])
+    around = [build.assign(name, ast.Constant(0)), loop, ast.If(is_due, [flush], [])]
+    message = f"sum per thread, and add to {shown(array)} once"
+    yield Change(message, {statement: [add], loop: around}, moves_loads=True)
+
+
+def _blind_sum(facts: KernelFacts, statement: ast.AST) -> ast.Call | None:
+    """An atomic addition whose result, the value before it, is not used."""
+    match statement:
+        case ast.Expr(value=ast.Call(func=function, args=[_, _, _], keywords=[]) as call):
+            return call if facts.library(function) in _SUMS else None
+    return None
+
+
+def _obstacle(facts: KernelFacts, loop: Loop, own: ast.stmt, target: Array) -> Refusal | None:
+    if may_end_thread(facts, loop):
+        return Refusal("the loop may end the thread before the sum is added")
+    state, touched = facts.state(loop), set[Memory]()
+    for part, effects in parts_of(facts, loop):
+        if call := _blind_sum(facts, part):
+            for argument in map(facts.effects, call.args):
+                if argument.ordered:
+                    return Refusal("an atomic's argument has effects of its own")
+                touched |= argument.reads | argument.writes
+            other = facts.value(call.args[0])
+            if part is not own and getattr(other, "memory", None) != target.memory:
+                touched |= effects.writes  # sums into the very same array commute
+        elif effects.ordered:
+            return Refusal("the loop has a barrier, or a call that may wait for other threads")
+        else:
+            touched |= effects.reads | effects.writes
+    first = next(part for part, _ in parts_of(facts, loop) if _blind_sum(facts, part))
+    shared = [memory for memory in touched if state.may_overlap(memory, target.memory)]
+    if any(memory.owner is target.memory.owner for memory in shared):
+        return Refusal("the loop also reads or writes the array that it adds to")
+    if shared and own is first and (target.dtype.within(dtypes.INTEGERS) or _counts(facts, own)):
+        return Advice(
+            "every turn adds to one element atomically; `kfix tune` could sum per thread first, "
+            "given separate integer arrays"
+        )
+    return Refusal("the arrays are not known to be separate") if shared else None
+
+
+def _counts(facts: KernelFacts, statement: ast.stmt) -> bool:
+    call = _blind_sum(facts, statement)
+    return call is not None and type(getattr(facts.value(call.args[2]), "constant", None)) is int
+
+
+RULE = Rule(
+    name="cuda-atomic-sum",
+    target=Target.CUDA,
+    propose=propose,
+    summary="On CUDA, sum integers per thread, and add the sum with one atomic.",
+    why="""
+        Atomics on one element take their turns across the whole GPU. Integer sums wrap alike in
+        any order, so each thread can add its share once.
+    """,
+    safety="""
+        The array and the amount must be integers, the element the same on every turn, and the
+        atomic's result unused. Nothing else in the loop may touch the array, which for arguments
+        takes a precondition that they do not overlap; nor may it hold a barrier or a `return`.
+    """,
+    before="""
+        @cuda.jit("void(i8, i4[::1])")
+        def count_steps(limit, steps):
+            n = cuda.grid(1) + 1
+            while 1 < n < limit:
+                n = 3 * n + 1 if n & 1 else n >> 1
+                cuda.atomic.add(steps, 0, 1)
+    """,
+    after="""
+        @cuda.jit("void(i8, i4[::1])")
+        def count_steps(limit, steps):
+            n = cuda.grid(1) + 1
+            steps_0 = 0
+            while 1 < n < limit:
+                n = 3 * n + 1 if n & 1 else n >> 1
+                steps_0 += 1
+            if steps_0 != 0:
+                cuda.atomic.add(steps, 0, steps_0)
+    """,
+)

@@ -1,0 +1,197 @@
+"""One element of an array as a variable, for the length of a loop."""
+
+from __future__ import annotations
+
+import ast
+
+from kfix.context import Context
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.values import Scalar, integer_of
+from kfix.facts.functions.arithmetic import OPERATORS
+from kfix.facts.loops.interference import Loop, may_end_thread, parts_of
+from kfix.facts.uses.overlap import are_disjoint
+from kfix.facts.uses.plain_python import bare_numbers_differ
+from kfix.lowering.reader import shown
+from kfix.rule import Refusal
+from kfix.syntax import build
+from kfix.syntax.exits import exits_in
+from kfix.syntax.names import describe
+from kfix.syntax.tree import (
+    Edits,
+    blocks,
+    bound_names,
+    in_place_of,
+    names_in,
+    same_code,
+    substitute,
+    variant,
+    walk,
+)
+from kfix.transforms.sites import cast, conversion, loaded
+
+
+class NotObserved(Refusal):
+    """The missing fact is one that `kfix tune` observes."""
+
+
+class Register:
+    def __init__(self, context: Context, loop: Loop, element: ast.Subscript) -> None:
+        self._context, self._facts, self._loop, self._element = (
+            context,
+            context.facts,
+            loop,
+            element,
+        )
+        self._uses = [node for node in walk(loop) if same_code(node, element)]
+        self._name = context.names().fresh(*filter(None, (describe(element), "total", "running")))
+
+    def edits(self) -> Edits:
+        loop, element = self._loop, loaded(self._element)
+        earlier = self._store_just_before()
+        if may_end_thread(self._facts, loop):
+            raise Refusal("the loop may end the thread before the element is stored")
+        if earlier is None and not self._is_always_stored(loop.body):
+            raise Refusal(f"{shown(element)} may be another thread's on the turns that skip it")
+        self._check_alone()
+        body = [substitute(statement, self._in_register) for statement in loop.body]
+        rest = [variant(loop, body=body), build.assign(self._element, build.name(self._name))]
+        block = self._facts.block_of(loop)
+        is_adjacent = earlier is not None and block[block.index(earlier) + 1] is loop
+        if earlier and is_adjacent and (start := self._as_element(earlier.value, may_refuse=False)):
+            return {
+                earlier: [variant(earlier, targets=[build.stored(self._name)], value=start)],
+                loop: rest,
+            }
+        whole: list[ast.stmt] = [build.assign(self._name, element), *rest]
+        test = None if earlier else self._has_turns()
+        return {loop: [ast.If(test, whole, [])] if test else whole}
+
+    def _store_just_before(self) -> ast.Assign | None:
+        """It shows that the element exists and is this thread's, even if the loop skips it."""
+        facts, block = self._facts, self._facts.block_of(self._loop)
+        for earlier in reversed(block[: block.index(self._loop)]):
+            if not isinstance(earlier, ast.Assign):
+                return None
+            if same_code(earlier.targets, [self._element]):
+                return earlier
+            effects = facts.effects(earlier)
+            if effects.writes or effects.ordered or bound_names(earlier) & names_in(self._element):
+                return None
+        return None
+
+    def _is_always_stored(self, block: list[ast.stmt]) -> bool:
+        for statement in block:
+            if any(exits_in([statement], ast.Break)) or any(exits_in([statement], ast.Continue)):
+                return False
+            targets = [*getattr(statement, "targets", ()), getattr(statement, "target", None)]
+            if any(target in self._uses for target in targets):
+                return True
+            if isinstance(statement, ast.For) and self._is_entered(statement):
+                if self._is_always_stored(statement.body):
+                    return True
+            if isinstance(statement, ast.If) and all(
+                map(self._is_always_stored, blocks(statement))
+            ):
+                return True
+        return False
+
+    def _is_entered(self, loop: ast.For) -> bool:
+        turns, state = self._facts.turns(loop), self._facts.state(loop)
+        if not (turns and turns.start and turns.stop and turns.step):
+            return False
+        span = turns.stop - turns.start
+        return any(
+            state.is_positive(span * s) and state.is_positive(turns.step * s) for s in (1, -1)
+        )
+
+    def _has_turns(self) -> ast.expr | None:
+        """The test that the loop is not empty; None if that is known."""
+        facts, loop = self._facts, self._loop
+        header = loop.test if isinstance(loop, ast.While) else loop.iter
+        if facts.effects(header).writes:
+            raise Refusal("the loop's header would be evaluated twice")
+        if isinstance(loop, ast.While):
+            return None if isinstance(header, ast.Constant) and header.value else header
+        if self._is_entered(loop):
+            return None
+        if not (turns := facts.turns(loop)) or not isinstance(header, ast.Call):
+            raise Refusal("the loop may be empty")
+        if not all(integer_of(facts.value(bound)) for bound in header.args):
+            raise NotObserved("the loop's bounds are not known to be integers")
+        if not header.args[1:]:
+            return ast.Compare(header.args[0], [ast.Gt()], [ast.Constant(0)])
+        assert turns.step
+        is_rising = facts.state(loop).is_positive(turns.step)
+        if not (is_rising or facts.state(loop).is_negative(turns.step)):
+            raise Refusal("the sign of the step is not known")
+        start, stop = header.args[:2]
+        if not any(isinstance(bound, ast.Constant) for bound in (start, stop)):
+            start, stop = map(self._signed, (start, stop))
+        return ast.Compare(start, [ast.Lt() if is_rising else ast.Gt()], [stop])
+
+    def _signed(self, bound: ast.expr) -> ast.expr:
+        """Numba compares an int64 with a uint64 as floats."""
+        value = self._facts.value(bound)
+        may_be_wide = isinstance(value, Scalar) and "uint64" in value.dtype.options
+        return cast(self._context, "int64", bound) if may_be_wide else bound
+
+    def _check_alone(self) -> None:
+        facts, loop, text = self._facts, self._loop, shown(self._element)
+        parts = list(parts_of(facts, loop))
+        if any(effects.ordered for _, effects in parts):
+            raise Refusal("the loop has a barrier, an atomic or a call that kfix cannot follow")
+        if any(use in self._uses for use in walk(parts[0][0])):
+            raise Refusal(f"the loop's header reads {text}")
+        selections = [facts.selection(use) for use in self._uses]
+        views = [selection.view for selection in selections if selection]
+        if len(views) < len(selections) or not isinstance(facts.value(self._element), Scalar):
+            raise NotObserved(f"{text} is not known to be one number")
+        own, state = {view.memory for view in views}, facts.state(loop)
+        touched = {m for _, effects in parts for m in effects.reads | effects.writes} - own
+        for node in walk(loop):  # the same element in other words, or in a device function
+            if isinstance(node, (ast.Subscript, ast.Call)) and node not in self._uses:
+                selection = facts.selection(node)
+                touched |= {selection.view.memory} & own if selection else set()
+                if isinstance(node, ast.Call) and not facts.library(node.func):
+                    touched |= facts.effects(node).reads | facts.effects(node).writes
+        for memory in touched:
+            if not are_disjoint(state, views[0], memory, None):
+                if memory.owner is views[0].memory.owner:
+                    raise Refusal(f"the loop may reach {text} by another subscript")
+                raise NotObserved("the arrays are not known to be separate")
+
+    def _in_register(self, node: ast.AST) -> ast.AST | None:
+        match node:
+            case ast.AugAssign(target=target, op=op, value=value) if target in self._uses:
+                old, operand = self._facts.value(target), self._facts.value(value)
+                if not (isinstance(old, Scalar) and isinstance(operand, Scalar)):
+                    raise NotObserved(f"{shown(value)} is not known to be one number")
+                name = OPERATORS.get(type(op), "")
+                result = dtypes.lifted(dtypes.scalar_result, name, old.dtype, operand.dtype)
+                value = substitute(value, self._in_register)
+                if result.is_same(old.dtype):
+                    return variant(node, target=build.stored(self._name), value=value)
+                new = self._as_element(ast.BinOp(build.name(self._name), op, value))
+                return new and in_place_of(node, build.assign(self._name, new))
+            case ast.Assign(targets=[target], value=value) if target in self._uses:
+                new = self._as_element(value)
+                new = new and substitute(new, self._in_register)
+                return variant(node, targets=[build.stored(self._name)], value=new)
+        if node not in self._uses:
+            return None
+        if isinstance(getattr(node, "ctx", None), ast.Store):
+            raise Refusal(f"{shown(self._element)} is one of several targets")
+        return build.name(self._name)
+
+    def _as_element(self, code: ast.expr, may_refuse: bool = True) -> ast.expr | None:
+        """`code` converted as the store would convert it."""
+        element, value = self._facts.value(self._element), self._facts.value(code)
+        assert isinstance(element, Scalar)
+        if isinstance(value, Scalar) and value.dtype.is_same(element.dtype):
+            if value.from_numpy or not bare_numbers_differ(self._facts, value.dtype):
+                return code
+        if element.dtype.only in dtypes.REAL - {"bool"} and element.dtype.only:
+            return conversion(self._context, element.dtype.only, code)
+        if may_refuse:
+            raise NotObserved(f"the dtype of {shown(self._element)} is not known")
+        return None

@@ -1,0 +1,72 @@
+"""How an integer changes from one thread to the next along each axis, and from turn to turn."""
+
+from __future__ import annotations
+
+import ast
+from enum import IntEnum
+
+from kfix.facts.domain import launch
+from kfix.facts.domain.type_names import TYPE_PATHS
+from kfix.facts.domain.values import integer_of
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.uses.float_flow import assigned
+
+TURN = "turn"  # beside the axes "x", "y" and "z"
+_SHORT = 8  # neighbours this close share a memory transaction
+
+
+class Step(IntEnum):
+    SMALL = 1
+    LARGE = 2
+
+
+Steps = dict[str, Step]
+
+
+def steps_of(
+    facts: KernelFacts, node: ast.AST, visiting: frozenset[ast.AST] = frozenset()
+) -> Steps:
+    """For hints only: what it cannot follow counts as not changing."""
+
+    def of(*parts: ast.AST) -> Steps:
+        return _together([steps_of(facts, part, visiting) for part in parts])
+
+    number = integer_of(facts.value(node))
+    if (symbol := number and number.symbol) and symbol.kind in ("grid", "threadIdx"):
+        axis = symbol.parts[0]
+        return {launch.AXES[axis]: Step.SMALL} if isinstance(axis, int) else {}
+    match node:
+        case ast.BinOp(left=left, op=ast.Add() | ast.Sub(), right=right):
+            return of(left, right)
+        case ast.BinOp(left=left, op=ast.Mult(), right=right):
+            factors = (getattr(facts.value(side), "constant", None) for side in (left, right))
+            is_short = any(isinstance(factor, int) and abs(factor) <= _SHORT for factor in factors)
+            return of(left, right) if is_short else dict.fromkeys(of(left, right), Step.LARGE)
+        case ast.BinOp(left=left, op=ast.Mod()):
+            return of(left)
+        case ast.Call(func=function, args=[first, *_]):
+            path = facts.library(function)
+            return of(first) if path in TYPE_PATHS or path == "builtins.max" else {}
+        case ast.Name():
+            seen = facts.flow.definitions_seen(node) - visiting
+            return _together([_of_definition(facts, d, visiting | seen) for d in seen])
+    return {}
+
+
+def _of_definition(facts: KernelFacts, definition: ast.AST, visiting: frozenset[ast.AST]) -> Steps:
+    match facts.parents.get(definition):
+        case ast.For(iter=ast.Call(args=bounds)) as loop if turns := facts.turns(loop):
+            start = steps_of(facts, bounds[0], visiting) if bounds[1:] else {}
+            is_long = turns.count is None or turns.count > _SHORT
+            return start | ({TURN: Step.SMALL} if is_long else {})
+        case ast.AugAssign(op=ast.Add() | ast.Sub()):
+            return {TURN: Step.SMALL}
+    if (source := assigned(facts, definition)) is None:
+        return steps_of(facts, definition, visiting) if integer_of(facts.value(definition)) else {}
+    reads = (node for node in ast.walk(source) if isinstance(node, ast.Name))
+    is_counter = any(definition in facts.flow.definitions_seen(read) for read in reads)
+    return steps_of(facts, source, visiting) | ({TURN: Step.SMALL} if is_counter else {})
+
+
+def _together(parts: list[Steps]) -> Steps:
+    return {axis: max(p.get(axis, Step.SMALL) for p in parts) for part in parts for axis in part}

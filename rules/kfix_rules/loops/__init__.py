@@ -1,0 +1,1 @@
+"""Rules for scalar loops on the CPU."""

@@ -1,0 +1,142 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from kfix.context import Context
+from kfix.discover.options import Target
+from kfix.facts.domain.values import Scalar
+from kfix.facts.loops.hazards import (
+    index_margins,
+    may_be_left_untyped,
+    may_never_end,
+    raises_only_on_zero,
+    rehearsed,
+)
+from kfix.facts.loops.invariants import is_moved_by_llvm, largest_expensive
+from kfix.facts.loops.loop_body import LoopBody
+from kfix.facts.loops.python_failures import may_be_unbound, may_raise_in_python
+from kfix.facts.uses.order import combined_effects, evaluated_before
+from kfix.lowering.reader import shown
+from kfix.rule import Change, Refusal, Rule
+from kfix.syntax import build
+from kfix.syntax.exits import exits_in
+from kfix.syntax.names import describe_result
+from kfix.syntax.tree import same_code, substitute_own, variant
+from kfix.transforms.early_failure import ensure_not_empty
+from kfix.transforms.nests import has_iterations, refuse_under_boundscheck
+
+
+def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
+    facts = context.facts
+    if not isinstance(statement, ast.For) or not facts.effects(statement).costly:
+        return
+    body = LoopBody(facts, statement)
+    for node in largest_expensive(body, body.is_invariant) if body.is_transparent else ():
+        if not is_moved_by_llvm(body, node):
+            try:
+                test = _test_before(context, body, node)
+            except Refusal as refusal:
+                yield refusal
+            else:
+                yield _hoisted(context, body, node, test)
+
+
+def _test_before(context: Context, body: LoopBody, node: ast.expr) -> ast.expr | None:
+    """Refuses unless it does no harm, or the first turn was about to compute it anyway.
+
+    Gives the test that the loop runs, if the call may fail where it does not.
+    """
+    facts, statement = context.facts, context.facts.statement_of(node)
+    refuse_under_boundscheck(context)
+    if facts.threads.may_be_parallel(body.loop):
+        raise Refusal("nothing leaves a `prange`")
+    if may_be_left_untyped(facts, statement, body.loop):
+        raise Refusal(f"Numba may skip {shown(node)} for some types")
+    early, copy = rehearsed(facts, [ast.Expr(node)], body.state)
+    effects, is_in_bounds = early.effects(copy[0]), index_margins(early, copy) == []
+    if facts.may_be_parallel and effects.array_steps:
+        raise Refusal("under `parallel=True` it would be compiled differently outside the loop")
+    fails = may_raise_in_python(facts, [node]) or may_be_unbound(facts, [node], body.loop)
+    if is_in_bounds and not (effects.raises or fails or may_never_end(facts, [node])):
+        return None
+    block, effects = body.loop.body, facts.effects(node)
+    earlier = [*block[: block.index(statement)], *evaluated_before(facts, node)]
+    done = combined_effects(facts, earlier)
+    may_leave = any(any(exits_in(earlier, k)) for k in (ast.Break, ast.Continue, ast.Return))
+    is_alike = not done.raises or (
+        is_in_bounds
+        and raises_only_on_zero(facts, [*earlier, node])
+        and not (fails or may_never_end(facts, [node]))
+    )
+    if may_leave or not is_alike or done.ordered or (effects.raises and done.writes):
+        raise Refusal(f"{shown(node)} may fail, and the loop does something else first")
+    try:
+        ensure_not_empty(context, body.loop, body.state)
+    except Refusal:
+        if test := has_iterations(context, body, body):
+            return test
+        raise
+    return None
+
+
+def _hoisted(context: Context, body: LoopBody, node: ast.expr, test: ast.expr | None) -> Change:
+    facts = context.facts
+    statement, loop, value = facts.statement_of(node), body.loop, facts.value(node)
+    if isinstance(statement, ast.Assign) and _moves_whole(body, statement, node):
+        definition, rest = statement, list[ast.stmt]()
+    else:
+        name = context.names().fresh(*describe_result(node))
+        swap = substitute_own(statement, lambda n: build.name(name) if same_code(n, node) else None)
+        definition, rest = build.assign(name, node), [swap]
+    first: ast.stmt = definition
+    if test and isinstance(value, Scalar) and value.dtype.only == "float64":
+        first = variant(definition, value=ast.IfExp(test, node, ast.Constant(0.0)))
+    elif test:
+        first = ast.If(test, [definition], [])
+    message = f"compute {shown(node)} once, before the loop"
+    return Change(message, {loop: [first, loop], statement: rest}, subject=ast.dump(node))
+
+
+def _moves_whole(body: LoopBody, statement: ast.Assign, node: ast.expr) -> bool:
+    match statement:
+        case ast.Assign(targets=[ast.Name(id=name)], value=value) if value is node:
+            is_private = name not in body.read_afterwards and not body.may_read_earlier(name)
+            return is_private and body.sole_definition(name) is not None
+    return False
+
+
+RULE = Rule(
+    name="hoist-call",
+    target=Target.CPU,
+    propose=propose,
+    may_lose=True,
+    summary="Compute a pure call that does not depend on a loop once, before it.",
+    why="""
+        LLVM moves a few functions such as `exp` out of loops, but not reductions, other kernels,
+        or a call whose operand it must load again after every store.
+    """,
+    safety="""
+        The loop must change nothing that the call reads. Either the call can neither raise nor
+        read out of bounds, or the first turn reaches it before doing anything that shows; it then
+        runs only if the loop does. `math.log` counts as raising, since it does as plain Python, and
+        so does `mean`, in older versions of Numba. Nothing leaves a `prange`.
+    """,
+    before="""
+        @njit("float64[::1](float64[::1])")
+        def centred(x):
+            out = np.empty_like(x)
+            for i in range(x.shape[0]):
+                out[i] = x[i] - x.mean()
+            return out
+    """,
+    after="""
+        @njit("float64[::1](float64[::1])")
+        def centred(x):
+            out = np.empty_like(x)
+            mean = x.mean() if x.shape[0] > 0 else 0.0
+            for i in range(x.shape[0]):
+                out[i] = x[i] - mean
+            return out
+    """,
+)

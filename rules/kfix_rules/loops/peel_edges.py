@@ -1,0 +1,156 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Sequence
+
+from kfix.context import Context
+from kfix.discover.options import Target
+from kfix.facts.domain.affine import Affine
+from kfix.facts.domain.values import Scalar
+from kfix.facts.loops.boundary_indices import outcome, without_edge_case
+from kfix.facts.loops.loop_body import LoopBody, exposed_names, long_inner_loop, type_stored
+from kfix.rule import Change, Refusal, Rule
+from kfix.syntax import build
+from kfix.syntax.exits import exits_in
+from kfix.syntax.tree import bound_names, substitute, variant, walk, walk_statements
+from kfix.transforms.nests import as_int64, builtin_call, has_steady_bounds, with_range
+
+_WIDEST_EDGE, _MOST_STATEMENTS = 4, 14
+Interior = dict[ast.AST, ast.expr | bool]  # what stands for an expression; how an `if` comes out
+
+
+def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
+    facts = context.facts
+    body, turns = long_inner_loop(facts, statement), facts.turns(statement)
+    if not (body and turns and turns.start and turns.stop):
+        return
+    start, stop = turns.start.constant, turns.stop
+    if start is None or turns.dtype.only != "int64":
+        return
+    if not body.is_transparent or not (
+        widest := _interior(body, start, stop, _WIDEST_EDGE, _WIDEST_EDGE)
+    ):
+        return
+    widths = range(_WIDEST_EDGE + 1)
+    left = next(
+        n for n in widths if len(_interior(body, start, stop, n, _WIDEST_EDGE)) == len(widest)
+    )
+    right = next(n for n in widths if len(_interior(body, start, stop, left, n)) == len(widest))
+    if not left and not right:
+        return
+    if body.leaves_by(ast.Break) or not has_steady_bounds(body, body):
+        raise Refusal("it has a `break`, or its range cannot be computed again")
+    if sum(1 for _ in walk_statements(body.loop.body)) > _MOST_STATEMENTS:
+        raise Refusal("its body is too long to repeat")
+    first, last = body.bounds[0], as_int64(context, body.bounds[1])
+    begin = build.number(start + left)
+    end = _less(last, right)
+    middle = _simplified(body.loop.body, _interior(body, start, stop, left, right))
+    loops = [with_range(body.loop, [begin, end] if start + left else [end], middle or [ast.Pass()])]
+    if left:
+        bounds = [*filter(None, [first]), builtin_call(context, "min", begin, last)]
+        loops.insert(0, with_range(body.loop, bounds, body.loop.body))
+    if right:
+        loops.append(
+            with_range(body.loop, [builtin_call(context, "max", begin, end), last], body.loop.body)
+        )
+    cases = f"{len(widest)} edge cases" if len(widest) > 1 else "an edge case"
+    yield Change(
+        f"split {cases} off the loop over `{body.variable}`",
+        {statement: loops},
+    )
+
+
+def _less(code: ast.expr, amount: int) -> ast.expr:
+    match code:
+        case ast.BinOp(left=rest, op=ast.Sub(), right=ast.Constant(value=int(taken))):
+            return ast.BinOp(rest, ast.Sub(), ast.Constant(taken + amount))
+    return ast.BinOp(code, ast.Sub(), ast.Constant(amount)) if amount else code
+
+
+def _interior(body: LoopBody, start: int, stop: Affine, left: int, right: int) -> Interior:
+    facts, counter, found = body.facts, body.counter.value, Interior()
+    for node in body.nodes:
+        if isinstance(node, (ast.If, ast.IfExp, ast.BinOp, ast.Call)):
+            state = facts.state(facts.statement_of(node))
+            state = state.assuming(counter - (start + left)).assuming(stop - counter - (right + 1))
+            if isinstance(node, ast.If):
+                known = outcome(facts, state, node.test)
+                if known is not None and _keeps_types(body, node, known):
+                    found[node] = known
+            elif simpler := without_edge_case(facts, state, node):
+                found[node] = simpler
+    return found
+
+
+def _keeps_types(body: LoopBody, branch: ast.If, way: bool) -> bool:
+    """A branch that goes must not be what gave a variable its type, or its only value."""
+    facts, nodes = body.facts, set(walk(branch))
+    if any(isinstance(node, ast.Return) for node in nodes):
+        return False
+    skips = any(isinstance(node, ast.Continue) for node in nodes)
+    is_taken = any(exits_in(branch.body if way else branch.orelse, ast.Continue))
+    skipped = {n for n in body.carried if skips and (is_taken or body.stores(n)[1:])}
+    for name in bound_names(branch) | skipped:
+        types = [
+            type_stored(facts, store) for store in body.stores(name) if skips or store in nodes
+        ]
+        if not all(name in exposed_names(b, set())[1] for b in (branch.body, branch.orelse)):
+            before = facts.state(branch).get(name)
+            types.append(before.dtype if isinstance(before, Scalar) else None)
+        if not all(types[0] and dtype and types[0].is_same(dtype) for dtype in types):
+            return False
+    return True
+
+
+def _simplified(block: Sequence[ast.stmt], interior: Interior) -> list[ast.stmt]:
+    def replacement(node: ast.AST) -> ast.AST | None:
+        simpler = interior.get(node)
+        return substitute(simpler, replacement) if isinstance(simpler, ast.expr) else None
+
+    result: list[ast.stmt] = []
+    for statement in block:
+        if not isinstance(statement, ast.If):
+            result.append(substitute(statement, replacement))
+        elif statement in interior:
+            result += _simplified(
+                statement.body if interior[statement] else statement.orelse, interior
+            )
+        else:
+            first, other = (_simplified(b, interior) for b in (statement.body, statement.orelse))
+            test = substitute(statement.test, replacement)
+            result.append(variant(statement, test=test, body=first or [ast.Pass()], orelse=other))
+    return result
+
+
+RULE = Rule(
+    name="peel-edges",
+    target=Target.CPU,
+    propose=propose,
+    may_lose=True,
+    summary="Split off the first and last turns of a loop, where its indices wrap or are clamped.",
+    why="""
+        `(i + 1) % n`, `min(i + 1, n - 1)` and `if i == 0` matter on a few turns only, but keep
+        LLVM from vectorising all the others.
+    """,
+    safety="""
+        The turns come in the same order. Only what is known to hold between the edges, at most 4
+        turns wide, is simplified there. The loop must have no `break`, and at most 14 statements.
+    """,
+    before="""
+        @njit("void(float64[::1], float64[::1])")
+        def slope(u, out):
+            n = u.shape[0]
+            for i in range(n):
+                out[i] = u[min(i + 1, n - 1)] - u[i]
+    """,
+    after="""
+        @njit("void(float64[::1], float64[::1])")
+        def slope(u, out):
+            n = u.shape[0]
+            for i in range(n - 1):
+                out[i] = u[i + 1] - u[i]
+            for i in range(max(0, n - 1), n):
+                out[i] = u[min(i + 1, n - 1)] - u[i]
+    """,
+)

@@ -1,0 +1,193 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from functools import partial
+
+from kfix.conditions import needs
+from kfix.context import Context
+from kfix.discover.options import Target
+from kfix.facts.domain.values import Scalar
+from kfix.facts.loops.hazards import index_margins, may_be_left_untyped, may_never_end, rehearsed
+from kfix.facts.loops.invariants import definitions_behind, largest_expensive
+from kfix.facts.loops.loop_body import LoopBody, counting_loop
+from kfix.facts.loops.python_failures import may_be_unbound, may_raise_in_python
+from kfix.facts.uses.order import combined_effects
+from kfix.lowering.reader import shown
+from kfix.rule import Change, Refusal, Rule
+from kfix.syntax import build
+from kfix.syntax.names import describe_result
+from kfix.syntax.tree import (
+    bound_names,
+    clone,
+    moved,
+    names_in,
+    same_code,
+    substitute_own,
+    variant,
+    walk,
+)
+from kfix.transforms.early_failure import (
+    ensure_booleans_still_add,
+    ensure_failure_is_alike,
+    ensure_in_bounds,
+    ensure_not_empty,
+    ensure_python_still_raises,
+)
+from kfix.transforms.nests import (
+    has_iterations,
+    has_steady_bounds,
+    is_modest,
+    refuse_under_boundscheck,
+    table_for,
+)
+
+
+def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
+    facts = context.facts
+    inner, turns = counting_loop(facts, statement), facts.turns(statement)
+    if not (inner and turns and inner.effects.costly) or turns.parallel:
+        return
+    around = [LoopBody(facts, o) for o in facts.loops_around(statement) if isinstance(o, ast.For)]
+    around = [o for o in around if not facts.threads.would_leave(statement, o.loop)]
+    around = [o for o in around if o.is_transparent and has_steady_bounds(inner, o)]
+    if not around or inner.variable in inner.reassigned:
+        return
+    for node in largest_expensive(inner, partial(_repeats_in, around[0], inner)):
+        outer = [each for each in around if _repeats_in(each, inner, node)][-1]
+        try:
+            yield _tabulated(context, outer, inner, node)
+        except Refusal as refusal:
+            yield refusal
+
+
+def _repeats_in(outer: LoopBody, inner: LoopBody, node: ast.expr) -> bool:
+    """Whether it depends on the inner loop's variable, and on nothing else that changes."""
+    behind = definitions_behind(inner, [node])
+    if behind is None:
+        return False
+    parts, own = [node, *(s.value for s in behind)], {inner.variable, *bound_names(*behind)}
+    return inner.variable in names_in(*parts) and all(outer.is_invariant(p, own) for p in parts)
+
+
+def _tabulated(context: Context, outer: LoopBody, inner: LoopBody, node: ast.expr) -> Change:
+    facts, value = context.facts, context.facts.value(node)
+    behind = definitions_behind(inner, [node]) or []
+    tests = _tests_before_filling(context, outer, inner, behind, node)
+    assert isinstance(value, Scalar)
+    if not value.dtype.only:
+        need = needs.dtype(context, outer.state, [value.dtype.token])
+        raise Refusal(f"the type of {shown(node)} is not known", need)
+    table = context.names().fresh(*describe_result(node))
+    entry = build.subscript(build.name(table), [build.name(inner.variable)])
+    filling = [*map(clone, behind), build.assign(variant(entry, ctx=ast.Store()), node)]
+    moved(filling)
+    fill: ast.stmt = build.for_loop(inner.variable, inner.loop.iter, filling)
+    if tests:
+        fill = ast.If(ast.BoolOp(ast.And(), tests) if tests[1:] else tests[0], [fill], [])
+    setup = [build.assign(table, table_for(context, inner, outer.state, value.dtype.only)), fill]
+    user = facts.statement_of(node)
+    new = substitute_own(user, lambda part: entry if same_code(part, node) else None)
+    edits: dict[ast.stmt, list[ast.stmt]] = {outer.loop: [*setup, outer.loop], user: [new]}
+    for definition in reversed(behind):
+        rest = [
+            s for old in inner.loop.body if old is not definition for s in edits.get(old, [old])
+        ]
+        if not bound_names(definition) & (names_in(*rest) | inner.read_afterwards):
+            edits[definition] = []
+    return Change(f"look {shown(node)} up in a table", edits, subject=ast.dump(node))
+
+
+def _tests_before_filling(
+    context: Context, outer: LoopBody, inner: LoopBody, behind: list[ast.Assign], node: ast.expr
+) -> list[ast.expr]:
+    """Refuses unless the table can be filled first. It may fail only where the loops would."""
+    facts = context.facts
+    refuse_under_boundscheck(context)
+    if any(map(outer.may_read_earlier, bound_names(inner.loop.target, *behind))):
+        raise Refusal("filling the table would overwrite a variable")
+    if may_be_left_untyped(facts, facts.statement_of(node), outer.loop):
+        raise Refusal(f"Numba may skip {shown(node)} for some types")
+    filling = variant(inner.loop, body=[*behind, ast.Expr(node)])
+    early, copy = rehearsed(facts, [filling], outer.state)
+    effects = early.effects(copy[0])
+    if facts.may_be_parallel and (effects.raises or effects.array_steps):
+        raise Refusal("under `parallel=True` it would be compiled differently outside the loop")
+    ensure_in_bounds(context, [*behind, node], outer.state, moved=True)
+    copies = [part for part in walk(facts.statement_of(node)) if same_code(part, node)]
+    ensure_python_still_raises(context, outer.loop, copies)
+    ensure_booleans_still_add(context)
+    turns, code = facts.turns(inner.loop), [*behind, node]
+    is_safe = not effects.raises and index_margins(early, copy) == []
+    is_harmless = is_safe and turns and turns.stop and is_modest(turns.stop)
+    is_harmless = is_harmless and not may_never_end(facts, code)
+    given = [name for part in code for name in walk(part) if _is_given(name, inner)]
+    fails = may_raise_in_python(facts, code) or may_be_unbound(facts, given, outer.loop)
+    if is_harmless and not fails:
+        return []  # at worst it is wasted, and no larger than an array that exists
+    between = [n for n in facts.ancestors(inner.loop) if n is outer.loop or n in outer.nodes]
+    skips = (ast.Break, ast.Continue, ast.Return, ast.Raise, ast.Assert)
+    if any(isinstance(n, skips) for n in outer.nodes) or not all(
+        isinstance(n, ast.For) for n in between
+    ):
+        raise Refusal("the loop may never compute some of the table")
+    if combined_effects(facts, [*behind, node]).raises:
+        if not outer.is_scalar_code:
+            raise Refusal("it may raise, and the loop does more than arithmetic")
+        ensure_failure_is_alike(context, outer)
+    tests = []
+    for loop in reversed(between):
+        assert isinstance(loop, ast.For)
+        try:
+            ensure_not_empty(context, loop, outer.state)
+        except Refusal:
+            if not (
+                is_harmless and (test := has_iterations(context, LoopBody(facts, loop), outer))
+            ):
+                raise
+            tests.append(test)
+    return tests
+
+
+def _is_given(node: ast.AST, inner: LoopBody) -> bool:
+    return isinstance(node, ast.Name) and node.id not in inner.assigned
+
+
+RULE = Rule(
+    name="tabulate-call",
+    target=Target.CPU,
+    propose=propose,
+    may_lose=True,
+    summary="Tabulate a pure call that an inner loop repeats for every turn of an outer one.",
+    why="""
+        A call of `sin` or `exp` costs tens of loads, and keeps the loop from vectorising. The
+        table takes one element for each inner turn.
+    """,
+    safety="""
+        The call may depend on the inner loop's variable, but on nothing else that the outer loop
+        changes. Its type must be known, and its subscripts within bounds. If it may raise, the
+        loops must not be empty, and must write only arrays of the kernel's own. No table is shared
+        by the iterations of a `prange`.
+    """,
+    before="""
+        @njit("float64[:, ::1](float64[::1], float64[::1])")
+        def wave(x, height):
+            out = np.empty((height.shape[0], x.shape[0]))
+            for i in range(height.shape[0]):
+                for j in range(x.shape[0]):
+                    out[i, j] = height[i] * np.sin(x[j])
+            return out
+    """,
+    after="""
+        @njit("float64[:, ::1](float64[::1], float64[::1])")
+        def wave(x, height):
+            out = np.empty((height.shape[0], x.shape[0]))
+            sin_x = np.empty(x.shape[0])
+            for j in range(x.shape[0]):
+                sin_x[j] = np.sin(x[j])
+            for i in range(height.shape[0]):
+                for j in range(x.shape[0]):
+                    out[i, j] = height[i] * sin_x[j]
+            return out
+    """,
+)

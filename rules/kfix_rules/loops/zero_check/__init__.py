@@ -1,0 +1,134 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from kfix.context import Context
+from kfix.discover.options import Target
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.values import Scalar
+from kfix.facts.functions.arithmetic import is_nonzero
+from kfix.facts.loops.hazards import Division, operands_of, writes_own_arrays_only
+from kfix.facts.loops.invariants import calls_out
+from kfix.facts.loops.loop_body import LoopBody, long_inner_loop
+from kfix.facts.loops.python_failures import may_raise_in_python
+from kfix.facts.uses.order import certain_expressions
+from kfix.lowering.reader import shown
+from kfix.rule import Change, Refusal, Rule
+from kfix.syntax.tree import walk_statements
+from kfix.transforms.early_failure import ensure_booleans_still_add, ensure_python_still_raises
+from kfix.transforms.nests import is_fallback_copy, is_versioned, refuse_under_boundscheck
+from kfix_rules.loops.zero_check.divisions import Divisions
+
+
+def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
+    facts = context.facts
+    body = long_inner_loop(facts, statement)
+    if not (body and body.effects.raises and body.is_scalar_code):
+        return
+    checked = [
+        n for n in body.nodes if isinstance(n, (ast.BinOp, ast.AugAssign)) and _is_checked(body, n)
+    ]
+    if not checked or not _could_vectorise(context, body) or facts.prange_around(body.loop.body[0]):
+        return
+    if facts.threads.may_be_parallel(body.loop):
+        return
+    if facts.program.inherited(facts.kernel, "error_model") != {"python"}:
+        return
+    if is_fallback_copy(facts, body.loop, "numpy.divide"):
+        return
+    refuse_under_boundscheck(context)
+    certain = {n for s in walk_statements(body.loop.body) for n in (s, *certain_expressions(s))}
+    for division in checked:
+        if division not in certain or not _divides_alike(body, division):
+            raise Refusal(
+                f"`np.divide` is not known to do the same with {shown(operands_of(division)[1])}"
+            )
+    ensure_python_still_raises(context, body.loop, checked)
+    ensure_booleans_still_add(context)
+    divisions = Divisions(context, body, checked)
+    if writes_own_arrays_only(facts, body.effects) and not may_raise_in_python(facts, [statement]):
+        new = divisions.flagged()
+    elif is_versioned(facts, body.loop, "numpy.uint64"):
+        raise Refusal("there are two copies of the loop already")
+    else:
+        new = divisions.scanned()
+    yield Change("test for division by zero outside the loop", {statement: new})
+
+
+def _is_checked(body: LoopBody, node: Division) -> bool:
+    """LLVM itself moves the test of a divisor that stays in a register."""
+    facts, divisor = body.facts, operands_of(node)[1]
+    if not isinstance(node.op, ast.Div):
+        return False
+    stays = body.is_invariant(divisor) and not (
+        facts.effects(divisor).reads and body.effects.writes
+    )
+    return not stays and not is_nonzero(facts.state(facts.statement_of(node)), facts.value(divisor))
+
+
+def _could_vectorise(context: Context, body: LoopBody) -> bool:
+    """Not with a call of the maths library in it, or a sum of floats that must keep its order."""
+    carried = (body.state.get(name) for name in body.carried)
+    updates = (
+        n.value
+        for n in body.nodes
+        if isinstance(n, ast.AugAssign) and getattr(n.target, "id", None) in body.carried
+    )
+    values = [*carried, *map(body.facts.value, updates)]
+    is_ordered = any(not (isinstance(v, Scalar) and v.dtype.within(dtypes.WHOLE)) for v in values)
+    if is_ordered and not context.facts.kernel.options.may_be_on("fastmath"):
+        return False
+    return not calls_out(body)
+
+
+def _divides_alike(body: LoopBody, node: Division) -> bool:
+    top, bottom = map(body.facts.value, operands_of(node))
+    if not (isinstance(top, Scalar) and isinstance(bottom, Scalar)):
+        return False
+    linked = top.dtype.is_same(bottom.dtype)
+    return all(
+        dtypes.scalar_result("/", a, b) == dtypes.ufunc_result("divide", a, b) in dtypes.FLOATS
+        for a in top.dtype.options
+        for b in bottom.dtype.options
+        if a == b or not linked
+    )
+
+
+RULE = Rule(
+    name="zero-check",
+    target=Target.CPU,
+    propose=propose,
+    may_lose=True,
+    summary="Take the test for division by zero out of an inner loop, and keep the exception.",
+    why="""
+        A scalar `/` raises ZeroDivisionError, so the loop has a second exit and LLVM does not
+        vectorise it. `np.divide` has no such test.
+    """,
+    safety="""
+        If the loop writes only arrays of the kernel's own, it notes a zero and raises at its end;
+        its subscripts must then be known to be within bounds. If the caller could see what was
+        written, a first loop looks for a zero, and the loop as it was runs if there is one.
+    """,
+    before="""
+        @njit("float64[::1](float64[::1], float64)")
+        def lorentz(x, width):
+            out = np.empty_like(x)
+            for i in range(x.shape[0]):
+                out[i] = width / (x[i] * x[i] + width * width)
+            return out
+    """,
+    after="""
+        @njit("float64[::1](float64[::1], float64)")
+        def lorentz(x, width):
+            out = np.empty_like(x)
+            has_zero = False
+            for i in range(x.shape[0]):
+                divisor = x[i] * x[i] + width * width
+                has_zero |= divisor == 0
+                out[i] = np.divide(width, divisor)
+            if has_zero:
+                raise ZeroDivisionError("division by zero")
+            return out
+    """,
+)

@@ -1,0 +1,126 @@
+"""A loop whose divisions do not test for zero, and the test that makes up for it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+
+from kfix.conditions import needs
+from kfix.context import Context
+from kfix.facts.loops.dependence import distances
+from kfix.facts.loops.hazards import Division, operands_of
+from kfix.facts.loops.invariants import definitions_behind
+from kfix.facts.loops.loop_body import LoopBody
+from kfix.rule import Refusal
+from kfix.syntax import build
+from kfix.syntax.tree import (
+    bound_names,
+    clone,
+    in_place_of,
+    moved,
+    same_code,
+    substitute,
+    variant,
+    walk,
+)
+from kfix.transforms.early_failure import ensure_failure_is_alike, ensure_in_bounds
+from kfix.transforms.nests import builtin_call, has_steady_bounds
+
+
+class Divisions:
+    def __init__(self, context: Context, body: LoopBody, divisions: Sequence[Division]) -> None:
+        self._context, self._body, self._divisions = context, body, divisions
+        self._pool = context.names()
+        self._flag = self._pool.fresh("has_zero", "met_zero")
+
+    def flagged(self) -> list[ast.stmt]:
+        """Note a zero, go on, and raise after the loop."""
+        ensure_failure_is_alike(self._context, self._body)
+        error = builtin_call(self._context, "ZeroDivisionError", ast.Constant("division by zero"))
+        loop = variant(self._body.loop, body=self._unchecked(self._body.loop.body, noting=True))
+        raising = ast.If(build.name(self._flag), [ast.Raise(error, None)], [])
+        return [build.assign(self._flag, ast.Constant(False)), loop, raising]
+
+    def scanned(self) -> list[ast.stmt]:
+        """Look for a zero first, and leave the raising to the loop as it was."""
+        body, loop = self._body, self._body.loop
+        divisors: list[ast.expr] = []
+        for division in self._divisions:
+            if not any(same_code(operands_of(division)[1], known) for known in divisors):
+                divisors.append(operands_of(division)[1])
+        behind = definitions_behind(body, divisors)
+        if behind is None or not has_steady_bounds(body, body) or body.variable in body.reassigned:
+            raise Refusal("its divisors cannot be computed ahead of it")
+        self._ensure_can_look_ahead([*behind, *(operands_of(d)[1] for d in self._divisions)])
+        steps = [*map(clone, behind), *map(self._noted, divisors)]
+        moved(steps)
+        scan = build.for_loop(body.variable, loop.iter, steps)
+        fast = variant(loop, body=self._unchecked(loop.body, noting=False))
+        return [
+            build.assign(self._flag, ast.Constant(False)),
+            scan,
+            ast.If(build.name(self._flag), [loop], [fast]),
+        ]
+
+    def _ensure_can_look_ahead(self, code: Sequence[ast.AST]) -> None:
+        body, facts = self._body, self._body.facts
+        block = body.loop.body
+        for part in code:
+            statement = facts.statement_of(part)
+            if (
+                statement not in block
+                or facts.effects(part).is_observable
+                or body.leaves_by(ast.Continue)
+            ):
+                raise Refusal("a divisor is not computed on every turn, or may itself raise")
+            earlier = [m for s in block[: block.index(statement)] for m in facts.effects(s).writes]
+            for read, write in (
+                (r, w) for r in facts.effects(part).reads for w in body.effects.writes
+            ):
+                apart = distances(body, {body.counter}, write, read)
+                is_later = apart is None or (apart.get(body.counter) == 0 and write not in earlier)
+                if body.state.may_overlap(read, write) and not is_later:
+                    need = needs.separation(self._context, write, read)
+                    raise Refusal("the loop may change a divisor before it gets to it", need)
+        ensure_in_bounds(self._context, code, body.state, moved=True)
+
+    def _noted(self, divisor: ast.expr) -> ast.stmt:
+        is_zero = ast.Compare(divisor, [ast.Eq()], [ast.Constant(0)])
+        return ast.AugAssign(build.stored(self._flag), ast.BitOr(), is_zero)
+
+    def _unchecked(self, block: Sequence[ast.stmt], noting: bool) -> list[ast.stmt]:
+        result: list[ast.stmt] = []
+        tested: list[ast.expr] = []
+
+        def replacement(node: ast.AST) -> ast.AST | None:
+            if not isinstance(node, (ast.BinOp, ast.AugAssign)) or node not in self._divisions:
+                return None
+            top, bottom = (substitute(operand, replacement) for operand in operands_of(node))
+            if noting and any(isinstance(n, (ast.BinOp, ast.Call)) for n in walk(bottom)):
+                result.append(
+                    build.assign(name := self._pool.fresh("divisor", "denominator"), bottom)
+                )
+                bottom = build.name(name)
+            if noting and not any(same_code(bottom, known) for known in tested):
+                result.append(self._noted(bottom))
+                tested.append(bottom)
+            divide = self._context.library("numpy.divide")
+            if isinstance(node, ast.BinOp):
+                return build.call(divide, top, bottom)
+            return in_place_of(
+                node, build.assign(top, build.call(divide, variant(top, ctx=ast.Load()), bottom))
+            )
+
+        for statement in block:
+            if isinstance(statement, ast.If):
+                test = substitute(statement.test, replacement)
+                first, other = (
+                    self._unchecked(b, noting) for b in (statement.body, statement.orelse)
+                )
+                new: ast.stmt = variant(statement, test=test, body=first, orelse=other)
+            else:
+                new = substitute(statement, replacement)
+            result.append(new)
+            changed = bound_names(statement)
+            tested[:] = [n for n in tested if isinstance(n, ast.Name) and n.id not in changed]
+        return result

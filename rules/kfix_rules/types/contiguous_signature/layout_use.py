@@ -1,0 +1,111 @@
+"""Whether a kernel could tell that Numba types an argument as contiguous."""
+
+from __future__ import annotations
+
+import ast
+from functools import partial
+
+from kfix.discover.kernels import Kernel
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.memory import ANYWHERE, ARGUMENTS
+from kfix.facts.domain.type_names import TYPE_PATHS
+from kfix.facts.domain.values import Array, Callee, Items, Library, Scalar, Unknown, Value
+from kfix.facts.functions.array_library import REDUCTIONS
+from kfix.facts.infer.calls import local_names
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.syntax.tree import names_in, walk
+
+_FILLS = [f"{name}{like}" for name in ("zeros", "ones", "empty", "full") for like in ("", "_like")]
+_FUNCTIONS = frozenset({*dtypes.UFUNCS, *REDUCTIONS, *_FILLS, "copy", "where", "arange", "array"})
+_ABOUT_TYPE = ("shape", "size", "ndim", "dtype", "type", "kind")
+_MEMBERS = frozenset({*REDUCTIONS, *_ABOUT_TYPE, "copy", "astype", "fill", "real", "imag"})
+_BLIND_LIBRARIES = ("math.", "cmath.", "builtins.", "numba.cuda.", "numba.prange", "kfix.")
+
+
+def use_of_layout(facts: KernelFacts) -> ast.AST | None:
+    """`ravel` copies or not, `.T` is summed in another order, BLAS takes another path."""
+    for kernel, function in _reached(facts).items():
+        path_of = partial(_path_of, facts, kernel, local_names(function))
+        for node in (node for statement in function.body for node in walk(statement)):
+            match node:
+                case ast.BinOp(op=ast.MatMult()) | ast.AugAssign(op=ast.MatMult()):
+                    return node
+                case ast.Attribute(attr=name) if name not in _MEMBERS and not path_of(node):
+                    return node
+                case ast.Call(func=called) if path := path_of(called):
+                    is_blind = path.startswith(_BLIND_LIBRARIES) or path in TYPE_PATHS
+                    if not is_blind and path.removeprefix("numpy.") not in _FUNCTIONS:
+                        return called
+                case ast.Call(func=called) if not isinstance(called, ast.Attribute):
+                    return called
+            if container := next((c for c in _containers(node) if _may_hold_array(facts, c)), None):
+                return container
+    return None
+
+
+def _reached(facts: KernelFacts) -> dict[Kernel, ast.FunctionDef]:
+    """As the code now stands: not a callee that was inlined, nor a function that `tune` added."""
+    program, found, pending = facts.program, {facts.kernel: facts.function}, [facts.kernel]
+    for kernel in pending:
+        function = found[kernel]
+        for name in sorted(names_in(*function.body) - local_names(function)):
+            value = program.function_or_module(name, kernel.scope.for_functions)
+            if (
+                isinstance(value, Callee)
+                and program.owns(value.kernel)
+                and value.kernel not in found
+            ):
+                found[value.kernel] = program.current(value.kernel)
+                pending.append(value.kernel)
+    return found
+
+
+def returned_array(facts: KernelFacts) -> ast.AST | None:
+    """What may hand an argument's layout on to a caller, if the return type is left open."""
+    results = [n.value for n in walk(facts.function) if isinstance(n, ast.Return) and n.value]
+    return next((r for r in results if _may_be_argument(facts.value(r))), None)
+
+
+def _may_be_argument(value: Value) -> bool:
+    if isinstance(value, Items):
+        return any(map(_may_be_argument, value.values))
+    if isinstance(value, Array):
+        return not value.memory.roots.isdisjoint((ARGUMENTS, ANYWHERE))
+    return isinstance(value, Unknown)
+
+
+def _containers(node: ast.AST) -> list[ast.expr]:
+    """Those whose items may need one type, which arrays of two layouts lack."""
+    match node:
+        case ast.List() | ast.ListComp() | ast.Dict() | ast.DictComp():
+            return [node]
+        case (
+            ast.For(iter=ast.Tuple() as items)
+            | ast.Subscript(value=ast.Tuple() as items)
+            | ast.Assign(targets=[ast.Name()], value=ast.Tuple() as items)
+        ):
+            return [items]
+        case ast.Call(func=ast.Name(), args=arguments):
+            return [argument for argument in arguments if isinstance(argument, ast.Tuple)]
+    return []
+
+
+def _may_hold_array(facts: KernelFacts, container: ast.expr) -> bool:
+    if not isinstance(container, (ast.List, ast.Tuple)):
+        return True
+    return not all(
+        isinstance(item, (ast.Constant, ast.BinOp, ast.List))
+        or isinstance(facts.value(item), Scalar)
+        for item in container.elts
+    )
+
+
+def _path_of(facts: KernelFacts, kernel: Kernel, own: frozenset[str], node: ast.expr) -> str | None:
+    if isinstance(node, ast.Attribute):
+        return (base := _path_of(facts, kernel, own, node.value)) and f"{base}.{node.attr}"
+    if not isinstance(node, ast.Name) or node.id in own:
+        return None
+    value = facts.program.global_value(node.id, kernel.scope.for_functions, facts.entry)
+    if isinstance(value, Callee):
+        return "kfix.kernel" if facts.program.owns(value.kernel) else None
+    return value.path if isinstance(value, Library) else None

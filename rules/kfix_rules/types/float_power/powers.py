@@ -1,0 +1,40 @@
+"""The exponents and the types of powers, in each of their spellings."""
+
+from __future__ import annotations
+
+import ast
+
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.values import Scalar, Value, integer_of
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.uses.float_flow import constant_value
+from kfix.syntax.tree import walk
+
+POWERS = ("builtins.pow", "math.pow", "numpy.power")
+
+
+def exponent_of(facts: KernelFacts, node: ast.expr, function: str | None) -> float | None:
+    """A literal exponent that goes to the library's `pow`. A named one may be edited later."""
+    if function in (None, "builtins.pow") and integer_of(facts.value(node)):
+        return None  # Numba multiplies
+    for part in walk(node):
+        if isinstance(part, ast.Name) and facts.library(part) is None:
+            return None
+    value = constant_value(facts, node)
+    return None if value is None else float(value)
+
+
+def result_dtype(base: Value, exponent: Value, function: str | None) -> str | None:
+    """None unless the base is real, and the result has one dtype whatever the base's."""
+    if not isinstance(exponent, Scalar):
+        return None
+    if function == "math.pow" and exponent.dtype.within(("int64", "float64")):
+        return "float64"  # it takes nothing but real numbers
+    if not isinstance(base, Scalar):
+        return None
+    if function == "math.pow":
+        return base.dtype.only if base.dtype.is_same(exponent.dtype) else None
+    if not base.dtype.within(dtypes.REAL - {"bool"}):
+        return None
+    rule = dtypes.ufunc_result if function == "numpy.power" else dtypes.scalar_result
+    return dtypes.lifted(rule, "**", base.dtype, exponent.dtype).only

@@ -1,0 +1,132 @@
+"""Each rule on one kernel, across sizes, dtypes and layouts. `sweep.py RULE...` only prints."""
+
+import json
+import os
+import sys
+import time
+import tomllib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from textwrap import indent
+from typing import Any
+
+import numpy as np
+
+from kfix.api import all_rules, rewrite_bytes
+from kfix.facts.functions.generated import GENERATED
+from kfix.report.rules import MEASURED
+from kfix.settings import Settings
+
+KERNELS = tomllib.loads(Path(__file__).with_name("sweep_kernels.toml").read_text())
+DTYPES = ("float64", "float32", "int64")
+WIDTHS = (2, 16, 256, 4096)
+ELEMENTS, ROUNDS, ARCH = 2**16, 21, 90
+LAYOUTS: dict[str, Callable[[Any], Any]] = {
+    "C": np.ascontiguousarray,
+    "Fortran": np.asfortranarray,
+    "strided": lambda array: np.repeat(array, 2, axis=1)[:, ::2],
+}
+MODULE = """
+import numpy as np
+from numba import cuda, njit, prange
+
+{generated}
+@{decorator}
+def f(x, y, k):
+    if (x.ndim != 2 or x.shape != y.shape or not isinstance(k, int) or _overlap(x, y)
+            or x.dtype.type is not np.{dtype} or y.dtype.type is not np.{dtype}):
+        {refuse}
+    n, m = x.shape
+{body}"""
+
+
+@dataclass(frozen=True, order=True)
+class Point:
+    gain: float
+    where: str
+
+
+def versions(rule: str, dtype: str) -> list[Any]:
+    kernel = KERNELS[rule]
+    source = MODULE.format(
+        generated="".join(f.text() for f in GENERATED),
+        decorator=kernel.get("decorator", "njit").format(dtype=dtype),
+        dtype=dtype,
+        refuse='print("refused"); return' if is_cuda(rule) else 'raise ValueError("refused")',
+        body=indent(kernel["body"], "    "),
+    )
+    rules = frozenset({rule, *kernel.get("with", ())})
+    settings = Settings(select=rules, allow=frozenset({"rounding"}), is_measured=True)
+    result = rewrite_bytes(source.encode(), settings=settings)
+    if not any(finding.kind == "fix" and finding.rule == rule for finding in result.findings):
+        raise SystemExit(f"{rule} leaves its {dtype} kernel alone: {result.findings}")
+    modules: list[dict[str, Any]] = [{}, {}]
+    for code, module in zip((result.original, result.rewritten), modules, strict=True):
+        exec(code, module)
+    return [module["f"] for module in modules]
+
+
+def is_cuda(rule: str) -> bool:
+    return "cuda" in KERNELS[rule].get("decorator", "")
+
+
+def arguments(dtype: str, layout: str, width: int) -> tuple[Any, Any, int]:
+    values = np.random.default_rng(0).uniform(1, 100, (2, ELEMENTS // width, width)).astype(dtype)
+    return LAYOUTS[layout](values[0]), LAYOUTS[layout](values[1]), 1
+
+
+def speedup(kernels: list[Any], call: tuple[Any, ...]) -> float:
+    def seconds(kernel: Any) -> float:
+        start = time.perf_counter()
+        kernel(*call)
+        return time.perf_counter() - start
+
+    rounds = [list(map(seconds, kernels)) for _ in range(ROUNDS + 1)]
+    return median(before / after for before, after in rounds[1:])  # the first round compiles
+
+
+def fewer_instructions(kernels: list[Any], call: tuple[Any, ...]) -> float:
+    from kfix.measure.child.cuda import internals, sass
+    from kfix.measure.results import CodeComparison
+
+    internals.compile_without_driver(ARCH)
+    counts = []
+    for kernel in kernels:
+        types = internals.argument_types(kernel, call)
+        ptx, registers = internals.compile_ptx(kernel, types, ARCH)
+        traced = internals.compile_traced(kernel, types, ARCH)
+        counts.append(sass.count_instructions(ptx, ARCH, registers, traced))
+    before, after = next(iter(CodeComparison(ARCH, *counts).criteria().values()))
+    return before / after
+
+
+def points(rule: str) -> Iterator[Point]:
+    for dtype in KERNELS[rule].get("dtypes", DTYPES):
+        kernels = versions(rule, dtype)
+        for layout in LAYOUTS:
+            if is_cuda(rule):
+                gain = fewer_instructions(kernels, arguments(dtype, layout, WIDTHS[1]))
+                yield Point(gain, f"{dtype}, {layout}")
+                continue
+            for width in WIDTHS:
+                gain = speedup(kernels, arguments(dtype, layout, width))
+                yield Point(gain, f"{dtype}, {layout}, rows of {width}")
+
+
+def main(chosen: list[str]) -> None:
+    os.environ["OMP_WAIT_POLICY"] = "passive"
+    ranges = {}
+    for rule in chosen or [rule.name for rule in all_rules() if rule.after]:
+        found = sorted(points(rule))
+        ends = {"least": found[0], "most": found[-1]}
+        ranges[rule] = {end: [round(p.gain, 2), p.where] for end, p in ends.items()}
+        losses = [f"{point.gain:.2f} ({point.where})" for point in found if point.gain < 0.95]
+        print(rule, ranges[rule], *losses, flush=True)
+    if not chosen:
+        MEASURED.write_text(json.dumps(ranges, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
