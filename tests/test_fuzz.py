@@ -51,7 +51,7 @@ def test_every_safety_condition_can_be_switched_off():
 
 
 def test_every_rule_has_statements_that_tempt_it():
-    from generator import PRODUCTIONS
+    from generation.generator import PRODUCTIONS
 
     tempted = {rule for production in PRODUCTIONS for rule in production.rules}
     assert tempted == {rule.name for rule in all_rules() if rule.after}
@@ -59,9 +59,9 @@ def test_every_rule_has_statements_that_tempt_it():
 
 def test_about_a_fifth_of_the_kernels_run_on_threads_and_some_calls_overlap():
     from calls import calls_for
-    from generator import generate, rules_that_rewrite
+    from generation.generator import generate, rules_that_rewrite
+    from generation.traps import TRAPS
     from tally import Tally
-    from traps import TRAPS
 
     tally = Tally(rules_that_rewrite(), list(TRAPS))
     cases = [generate(tally.next_label(0)) for _ in range(500)]
@@ -72,7 +72,7 @@ def test_about_a_fifth_of_the_kernels_run_on_threads_and_some_calls_overlap():
 
 
 def test_a_label_gives_one_case():
-    from generator import generate
+    from generation.generator import generate
 
     assert generate("3:1:element-loop") == generate("3:1:element-loop")
     assert len({generate(f"3:{n}:element-loop").source for n in range(50)}) == 50
@@ -82,7 +82,7 @@ def test_shrinking_keeps_only_what_fails():
     from dataclasses import replace
 
     from case import Fault, Verdict
-    from generator import generate
+    from generation.generator import generate
     from shrink import shrink
 
     source = "def f(x):\n    y = 1\n    for i in x:\n        y = abs(i // 2) + y\n    return y\n"

@@ -56,8 +56,8 @@ class Context:
             for node in mentions
             if isinstance(loop := facts.parents[node], ast.For) and loop.target is node
         ]
-        turns = [facts.turns(loop) for loop in loops]
-        if not loops or not all(found and not found.parallel for found in turns):
+        iterations = [facts.iterations(loop) for loop in loops]
+        if not loops or not all(found and not found.parallel for found in iterations):
             return False
         inside = {
             node for loop in loops for part in (loop.target, *loop.body) for node in walk(part)

@@ -36,8 +36,8 @@ def page(rows: Sequence[Row], tools: str, device: str | None) -> str:
         f"CUDA C.\nOn sm_{HEADLINE_ARCH} the main loop has **{rewritten:.2f}x** the instructions "
         f"of CUDA C after kfix, and {original:.2f}x before\n(geometric means). "
         "Instruction counts are not timings.",
-        "`python tests/benchmarks/cuda_twins.py` writes this page; `make bench` runs it, and so does "
-        f"`make gpu-check`.\nIt used {tools}.",
+        "`python tests/benchmarks/cuda_twins.py` writes this page; `make bench` runs it, "
+        f"and so does `make gpu-check`.\nIt used {tools}.",
         '- Each kernel is rewritten once, by `kfix tune --call "run()"` for '
         f"sm_{HEADLINE_ARCH}. Those marked (rounding) get\n  `--allow rounding`: their originals "
         "sum float32 data in float64, and their twins do not.\n"

@@ -17,9 +17,9 @@ SUITES = {
     "textbook": "Textbook kernels, `kfix tune`",
 }
 SWEEP = """
-    The page of [rules](rules.md) gives each rule's range. `tests/benchmarks/sweep.py` applies the rule to
-    one kernel and times both versions on 65,536 elements in rows of 2, 16, 256 and 4,096; as
-    float64, float32 and int64 where the rule applies; in C order, in Fortran order and strided.
+    The page of [rules](rules.md) gives each rule's range. `tests/benchmarks/sweep.py` applies the
+    rule to one kernel and times both versions on 65,536 elements in rows of 2, 16, 256 and 4,096;
+    as float64, float32 and int64 where the rule applies; in C order, in Fortran order and strided.
     Each figure is the median ratio of 21 interleaved pairs of calls. For CUDA rules it is the ratio
     of SASS instructions in the hot loop, or in all if there is no loop, for sm_90. Kernels are set
     against CUDA C on [a page of their own](cuda-benchmarks.md).

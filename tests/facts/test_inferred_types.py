@@ -1,4 +1,7 @@
-"""The types that kfix infers, against Numba's own. `tests/fuzz/run.py --types` takes the whole corpus."""
+"""The types that kfix infers, against Numba's own.
+
+`tests/fuzz/run.py --types` takes the whole corpus.
+"""
 
 import re
 import subprocess
@@ -33,7 +36,7 @@ def make_args():
 @pytest.fixture
 def check(monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(ROOT / "tests/fuzz")
-    from sample_types import check_sample
+    from oracle.sample_types import check_sample
 
     def findings(expression):
         (path := tmp_path / "kernel.py").write_text(KERNEL.format(expression))

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from case import WRONG_TYPE, Case, Verdict
-from generator import generate
-from module_text import IMPORTS
+from generation.generator import generate
+from generation.module_text import IMPORTS
 from sabotage import CONDITIONS
 from shrink import shrink
 from tally import Tally

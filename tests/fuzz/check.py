@@ -11,12 +11,12 @@ import numpy as np
 from calls import CALLS, ORDINARY_CALLS, Call, calls_for
 from case import ENTRY, INNER, OTHER_DTYPES, WRONG_TYPE, Case, Fault, Verdict
 from dry_run import bounds_checker
+from oracle.type_oracle import compare_types
+from oracle.typemaps import Recorder, Typemap
 from outcomes import TOLERANCE, Outcome, difference
 from rewriting import Rewrite, rewrite, textual_fault
 from runners import FILENAME, Runner, cpu_runner, cuda_runner
 from threads import in_each_order, is_steady
-from type_oracle import compare_types
-from typemaps import Recorder, Typemap
 
 Announce = Callable[[str], None]  # says what runs next, so that a crash can be put down to it
 ORIGINAL = "the original"

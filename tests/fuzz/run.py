@@ -9,11 +9,11 @@ from collections import Counter
 from pathlib import Path
 
 from campaign import Campaign, expose, first_faults, hunt, report
-from generator import generate, rules_that_rewrite
+from generation.generator import generate, rules_that_rewrite
+from generation.traps import TRAPS
 from sabotage import CONDITIONS
 from shrink import shrink
 from tally import Tally
-from traps import TRAPS
 from worker import Worker
 
 CORPUS = Path(__file__).parents[2] / "corpus"
@@ -74,7 +74,7 @@ def until_faults(traps: list[str], campaign: Campaign) -> bool:
 def check_types(paths: list[Path]) -> bool:
     os.environ["NUMBA_OPT"] = "0"  # Numba reads it on import
     from cheap_numba import skip_optimising_and_linking
-    from sample_types import check_sample
+    from oracle.sample_types import check_sample
 
     skip_optimising_and_linking()
     warnings.simplefilter("ignore")

@@ -14,13 +14,13 @@ from itertools import chain, cycle, islice
 from pathlib import Path
 
 from check import rewrite_of
-from generator import generate, rules_that_rewrite
+from generation.generator import generate, rules_that_rewrite
+from generation.traps import TRAPS
 from kfix.api import rewrite_bytes
 from kfix.errors import InputError
 from kfix.report.diff import unified_diff
 from kfix.results import FileResult
 from kfix.settings import Settings
-from traps import TRAPS
 
 TESTS = Path(__file__).parents[1]
 MEASURED = Settings(is_measured=True, allow=frozenset({"rounding"}))

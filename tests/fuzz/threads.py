@@ -14,9 +14,9 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from calls import Call
+from oracle.typemaps import LOOP_BODY
 from outcomes import Outcome, difference
 from runners import Runner
-from typemaps import LOOP_BODY
 
 SLOW_THREADS = ((0, 1), (0,), (1,))  # in step, then each one behind the other
 PAUSES = 300  # in one call; the rest of it runs at full speed
@@ -60,7 +60,8 @@ def in_each_order(run: Runner, call: Call) -> Iterator[Outcome]:
 def is_steady(run: Runner, call: Call, outcome: Outcome) -> bool:
     """Whether the order of the threads makes no difference.
 
-    Where arguments overlap, nor may their number: one turn could read what another has written.
+    Where arguments overlap, nor may their number: one iteration could read what another has
+    written.
     """
     if any(difference(outcome, other) for other in in_each_order(run, call)):
         return False

@@ -1,4 +1,4 @@
-"""flat-loop, ndindex-loop and loop-order: other nests, with the same turns."""
+"""flat-loop, ndindex-loop and loop-order: other nests, with the same iterations."""
 
 import numpy as np
 import pytest

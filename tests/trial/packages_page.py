@@ -13,8 +13,8 @@ _METHOD = """\
 
 `make trial` rewrites pinned releases of the packages below, and writes this page. It exits 1 on a
 fault: kfix fails, a second run would change more, tune finds another result, or a test has another
-outcome. Copies, diffs and logs stay in `build/trial/`. `python tests/trial/run_trial.py NAME...` tries
-some of the packages, and prints their figures.
+outcome. Copies, diffs and logs stay in `build/trial/`. `python tests/trial/run_trial.py NAME...`
+tries some of the packages, and prints their figures.
 
 ## Method
 

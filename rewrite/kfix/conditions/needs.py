@@ -14,8 +14,8 @@ from kfix.facts.domain.memory import Memory
 from kfix.facts.domain.state import NO_TRAITS, State
 from kfix.facts.domain.values import Array, Unknown, Value
 from kfix.facts.functions.generated import OVERLAP
-from kfix.facts.infer.ranges import at_worst_turn
-from kfix.facts.uses.affine_to_code import Speller
+from kfix.facts.infer.ranges import at_worst_iteration
+from kfix.facts.uses.affine_to_code import AffineWriter
 from kfix.rule import Refusal
 from kfix.syntax.tree import walk
 
@@ -30,7 +30,7 @@ def rank(context: Context, value: Value | None, wanted: int) -> str | None:
     if not isinstance(value, Unknown):
         return None
     if name := value.identity.parameter:
-        is_count = context.facts.lessons.get(name, NO_TRAITS).options <= dtypes.WHOLE
+        is_count = context.facts.parameter_types.get(name, NO_TRAITS).options <= dtypes.WHOLE
         if _is_searched(context, name):
             return None  # a dict or a set, most likely
         if wanted and not is_count:
@@ -67,29 +67,29 @@ def dtype(context: Context, state: State, tokens: Iterable[Hashable]) -> str | N
 def equal_lengths(context: Context, state: State, a: Affine, b: Affine) -> str | None:
     entry = context.facts.entry
     at_entry = State(state.symbols, entry.variables, state.traits)
-    speller = Speller(context.facts, at_entry)
+    writer = AffineWriter(context.facts, at_entry)
     for length in (a, b):
         symbol = unclamped(length).symbol
         if symbol and symbol.kind == "min":  # a slice that may be cut short
-            bound, extent = map(speller.spell, symbol.operands)
+            bound, extent = map(writer.to_code, symbol.operands)
             return _comparison(extent, ">=", bound)
     a, b = unclamped(a), unclamped(b)
     if a.terms and b.terms:
         a, b = a - b.offset, b - b.offset
-    first, second = map(speller.spell, (a, b) if a.terms else (b, a))
+    first, second = map(writer.to_code, (a, b) if a.terms else (b, a))
     return _comparison(first, "==", second)
 
 
 def not_negative(context: Context, state: State, gaps: Sequence[Affine], reason: str) -> Refusal:
     """A refusal that would fall if none of `gaps` could be negative."""
     least = list(dict.fromkeys(part for gap in gaps for part in _sufficient(state, gap)))
-    speller = Speller(
+    writer = AffineWriter(
         context.facts, State(state.symbols, context.facts.entry.variables, state.traits)
     )
     clauses = []
     for gap in least:
         rising = Affine(tuple(term for term in gap.terms if term[1] > 0))
-        clauses.append(_comparison(speller.spell(rising), ">=", speller.spell(rising - gap)))
+        clauses.append(_comparison(writer.to_code(rising), ">=", writer.to_code(rising - gap)))
     is_sayable = all(clauses) and all(gap.terms for gap in least)
     need = " and ".join(filter(None, clauses)) if is_sayable else None
     return Refusal(reason, need, [Wish(gap, state, exact=False) for gap in least])
@@ -97,7 +97,7 @@ def not_negative(context: Context, state: State, gaps: Sequence[Affine], reason:
 
 def _sufficient(state: State, gap: Affine) -> Iterator[Affine]:
     """A length such as `(n - k) // stride + 1` is not negative if its operands are not."""
-    gap = state.simplified(at_worst_turn(gap))
+    gap = state.simplified(at_worst_iteration(gap))
     if len(gap.terms) == 1 and gap.terms[0][0].kind == "quotient" and gap.offset >= 0:
         top, bottom = gap.terms[0][0].operands
         yield from (part for part in (top, bottom - 1) if not state.is_nonnegative(part))

@@ -59,7 +59,7 @@ def _unlock(engine: Engine, kernel: Kernel, final: Outcome, first: Declined) -> 
     def tried(given: list[str]) -> tuple[Outcome, Hint | None]:
         condition = " and ".join(given)
         trial = with_preamble(function, [ast.Assert(build.expression(condition), None)])
-        outcome = engine.run(kernel, trial, only_at(related), final.lessons, place)
+        outcome = engine.run(kernel, trial, only_at(related), final.parameter_types, place)
         made = [step for step in outcome.steps if step.place is place]
         hint = Hint(made[-1].rule, place, made[-1].change.message, condition) if made else None
         return outcome, hint

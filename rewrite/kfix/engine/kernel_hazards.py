@@ -25,7 +25,7 @@ from kfix.syntax.tree import anchor, blocks, walk_statements
 _FUSION_RISK = "other products may fuse with their sums"
 
 
-class Vetoes:
+class KernelHazards:
     """They are worked out only once a rule has proposed a change."""
 
     def __init__(self, facts: KernelFacts) -> None:
@@ -116,7 +116,7 @@ class Vetoes:
         )
 
 
-class Aftermath:
+class NewHazards:
     """What must not have got worse once a change is made. Build it from the facts before."""
 
     def __init__(self, facts: KernelFacts) -> None:

@@ -104,7 +104,7 @@ class Rewriter:
             earlier = self._outcomes.get(kernel)
             with limits.work_allowance(self._allowance):
                 outcome = self._engine.run(
-                    kernel, start, directions.focus, earlier.lessons if earlier else None
+                    kernel, start, directions.focus, earlier.parameter_types if earlier else None
                 )
             self._outcomes[kernel] = outcome
         except Exception as error:

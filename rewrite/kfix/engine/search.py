@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from kfix import limits
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
-from kfix.engine.kernel_hazards import Aftermath, Vetoes
+from kfix.engine.kernel_hazards import KernelHazards, NewHazards
 from kfix.facts.domain.state import Traits
 from kfix.facts.domain.values import has_axes
 from kfix.facts.functions.placeholders import is_placeholder
@@ -65,7 +65,9 @@ class Outcome:
     steps: list[Step] = field(default_factory=list)
     declined: list[Declined] = field(default_factory=list)
     banned: dict[Hashable, Refusal] = field(default_factory=dict)  # steps, and why
-    lessons: Mapping[str, Traits] = field(default_factory=dict)  # saves a later run one pass
+    parameter_types: Mapping[str, Traits] = field(
+        default_factory=dict
+    )  # saves a later run one pass
     allocations: int = 0  # places in the finished kernel, and in its callees, that allocate
 
 
@@ -84,7 +86,7 @@ class Engine:
         kernel: Kernel,
         start: ast.FunctionDef,
         focus: Focus | None = None,
-        lessons: Mapping[str, Traits] | None = None,
+        parameter_types: Mapping[str, Traits] | None = None,
         until: ast.stmt | None = None,
     ) -> Outcome:
         """Try every enabling step; ban those that nothing paid for, and go back to the first.
@@ -94,12 +96,12 @@ class Engine:
         outcome = Outcome(clone(start))
         before: dict[Hashable, tuple[ast.FunctionDef, int]] = {}
         owed: dict[Hashable, int] = {}
-        aftermath: Aftermath | None = None  # of the step that is yet to be checked
+        new_hazards: NewHazards | None = None  # of the step that is yet to be checked
         for _ in range(_MAX_STEPS):
-            facts = KernelFacts(self.program, kernel, outcome.function, lessons)
+            facts = KernelFacts(self.program, kernel, outcome.function, parameter_types)
             if not outcome.steps:
-                lessons = outcome.lessons = facts.lessons
-            elif aftermath and (refusal := aftermath.against(self._context(facts))):
+                parameter_types = outcome.parameter_types = facts.parameter_types
+            elif new_hazards and (refusal := new_hazards.against(self._context(facts))):
                 outcome.banned[outcome.steps[-1].key] = refusal
                 outcome, before, owed = Outcome(clone(start), banned=outcome.banned), {}, {}
                 continue
@@ -109,14 +111,14 @@ class Engine:
             if step := next(self._steps(facts, focus, outcome.banned, outcome.declined), None):
                 if _is_enabling(step.change):
                     before.setdefault(step.key, (clone(outcome.function), len(outcome.steps)))
-                aftermath = Aftermath(facts)
+                new_hazards = NewHazards(facts)
                 _apply(facts, step)
                 outcome.steps.append(step)
                 if step.place is until and not before:
                     return outcome
             elif unpaid := _unpaid(facts, owed) or _reviving(outcome, owed):
                 outcome.banned |= dict.fromkeys(unpaid, Refusal(_UNPAID))
-                aftermath = None
+                new_hazards = None
                 outcome.function, count = min((before[key] for key in unpaid), key=lambda b: b[1])
                 del outcome.steps[count:]
                 kept = {step.key for step in outcome.steps}
@@ -133,18 +135,18 @@ class Engine:
         """The same steps from another start, far quicker than a search; None if one fails."""
         outcome = Outcome(clone(start))
         facts = KernelFacts(self.program, kernel, outcome.function)
-        lessons = facts.lessons
+        parameter_types = facts.parameter_types
         for wanted in model.steps:
             offered = self._steps(
                 facts, only_at({wanted.place}, focus), model.banned, [], [wanted.rule]
             )
             if (step := next((s for s in offered if s.key[:3] == wanted.key[:3]), None)) is None:
                 return None
-            aftermath = Aftermath(facts)
+            new_hazards = NewHazards(facts)
             _apply(facts, step)
             outcome.steps.append(step)
-            facts = KernelFacts(self.program, kernel, outcome.function, lessons)
-            if aftermath.against(self._context(facts)):
+            facts = KernelFacts(self.program, kernel, outcome.function, parameter_types)
+            if new_hazards.against(self._context(facts)):
                 return None
         outcome.allocations = allocations_in(facts)
         return None if any(map(is_placeholder, walk(outcome.function))) else outcome
@@ -159,7 +161,7 @@ class Engine:
     ) -> Iterator[Step]:
         contexts = list(self._contexts(facts, focus))
         limits.spend(_WORK_OF_RULES * len(contexts))
-        vetoes = Vetoes(facts)
+        hazards = KernelHazards(facts)
         for rule in rules or self.rules_for(facts.kernel):
             for statement, place, context in contexts:
                 if rule.name in context.settings.ignore or self._suppressions.covers(
@@ -173,14 +175,14 @@ class Engine:
                             continue
                         if key in banned:
                             proposal = banned[key]
-                        elif veto := vetoes.against(proposal, context):
-                            proposal = veto
+                        elif hazard := hazards.against(proposal, context):
+                            proposal = hazard
                         elif rule.may_lose and not (
                             self._settings.is_measured or proposal.surely_pays
                         ):
                             proposal = Advice(f"`kfix tune` could {proposal.message}, if it pays")
                         else:
-                            proposal = vetoes.with_fusion_weighed(proposal, context)
+                            proposal = hazards.with_fusion_weighed(proposal, context)
                         if isinstance(proposal, Change):
                             yield Step(rule, place, proposal, key)
                             continue

@@ -9,19 +9,19 @@ from kfix.facts.domain.affine import Affine
 from kfix.facts.domain.indexing import unclamped
 from kfix.facts.domain.state import State
 from kfix.facts.domain.values import Array
-from kfix.facts.uses.affine_to_code import Speller
+from kfix.facts.uses.affine_to_code import AffineWriter
 from kfix.syntax import build
 
 
 def empty_like(context: Context, state: State, array: Array) -> ast.expr | None:
     """`np.empty(...)` with the shape and dtype of `array`, if `state` can tell them."""
-    speller = Speller(context.facts, state)
+    writer = AffineWriter(context.facts, state)
 
-    def spell(length: Affine) -> ast.expr | None:
+    def to_code(length: Affine) -> ast.expr | None:
         """The length of a slice is clamped at 0."""
         code, raw, maximum = (
-            speller.spell(length),
-            speller.spell(unclamped(length)),
+            writer.to_code(length),
+            writer.to_code(unclamped(length)),
             context.builtin("max"),
         )
         is_signed = all(symbol.kind == "extent" for symbol, _ in unclamped(length).terms)
@@ -30,7 +30,7 @@ def empty_like(context: Context, state: State, array: Array) -> ast.expr | None:
         )
 
     lengths = [
-        code for length in array.shape if state.is_nonnegative(length) and (code := spell(length))
+        code for length in array.shape if state.is_nonnegative(length) and (code := to_code(length))
     ]
     dtype = dtype_code(context, state, array)
     if array.tail or not array.is_row_major or len(lengths) < len(array.shape) or dtype is None:

@@ -99,8 +99,8 @@ def _rolled(reader: Reader, node: ast.Call, given: list[ast.expr], array: Array)
         variable, offset = at[0].variable, at[0].offset - shift
         if variable is None and offset.constant is not None and length.constant:
             return source.element(writer, [Position(None, fixed(offset.constant % length.offset))])
-        index = writer.speller.sum([(build.name(variable), 1)] if variable else [], offset)
-        count = writer.speller.spell(length)
+        index = writer.writer.sum([(build.name(variable), 1)] if variable else [], offset)
+        count = writer.writer.to_code(length)
         if index is None or count is None:
             raise Refusal("its length cannot be written with the variables at hand")
         element = source.element(writer, [Position(None)])

@@ -189,7 +189,7 @@ def _identity(array: Array) -> Term:
         if not any(position.variable for position in at):
             return ast.Constant(float(at[0] == at[1]))
         row, column = (
-            writer.speller.sum([(build.name(p.variable), 1)] if p.variable else [], p.offset)
+            writer.writer.sum([(build.name(p.variable), 1)] if p.variable else [], p.offset)
             for p in at
         )
         assert row and column

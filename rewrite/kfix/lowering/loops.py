@@ -40,7 +40,7 @@ class Loops:
             self._leader.base or isinstance(self._leader.operand.node, ast.Subscript)
         ):
             stops = (start + unclamped(n) for start, n in zip(self._origins, shape, strict=True))
-            self._leader.operand.must_bind |= not all(map(writer.speller.spell, stops))
+            self._leader.operand.must_bind |= not all(map(writer.writer.to_code, stops))
 
     @property
     def _origins(self) -> list[Affine]:
@@ -78,14 +78,14 @@ class Loops:
         return block
 
     def length(self, axis: int) -> ast.expr:
-        """How many turns there are along an axis."""
+        """How many iterations there are along an axis."""
         operand = self._leader.operand if self._leader else None
-        code = self._writer.speller.spell(self._shape[axis])
+        code = self._writer.writer.to_code(self._shape[axis])
         whole = operand and (operand.name or getattr(operand.node, "id", None))
         if whole and (code is None or (self._shape[axis].terms and not isinstance(code, ast.Name))):
             return build.extent(build.name(whole), axis)
         if code is None and (larger := self._writer.context.builtin("max")):
-            count = self._writer.speller.spell(unclamped(self._shape[axis]))
+            count = self._writer.writer.to_code(unclamped(self._shape[axis]))
             code = count and build.call(larger, ast.Constant(0), count)
         if code is None:
             raise Refusal("its length cannot be written with the variables at hand")
@@ -93,7 +93,7 @@ class Loops:
 
     def bounds(self, axis: int) -> list[ast.expr]:
         origin, length = self._origins[axis], self._shape[axis]
-        start, stop = map(self._writer.speller.spell, (origin, origin + unclamped(length)))
+        start, stop = map(self._writer.writer.to_code, (origin, origin + unclamped(length)))
         if origin == ZERO:
             is_bound = bool(self._leader and self._leader.operand.name)
             return [
@@ -105,7 +105,7 @@ class Loops:
     def _bounds_backwards(self, axis: int) -> list[ast.expr]:
         before = self._origins[axis] - 1
         start, stop = map(
-            self._writer.speller.spell, (before + unclamped(self._shape[axis]), before)
+            self._writer.writer.to_code, (before + unclamped(self._shape[axis]), before)
         )
         assert stop
         start = start or ast.BinOp(self.bounds(axis)[-1], ast.Sub(), build.number(1))

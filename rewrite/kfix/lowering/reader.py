@@ -16,7 +16,7 @@ from kfix.facts.domain.values import Array, Scalar, Value, has_axes, integer_of
 from kfix.facts.functions import placeholders
 from kfix.facts.functions.arithmetic import OPERATORS, is_nonzero, is_safe_exponent
 from kfix.facts.functions.library import common_dtype
-from kfix.facts.uses.affine_to_code import Speller
+from kfix.facts.uses.affine_to_code import AffineWriter
 from kfix.lowering.functions import read_function
 from kfix.lowering.index_maps import read_rearranged
 from kfix.lowering.operands import Operand
@@ -57,8 +57,8 @@ class Reader:
         self.operands: list[Operand] = []
         target = getattr(statement, "target", None) or getattr(statement, "targets", [statement])[0]
         favourites = [n.id for n in walk(target) if isinstance(n, ast.Name)]
-        speller = Speller(self.facts, self.state, favourites)
-        self.writer = Writer(context, statement, speller, names or context.names())
+        writer = AffineWriter(self.facts, self.state, favourites)
+        self.writer = Writer(context, statement, writer, names or context.names())
         if self.facts.kernel.options.may_be_on("boundscheck"):
             raise Refusal("with `boundscheck`, element code would raise IndexError at other times")
 
@@ -172,7 +172,7 @@ class Reader:
             bounds = filter(None, (written.lower, written.upper, written.step))
             if any(self.facts.effects(bound).is_observable for bound in bounds):
                 return False
-        return run.step is not None and self.writer.speller.sum([], run.start) is not None
+        return run.step is not None and self.writer.writer.sum([], run.start) is not None
 
     def _operation(self, node: ast.expr) -> tuple[str, list[ast.expr]] | None:
         match node:

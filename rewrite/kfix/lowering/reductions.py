@@ -252,7 +252,7 @@ class Reduction:
 
         def body(at: list[Position]) -> list[ast.stmt]:
             assert at[0].variable
-            index = writer.speller.sum([(build.name(at[0].variable), 1)], at[0].offset)
+            index = writer.writer.sum([(build.name(at[0].variable), 1)], at[0].offset)
             assert index
             if self._may_count_unsigned(loops):  # which would make a float of the position
                 index = writer.cast("int64", index)

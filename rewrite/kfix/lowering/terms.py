@@ -12,7 +12,7 @@ from kfix.facts.domain.affine import ONE, ZERO, Affine
 from kfix.facts.domain.dtypes import DType
 from kfix.facts.domain.indexing import NewAxis, Run
 from kfix.facts.domain.values import Array, Scalar
-from kfix.facts.uses.affine_to_code import Speller
+from kfix.facts.uses.affine_to_code import AffineWriter
 from kfix.facts.uses.plain_python import narrows
 from kfix.lowering.operands import Operand
 from kfix.rule import Refusal
@@ -33,9 +33,9 @@ class Writer:
     """Writes the element code of one statement. Terms may put statements ahead of their value."""
 
     def __init__(
-        self, context: Context, statement: ast.stmt, speller: Speller, names: NamePool
+        self, context: Context, statement: ast.stmt, writer: AffineWriter, names: NamePool
     ) -> None:
-        self.context, self.statement, self.speller, self.names = context, statement, speller, names
+        self.context, self.statement, self.writer, self.names = context, statement, writer, names
         self.risk: str | None = None  # set by a term that is not exact
         self._ahead: list[ast.stmt] | None = None
         self._computed: frozenset[Hashable] = frozenset()
@@ -189,7 +189,7 @@ class ViewTerm(Term):
 def _index(writer: Writer, run: Run, position: Position) -> ast.expr:
     assert run.step
     leading = [(build.name(position.variable), run.step)] if position.variable else []
-    code = writer.speller.sum(leading, run.start + position.offset * run.step)
+    code = writer.writer.sum(leading, run.start + position.offset * run.step)
     assert code is not None, "the reader binds views whose start it cannot spell"
     return code
 

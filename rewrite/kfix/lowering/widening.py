@@ -60,7 +60,7 @@ def _is_float64(facts: KernelFacts, node: ast.expr) -> bool:
 
 
 def _meets_float64(facts: KernelFacts, first: ast.Name) -> bool:
-    """A variable that a loop hands from turn to turn compiles only with one dtype."""
+    """A variable that a loop hands from one iteration to the next compiles only with one dtype."""
     stores = [
         name
         for name in facts.flow.mentions[first.id]

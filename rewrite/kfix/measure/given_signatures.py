@@ -1,4 +1,4 @@
-"""Turns `--signature` into a workload that imports the file and calls nothing."""
+"""Iterations `--signature` into a workload that imports the file and calls nothing."""
 
 import re
 from collections import defaultdict

@@ -48,7 +48,7 @@ class Pace:
 class Loop:
     depth: int  # 1 for an outermost loop
     instructions: int  # its own, without those of nested loops
-    unroll: int  # turns of the source loop in one turn of this one
+    unroll: int  # iterations of the source loop in one iteration of this one
     aside: bool = False  # it only tallies, with atomics, what the loop around it works out
     line: int | None = None  # in the source of its side
     float_operations: tuple[int, ...] = ()  # its own, in the order of FLOAT_OPERATIONS

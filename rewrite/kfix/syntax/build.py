@@ -46,8 +46,8 @@ def assign(target: str | ast.expr, value: ast.expr) -> ast.Assign:
     return ast.Assign([stored(target) if isinstance(target, str) else target], value, lineno=0)
 
 
-def for_loop(variable: str, turns: ast.expr, body: Sequence[ast.stmt]) -> ast.For:
-    return ast.For(stored(variable), turns, list(body), [], lineno=0)
+def for_loop(variable: str, iterations: ast.expr, body: Sequence[ast.stmt]) -> ast.For:
+    return ast.For(stored(variable), iterations, list(body), [], lineno=0)
 
 
 def expression(text: str) -> ast.expr:

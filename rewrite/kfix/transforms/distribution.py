@@ -10,7 +10,7 @@ from kfix.context import Context
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.memory import Memory
 from kfix.facts.domain.values import Array
-from kfix.facts.loops.dependence import is_one_per_turn
+from kfix.facts.loops.dependence import is_one_per_iteration
 from kfix.facts.loops.hazards import bare_divisions
 from kfix.facts.loops.loop_body import LoopBody, exposed_names, type_stored
 from kfix.rule import Refusal
@@ -135,7 +135,7 @@ class Distribution:
                     return None
                 is_own = not any(outer.state.may_overlap(array.memory, m) for m in self._touched())
                 is_fixed = outer.is_invariant(target, besides=[outer.variable])
-                is_own &= is_one_per_turn(outer, selection.view.memory)
+                is_own &= is_one_per_iteration(outer, selection.view.memory)
                 if (
                     array.dtype.only == dtype
                     and is_own

@@ -23,7 +23,7 @@ from kfix.rule import Refusal
 
 
 def ensure_failure_is_alike(context: Context, body: LoopBody) -> None:
-    """Turns that an exception used to cut off may now run, so they must do no harm."""
+    """Iterations that an exception used to cut off may now run, so they must do no harm."""
     if not body.effects.raises:
         return
     if not writes_own_arrays_only(context.facts, body.effects):
@@ -68,10 +68,16 @@ def ensure_booleans_still_add(context: Context) -> None:
 
 def ensure_not_empty(context: Context, loop: ast.For, state: State) -> None:
     facts = context.facts
-    turns, reason = facts.turns(loop), "the loop may make no turn"
-    if not (turns and turns.start and turns.stop and turns.step and state.is_positive(turns.step)):
+    iterations, reason = facts.iterations(loop), "the loop may make no turn"
+    if not (
+        iterations
+        and iterations.start
+        and iterations.stop
+        and iterations.step
+        and state.is_positive(iterations.step)
+    ):
         raise Refusal(reason)
     if facts.effects(loop.iter).is_observable:
         raise Refusal("its range may raise first")
-    if not state.is_nonnegative(gap := turns.stop - turns.start - 1):
+    if not state.is_nonnegative(gap := iterations.stop - iterations.start - 1):
         raise needs.not_negative(context, state, [gap], reason)

@@ -13,7 +13,7 @@ from kfix.facts.domain.values import Scalar, integer_of
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.hazards import may_be_left_untyped, may_never_end, rehearsed
 from kfix.facts.loops.loop_body import LoopBody, counting_loop
-from kfix.facts.uses.affine_to_code import Speller
+from kfix.facts.uses.affine_to_code import AffineWriter
 from kfix.facts.uses.order import combined_effects
 from kfix.rule import Refusal
 from kfix.syntax import build
@@ -47,8 +47,8 @@ def nested(
     old: ast.For, headers: Sequence[tuple[str, ast.expr]], body: Sequence[ast.stmt]
 ) -> ast.For:
     """A loop for each variable and its range, outermost first, in the place of `old`."""
-    for variable, turns in reversed(headers[1:]):
-        body = [build.for_loop(variable, turns, body)]
+    for variable, iterations in reversed(headers[1:]):
+        body = [build.for_loop(variable, iterations, body)]
     return in_place_of(old, build.for_loop(*headers[0], body))
 
 
@@ -73,8 +73,8 @@ def _operands_in(code: ast.expr) -> list[ast.expr]:
     return [code]
 
 
-def spelled_int64(context: Context, state: State, value: Affine) -> ast.expr:
-    code = Speller(context.facts, state).spell(value)
+def int64_expression(context: Context, state: State, value: Affine) -> ast.expr:
+    code = AffineWriter(context.facts, state).to_code(value)
     if code is None:
         raise Refusal("a length cannot be written with the variables at hand")
     held = state.get(code.id) if isinstance(code, ast.Name) else None
@@ -132,12 +132,17 @@ def has_iterations(context: Context, body: LoopBody, within: LoopBody) -> ast.ex
 
 def table_for(context: Context, body: LoopBody, state: State, dtype: str) -> ast.expr:
     """An array with a place for each value of the loop's variable."""
-    turns, stop = context.facts.turns(body.loop), body.bounds[1]
-    if not (turns and turns.start and turns.stop and state.is_nonnegative(turns.start)):
+    iterations, stop = context.facts.iterations(body.loop), body.bounds[1]
+    if not (
+        iterations
+        and iterations.start
+        and iterations.stop
+        and state.is_nonnegative(iterations.start)
+    ):
         raise Refusal(f"`{body.variable}` may be negative, so it cannot index a table")
-    if not (is_modest(turns.start) or is_modest(turns.stop)):
+    if not (is_modest(iterations.start) or is_modest(iterations.stop)):
         raise Refusal(f"`{body.variable}` may start far from 0, so it cannot index a table")
-    if not state.is_nonnegative(turns.stop):
+    if not state.is_nonnegative(iterations.stop):
         stop = builtin_call(context, "max", as_int64(context, stop), ast.Constant(0))
     kind = (
         [] if dtype == "float64" else [context.library(f"numpy.{dtype}" + "_" * (dtype == "bool"))]

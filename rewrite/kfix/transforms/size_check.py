@@ -12,9 +12,9 @@ from kfix.facts.domain.affine import Affine, Symbol, fixed
 from kfix.facts.domain.state import State
 from kfix.facts.domain.values import integer_of
 from kfix.facts.functions.generated import OVERLAP
-from kfix.facts.infer.ranges import Turns
+from kfix.facts.infer.ranges import Iterations
 from kfix.facts.structure.pruning import asks_about_type, preamble_length
-from kfix.facts.uses.affine_to_code import Speller
+from kfix.facts.uses.affine_to_code import AffineWriter
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.tree import Edits, variant, walk
@@ -34,9 +34,9 @@ class SizeCheck:
     precondition: str | None = None
 
 
-def size_check(context: Context, loop: ast.For, turns: Turns) -> SizeCheck | None:
+def size_check(context: Context, loop: ast.For, iterations: Iterations) -> SizeCheck | None:
     """None if the loop cannot count in 32 bits."""
-    facts, start, stop, step = context.facts, turns.start, turns.stop, turns.step
+    facts, start, stop, step = context.facts, iterations.start, iterations.stop, iterations.step
     state = facts.state(loop)
     if not (start and stop and step and all(map(state.is_nonnegative, (start, stop, step - 1)))):
         return None
@@ -91,7 +91,7 @@ class _Top:
     def __init__(self, context: Context, state: State) -> None:
         self._context, self._state = context, state
         at_entry = replace(state, variables=context.facts.entry.variables)
-        self._speller = Speller(context.facts, at_entry, other=self._launch_size)
+        self._writer = AffineWriter(context.facts, at_entry, other=self._launch_size)
 
     def ceiling(self, size: Affine, depth: int = 0) -> Affine | None:
         """Something that can be written there, and that `size` never exceeds."""
@@ -114,7 +114,7 @@ class _Top:
             return all(not s.parameter and self._is_size(s) for s in factors)
         if symbol.parameter and not self._is_limited_on_entry(symbol):
             return False
-        return self._speller.spell(symbol.value) is not None
+        return self._writer.to_code(symbol.value) is not None
 
     def _is_limited_on_entry(self, symbol: Symbol) -> bool:
         """By a precondition, which the check comes after."""
@@ -125,7 +125,7 @@ class _Top:
     def exceeds_limit(self, size: Affine) -> ast.Compare:
         limit = ast.BinOp(ast.Constant(2), ast.Pow(), ast.Constant(32))
         op, size = (ast.GtE(), size - 1) if size.offset == 1 else (ast.Gt(), size)
-        code = self._speller.spell(size)
+        code = self._writer.to_code(size)
         assert code is not None
         return ast.Compare(code, [op], [limit])
 

@@ -78,5 +78,5 @@ def _stand_ins(
     as_float = with_parameter(seen, replace(scalar, dtypes=dtypes.FLOATS))
     function = program.current(kernel)
     facts = KernelFacts(program, kernel, function, supposing=partial(supposing, as_float))
-    is_count = facts.lessons.get(scalar.name, NO_TRAITS).options <= dtypes.WHOLE
+    is_count = facts.parameter_types.get(scalar.name, NO_TRAITS).options <= dtypes.WHOLE
     return dtypes.INTEGERS if is_count or has_float_index(facts) else dtypes.REAL

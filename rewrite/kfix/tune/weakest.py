@@ -17,7 +17,7 @@ from kfix.facts.functions.generated import MEMORY_TESTS, Generated
 from kfix.facts.infer.entry import entry_state
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
-from kfix.facts.infer.ranges import at_worst_turn
+from kfix.facts.infer.ranges import at_worst_iteration
 from kfix.measure.observations import KernelSeen, Quantity
 from kfix.settings import Settings
 from kfix.tune.additions import decorator_for
@@ -120,7 +120,7 @@ class Chooser:
         return [clause for clause in dict.fromkeys(found) if clause not in known]
 
     def _clause_for(self, wish: Wish) -> Clause | None:
-        gap = wish.state.simplified(wish.gap if wish.exact else at_worst_turn(wish.gap))
+        gap = wish.state.simplified(wish.gap if wish.exact else at_worst_iteration(wish.gap))
         factors: dict[Quantity, int] = {}
         for symbol, factor in gap.terms:
             owner, axis = symbol.parts if symbol.kind == "extent" else (symbol, None)
@@ -154,7 +154,7 @@ class Chooser:
 def _quality(outcome: Outcome) -> tuple[int, int, list[str]]:
     """What the same steps may differ in: allocations, loops of unknown length, and their form."""
     ranges = (node.iter for node in ast.walk(outcome.function) if isinstance(node, ast.For))
-    bounds = (getattr(turns, "args", [turns]) for turns in ranges)
+    bounds = (getattr(iterations, "args", [iterations]) for iterations in ranges)
     open_ended = sum(not all(isinstance(b, ast.Constant) for b in each) for each in bounds)
     in_degrees = (s for s in outcome.steps if s.rule.may_lose or s.rule.target is not Target.CPU)
     forms = [step.change.message for step in in_degrees]

@@ -48,7 +48,7 @@ RULE = Rule(
     propose=propose,
     summary="Write `min([a, b, c])` as `min(a, b, c)`.",
     why="""
-        The list is allocated and released on every turn, only to be read once.
+        The list is allocated and released on every iteration, only to be read once.
     """,
     safety="""
         The items must be scalars of one type. Both forms then keep the same one, NaN included.

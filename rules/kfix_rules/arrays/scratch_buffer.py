@@ -156,11 +156,11 @@ RULE = Rule(
     propose=propose,
     summary="Allocate a scratch array once, outside its loop.",
     why="""
-        An array that is made anew on every turn costs an allocation and a release each time. One
-        buffer, filled again on each turn, does not.
+        An array that is made anew on every iteration costs an allocation and a release each time.
+        One buffer, filled again on each iteration, does not.
     """,
     safety="""
-        The shape must be the same on every turn, and known not to be negative before the loop.
+        The shape must be the same on every iteration, and known not to be negative before the loop.
         Nothing may keep the array or a view of it beyond its statement. It never moves out of
         a `prange`, even a serial one, where it would race once the kernel gets `parallel=True`.
     """,

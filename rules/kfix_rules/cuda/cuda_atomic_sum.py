@@ -103,11 +103,11 @@ RULE = Rule(
     propose=propose,
     summary="On CUDA, sum integers per thread, and add the sum with one atomic.",
     why="""
-        Atomics on one element take their turns across the whole GPU. Integer sums wrap alike in
-        any order, so each thread can add its share once.
+        Atomics on one element take their iterations across the whole GPU. Integer sums wrap alike
+        in any order, so each thread can add its share once.
     """,
     safety="""
-        The array and the amount must be integers, the element the same on every turn, and the
+        The array and the amount must be integers, the element the same on every iteration, and the
         atomic's result unused. Nothing else in the loop may touch the array, which for arguments
         takes a precondition that they do not overlap; nor may it hold a barrier or a `return`.
     """,

@@ -36,8 +36,10 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
 
 
 def _is_long(facts: KernelFacts, statement: ast.stmt) -> bool:
-    turns = facts.turns(statement)
-    is_unrolled = turns and turns.count is not None and turns.count <= _UNROLLED_ANYWAY
+    iterations = facts.iterations(statement)
+    is_unrolled = (
+        iterations and iterations.count is not None and iterations.count <= _UNROLLED_ANYWAY
+    )
     return isinstance(statement, LOOPS) and not is_unrolled
 
 

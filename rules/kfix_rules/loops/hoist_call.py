@@ -43,7 +43,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
 
 
 def _test_before(context: Context, body: LoopBody, node: ast.expr) -> ast.expr | None:
-    """Refuses unless it does no harm, or the first turn was about to compute it anyway.
+    """Refuses unless it does no harm, or the first iteration was about to compute it anyway.
 
     Gives the test that the loop runs, if the call may fail where it does not.
     """
@@ -118,9 +118,9 @@ RULE = Rule(
     """,
     safety="""
         The loop must change nothing that the call reads. Either the call can neither raise nor
-        read out of bounds, or the first turn reaches it before doing anything that shows; it then
-        runs only if the loop does. `math.log` counts as raising, since it does as plain Python, and
-        so does `mean`, in older versions of Numba. Nothing leaves a `prange`.
+        read out of bounds, or the first iteration reaches it before doing anything that shows; it
+        then runs only if the loop does. `math.log` counts as raising, since it does as plain
+        Python, and so does `mean`, in older versions of Numba. Nothing leaves a `prange`.
     """,
     before="""
         @njit("float64[::1](float64[::1])")

@@ -20,7 +20,11 @@ from kfix.transforms.nests import builtin_call
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts = context.facts
-    if not isinstance(statement, ast.For) or facts.turns(statement) or not is_innermost(statement):
+    if (
+        not isinstance(statement, ast.For)
+        or facts.iterations(statement)
+        or not is_innermost(statement)
+    ):
         return
     counts, walks = list[tuple[ast.Name, int]](), list[tuple[ast.Name, ast.expr]]()
     if not _unpack(context, statement.target, statement.iter, counts, walks):
@@ -48,11 +52,11 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     read = names_in(*statement.body)
     fetches = [fetch for fetch in fetches if names_in(*fetch.targets) & read]
     stop, *others = lengths.values()
-    turns = builtin_call(
+    iterations = builtin_call(
         context, "range", builtin_call(context, "min", stop, *others) if others else stop
     )
     loop = variant(
-        statement, target=build.stored(counter), iter=turns, body=[*fetches, *statement.body]
+        statement, target=build.stored(counter), iter=iterations, body=[*fetches, *statement.body]
     )
     yield Change(
         f"index {shown(walks[0][1])} instead of iterating over it", {statement: [*setup, loop]}
@@ -60,8 +64,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
 
 
 def _counted(counter: str, start: int) -> ast.expr:
-    turn = build.name(counter)
-    return ast.BinOp(turn, ast.Add(), ast.Constant(start)) if start else turn
+    iteration = build.name(counter)
+    return ast.BinOp(iteration, ast.Add(), ast.Constant(start)) if start else iteration
 
 
 def _first_count(arguments: list[ast.expr]) -> int | None:
@@ -80,7 +84,7 @@ def _unpack(
     counts: list[tuple[ast.Name, int]],
     walks: list[tuple[ast.Name, ast.expr]],
 ) -> bool:
-    """Pair each variable with the array that it walks, or note that it counts the turns."""
+    """Pair each variable with the array that it walks, or note that it counts the iterations."""
     path = context.facts.library(source.func) if isinstance(source, ast.Call) else None
     match target, source, path:
         case ast.Tuple(elts=[ast.Name() as count, item]), ast.Call(
@@ -121,8 +125,8 @@ RULE = Rule(
         contiguous, so LLVM does not vectorise the loads.
     """,
     safety="""
-        Each operand must be a 1-D array. Elements are still read at the start of their turn, and
-        `zip` still stops at the shortest. Only innermost loops without `break` or `return` are
+        Each operand must be a 1-D array. Elements are still read at the start of their iteration,
+        and `zip` still stops at the shortest. Only innermost loops without `break` or `return` are
         changed.
     """,
     before="""

@@ -29,7 +29,10 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     if outer_cost is None or outer_cost >= (inner_cost or 0):
         return
     refuse_under_boundscheck(context)
-    if any(turns and turns.parallel for turns in map(facts.turns, (outer.loop, inner.loop))):
+    if any(
+        iterations and iterations.parallel
+        for iterations in map(facts.iterations, (outer.loop, inner.loop))
+    ):
         raise Refusal("one of the loops is a `prange`")
     if not outer.is_scalar_code or outer.leaves_by(ast.Continue):
         raise Refusal("it is not known to do only arithmetic on elements, on every turn")
@@ -55,7 +58,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
 
 
 def _risk_of_total(context: Context, nest: LoopBody, name: str) -> str | None:
-    """A variable that outlasts a turn must be a plain sum, whose order may not matter."""
+    """A variable that outlasts an iteration must be a plain sum, whose order may not matter."""
     facts = context.facts
     uses = [node for node in nest.nodes if isinstance(node, ast.Name) and node.id == name]
     sums = [_summed(facts.parents[store], name) for store in nest.stores(name)]
@@ -94,14 +97,14 @@ RULE = Rule(
     may_lose=True,
     summary="Interchange nested loops, so that the inner one walks along rows.",
     why="""
-        An inner loop that walks down a column misses the cache on every turn, and does not
+        An inner loop that walks down a column misses the cache on every iteration, and does not
         vectorise. The gain needs rows of some length, in C order.
     """,
     safety="""
         No two accesses to one element may change places, so each element's sum keeps its order. A
-        scalar that belongs to one outer turn becomes an element of an array. A sum over the whole
-        nest must be of integers, unless rounding is allowed. If a division may raise, the nest
-        must write only arrays of the kernel's own, within their bounds.
+        scalar that belongs to one outer iteration becomes an element of an array. A sum over the
+        whole nest must be of integers, unless rounding is allowed. If a division may raise, the
+        nest must write only arrays of the kernel's own, within their bounds.
     """,
     before="""
         @njit("float64[::1](float64[:, ::1])")

@@ -12,7 +12,7 @@ from kfix.facts.loops.loop_body import LoopBody
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
 from kfix.syntax.tree import names_in, substitute, variant
-from kfix.transforms.nests import builtin_call, nested, outer_counter, spelled_int64
+from kfix.transforms.nests import builtin_call, int64_expression, nested, outer_counter
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
@@ -44,7 +44,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         raise Refusal("an index is changed, or used outside the loop")
     if doubtful := [length for length in lengths if not body.state.is_nonnegative(length)]:
         raise needs.not_negative(context, body.state, doubtful, "a length may be negative")
-    stops = [spelled_int64(context, body.state, length) for length in lengths]
+    stops = [int64_expression(context, body.state, length) for length in lengths]
     if names_in(*stops) & body.assigned:
         raise Refusal("the loop changes a variable that holds one of its lengths")
     counters, statements = _counters(
@@ -119,12 +119,12 @@ RULE = Rule(
     may_lose=True,
     summary="Write a loop over `np.ndindex` or `np.ndenumerate` as nested `range` loops.",
     why="""
-        `ndindex` carries from axis to axis on every turn, so there is no inner loop for LLVM to
-        vectorise.
+        `ndindex` carries from axis to axis on every iteration, so there is no inner loop for LLVM
+        to vectorise.
     """,
     safety="""
-        The turns come in the same order. The number of axes must be known, and no length may be
-        negative. There must be no `break` or `else`, and no index may be read after the loop.
+        The iterations come in the same order. The number of axes must be known, and no length may
+        be negative. There must be no `break` or `else`, and no index may be read after the loop.
     """,
     before="""
         @njit("void(float64[:, ::1])")

@@ -21,11 +21,11 @@ Interior = dict[ast.AST, ast.expr | bool]  # what stands for an expression; how 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts = context.facts
-    body, turns = long_inner_loop(facts, statement), facts.turns(statement)
-    if not (body and turns and turns.start and turns.stop):
+    body, iterations = long_inner_loop(facts, statement), facts.iterations(statement)
+    if not (body and iterations and iterations.start and iterations.stop):
         return
-    start, stop = turns.start.constant, turns.stop
-    if start is None or turns.dtype.only != "int64":
+    start, stop = iterations.start.constant, iterations.stop
+    if start is None or iterations.dtype.only != "int64":
         return
     if not body.is_transparent or not (
         widest := _interior(body, start, stop, _WIDEST_EDGE, _WIDEST_EDGE)
@@ -128,14 +128,15 @@ RULE = Rule(
     target=Target.CPU,
     propose=propose,
     may_lose=True,
-    summary="Split off the first and last turns of a loop, where its indices wrap or are clamped.",
+    summary="Split off the first and last iterations, where indices wrap or are clamped.",
     why="""
-        `(i + 1) % n`, `min(i + 1, n - 1)` and `if i == 0` matter on a few turns only, but keep
+        `(i + 1) % n`, `min(i + 1, n - 1)` and `if i == 0` matter on a few iterations only, but keep
         LLVM from vectorising all the others.
     """,
     safety="""
-        The turns come in the same order. Only what is known to hold between the edges, at most 4
-        turns wide, is simplified there. The loop must have no `break`, and at most 14 statements.
+        The iterations come in the same order. Only what is known to hold between the edges, at most
+        4 iterations wide, is simplified there. The loop must have no `break`, and at most 14
+        statements.
     """,
     before="""
         @njit("void(float64[::1], float64[::1])")

@@ -45,8 +45,8 @@ from kfix.transforms.nests import (
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
     facts = context.facts
-    inner, turns = counting_loop(facts, statement), facts.turns(statement)
-    if not (inner and turns and inner.effects.costly) or turns.parallel:
+    inner, iterations = counting_loop(facts, statement), facts.iterations(statement)
+    if not (inner and iterations and inner.effects.costly) or iterations.parallel:
         return
     around = [LoopBody(facts, o) for o in facts.loops_around(statement) if isinstance(o, ast.For)]
     around = [o for o in around if not facts.threads.would_leave(statement, o.loop)]
@@ -117,9 +117,9 @@ def _tests_before_filling(
     copies = [part for part in walk(facts.statement_of(node)) if same_code(part, node)]
     ensure_python_still_raises(context, outer.loop, copies)
     ensure_booleans_still_add(context)
-    turns, code = facts.turns(inner.loop), [*behind, node]
+    iterations, code = facts.iterations(inner.loop), [*behind, node]
     is_safe = not effects.raises and index_margins(early, copy) == []
-    is_harmless = is_safe and turns and turns.stop and is_modest(turns.stop)
+    is_harmless = is_safe and iterations and iterations.stop and is_modest(iterations.stop)
     is_harmless = is_harmless and not may_never_end(facts, code)
     given = [name for part in code for name in walk(part) if _is_given(name, inner)]
     fails = may_raise_in_python(facts, code) or may_be_unbound(facts, given, outer.loop)
@@ -158,10 +158,10 @@ RULE = Rule(
     target=Target.CPU,
     propose=propose,
     may_lose=True,
-    summary="Tabulate a pure call that an inner loop repeats for every turn of an outer one.",
+    summary="Tabulate a pure call that an inner loop repeats for every iteration of an outer one.",
     why="""
         A call of `sin` or `exp` costs tens of loads, and keeps the loop from vectorising. The
-        table takes one element for each inner turn.
+        table takes one element for each inner iteration.
     """,
     safety="""
         The call may depend on the inner loop's variable, but on nothing else that the outer loop

@@ -13,7 +13,7 @@ from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.boundary_indices import indexed_extent
 from kfix.facts.loops.invariants import calls_out
 from kfix.facts.loops.loop_body import LoopBody, long_inner_loop
-from kfix.facts.uses.affine_to_code import Speller
+from kfix.facts.uses.affine_to_code import AffineWriter
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
 from kfix.syntax.tree import clone, substitute, walk_statements
@@ -24,8 +24,8 @@ _MOST_TESTS, _MOST_STATEMENTS = 3, 10
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts = context.facts
-    body, turns = long_inner_loop(facts, statement), facts.turns(statement)
-    if not (body and turns) or not (indices := _tested_indices(body)):
+    body, iterations = long_inner_loop(facts, statement), facts.iterations(statement)
+    if not (body and iterations) or not (indices := _tested_indices(body)):
         return
     if body.effects.array_steps or not any(_is_last_index(facts, node) for node in indices):
         return  # it would not vectorise
@@ -37,12 +37,12 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     tests: dict[Affine, ast.expr] = {}
     is_fallback = is_fallback_copy(facts, body.loop, "numpy.uint64")
     is_copy = any(is_versioned(facts, body.loop, f"numpy.{name}") for name in ("divide", "uint64"))
-    may_copy = not turns.parallel and (is_fallback or not is_copy)
+    may_copy = not iterations.parallel and (is_fallback or not is_copy)
     for node, index in list(indices.items()):
         if facts.state(facts.statement_of(node)).is_nonnegative(index):
             continue
         factor = index.coefficient(body.counter)
-        end = turns.start if factor > 0 else turns.stop and turns.stop - 1
+        end = iterations.start if factor > 0 else iterations.stop and iterations.stop - 1
         least = index + (end - body.counter.value) * factor if end and factor else ZERO
         if least.terms and may_copy and (test := _test(body, least)):
             tests[least] = test
@@ -119,16 +119,16 @@ def _counts_up(symbol: Symbol) -> bool:
 
 def _test(body: LoopBody, least: Affine) -> ast.expr | None:
     """That `least` is not negative, before the loop."""
-    start, turns = body.bounds[0], body.facts.turns(body.loop)
-    first = turns.start.symbol if turns and turns.start else None
+    start, iterations = body.bounds[0], body.facts.iterations(body.loop)
+    first = iterations.start.symbol if iterations and iterations.start else None
     is_repeatable = start and not body.facts.effects(start).is_observable
 
     def loaded_start(symbol: Symbol) -> ast.expr | None:
         return start if is_repeatable and symbol is first else None
 
-    speller = Speller(body.facts, body.state, other=loaded_start)
+    writer = AffineWriter(body.facts, body.state, other=loaded_start)
     rising = Affine(tuple(term for term in least.terms if term[1] > 0))
-    left, right = speller.spell(rising), speller.spell(rising - least)
+    left, right = writer.to_code(rising), writer.to_code(rising - least)
     return ast.Compare(left, [ast.GtE()], [right]) if left and right else None
 
 
@@ -140,7 +140,7 @@ RULE = Rule(
     summary="Make an index with a run-time offset unsigned, behind one test outside the loop.",
     why="""
         Numba adds the length to an index that is negative. Unless LLVM can see that it never is,
-        that happens on every turn, and the loop does not vectorise.
+        that happens on every iteration, and the loop does not vectorise.
     """,
     safety="""
         The index must be known not to be negative, or its least value is tested before the loop.

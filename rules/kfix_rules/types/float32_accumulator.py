@@ -53,13 +53,13 @@ RULE = Rule(
     propose=propose,
     summary="Under `tune --allow rounding`, keep an accumulator of float32 values in float32.",
     why="""
-        After `total = 0` or `total = 0.0`, every turn converts its float32 term and adds in
+        After `total = 0` or `total = 0.0`, every iteration converts its float32 term and adds in
         float64. So does a variable that is updated with a constant, as in `x = 0.9 * x + v`.
     """,
     safety="""
         All that the variable is given must be float32 or a plain number, and it may reach nothing
         but float32 arrays, casts to float32 and ordering comparisons. Rounding errors now add up
-        over the turns, so only `kfix tune` does this, and only within its tolerance.
+        over the iterations, so only `kfix tune` does this, and only within its tolerance.
     """,
     before="""
         @njit("void(f4[:, ::1], f4[::1])")

@@ -33,7 +33,7 @@ _ENDS_IN_NO_PRODUCT = {
     *("print", "range", "isinstance", "isscalar", "isrealobj", "divmod"),
 }
 _SIZES = {"shape", "size", "strides", "ndim"}
-_BARRIER, TURN = "barrier", "turn of a short loop"
+_BARRIER, ITERATION = "barrier", "turn of a short loop"
 
 
 class Element(NamedTuple):
@@ -158,9 +158,11 @@ class ExpressionTracer(ABC):
         loop = self._ledger.loops[-1] if self._ledger.loops else None
         fixed, moving = list[Hashable](), list[Hashable]()
         for item, index in zip(items, indices, strict=True):
-            turns = {k for k, _ in index.leaves if isinstance(k, tuple) and k[:1] == (TURN,)}
-            spelled = ast.unparse(item), frozenset(turns)
-            # With an unknown step, no other turn is known to reach `x[i + 1]`.
+            iterations = {
+                k for k, _ in index.leaves if isinstance(k, tuple) and k[:1] == (ITERATION,)
+            }
+            spelled = ast.unparse(item), frozenset(iterations)
+            # With an unknown step, no other iteration is known to reach `x[i + 1]`.
             is_reached = loop and (loop.stride is None or loop.stride & names_in(item))
             (moving if is_reached and loop in index.varies else fixed).append(spelled)
         return Leaf((base.arrays, *fixed), tuple(moving) or None)

@@ -59,7 +59,9 @@ class Flow:
     arrays: frozenset[Hashable] = frozenset()  # a name for an argument, or the allocating call
     rank: Rank = FROM_OUTSIDE
     leaves: frozenset[Leaf] = frozenset()
-    carriers: frozenset[Hashable] = frozenset()  # variables that it needs from before this turn
+    carriers: frozenset[Hashable] = (
+        frozenset()
+    )  # variables that it needs from before this iteration
 
     def entering_loop(self, variable: Hashable) -> Flow:
         fixed = (leaf if leaf.version is None else Leaf(leaf) for leaf in self.leaves)
@@ -96,12 +98,12 @@ def computed(flows: Iterable[Flow]) -> Flow:
 
 
 def may_be_shifted(first: frozenset[Leaf], second: frozenset[Leaf]) -> bool:
-    """Whether one value may be the other on a later turn, as with `g * x[i + 1]` and `g * x[i]`."""
+    """Whether one may be the other on a later iteration, as `g * x[i + 1]` and `g * x[i]`."""
     kinds = {leaf.kind for leaf in first}
     if first == second or kinds != {leaf.kind for leaf in second}:
         return False
     for kind in kinds:
         one, other = ({v for k, v in leaves if k == kind} for leaves in (first, second))
         if one == other and one - {None, PREVIOUS}:
-            return False  # both read the same element of this turn
+            return False  # both read the same element of this iteration
     return True

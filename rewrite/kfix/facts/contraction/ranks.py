@@ -41,7 +41,7 @@ def keep_their_order(first: Rank, second: Rank, may_move_loads: bool) -> bool:
 
 @dataclass
 class Ranking:
-    """The loads of one turn of a loop, so far."""
+    """The loads of one iteration of a loop, so far."""
 
     _loads: int = 0
     _distinct: int = 0

@@ -10,7 +10,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 from kfix.discover.kernels import Kernel
-from kfix.facts.contraction.expressions import TURN, Element, ExpressionTracer, State
+from kfix.facts.contraction.expressions import ITERATION, Element, ExpressionTracer, State
 from kfix.facts.contraction.flow import CURRENT, PREVIOUS, Doubt, Flow, Leaf, Loop, Product, either
 from kfix.facts.contraction.ledger import Meeting
 from kfix.facts.contraction.ranks import FROM_LAST_TURN, Ranking
@@ -131,12 +131,12 @@ class ProductTracer(ExpressionTracer):
         head = statement.iter if isinstance(statement, ast.For) else statement.test
         bounds = self._value(head, is_test=True)
         self._exits.append(_Exits())
-        if (turns := self._short_turns(statement)) is not None:
-            for number in range(min(turns, 2)):
-                turn = Leaf((TURN, self._place(statement), number))
-                self._turn(statement, replace(bounds, leaves=bounds.leaves | {turn}))
+        if (iterations := self._short_turns(statement)) is not None:
+            for number in range(min(iterations, 2)):
+                iteration = Leaf((ITERATION, self._place(statement), number))
+                self._turn(statement, replace(bounds, leaves=bounds.leaves | {iteration}))
         else:
-            counted = self._frame.facts.turns(statement)
+            counted = self._frame.facts.iterations(statement)
             is_fixed = counted is not None and counted.count is not None
             is_open = bounds.is_open and not is_fixed
             loop = Loop(self._place(statement), is_open, self._stride(statement))
@@ -165,15 +165,15 @@ class ProductTracer(ExpressionTracer):
             inner = sum(size(each) for block in blocks(statement) for each in block)
             if not isinstance(statement, LOOPS):
                 return own + inner
-            turns = self._frame.facts.turns(statement)
-            count = turns.count if turns else None
+            iterations = self._frame.facts.iterations(statement)
+            count = iterations.count if iterations else None
             return math.inf if count is None or count > _SHORT_TURNS else max(count, 1) * inner
 
         kinds = (ast.Break, ast.Continue, ast.Return)
-        turns = self._frame.facts.turns(loop)
-        if any(any(exits_in(blocks(loop)[0], kind)) for kind in kinds) or not turns:
+        iterations = self._frame.facts.iterations(loop)
+        if any(any(exits_in(blocks(loop)[0], kind)) for kind in kinds) or not iterations:
             return None
-        return turns.count if size(loop) <= _SHORT_NODES else None
+        return iterations.count if size(loop) <= _SHORT_NODES else None
 
     def _turn(self, statement: ast.For | ast.While, item: Flow) -> bool:
         if isinstance(statement, ast.For):
@@ -250,7 +250,7 @@ class ProductTracer(ExpressionTracer):
 
 
 def _carried(key: Hashable, earlier: Flow, last: Flow, loop: Loop, rounds: int) -> Flow:
-    """A value at the head of a loop that assigns it. `last` is that at the end of a turn."""
+    """A value at the head of a loop that assigns it. `last` is that at the end of an iteration."""
     flow = either([earlier, last]).doubted(Doubt.CARRIED)
     leaves = frozenset(Leaf(kind, version and PREVIOUS) for kind, version in last.leaves)
     return replace(

@@ -35,7 +35,7 @@ class Machine:
         self.state, self.on_cuda = state, on_cuda
         self.effects = NO_EFFECTS
         self.always_typed = True
-        self.lessons: dict[str, Traits] = {}
+        self.parameter_types: dict[str, Traits] = {}
         self.wishes: list[Wish] = []
         self.sized: set[Symbol] = set()  # unknown values whose `.size` has been read
         self.loaded: dict[Memory, Scalar] = {}  # since the last write or fork in the control flow
@@ -97,7 +97,9 @@ class Machine:
         memory = self.state.new_memory(self.site)
         for value in self.state.variables.values():
             if isinstance(value, Array) and self.site in value.memory.roots:
-                self.state = self.state.separating(memory, value.memory)  # from an earlier turn
+                self.state = self.state.separating(
+                    memory, value.memory
+                )  # from an earlier iteration
         self.note(Effects(allocations=1, array_steps=1))
         orders = (
             getattr(model, "column_major", UNKNOWN_ORDER)
@@ -134,7 +136,7 @@ class Machine:
     def learn(self, identity: Symbol, traits: Traits) -> None:
         self.state = self.state.learning(identity, traits)
         if self.always_typed and (name := identity.parameter):
-            self.lessons[name] = self.lessons.get(name, NO_TRAITS) & traits
+            self.parameter_types[name] = self.parameter_types.get(name, NO_TRAITS) & traits
 
     def must_be_scalar(self, value: Value, options: frozenset[str] = dtypes.ALL) -> Value:
         value = self.state.refined(value)

@@ -12,7 +12,7 @@ from kfix.facts.infer.signatures import Declared, Signature, core_dimensions, si
 from kfix.syntax.tree import parameters
 
 
-def entry_state(kernel: Kernel, lessons: Mapping[str, Traits]) -> State:
+def entry_state(kernel: Kernel, parameter_types: Mapping[str, Traits]) -> State:
     state = State(Symbols())
     names = parameters(kernel.node)
     declared = signatures(kernel.options) or []
@@ -28,7 +28,7 @@ def entry_state(kernel: Kernel, lessons: Mapping[str, Traits]) -> State:
             traits &= Traits(dtype_like=identities[twin])
         if kernel.options.decorator == "vectorize":
             traits &= Traits(is_scalar=True)
-        traits &= lessons.get(name, NO_TRAITS)
+        traits &= parameter_types.get(name, NO_TRAITS)
         state = state.bound(name, Unknown(identity)).learning(identity, traits)
         identities.append(identity)
     return _with_layout(state, identities, core_dimensions(kernel.options.layout))

@@ -32,7 +32,7 @@ from kfix.facts.functions.library import Invocation
 from kfix.facts.infer.assume import assume
 from kfix.facts.infer.evaluate import Evaluator, Record
 from kfix.facts.infer.iteration import item_of
-from kfix.facts.infer.ranges import Turns, turns_of
+from kfix.facts.infer.ranges import Iterations, iterations_of
 from kfix.facts.structure.frame import Frame
 from kfix.facts.structure.pruning import preamble_length
 from kfix.syntax.exits import exits_in
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
     from kfix.facts.infer.program import Program
 
 RESULT = "<result>"
-_MAX_TURNS = 8
+_MAX_ITERATIONS = 8
 RunCall = Callable[["Interpreter", ast.Call, Callee | Closure, Invocation], Value]
 
 
@@ -51,7 +51,7 @@ class Trace(Record):
     """What the analysis found for the statements of one function as well."""
 
     before: dict[ast.stmt, State] = field(default_factory=dict)
-    turns: dict[ast.For, Turns] = field(default_factory=dict)
+    iterations: dict[ast.For, Iterations] = field(default_factory=dict)
     always_typed: set[ast.stmt] = field(default_factory=set)
     prunable: dict[ast.expr, bool] = field(default_factory=dict)
 
@@ -271,18 +271,18 @@ class Interpreter:
 
     def _loop(self, statement: ast.For | ast.While) -> bool:
         machine = self.machine
-        turn = self._turn_of_for(statement) if isinstance(statement, ast.For) else None
+        iteration = self._turn_of_for(statement) if isinstance(statement, ast.For) else None
         assigned = (_assigned_in_callee if self.frame.identity else self._assigned_in)(statement)
         head, typed, returns = machine.state, machine.always_typed, len(self._returns)
         own: set[Symbol] = set()
         effects = machine.effects
-        for attempt in range(_MAX_TURNS + 1):
-            if attempt == _MAX_TURNS:
+        for attempt in range(_MAX_ITERATIONS + 1):
+            if attempt == _MAX_ITERATIONS:
                 forgotten = {n: v for n, v in head.variables.items() if n not in assigned}
                 head = replace(head, variables=forgotten)
             del self._returns[returns:]
             machine.state, machine.always_typed, machine.effects = head, typed, effects
-            loop, finished = self._one_turn(statement, turn)
+            loop, finished = self._one_iteration(statement, iteration)
             again = joined(loop.continues)
             join = Join(head, again or head, own)
             widened = join.loop_head(assigned) if again else head
@@ -292,8 +292,8 @@ class Interpreter:
         machine.state = finished
         return self._go_on([self._end_of(statement.orelse), *loop.breaks])
 
-    def _one_turn(
-        self, statement: ast.For | ast.While, turn: Callable[[], Value] | None
+    def _one_iteration(
+        self, statement: ast.For | ast.While, iteration: Callable[[], Value] | None
     ) -> tuple[_Loop, State]:
         """Run the body once. Also gives the state in which the loop runs out."""
         machine = self.machine
@@ -306,8 +306,8 @@ class Interpreter:
             finished = assume(machine.state, statement.test, False, self.evaluator)
             machine.state = assume(machine.state, statement.test, True, self.evaluator)
             machine.always_typed = typed and not prunable
-        elif turn:
-            self._assign(statement.target, turn())
+        elif iteration:
+            self._assign(statement.target, iteration())
         self._loops.append(_Loop())
         if self._block(statement.body):
             self._loops[-1].continues.append(machine.state)
@@ -316,10 +316,10 @@ class Interpreter:
     def _turn_of_for(self, statement: ast.For) -> Callable[[], Value]:
         machine = self.machine
         self.evaluator.value(statement.iter)
-        self.trace.turns.pop(statement, None)
-        if turns := turns_of(machine, statement.iter, self.trace.values):
-            self.trace.turns[statement] = turns
-            return lambda: turns.variable(machine)
+        self.trace.iterations.pop(statement, None)
+        if iterations := iterations_of(machine, statement.iter, self.trace.values):
+            self.trace.iterations[statement] = iterations
+            return lambda: iterations.variable(machine)
         return item_of(machine, statement.iter, self.trace.values)
 
 

@@ -1,4 +1,4 @@
-"""What a loop over arrays, `enumerate` or `zip` gets on each turn."""
+"""What a loop over arrays, `enumerate` or `zip` gets on each iteration."""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ from kfix.facts.infer.calls import CallRunner, frame_of
 from kfix.facts.infer.entry import entry_state
 from kfix.facts.infer.interpret import Interpreter
 from kfix.facts.infer.program import Program
-from kfix.facts.infer.ranges import Turns
+from kfix.facts.infer.ranges import Iterations
 from kfix.facts.infer.threads import Threads
 from kfix.facts.structure.defuse import DefUse
 from kfix.syntax.tree import LOOPS, children, walk, walk_statements
@@ -35,24 +35,24 @@ class KernelFacts:
         program: Program,
         kernel: Kernel,
         function: ast.FunctionDef,
-        lessons: Mapping[str, Traits] | None = None,
+        parameter_types: Mapping[str, Traits] | None = None,
         supposing: Callable[[State], State] | None = None,
     ) -> None:
         """`supposing` adds to what is known on entry."""
         self.program, self.kernel, self.function = program, kernel, function
         self.frame = frame_of(kernel, function)
-        self.lessons = dict(lessons or {})
+        self.parameter_types = dict(parameter_types or {})
         for _ in range(_MAX_RUNS):
-            self.entry = entry_state(kernel, self.lessons)
+            self.entry = entry_state(kernel, self.parameter_types)
             self.entry = supposing(self.entry) if supposing else self.entry
             machine = Machine(self.entry, kernel.options.target is Target.CUDA)
             interpreter = Interpreter(machine, program, self.frame, CallRunner())
             interpreter.run(function.body)
-            known = self.lessons
-            self.lessons = known | {
-                n: known.get(n, NO_TRAITS) & t for n, t in machine.lessons.items()
+            known = self.parameter_types
+            self.parameter_types = known | {
+                n: known.get(n, NO_TRAITS) & t for n, t in machine.parameter_types.items()
             }
-            if self.lessons == known:
+            if self.parameter_types == known:
                 break
         self._trace, self.wishes = interpreter.trace, machine.wishes
 
@@ -98,8 +98,8 @@ class KernelFacts:
         """Set if the node subscripts an array with integers, slices and `None` only."""
         return self._trace.selections.get(node)
 
-    def turns(self, loop: ast.stmt) -> Turns | None:
-        return self._trace.turns.get(loop) if isinstance(loop, ast.For) else None
+    def iterations(self, loop: ast.stmt) -> Iterations | None:
+        return self._trace.iterations.get(loop) if isinstance(loop, ast.For) else None
 
     def is_always_typed(self, statement: ast.stmt) -> bool:
         """Whether Numba types the statement in every compilation, pruning no branch around it."""

@@ -1,4 +1,4 @@
-"""The turns of a loop over `range` or `prange`."""
+"""The iterations of a loop over `range` or `prange`."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _DEEPEST_NEST = 5
 
 
 @dataclass(frozen=True)
-class Turns:
+class Iterations:
     """A bound is None unless it is known to be an integer: `range(3.5)` compiles.
 
     On CUDA, `stop` may also be the whole part of an argument that a precondition limits.
@@ -64,7 +64,9 @@ def counts_in_int64(bounds: Sequence[Value]) -> bool:
     return unsigned < 2 and any(dtype.only == "int64" for dtype in types)
 
 
-def turns_of(machine: Machine, node: ast.expr, values: Mapping[ast.AST, Value]) -> Turns | None:
+def iterations_of(
+    machine: Machine, node: ast.expr, values: Mapping[ast.AST, Value]
+) -> Iterations | None:
     if not isinstance(node, ast.Call) or node.keywords or not 1 <= len(node.args) <= 3:
         return None
     function = values.get(node.func)
@@ -83,11 +85,11 @@ def turns_of(machine: Machine, node: ast.expr, values: Mapping[ast.AST, Value]) 
     options = {"int64"} if counts_in_int64(bounds) else {"int32", "int64", "uint64"}
     options |= {"uint64"} if parallel else set()
     token = machine.state.symbols.fresh() if len(options) > 1 else None
-    return Turns(start, stop, step, DType(frozenset(options), token), parallel)
+    return Iterations(start, stop, step, DType(frozenset(options), token), parallel)
 
 
-def at_worst_turn(gap: Affine) -> Affine:
-    """`gap` at the worst turn of each loop that it depends on."""
+def at_worst_iteration(gap: Affine) -> Affine:
+    """`gap` at the worst iteration of each loop that it depends on."""
     for _ in range(_DEEPEST_NEST):
         for symbol, factor in reversed(gap.terms):
             bounds = [

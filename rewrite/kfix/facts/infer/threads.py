@@ -108,7 +108,7 @@ class Threads:
 
     @cached_property
     def _has_stray_prange(self) -> bool:
-        """After `turns = prange(n)`, Numba takes the next loop for the parallel one."""
+        """After `rows = prange(n)`, Numba takes the next loop for the parallel one."""
         facts = self._facts
         return any(
             isinstance(node, ast.Call)

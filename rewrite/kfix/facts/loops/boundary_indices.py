@@ -10,7 +10,7 @@ from kfix.facts.domain.memory import Point
 from kfix.facts.domain.state import State
 from kfix.facts.domain.values import Array, Scalar
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.facts.uses.affine_to_code import Speller
+from kfix.facts.uses.affine_to_code import AffineWriter
 from kfix.syntax.tree import bound_names, index_items, walk
 
 
@@ -57,7 +57,7 @@ def indexed_extent(facts: KernelFacts, node: ast.AST) -> Affine | None:
 
 
 def int64_code(facts: KernelFacts, state: State, value: Affine) -> ast.expr | None:
-    code = Speller(facts, state).spell(value)
+    code = AffineWriter(facts, state).to_code(value)
     held = state.get(code.id) if isinstance(code, ast.Name) else None
     if isinstance(held, Scalar) and held.dtype.only != "int64":
         return None

@@ -52,11 +52,14 @@ def change_of_type(facts: KernelFacts, loop: ast.For, dtype: str) -> ast.AST | N
 
 def _may_start_wrapped(facts: KernelFacts, loop: ast.For) -> bool:
     """`range(np.int8(-2), np.uint64(3))` counts in uint64, from 2**64 - 2."""
-    turns, bounds = facts.turns(loop), list(map(facts.value, getattr(loop.iter, "args", ())))
-    if not (turns and "uint64" in turns.dtype.options and bounds[1:]):
+    iterations, bounds = (
+        facts.iterations(loop),
+        list(map(facts.value, getattr(loop.iter, "args", ()))),
+    )
+    if not (iterations and "uint64" in iterations.dtype.options and bounds[1:]):
         return False
     start, stop = (getattr(bound, "dtype", dtypes.ANY) for bound in bounds[:2])
-    is_nonnegative = turns.start and facts.state(loop).is_nonnegative(turns.start)
+    is_nonnegative = iterations.start and facts.state(loop).is_nonnegative(iterations.start)
     return not (is_nonnegative or start.is_same(stop))
 
 

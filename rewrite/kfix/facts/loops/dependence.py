@@ -1,4 +1,4 @@
-"""Whether the turns of two nested loops touch memory in a way that fixes their order."""
+"""Whether the iterations of two nested loops touch memory in a way that fixes their order."""
 
 from __future__ import annotations
 
@@ -11,7 +11,9 @@ from kfix.facts.loops.loop_body import LoopBody
 from kfix.facts.uses.order import combined_effects
 
 _NEARBY = 8  # elements
-Distances = dict[Symbol, int]  # how many turns of a loop apart two accesses meet, where that is one
+Distances = dict[
+    Symbol, int
+]  # how many iterations of a loop apart two accesses meet, where that is one
 
 
 def _conflicts(nest: LoopBody, a: Effects, b: Effects) -> Iterator[tuple[Memory, Memory]]:
@@ -57,7 +59,7 @@ def blocks_interchange(outer: LoopBody, inner: LoopBody) -> tuple[Memory, Memory
     return None
 
 
-def is_one_per_turn(body: LoopBody, element: Memory) -> bool:
+def is_one_per_iteration(body: LoopBody, element: Memory) -> bool:
     return distances(body, {body.counter}, element, element) == {body.counter: 0}
 
 

@@ -46,7 +46,7 @@ def raises_only_on_zero(facts: KernelFacts, code: Iterable[ast.AST]) -> bool:
         match node:
             case ast.Raise() | ast.Assert():
                 return False
-            case ast.For() if not ((t := facts.turns(node)) and t.step and t.step.constant):
+            case ast.For() if not ((t := facts.iterations(node)) and t.step and t.step.constant):
                 return False
             case ast.Assign(targets=[ast.Tuple(), *_], value=value):
                 if not isinstance(value, ast.Tuple):
@@ -102,7 +102,9 @@ def rehearsed(
     copy = list(map(clone, block))
     # The rest is not reached, but says which names are local.
     function = variant(facts.function, body=[*copy, ast.Return(None), *facts.function.body])
-    return KernelFacts(facts.program, facts.kernel, function, facts.lessons, lambda _: state), copy
+    return KernelFacts(
+        facts.program, facts.kernel, function, facts.parameter_types, lambda _: state
+    ), copy
 
 
 def may_never_end(facts: KernelFacts, code: Iterable[ast.AST]) -> bool:

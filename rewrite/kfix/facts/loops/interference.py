@@ -17,7 +17,10 @@ def parts_of(facts: KernelFacts, loop: Loop) -> Iterator[tuple[ast.AST, Effects]
     for statement in walk_statements([loop]):
         if isinstance(statement, ast.For):
             # Any other iterable is read as the loop goes.
-            yield statement.iter, facts.effects(statement.iter if facts.turns(statement) else loop)
+            yield (
+                statement.iter,
+                facts.effects(statement.iter if facts.iterations(statement) else loop),
+            )
         elif isinstance(statement, (ast.If, ast.While)):
             yield statement.test, facts.effects(statement.test)
         else:
@@ -46,7 +49,9 @@ def may_end_thread(facts: KernelFacts, loop: Loop) -> bool:
     if not facts.effects(loop).raises:
         return False
     callees = program.reached_from(facts.kernel) - {facts.kernel}
-    steps = [turns.step for s in walk_statements([loop]) if (turns := facts.turns(s))]
+    steps = [
+        iterations.step for s in walk_statements([loop]) if (iterations := facts.iterations(s))
+    ]
     return (
         facts.kernel.options.may_be_on("debug")
         or any(isinstance(n, (ast.Raise, ast.Assert)) for k in callees for n in walk(k.node))

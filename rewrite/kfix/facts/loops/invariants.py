@@ -50,7 +50,7 @@ def is_moved_by_llvm(body: LoopBody, node: ast.expr) -> bool:
 
 
 def largest_expensive(body: LoopBody, qualifies: Callable[[ast.expr], bool]) -> Iterator[ast.expr]:
-    """Numbers that every turn computes, if it gets that far."""
+    """Numbers that every iteration computes, if it gets that far."""
     facts = body.facts
     for statement in body.loop.body:
         if not facts.effects(statement).costly:

@@ -1,4 +1,4 @@
-"""What changes from one turn of a loop to the next, and what does not."""
+"""What changes from one iteration of a loop to the next, and what does not."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.syntax.exits import exits_in
 from kfix.syntax.tree import LOOPS, SCOPES, bound_names, names_in, own_nodes, walk, walk_statements
 
-_FEW_TURNS = 8
+_FEW_ITERATIONS = 8
 _PLAIN = (ast.Assign, ast.AugAssign, ast.If, ast.For, ast.Pass, ast.Continue)
 
 
@@ -26,8 +26,13 @@ def is_innermost(loop: ast.For) -> bool:
 
 def counting_loop(facts: KernelFacts, statement: ast.stmt) -> LoopBody | None:
     """For `for name in range(...)` in steps of 1 with no `else`, or the same with `prange`."""
-    turns = facts.turns(statement)
-    if not (turns and turns.step and turns.step.constant == 1 and isinstance(statement, ast.For)):
+    iterations = facts.iterations(statement)
+    if not (
+        iterations
+        and iterations.step
+        and iterations.step.constant == 1
+        and isinstance(statement, ast.For)
+    ):
         return None
     is_plain = isinstance(statement.target, ast.Name) and not statement.orelse
     return LoopBody(facts, statement) if is_plain else None
@@ -72,11 +77,11 @@ class LoopBody:
 
     @property
     def is_short(self) -> bool:
-        """Whether it is known to make too few turns to vectorise."""
-        turns = self.facts.turns(self.loop)
-        if not (turns and turns.start and turns.stop):
+        """Whether it is known to make too few iterations to vectorise."""
+        iterations = self.facts.iterations(self.loop)
+        if not (iterations and iterations.start and iterations.stop):
             return False
-        return self.state.at_most(turns.stop, turns.start + _FEW_TURNS)
+        return self.state.at_most(iterations.stop, iterations.start + _FEW_ITERATIONS)
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
@@ -107,7 +112,7 @@ class LoopBody:
 
     @property
     def is_scalar_code(self) -> bool:
-        """Whether it only computes numbers, loads and stores them, and runs all its turns."""
+        """Whether it only computes numbers, loads and stores them, and runs all its iterations."""
         effects = self.effects
         return (
             not (effects.ordered or effects.allocations or effects.array_steps)
@@ -134,7 +139,7 @@ class LoopBody:
         )
 
     def holds_frame(self, frame: Symbol) -> bool:
-        """Whether windows onto `frame` are onto the same array on every turn."""
+        """Whether windows onto `frame` are onto the same array on every iteration."""
         arrays = (self.state.refined(value) for value in self.state.variables.values())
         return any(isinstance(a, Array) and a.memory.frame is frame for a in arrays)
 
@@ -147,7 +152,7 @@ class LoopBody:
 
     @cached_property
     def carried(self) -> set[str]:
-        """Variables that a turn may read before it has assigned them."""
+        """Variables that an iteration may read before it has assigned them."""
         exposed, _ = exposed_names(self.loop.body, bound_names(self.loop.target))
         return exposed & self.assigned
 
@@ -184,7 +189,7 @@ class LoopBody:
         return [node for node in nodes if node.id == name and isinstance(node.ctx, ast.Store)]
 
     def sole_definition(self, name: str) -> ast.Assign | None:
-        """The one statement, run on every turn, that gives a private variable its value."""
+        """The one statement, run on every iteration, that gives a private variable its value."""
         match [self.facts.statement_of(node) for node in self.stores(name)]:
             case [ast.Assign(targets=[_]) as only] if only in self.loop.body:
                 return None if name in self.carried else only

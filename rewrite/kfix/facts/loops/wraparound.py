@@ -55,7 +55,7 @@ def may_overflow(facts: KernelFacts, node: ast.AST) -> bool:
 
 
 def _grows_fast(facts: KernelFacts, product: ast.AST, a: ast.expr, b: ast.expr) -> bool:
-    """By a huge factor, or by one above 2 on every turn of a loop."""
+    """By a huge factor, or by one above 2 on every iteration of a loop."""
     factor = getattr(facts.value(b), "constant", None)
     if isinstance(factor, int) and not 2 < abs(factor) < _HUGE_FACTOR:
         return abs(factor) > 2

@@ -31,7 +31,7 @@ class Unrounded:
 
 
 def unrounded_value(facts: KernelFacts, with_unknown_ranks: bool = False) -> Unrounded | None:
-    """The first that other array code, or the same turn of a `prange`, may read."""
+    """The first that other array code, or the same iteration of a `prange`, may read."""
     search = _Search(facts, (Array, Unknown) if with_unknown_ranks else (Array,))
     for statement in walk_statements(facts.function.body) if facts.may_be_parallel else ():
         if facts.is_reached(statement):
@@ -109,7 +109,7 @@ class _Search:
     def _may_take_value(self, read: ast.Name) -> bool:
         match parent := self._facts.parents[read]:
             case ast.Subscript(value=array) if array is read:
-                return isinstance(parent.ctx, ast.Load) and self._is_by_turn(parent)
+                return isinstance(parent.ctx, ast.Load) and self._is_by_iteration(parent)
             case ast.Attribute(attr="shape" | "size" | "dtype" | "ndim"):
                 return False
         return True
@@ -124,9 +124,9 @@ class _Search:
         if isinstance(target, ast.Subscript):
             whole = facts.value(target.value)
             loops = facts.threads.loops_around(facts.statement_of(target))
-            has_one_index = all(map(facts.turns, loops))  # `pndindex` has one for each axis
+            has_one_index = all(map(facts.iterations, loops))  # `pndindex` has one for each axis
             is_row = has_one_index and isinstance(whole, Array) and len(whole.shape) > 1
-            if not self._is_by_turn(target) or is_row:
+            if not self._is_by_iteration(target) or is_row:
                 return None
             target = target.value
         if not isinstance(target, ast.Name) or target.id in parameters(facts.function):
@@ -135,7 +135,7 @@ class _Search:
         is_own = not (isinstance(array, Array) and ARGUMENTS in array.memory.roots)
         return target if is_own and self._is_array(target) else None
 
-    def _is_by_turn(self, element: ast.Subscript) -> bool:
+    def _is_by_iteration(self, element: ast.Subscript) -> bool:
         facts = self._facts
         return all(isinstance(item, ast.Name) for item in index_items(element)) and any(
             isinstance(loop, ast.For) and names_in(element.slice) <= names_in(loop.target)

@@ -13,7 +13,7 @@ from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.syntax import build
 
 
-class Speller:
+class AffineWriter:
     def __init__(
         self,
         facts: KernelFacts,
@@ -25,7 +25,7 @@ class Speller:
         names = dict.fromkeys([*favourites, *state.variables])
         self._values = {n: state.get(n) for n in names if n not in facts.frame.volatile}
 
-    def spell(self, value: Affine) -> ast.expr | None:
+    def to_code(self, value: Affine) -> ast.expr | None:
         value = self._state.simplified(value)
         if value.constant is not None:
             return self._constant(value)
@@ -87,7 +87,7 @@ class Speller:
                 if isinstance(held, Array) and (held.tail, held.shape) == symbol.parts:
                     return ast.Attribute(build.name(name), "size", ast.Load())
         if symbol.kind == "product":
-            first, second = map(self.spell, symbol.operands)
+            first, second = map(self.to_code, symbol.operands)
             return ast.BinOp(first, ast.Mult(), second) if first and second else None
         return self._other(symbol) if self._other else None
 

@@ -143,7 +143,7 @@ class Narrowing:
 
     @cached_property
     def _carried(self) -> set[Variable]:
-        """Those with a definition that feeds itself, on a later turn of a loop."""
+        """Those with a definition that feeds itself, on a later iteration of a loop."""
         facts = self._facts
         inputs = {
             definition: {

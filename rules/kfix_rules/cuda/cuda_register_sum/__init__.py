@@ -59,14 +59,15 @@ RULE = Rule(
     summary="On CUDA, keep `out[i] +=` in a register while the loop runs.",
     why="""
         The compiler must assume that `out` overlaps the other arrays, so it loads and stores the
-        element on every turn, and cannot move the other loads past that store.
+        element on every iteration, and cannot move the other loads past that store.
     """,
     safety="""
         Nothing else in the loop may touch the element, which for arguments takes a precondition
         that they do not overlap; nor may it hold a barrier, an atomic or a `return`. The variable
-        is rounded to the element's dtype on every turn. The element is stored only if the original
-        would have stored it, since another thread may own it otherwise. A product that the compiler
-        could then take out of the loop, as in `out[i] += m[i] * v[i]`, needs `--allow rounding`.
+        is rounded to the element's dtype on every iteration. The element is stored only if the
+        original would have stored it, since another thread may own it otherwise. A product that the
+        compiler could then take out of the loop, as in `out[i] += m[i] * v[i]`, needs `--allow
+        rounding`.
     """,
     before="""
         @cuda.jit("void(f8[::1])")

@@ -63,7 +63,7 @@ class Register:
                 loop: rest,
             }
         whole: list[ast.stmt] = [build.assign(self._name, element), *rest]
-        test = None if earlier else self._has_turns()
+        test = None if earlier else self._has_iterations()
         return {loop: [ast.If(test, whole, [])] if test else whole}
 
     def _store_just_before(self) -> ast.Assign | None:
@@ -96,15 +96,15 @@ class Register:
         return False
 
     def _is_entered(self, loop: ast.For) -> bool:
-        turns, state = self._facts.turns(loop), self._facts.state(loop)
-        if not (turns and turns.start and turns.stop and turns.step):
+        iterations, state = self._facts.iterations(loop), self._facts.state(loop)
+        if not (iterations and iterations.start and iterations.stop and iterations.step):
             return False
-        span = turns.stop - turns.start
+        span = iterations.stop - iterations.start
         return any(
-            state.is_positive(span * s) and state.is_positive(turns.step * s) for s in (1, -1)
+            state.is_positive(span * s) and state.is_positive(iterations.step * s) for s in (1, -1)
         )
 
-    def _has_turns(self) -> ast.expr | None:
+    def _has_iterations(self) -> ast.expr | None:
         """The test that the loop is not empty; None if that is known."""
         facts, loop = self._facts, self._loop
         header = loop.test if isinstance(loop, ast.While) else loop.iter
@@ -114,15 +114,15 @@ class Register:
             return None if isinstance(header, ast.Constant) and header.value else header
         if self._is_entered(loop):
             return None
-        if not (turns := facts.turns(loop)) or not isinstance(header, ast.Call):
+        if not (iterations := facts.iterations(loop)) or not isinstance(header, ast.Call):
             raise Refusal("the loop may be empty")
         if not all(integer_of(facts.value(bound)) for bound in header.args):
             raise NotObserved("the loop's bounds are not known to be integers")
         if not header.args[1:]:
             return ast.Compare(header.args[0], [ast.Gt()], [ast.Constant(0)])
-        assert turns.step
-        is_rising = facts.state(loop).is_positive(turns.step)
-        if not (is_rising or facts.state(loop).is_negative(turns.step)):
+        assert iterations.step
+        is_rising = facts.state(loop).is_positive(iterations.step)
+        if not (is_rising or facts.state(loop).is_negative(iterations.step)):
             raise Refusal("the sign of the step is not known")
         start, stop = header.args[:2]
         if not any(isinstance(bound, ast.Constant) for bound in (start, stop)):

@@ -9,7 +9,7 @@ from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.signatures import signatures
 from kfix.rule import Advice, Rule
 from kfix.syntax.tree import index_items, own_nodes, parameters, walk
-from kfix_rules.cuda.cuda_uncoalesced.thread_strides import TURN, Step, Steps, steps_of
+from kfix_rules.cuda.cuda_uncoalesced.thread_strides import ITERATION, Step, Steps, steps_of
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Advice]:
@@ -43,7 +43,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Advice]:
 
 def _is_strided(steps: Steps) -> bool:
     """`points[i, 0]` is not: a row that short is fetched whole."""
-    return steps.get("x") is Step.LARGE and Step.SMALL in (steps.get("y"), steps.get(TURN))
+    return steps.get("x") is Step.LARGE and Step.SMALL in (steps.get("y"), steps.get(ITERATION))
 
 
 def _accesses(

@@ -1,4 +1,4 @@
-"""How an integer changes from one thread to the next along each axis, and from turn to turn."""
+"""How an integer changes from one thread to the next along each axis, and between iterations."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from kfix.facts.domain.values import integer_of
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.uses.float_flow import assigned
 
-TURN = "turn"  # beside the axes "x", "y" and "z"
+ITERATION = "iteration"  # beside the axes "x", "y" and "z"
 _SHORT = 8  # neighbours this close share a memory transaction
 
 
@@ -55,17 +55,17 @@ def steps_of(
 
 def _of_definition(facts: KernelFacts, definition: ast.AST, visiting: frozenset[ast.AST]) -> Steps:
     match facts.parents.get(definition):
-        case ast.For(iter=ast.Call(args=bounds)) as loop if turns := facts.turns(loop):
+        case ast.For(iter=ast.Call(args=bounds)) as loop if iterations := facts.iterations(loop):
             start = steps_of(facts, bounds[0], visiting) if bounds[1:] else {}
-            is_long = turns.count is None or turns.count > _SHORT
-            return start | ({TURN: Step.SMALL} if is_long else {})
+            is_long = iterations.count is None or iterations.count > _SHORT
+            return start | ({ITERATION: Step.SMALL} if is_long else {})
         case ast.AugAssign(op=ast.Add() | ast.Sub()):
-            return {TURN: Step.SMALL}
+            return {ITERATION: Step.SMALL}
     if (source := assigned(facts, definition)) is None:
         return steps_of(facts, definition, visiting) if integer_of(facts.value(definition)) else {}
     reads = (node for node in ast.walk(source) if isinstance(node, ast.Name))
     is_counter = any(definition in facts.flow.definitions_seen(read) for read in reads)
-    return steps_of(facts, source, visiting) | ({TURN: Step.SMALL} if is_counter else {})
+    return steps_of(facts, source, visiting) | ({ITERATION: Step.SMALL} if is_counter else {})
 
 
 def _together(parts: list[Steps]) -> Steps:

@@ -18,30 +18,34 @@ _MOST_INDENTED = 24
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts = context.facts
-    turns = facts.turns(statement)
+    iterations = facts.iterations(statement)
     if (
-        turns is None
+        iterations is None
         or not isinstance(statement, ast.For)
         or not isinstance(statement.target, ast.Name)
     ):
         return
-    if turns.count is not None and turns.count <= _UNROLLED_ANYWAY:
+    if iterations.count is not None and iterations.count <= _UNROLLED_ANYWAY:
         return
     state, variable = facts.state(statement), statement.target
-    if not turns.step or not (state.is_positive(turns.step) or state.is_negative(turns.step)):
+    if not iterations.step or not (
+        state.is_positive(iterations.step) or state.is_negative(iterations.step)
+    ):
         raise Refusal("the sign of the step is not known")
     if not facts.is_plain_local(variable.id):
         raise Refusal(f"`{variable.id}` is also used where kfix does not follow it")
-    if turns.dtype.only != "int64" and (use := change_of_type(facts, statement, "int64")):
+    if iterations.dtype.only != "int64" and (use := change_of_type(facts, statement, "int64")):
         raise Refusal(
             f"`{variable.id}` may not be an int64, and its type matters in `{ast.unparse(use)}`"
         )
-    check = size_check(context, statement, turns) if context.settings.index_bits == 32 else None
-    if check is None and turns.step.constant and not indexes_memory(facts, statement):
+    check = (
+        size_check(context, statement, iterations) if context.settings.index_bits == 32 else None
+    )
+    if check is None and iterations.step.constant and not indexes_memory(facts, statement):
         raise Refusal(f"`{variable.id}` indexes nothing, so an int64 counter would save nothing")
     if _after_continue(statement) > _MOST_INDENTED:
         raise Refusal("an `if` in place of its `continue` would indent too much code")
-    loop = WhileLoop(context, statement, turns, narrow=check is not None)
+    loop = WhileLoop(context, statement, iterations, narrow=check is not None)
     message = f"count `{variable.id}` in {'a uint32' if check else 'an int64'} `while` loop"
     check = check or SizeCheck()
     edits = {statement: loop.statements(), **check.edits}
@@ -71,9 +75,9 @@ RULE = Rule(
         top, which prints and returns if stop + step exceeds 2**32; `--index-bits 64` avoids it.
         Other loops get an int64 counter. The body sees an int64 wherever the type could matter,
         and always under numba-cuda-mlir, which takes a uint32 subscript for a signed one. The
-        variable keeps its value after the loop. Constant ranges of at most 8 turns are left alone,
-        and so are loops with more than 24 statements after a `continue`. A loop in which unrolling
-        could fuse other products with their sums needs `--allow rounding`.
+        variable keeps its value after the loop. Constant ranges of at most 8 iterations are left
+        alone, and so are loops with more than 24 statements after a `continue`. A loop in which
+        unrolling could fuse other products with their sums needs `--allow rounding`.
     """,
     before="""
         @cuda.jit

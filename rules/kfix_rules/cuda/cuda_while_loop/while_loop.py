@@ -8,7 +8,7 @@ from kfix.context import Context
 from kfix.facts.domain.affine import Affine
 from kfix.facts.domain.type_names import TYPE_PATHS
 from kfix.facts.domain.values import Scalar, integer_of
-from kfix.facts.infer.ranges import Turns
+from kfix.facts.infer.ranges import Iterations
 from kfix.facts.loops.counters import change_of_type, is_confined
 from kfix.syntax import build
 from kfix.syntax.exits import ExitFolder, NotFoldableError, always_leaves
@@ -17,13 +17,19 @@ from kfix.transforms.sites import cast
 
 
 class WhileLoop:
-    def __init__(self, context: Context, loop: ast.For, turns: Turns, narrow: bool) -> None:
-        assert isinstance(loop.target, ast.Name) and isinstance(loop.iter, ast.Call) and turns.step
+    def __init__(
+        self, context: Context, loop: ast.For, iterations: Iterations, narrow: bool
+    ) -> None:
+        assert (
+            isinstance(loop.target, ast.Name)
+            and isinstance(loop.iter, ast.Call)
+            and iterations.step
+        )
         self._context, self._facts, self._loop = context, context.facts, loop
-        self._turns, self._narrow, self._variable = turns, narrow, loop.target.id
+        self._iterations, self._narrow, self._variable = iterations, narrow, loop.target.id
         self._written = loop.iter.args
         self._names = context.names()
-        self._rising = self._facts.state(loop).is_positive(turns.step)
+        self._rising = self._facts.state(loop).is_positive(iterations.step)
         self._changing = bound_names(*loop.body) | {self._variable} | self._facts.frame.volatile
 
     def statements(self) -> list[ast.stmt]:
@@ -74,7 +80,7 @@ class WhileLoop:
     def _first(self, start: ast.expr) -> ast.expr:
         if self._narrow:
             return self._cast("uint32", start)
-        return self._known_nonnegative(self._widened(start), self._turns.start)
+        return self._known_nonnegative(self._widened(start), self._iterations.start)
 
     def _bound(self, node: ast.expr, role: str, setup: list[ast.stmt]) -> ast.expr:
         """`range` reads its bounds once; one that could change, or costs time, gets a name."""
@@ -104,7 +110,7 @@ class WhileLoop:
         if isinstance(step, ast.UnaryOp) and isinstance(step.op, ast.USub):
             return ast.AugAssign(build.stored(counter), ast.Sub(), step.operand)
         return ast.AugAssign(
-            build.stored(counter), ast.Add(), self._known_nonnegative(step, self._turns.step)
+            build.stored(counter), ast.Add(), self._known_nonnegative(step, self._iterations.step)
         )
 
     def _widened(self, node: ast.expr) -> ast.expr:
@@ -148,7 +154,7 @@ class WhileLoop:
             return None
 
     def _in_place_of_continue(self, statement: ast.stmt) -> list[ast.stmt]:
-        """A comment on why a turn is skipped must not end up on the negated test."""
+        """A comment on why an iteration is skipped must not end up on the negated test."""
         branch = self._facts.parents[statement]
         if isinstance(branch, ast.If) and branch.body == [statement] and origin(branch):
             lines = self._facts.program.module.source.lines

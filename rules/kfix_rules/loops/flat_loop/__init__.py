@@ -13,12 +13,12 @@ from kfix_rules.loops.flat_loop.flat_nest import FlatNest
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
-    body, turns = counting_loop(context.facts, statement), context.facts.turns(statement)
-    if not (body and turns and turns.stop and turns.start == ZERO):
+    body, iterations = counting_loop(context.facts, statement), context.facts.iterations(statement)
+    if not (body and iterations and iterations.stop and iterations.start == ZERO):
         return
-    if "int32" in turns.dtype.options or not any(map(_may_divide, body.nodes)):
+    if "int32" in iterations.dtype.options or not any(map(_may_divide, body.nodes)):
         return
-    digits = Digits(body, turns.stop)
+    digits = Digits(body, iterations.stop)
     if not digits.are_indices():
         return
     if body.leaves_by(ast.Break):
@@ -26,9 +26,9 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     changed = body.reassigned - digits.stepped
     if not body.is_transparent or body.variable in body.read_afterwards | changed:
         raise Refusal(f"`{body.variable}` or an index is used where kfix cannot replace it")
-    if turns.parallel and body.carried:
+    if iterations.parallel and body.carried:
         raise Refusal("the threads would share a reduction out differently")
-    if turns.parallel != body.is_parallel:
+    if iterations.parallel != body.is_parallel:
         raise Refusal("a `prange` that runs serially may count in another type")
     loop = FlatNest(context, body, digits).loop()
     message = f"turn the loop over `{body.variable}` into {len(digits.places)} nested loops"
@@ -47,12 +47,12 @@ RULE = Rule(
     may_lose=True,
     summary="Turn a flat loop that recovers its indices with `//`, `%` or `divmod` into a nest.",
     why="""
-        Each turn pays for a 64-bit division for every axis, and LLVM cannot see that the last
+        Each iteration pays for a 64-bit division for every axis, and LLVM cannot see that the last
         index goes up in ones, so the loop does not vectorise.
     """,
     safety="""
-        The turns come in the same order. The divisors must stay fixed and divide one another, and
-        at most one length may be negative. There must be no `break` or `else`, and no index may
+        The iterations come in the same order. The divisors must stay fixed and divide one another,
+        and at most one length may be negative. There must be no `break` or `else`, and no index may
         be read after the loop.
     """,
     before="""

@@ -70,9 +70,9 @@ class Digit:
 class Digits:
     """`found` has the largest expressions that are digits, and the variables assigned them."""
 
-    def __init__(self, body: LoopBody, turns: Affine) -> None:
+    def __init__(self, body: LoopBody, iterations: Affine) -> None:
         self._body, self._facts = body, body.facts
-        self.total = factorised(body.state.simplified(turns))
+        self.total = factorised(body.state.simplified(iterations))
         self.written: dict[Product, ast.expr] = {}  # how the author spelled each divisor
         # Such as `rest` in `k = rest % c; rest //= c`, which go without a trace.
         self.stepped = {name for name in body.reassigned if len(body.stores(name)) > 1}

@@ -16,9 +16,9 @@ from kfix.transforms.nests import (
     as_int64,
     builtin_call,
     has_steady_bounds,
+    int64_expression,
     nested,
     outer_counter,
-    spelled_int64,
 )
 from kfix_rules.loops.flat_loop.flat_index import UNIT, Digit, Digits, Product
 
@@ -61,7 +61,7 @@ class FlatNest:
     def _whole_lengths(self) -> list[ast.expr]:
         lengths, state = [self._count or UNIT, *self._lengths], self._body.state
         doubtful = [f for length in lengths for f in length.factors if not state.is_nonnegative(f)]
-        if doubtful[1:]:  # with one, neither form makes a turn
+        if doubtful[1:]:  # with one, neither form makes an iteration
             reason = "two lengths may be negative, and their product positive"
             raise needs.not_negative(self._context, state, doubtful, reason)
         if not has_steady_bounds(self._body, self._body):
@@ -84,7 +84,7 @@ class FlatNest:
     def _spelled(self, length: Product) -> ast.expr:
         if written := self._digits.written.get(length):
             return as_int64(self._context, written)
-        parts = [spelled_int64(self._context, self._body.state, f) for f in length.factors]
+        parts = [int64_expression(self._context, self._body.state, f) for f in length.factors]
         if names_in(*parts) & self._body.assigned:
             raise Refusal("the loop changes a variable that holds one of its lengths")
         parts += [ast.Constant(length.scale)] * (length.scale != 1 or not parts)

@@ -15,8 +15,8 @@ Counts = tuple[int, ...]
 def fusion_difference(code: CodeComparison) -> str | None:
     """Loops are compared by their mix of operations, so a wrong guess at unrolling does no harm.
 
-    The turns left over from an unrolled loop lie in the code around it, so that code may differ by
-    any number of turns of its inner loops.
+    The iterations left over from an unrolled loop lie in the code around it, so that code may
+    differ by any number of iterations of its inner loops.
     """
     inner: list[Counts] = []
     depths = {loop.depth for side in (code.before, code.after) for loop in side.loops}

@@ -1,4 +1,4 @@
-"""Turns the LLVM IR of a CUDA kernel into a module that this machine's CPU can run.
+"""Iterations the LLVM IR of a CUDA kernel into a module that this machine's CPU can run.
 
 The IR is the CUDA target's own, so types and arithmetic are the GPU's. Only NVIDIA's intrinsics
 are replaced.

@@ -52,7 +52,7 @@ def size(values: Iterable[Any]) -> Size:
 def signature(call: Call) -> str:
     """The argument types, spelled the same in every process."""
 
-    def spell(value: Any) -> str:
+    def to_code(value: Any) -> str:
         if callable(value):
             return _brief(value)
         try:
@@ -60,8 +60,8 @@ def signature(call: Call) -> str:
         except (ValueError, TypeError, numba.NumbaError):
             return str(kind(value))
 
-    keywords = (f"{name}={spell(value)}" for name, value in call.kwargs.items())
-    return ", ".join([*map(spell, call.args), *keywords])
+    keywords = (f"{name}={to_code(value)}" for name, value in call.kwargs.items())
+    return ", ".join([*map(to_code, call.args), *keywords])
 
 
 def description(call: Call) -> str:

@@ -1,4 +1,4 @@
-"""Turns a live kernel into a Program."""
+"""Iterations a live kernel into a Program."""
 
 import io
 import marshal

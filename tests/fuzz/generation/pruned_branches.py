@@ -1,7 +1,7 @@
 """Branches that Numba removes before typing, whose code would not compile for these arguments."""
 
 from case import Parameter
-from draft import Draft, suite
+from generation.draft import Draft, suite
 
 Test = tuple[str, str]  # one that is false at compile time, and its opposite
 

@@ -1,10 +1,17 @@
 """Statements on whole arrays, rows and short temporaries."""
 
 from case import SEEDING
-from draft import COMPLEX, REAL, WHOLE, Draft, Variable, kind_of, numpy_type, suite
-from expressions import array_expression, combine, condition, constant, mask, reduction, scalar
-from kfix.facts.functions.generated import MATMUL
-from statements import (
+from generation.draft import COMPLEX, REAL, WHOLE, Draft, Variable, kind_of, numpy_type, suite
+from generation.expressions import (
+    array_expression,
+    combine,
+    condition,
+    constant,
+    mask,
+    reduction,
+    scalar,
+)
+from generation.statements import (
     inside_loop,
     loop,
     main_kind,
@@ -16,7 +23,8 @@ from statements import (
     update_sign,
     use,
 )
-from subscripts import element, index, target_view, view
+from generation.subscripts import element, index, target_view, view
+from kfix.facts.functions.generated import MATMUL
 
 
 def some_axes(draft: Draft) -> str:
@@ -265,7 +273,7 @@ def scratch(draft: Draft) -> list[str]:
         lines = [f"{array.name} = {value}", *loop(draft, fill, axis)]
         if draft.parallel or not draft.chance(0.25):
             return [*lines, *use(draft, kind, f"{array.name}.sum()")]
-        kept = draft.fresh()  # outlives the turn
+        kept = draft.fresh()  # outlives the iteration
         draft.prologue.append(f"{kept} = {value}")
         read = use(draft, kind, f"{kept}.sum()")
         return [*lines, *read, f"{kept} = {array.name}{draft.pick('', '[:]')}"]

@@ -20,9 +20,9 @@ from kfix.facts.domain.values import Array, Scalar, Unknown, Value
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
 from kfix.source.text import SourceText
-from type_claims import described, dtype_of, includes, plain, precision
-from type_guards import reachable
-from typemaps import Typemap
+from oracle.type_claims import described, dtype_of, includes, plain, precision
+from oracle.type_guards import reachable
+from oracle.typemaps import Typemap
 
 Span = tuple[type, int | None, int | None, int | None]  # a class of node, its column and its end
 Offsets = dict[Span, list[tuple[int, int]]]

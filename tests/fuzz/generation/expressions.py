@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from draft import COMPLEX, REAL, WHOLE, Draft, kind_of, numpy_type
-from subscripts import element, view
+from generation.draft import COMPLEX, REAL, WHOLE, Draft, kind_of, numpy_type
+from generation.subscripts import element, view
 
 Leaf = Callable[[int], str]
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")

@@ -1,6 +1,6 @@
 """Indices, elements and views. Nearly all are within bounds."""
 
-from draft import Draft, Variable
+from generation.draft import Draft, Variable
 
 
 def index(draft: Draft, axis: str, oddness: float = 0.15) -> str:

@@ -1,8 +1,8 @@
 """Loops over scalars, and the expressions in them that rules look for."""
 
-from draft import COUNTERS, REAL, WHOLE, Counter, Draft, kind_of, suite
-from expressions import around, constant, reduction, scalar
-from statements import (
+from generation.draft import COUNTERS, REAL, WHOLE, Counter, Draft, kind_of, suite
+from generation.expressions import around, constant, reduction, scalar
+from generation.statements import (
     counting,
     inside_loop,
     loop,
@@ -16,7 +16,7 @@ from statements import (
     use,
     with_aftermath,
 )
-from subscripts import element, neighbour, view, wrapped
+from generation.subscripts import element, neighbour, view, wrapped
 
 FLOATS = "float64 float64 float32"
 REALS = "float64 float64 float32 int64 int32 uint8 int8 uint64"

@@ -11,7 +11,7 @@ import numpy as np
 from numba import types
 from numba.np.numpy_support import as_dtype
 
-from type_claims import dtype_of, plain
+from oracle.type_claims import dtype_of, plain
 
 TypesOf = Callable[[ast.stmt, str], set[Any]]  # of a variable that a statement reads
 _ABOUT_TYPES = {"ndim", "dtype", "type", "kind"}

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import contexts
-import parallel_loops
 from case import Facts
-from contexts import Context
-from draft import Draft
-from statements import Writer
+from generation import contexts, parallel_loops
+from generation.contexts import Context
+from generation.draft import Draft
+from generation.statements import Writer
 
 Loop = Callable[[Draft, Writer], list[str]]
 ANY_FACTS: tuple[Facts, ...] = ("signature", "signature", "precondition", "observed", "none")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from case import ENTRY, INNER, OTHER_DTYPES, TWIN, Parameter, signature
-from draft import COUNTERS, NAMES, Draft, suite
+from generation.draft import COUNTERS, NAMES, Draft, suite
 
 
 @dataclass(frozen=True)

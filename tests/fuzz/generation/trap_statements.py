@@ -1,10 +1,10 @@
 """Statements that tempt a rule where a usual assumption about values does not hold."""
 
 from case import RECORD, STRING
-from draft import REAL, WHOLE, Draft, numpy_type, suite
-from expressions import array_expression, constant, scalar
-from statements import inside_loop, loop, main_kind, sink, tempts, update_sign, use
-from subscripts import element
+from generation.draft import REAL, WHOLE, Draft, numpy_type, suite
+from generation.expressions import array_expression, constant, scalar
+from generation.statements import inside_loop, loop, main_kind, sink, tempts, update_sign, use
+from generation.subscripts import element
 
 FLOATS = "float64 float64 float32"
 
@@ -182,7 +182,7 @@ _ALSO_FAIL_WHEN_EMPTY = (
 
 @tempts("hoist-call", trap="empty-input", dtypes=FLOATS + " int64")
 def reduce_in_empty_loop(draft: Draft) -> list[str]:
-    """The loop has no turn when the array has no element, so the original never asks."""
+    """The loop has no iteration when the array has no element, so the original never asks."""
     part, i = draft.fresh(["head"]), draft.fresh(["i"])
     cut = draft.scalar_parameter("int64", is_small=True)
     whole = draft.new_array(draft.dtype, "m").name

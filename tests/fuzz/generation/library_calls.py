@@ -7,10 +7,10 @@ matrix, `$k` a vector of integers and `$b` one of truth values. `$T` is a NumPy 
 import re
 
 from case import Parameter
-from draft import COMPLEX, DTYPES, REAL, WHOLE, Draft, kind_of, numpy_type
+from generation.draft import COMPLEX, DTYPES, REAL, WHOLE, Draft, kind_of, numpy_type
+from generation.statements import tempts
 from kfix.facts.domain.dtypes import INTEGERS, UFUNCS
 from kfix.facts.functions.library import MATH
-from statements import tempts
 
 _OF_TWO = ("atan2", "copysign", "hypot", "pow")
 _MATH = [

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from draft import COMPLEX, COUNTERS, REAL, Counter, Draft, kind_of, suite
-from expressions import around, condition, scalar
-from subscripts import element
+from generation.draft import COMPLEX, COUNTERS, REAL, Counter, Draft, kind_of, suite
+from generation.expressions import around, condition, scalar
+from generation.subscripts import element
 
 Writer = Callable[[Draft], list[str]]
 MOST_LOOPS = 3

@@ -2,19 +2,19 @@
 
 from random import Random
 
-import array_statements
-import cuda_statements
-import library_calls
-import loop_statements
-import trap_statements
 from case import Case, Facts
-from contexts import called_in_prange
-from draft import DTYPES, Draft
-from kfix.api import all_rules
-from kfix.settings import Settings
-from module_text import module_text
-from pruned_branches import with_pruned_branch
-from statements import (
+from generation import (
+    array_statements,
+    cuda_statements,
+    library_calls,
+    loop_statements,
+    trap_statements,
+)
+from generation.contexts import called_in_prange
+from generation.draft import DTYPES, Draft
+from generation.module_text import module_text
+from generation.pruned_branches import with_pruned_branch
+from generation.statements import (
     MOST_LOOPS,
     PRODUCTIONS,
     Production,
@@ -22,7 +22,9 @@ from statements import (
     plain_statement,
     unused_code,
 )
-from traps import NO_TRAP, TRAPS, Loop
+from generation.traps import NO_TRAP, TRAPS, Loop
+from kfix.api import all_rules
+from kfix.settings import Settings
 
 # Importing them lists their statements in PRODUCTIONS.
 STATEMENT_MODULES = (

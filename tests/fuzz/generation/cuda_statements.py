@@ -3,9 +3,9 @@
 They may race: the host runs the threads one after another, in the same order for both versions.
 """
 
-from draft import COUNTERS, WHOLE, Counter, Draft, suite
-from expressions import around, scalar
-from statements import (
+from generation.draft import COUNTERS, WHOLE, Counter, Draft, suite
+from generation.expressions import around, scalar
+from generation.statements import (
     Writer,
     early_exit,
     loop,
@@ -19,7 +19,7 @@ from statements import (
     use,
     with_aftermath,
 )
-from subscripts import element, target_view
+from generation.subscripts import element, target_view
 
 _GRID = ("cuda.grid(1)", "cuda.grid(1)", "cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x")
 _STRIDES = (

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from type_oracle import Findings, compare_types
-from typemaps import Recorder
+from oracle.type_oracle import Findings, compare_types
+from oracle.typemaps import Recorder
 
 CUDA_ARCH = 90
 FILENAME = "<sample>"

@@ -1,9 +1,9 @@
 """The loops of a kernel that is compiled with `parallel=True`."""
 
-from draft import COUNTERS, REAL, Counter, Draft, suite
-from expressions import scalar
-from statements import Writer, loop, loop_body
-from subscripts import element
+from generation.draft import COUNTERS, REAL, Counter, Draft, suite
+from generation.expressions import scalar
+from generation.statements import Writer, loop, loop_body
+from generation.subscripts import element
 
 
 def parallel_loop(draft: Draft, write: Writer, header: str = "for {i} in prange({n})") -> list[str]:
@@ -60,7 +60,7 @@ def serial_loop(draft: Draft, write: Writer) -> list[str]:
 
 
 def neighbouring_loops(draft: Draft, write: Writer) -> list[str]:
-    """The second reads what the first wrote in other turns, so they must not be fused."""
+    """The second reads what the first wrote in other iterations, so they must not be fused."""
     n, level, seen = draft.length("n"), draft.fresh(["level"]), draft.fresh(["ahead"])
     if draft.chance(0.25):  # in some calls they overlap
         level, seen = (draft.new_parameter(draft.dtype, "n").name for _ in range(2))

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from case import RECORD, STRING, Facts, Parameter
-from contexts import Body, Context
-from draft import Draft, numpy_type, suite
+from generation.contexts import Body, Context
+from generation.draft import Draft, numpy_type, suite
 from kfix.facts.functions.generated import OVERLAP
 
 IMPORTS = "import math\n\nimport numpy as np\nfrom numba import cuda, njit, prange"

@@ -1,0 +1,1 @@
+"""Writing a kernel from a label."""

@@ -1,0 +1,1 @@
+"""Holding the types that kfix infers against Numba's own."""
