@@ -1,5 +1,6 @@
 """What `tune` asks of callers, and what it keeps, with the measuring stood in for."""
 
+import ast
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,7 +9,9 @@ import pytest
 from kfix.api import all_rules, rewrite_bytes
 from kfix.measure.results import CallResult, Check, Pace, Ratio, Timing, TrialResult
 from kfix.measure.whole_check import WholeCheck
+from kfix.rule import Change, Rule
 from kfix.settings import Settings
+from kfix.syntax.tree import variant
 from kfix.tune.run import tune
 from kit import data, load, module_text, seen
 
@@ -170,3 +173,25 @@ def test_products_become_calls_if_the_file_would_double(compact_gain, is_compact
     _, text = tuned(code, seen("turns", (2,)), lambda t: compact_gain if "_matmul" in t else 10.0)
     assert ("_matmul(a, b, " in text) == is_compact
     assert np.array_equal(load(text)["f"](2), load(module_text(code))["f"](2))
+
+
+def blocked(statement, context):
+    """A stand-in for a rule with a parameter: it fills in `block = 0`."""
+    if isinstance(statement, ast.Assign) and ast.unparse(statement.value) == "0":
+        size = context.parameter("block", 16, 64, 256)
+        new = variant(statement, value=ast.Constant(size.value))
+        yield Change("choose a block", {statement: [new]}, parameter=size)
+
+
+def test_a_parameter_is_chosen_for_each_place_by_measuring():
+    def gain(text):
+        return 2.0 * (1 + ("rows = 64" in text)) * (1 + ("columns = 256" in text))
+
+    rule = Rule("blocked", None, blocked, "", "", "", "", "")
+    code = module_text(
+        "@njit\ndef f(x):\n    rows = 0\n    columns = 0\n    return x[rows, columns]"
+    )
+    trials = FakeTrials({(0, 0): seen("x", (data(3, 3),))}, gain)
+    plain = rewrite_bytes(code.encode(), name="k.py")
+    report = tune([(plain, Settings())], [rule], trials, 1.1, lambda text: None)
+    assert "rows = 64\n    columns = 256" in report.files[0].rewritten.decode()

@@ -10,8 +10,8 @@ from kfix.discover.scopes import Imported
 from kfix.facts.domain.values import Library
 from kfix.facts.functions.generated import Generated
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.rule import Refusal
-from kfix.settings import Settings
+from kfix.rule import Parameter, Refusal
+from kfix.settings import INDEX_BITS, Settings
 from kfix.syntax import build
 from kfix.syntax.imports import Import
 from kfix.syntax.names import NamePool
@@ -38,6 +38,16 @@ class Context:
         """Whether sums may be taken in another order, and short products as loops."""
         options = self.facts.kernel.options
         return "rounding" in self.settings.allow or options.flag("fastmath") is True
+
+    def parameter(self, name: str, *options: int) -> Parameter:
+        """The first of the options, unless `tune` has chosen another for this statement."""
+        value = self.settings.chosen.get(name, options[0])
+        return Parameter(name, value, tuple(option for option in options if option != value))
+
+    @property
+    def index_bits(self) -> Parameter:
+        """The width of CUDA indices, which `--index-bits 64` leaves no choice of."""
+        return self.parameter(INDEX_BITS, *dict.fromkeys((self.settings.index_bits, 64)))
 
     def is_global(self, name: str) -> bool:
         return self._module.binds(name, self._scope) or name in self.facts.program.imports

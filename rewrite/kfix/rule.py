@@ -16,6 +16,15 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class Parameter:
+    """A number that a change was made with, such as a block size. `tune` tries the `others`."""
+
+    name: str
+    value: int
+    others: tuple[int, ...]
+
+
+@dataclass(frozen=True)
 class Change:
     """A rewrite. One that only opens the way for others is kept only if they follow.
 
@@ -33,6 +42,7 @@ class Change:
     precondition: str | None = None  # what callers must now keep to
     surely_pays: bool = False  # though its rule may lose elsewhere
     moves_loads: bool = False  # the compiler may then take loads out of a loop
+    parameter: Parameter | None = None
     risk: str | None = None  # set if it is not exact: how the result may move
 
 

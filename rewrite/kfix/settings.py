@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+INDEX_BITS = "index-bits"  # as the name of a change's parameter
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -17,6 +19,7 @@ class Settings:
 
     kernels: frozenset[str] | None = None  # only those with these qualified names; None for all
     is_measured: bool = False  # every change will be timed, so those that may lose can be tried
+    chosen: Mapping[str, int] = field(default_factory=dict)  # by `tune`, for changes' parameters
 
     def covers(self, kernel: str) -> bool:
         return self.kernels is None or kernel in self.kernels

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from kfix import limits
 from kfix.discover.constants import NotConstantError, constant
 from kfix.discover.kernels import Kernel
-from kfix.engine.search import Declined, Engine, Outcome, only_at, with_preamble
+from kfix.engine.search import Engine, only_at, with_preamble
+from kfix.engine.steps import Declined, Outcome
 from kfix.facts.functions.generated import MEMORY_TESTS, OVERLAP, SAME_VIEW
 from kfix.facts.infer.calls import local_names
 from kfix.rule import Rule

@@ -11,11 +11,12 @@ from kfix import limits
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import UNKNOWN, Target
 from kfix.engine.hints import hints
-from kfix.engine.search import Engine, Focus, Outcome, Step, with_preamble
+from kfix.engine.search import Engine, Focus, with_preamble
+from kfix.engine.steps import Outcome, Step
 from kfix.facts.infer.calls import local_names
 from kfix.facts.infer.program import Program
 from kfix.results import KERNEL, FileResult, Finding, KernelSummary, Kind
-from kfix.rule import Advice, Refusal, Rule
+from kfix.rule import Advice, Change, Refusal, Rule
 from kfix.settings import Settings
 from kfix.source.text import Splice
 from kfix.syntax.imports import import_splices
@@ -48,6 +49,7 @@ class Rewriter:
         self._outcomes: dict[Kernel, Outcome] = {}
         self._left_alone: dict[Kernel, tuple[Kind, str]] = {}
         self._habits_told: set[str] = set()
+        self.changes: list[tuple[Finding, Change]] = []  # behind the result's fixes
 
     def result(self) -> FileResult:
         for kernel in self._kernels.found:
@@ -165,6 +167,7 @@ class Rewriter:
                         change.precondition,
                     )
                 )
+                self.changes.append((found[-1], change))
             for hint in offered:
                 message = f"could {hint.action}, given `assert {hint.precondition}`"
                 found.append(

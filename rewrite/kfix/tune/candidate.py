@@ -12,13 +12,14 @@ from pathlib import Path
 from kfix.discover.kernels import Kernel, Kernels
 from kfix.discover.modules import Module
 from kfix.engine.rewriter import Directions, Rewriter
-from kfix.engine.search import Declined, Engine, Focus
+from kfix.engine.search import Engine, Focus
+from kfix.engine.steps import Declined
 from kfix.facts.functions.generated import MATMUL, MEMORY_TESTS
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
 from kfix.measure.observations import KernelSeen
 from kfix.results import KERNEL, FileResult, Finding
-from kfix.rule import Rule
+from kfix.rule import Parameter, Rule
 from kfix.settings import Settings
 from kfix.source.text import SourceText
 from kfix.syntax.tree import anchor, names_in
@@ -46,7 +47,11 @@ class Plan:
     untouched: frozenset[Key] = frozenset()
     skipped: frozenset[Place] = frozenset()
     declined: frozenset[Choice] = frozenset()
-    wide: frozenset[Region] = frozenset()  # CUDA indices stay 64-bit there
+    chosen: frozenset[tuple[Region, str, int]] = frozenset()  # values of changes' parameters
+
+    def choosing(self, regions: Collection[Region], name: str, value: int) -> Plan:
+        others = {each for each in self.chosen if each[0] not in regions or each[1] != name}
+        return replace(self, chosen=frozenset(others | {(r, name, value) for r in regions}))
 
 
 @dataclass
@@ -54,7 +59,9 @@ class Candidate:
     data: bytes
     preconditions: dict[Key, str] = field(default_factory=dict)
     changes: dict[Place, list[Finding]] = field(default_factory=dict)
+    parameters: dict[tuple[Place, str], Parameter] = field(default_factory=dict)  # by their names
     rounds: set[Key] = field(default_factory=set)
+    rounding_rules: set[str] = field(default_factory=set)
     errors: list[Finding] = field(default_factory=list)
     refusals: set[Finding] = field(default_factory=set)  # despite what was seen
     withheld: dict[Key, str] = field(default_factory=dict)  # preconditions, for a caller's sake
@@ -144,7 +151,8 @@ class Candidates:
             program.imports = {n: wish for n, wish in earlier.imports.items() if not binds(n)}
             program.supposed = {n: path for n, path in earlier.supposed.items() if not binds(n)}
         only = {kernel: Directions(preamble_for(kernel, clauses), _focus(plan, key, kernel))}
-        result = Rewriter(program, self.rules, settings, only).result()
+        rewriter = Rewriter(program, self.rules, settings, only)
+        result = rewriter.result()
         candidate.errors += [finding for finding in result.findings if finding.kind == "error"]
         if not result.changed:
             return
@@ -157,6 +165,12 @@ class Candidates:
             candidate.changes.setdefault((key, finding.line - kernel.node.lineno), []).append(
                 finding
             )
+        for finding, change in rewriter.changes:
+            if parameter := change.parameter:
+                place = key, finding.line - kernel.node.lineno
+                candidate.parameters[place, parameter.name] = parameter
+            if change.risk:
+                candidate.rounding_rules.add(finding.rule)
         if any(summary.may_round for summary in result.kernels if summary.changed):
             candidate.rounds.add(key)
 
@@ -222,6 +236,12 @@ def _focus(plan: Plan, key: Key, kernel: Kernel) -> Focus:
             return None
         if declined := {rule for region, rule in plan.declined if region in regions}:
             settings = replace(settings, ignore=settings.ignore | declined)
-        return replace(settings, index_bits=64) if regions & plan.wide else settings
+        chosen = {  # a line's own choice comes last, and wins
+            name: value
+            for region in ((key, None), (key, line))
+            for where, name, value in plan.chosen
+            if where == region
+        }
+        return replace(settings, chosen=chosen) if chosen else settings
 
     return settings_at

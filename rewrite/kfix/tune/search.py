@@ -9,6 +9,7 @@ from functools import partial
 from kfix.discover.options import Target
 from kfix.measure.results import TrialResult
 from kfix.measure.trials import Trials
+from kfix.settings import INDEX_BITS
 from kfix.tune.attempt import Attempt
 from kfix.tune.candidate import Candidate, Candidates, Key, Plan
 from kfix.tune.results import KernelTuning
@@ -50,7 +51,7 @@ class Search:
         total = sum(k.seconds for k in self._trials.seen.values() if not k.most_threads)
         entries = self._entries
         huge = [key for key in entries if self._is_cuda(key) and may_exceed_32_bits(seen[key])]
-        plan = Plan(wide=frozenset((key, None) for key in huge))
+        plan = Plan().choosing([(key, None) for key in huge], INDEX_BITS, 64)
         for key in entries:
             is_hot = self._is_cuda(key) or seen[key].seconds >= _COLD_SHARE * total
             if is_hot or not self._min_gain:
@@ -89,7 +90,7 @@ class Search:
         if best.differs and best.candidate.rounds & own:
             best = self._with_less_rounding(key, best, own)
         if best.differs and self._is_cuda(key):  # a size check may have refused a launch
-            best = self._attempt(key, replace(best.plan, wide=best.plan.wide | {(key, None)}))
+            best = self._attempt(key, best.plan.choosing([(key, None)], INDEX_BITS, 64))
         if best.differs:
             return self._after_difference(key, best, base)
         if best.trial is None or (best.is_same and not self._min_gain):
@@ -108,12 +109,7 @@ class Search:
     def _with_less_rounding(self, key: Key, best: Attempt, own: frozenset[Key]) -> Attempt:
         """Without each rule that rounds, the last first, and then with none."""
         self._notes[key] = f"rounding was dropped: {best.why_dropped()}"
-        used = {
-            f.rule
-            for found in best.candidate.changes.values()
-            for f in found
-            if "(rounding: " in f.message
-        }
+        used = best.candidate.rounding_rules
         rules = [rule.name for rule in reversed(self.candidates.rules) if rule.name in used]
         for rule in rules if rules[1:] else ():
             declined = best.plan.declined | {((each, None), rule) for each in own}
@@ -123,9 +119,8 @@ class Search:
         return self._attempt(key, replace(best.plan, exact=best.plan.exact | own))
 
     def _refined(self, key: Key, best: Attempt, subsets: Subsets, own: frozenset[Key]) -> Attempt:
-        if self._is_cuda(key):
-            best = subsets.with_best_widths(best)
-        else:
+        best = subsets.with_best_parameters(best)
+        if not self._is_cuda(key):
             pinned = self._attempt(key, replace(best.plan, pinned=best.plan.pinned | own))
             best = pinned if pinned.is_same and pinned.beats(best, self._min_gain) else best
             best = self._shortened(key, best, own)

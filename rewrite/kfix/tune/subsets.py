@@ -1,13 +1,15 @@
-"""Leaving changes out of a candidate: those that do not earn their place, and those that lose."""
+"""Varying a candidate: other parameters, and without the changes that gain nothing or lose."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from kfix.rule import Parameter
 from kfix.tune.attempt import Attempt
-from kfix.tune.candidate import Choice, Key, Plan
+from kfix.tune.candidate import Choice, Key, Place, Plan
 
 Item = TypeVar("Item")
 _MOST_GROUPS = 6
@@ -44,20 +46,19 @@ class Subsets:
             best = best if best.beats(fewer, self._min_gain) else fewer
         return best if best.beats(bare, self._min_gain) else bare
 
-    def with_best_widths(self, best: Attempt) -> Attempt:
-        """Each CUDA loop that counts in uint32 is tried in int64."""
-        changes = best.candidate.changes.items()
-        narrow = [
-            p
-            for p, found in changes
-            if p[0] in self._own and any(_is_narrow(f.message) for f in found)
-        ]
-        for places in (
-            [narrow, *([place] for place in narrow[:_MOST_COMPILATIONS])] if narrow else ()
-        ):
-            wide = best.plan.wide ^ set(places)
-            other = self._attempt(replace(best.plan, wide=wide))
-            best = other if other.beats(best, self._min_gain) else best
+    def with_best_parameters(self, best: Attempt) -> Attempt:
+        """Each other value of a parameter is tried at all its places, and then at each in turn."""
+        places: dict[Parameter, list[Place]] = defaultdict(list)
+        for (place, _), parameter in sorted(best.candidate.parameters.items()):
+            if place[0] in self._own:
+                places[parameter].append(place)
+        for parameter, every in places.items():
+            current = dict.fromkeys(every, parameter.value)
+            for group in (every, *([p] for p in every[:_MOST_COMPILATIONS] if every[1:])):
+                for value in sorted({parameter.value, *parameter.others} - {current[group[0]]}):
+                    other = self._attempt(best.plan.choosing(group, parameter.name, value))
+                    if other.beats(best, self._min_gain):
+                        best, current = other, current | dict.fromkeys(group, value)
         return best
 
     def that_wins(self, full: Attempt) -> Attempt | None:
@@ -83,10 +84,6 @@ class Subsets:
 
     def _declining(self, attempt: Attempt, choices: Collection[Choice]) -> Attempt:
         return self._attempt(replace(attempt.plan, declined=attempt.plan.declined.union(choices)))
-
-
-def _is_narrow(message: str) -> bool:
-    return "uint32" in message
 
 
 def _groups(places: Sequence[Item]) -> list[Sequence[Item]]:

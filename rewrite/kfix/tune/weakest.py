@@ -9,7 +9,8 @@ from kfix.context import Context
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
 from kfix.engine.rewriter import why_unsupported
-from kfix.engine.search import Declined, Engine, Focus, Outcome, allocations_in, with_preamble
+from kfix.engine.search import Engine, Focus, allocations_in, with_preamble
+from kfix.engine.steps import Declined, Outcome
 from kfix.facts.domain.affine import Affine
 from kfix.facts.domain.machine import Wish
 from kfix.facts.domain.values import Library

@@ -19,7 +19,7 @@ from kfix.transforms.size_check import SizeCheck, check_of_sizes
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
-    if context.settings.index_bits != 32:
+    if context.index_bits.value != 32:
         return
     for division in _wide_divisions(context.facts, statement):
         try:

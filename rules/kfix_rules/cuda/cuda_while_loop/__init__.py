@@ -38,18 +38,16 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         raise Refusal(
             f"`{variable.id}` may not be an int64, and its type matters in `{ast.unparse(use)}`"
         )
-    check = (
-        size_check(context, statement, iterations) if context.settings.index_bits == 32 else None
-    )
+    check = size_check(context, statement, iterations) if context.index_bits.value == 32 else None
     if check is None and iterations.step.constant and not indexes_memory(facts, statement):
         raise Refusal(f"`{variable.id}` indexes nothing, so an int64 counter would save nothing")
     if _after_continue(statement) > _MOST_INDENTED:
         raise Refusal("an `if` in place of its `continue` would indent too much code")
     loop = WhileLoop(context, statement, iterations, narrow=check is not None)
     message = f"count `{variable.id}` in {'a uint32' if check else 'an int64'} `while` loop"
-    check = check or SizeCheck()
+    width, check = context.index_bits if check else None, check or SizeCheck()
     edits = {statement: loop.statements(), **check.edits}
-    yield Change(message, edits, check.preamble, precondition=check.precondition)
+    yield Change(message, edits, check.preamble, precondition=check.precondition, parameter=width)
 
 
 def _after_continue(loop: ast.For) -> int:
