@@ -8,6 +8,7 @@ from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Array, Items, Nothing, Scalar, ShapeOf, Unknown, Value
 
 Precision = Literal["known exactly", "known in part", "unknown"]
+_ODD_ELEMENTS = (types.Record, types.UnicodeCharSeq, types.CharSeq)
 
 
 def precision(value: Value) -> Precision | None:
@@ -47,6 +48,8 @@ def includes(value: Value, kind: Any) -> bool:
     kind = plain(kind)
     is_array = isinstance(kind, types.Array)
     match value:
+        case Scalar() if isinstance(kind, _ODD_ELEMENTS):
+            return value.dtype.options >= dtypes.ALL  # to kfix, that is an element of any array
         case Scalar():
             return not is_array and dtype_of(kind) in value.dtype.options
         case Array():
@@ -96,4 +99,4 @@ def described(value: Value) -> str:
 
 def _options(value: Scalar | Array) -> str:
     options = value.dtype.options
-    return "any number type" if options >= dtypes.ALL else " or ".join(sorted(options))
+    return "any dtype" if options >= dtypes.ALL else " or ".join(sorted(options))
