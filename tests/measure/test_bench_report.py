@@ -18,7 +18,9 @@ from kfix.report.bench import bench_as_json, render_bench
 SAME = Check("same")
 FASTER = Pace("faster", None, Timing(0.02, 0.005, Ratio(4, 3.9, 4.2), Ratio(1, 0.99, 1.01), 12))
 CODE = CodeComparison(
-    90, MachineCode(100, 32, 2, (Loop(1, 80, 4),)), MachineCode(120, 30, 0, (Loop(1, 10, 1),))
+    90,
+    MachineCode(100, 32, 2, (Loop(1, 80, 4, float_operations=(8, 0, 4, 0, 0, 0)),)),
+    MachineCode(120, 30, 0, (Loop(1, 10, 1),)),
 )
 CALLS = (CallResult("(9)", SAME, FASTER),)
 REPORT = BenchReport(
@@ -93,5 +95,14 @@ def test_json_field_names():
         "fp64_instructions": 2,
         "division_calls": 0,
         "hot_loop_per_iteration": 20,
-        "loops": [{"depth": 1, "line": None, "instructions": 80, "unroll": 4, "per_iteration": 20}],
+        "loops": [
+            {
+                "depth": 1,
+                "line": None,
+                "instructions": 80,
+                "unroll": 4,
+                "per_iteration": 20,
+                "float_operations_per_iteration": {"FFMA": 2, "FADD": 1},
+            }
+        ],
     }

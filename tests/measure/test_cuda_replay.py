@@ -74,7 +74,7 @@ SOURCE = """
     @cuda.jit
     def fuses(x, out):
         product = x[0] * x[1]
-        out[0] = product + x[2]
+        out[0], out[1] = product + x[2], product
 
     def build_closure(seen):
         @cuda.jit
@@ -87,7 +87,7 @@ SOURCE = """
         tallies[1, 4](np.arange(1.0, 4.0))
         tallies_wrongly[1, 4](np.arange(1.0, 4.0))
         assert TALLY.copy_to_host().tolist() == [10, 8, 6, 4]
-        fuses[1, 1](np.ones(3), np.ones(1))
+        fuses[1, 1](np.ones(3), np.ones(2))
         overlaps[1, 1](SHARED[1:])
         build_closure(cuda.device_array(4))[1, 4](np.arange(4.0))
 
@@ -120,7 +120,7 @@ EDITS = {
     "note(x[0])": "note(x[0] * 1)",
     "note(x[1])": "note(x[1] * 2)",
     "= x[2]": "= x[3]",
-    "x[0] * x[1]": "cuda.libdevice.dmul_rn(x[0], x[1])",
+    "product + x[2]": "cuda.fma(x[0], x[1], x[2])",
     "f4[:]": "f4[::1]",
     "tile[7 - cuda.threadIdx.x]": "tile[cuda.threadIdx.x]",
     "    x[cuda.grid(1)] = 1": "    if len(x) > 2:\n        print('too large')\n        return",
@@ -141,7 +141,7 @@ def report(tmp_path_factory):
     ("name", "verdict", "reason"),
     [
         ("row_sums", "same", ""),
-        ("fuses", "not checked", "the kernel has 1 DFMA before, and 1 DMUL, 1 DADD after"),
+        ("fuses", "not checked", "the kernel has 1 DMUL, 1 DADD before, and 1 DFMA, 1 DMUL after"),
         ("tallies", "same", ""),
         ("tallies_wrongly", "differs", "the global `TALLY` of note at [0] is 12.0, not 10.0"),
         ("build_closure.<locals>.marks", "differs", "the variable `seen` of marks at [0]"),
