@@ -67,7 +67,7 @@ CONDITIONS = {
         "kfix.facts.infer.threads:Threads.loops_around", (), "parallel-loop"
     ),
     "an integer cannot wrap": Condition(
-        "kfix.facts.domain.magnitude:may_wrap", False, "wrapping-integer"
+        "kfix.facts.infer.wrapping:may_wrap", False, "wrapping-integer"
     ),
 }
 
