@@ -11,8 +11,8 @@ from kfix.discover.options import Target
 from kfix.syntax.tree import Edits
 
 if TYPE_CHECKING:
+    from kfix.conditions.condition import Condition
     from kfix.context import Context
-    from kfix.facts.domain.machine import Wish
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,14 @@ class Change:
 class Refusal(Exception):
     """Why a statement stays as it is. `needs` is a precondition that would remove the reason.
 
-    `wishes` are bounds on integers that would, for `tune` to hold against what it saw.
+    If it `needs_more` than can be written, no hint is given, but `tune` still tries that part.
     """
 
-    def __init__(self, reason: str, needs: str | None = None, wishes: Sequence[Wish] = ()) -> None:
+    def __init__(
+        self, reason: str, needs: Condition | None = None, needs_more: bool = False
+    ) -> None:
         super().__init__(reason)
-        self.reason, self.needs, self.wishes = reason, needs, wishes
+        self.reason, self.needs, self.needs_more = reason, needs, needs_more
 
 
 class IllTyped(Refusal):

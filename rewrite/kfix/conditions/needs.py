@@ -5,27 +5,30 @@ from __future__ import annotations
 import ast
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
+from kfix.conditions.condition import AllOf, Condition
+from kfix.conditions.memory import Apart
+from kfix.conditions.sizes import Bound, CodeBound, Relation
+from kfix.conditions.types import CContiguous, HasDType, IsReal, IsScalar, Rank
 from kfix.context import Context
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import Affine, Symbol
 from kfix.facts.domain.indexing import unclamped
-from kfix.facts.domain.machine import Wish
 from kfix.facts.domain.memory import Memory
 from kfix.facts.domain.state import NO_TRAITS, State
 from kfix.facts.domain.values import Array, Unknown, Value
-from kfix.facts.functions.generated import OVERLAP
 from kfix.facts.infer.ranges import at_worst_iteration
 from kfix.facts.uses.affine_to_code import AffineWriter
+from kfix.measure.observations import Quantity
 from kfix.rule import Refusal
-from kfix.syntax.tree import walk
+from kfix.syntax.tree import names_in, walk
 
 
-def rank(context: Context, value: Value | None, wanted: int) -> str | None:
+def rank(context: Context, value: Value | None, wanted: int) -> Condition | None:
     """What would make `value` an array of rank `wanted`, or a scalar for 0."""
     array = value.view if isinstance(value, Unknown) else value
     if isinstance(array, Array) and (tail := array.tail):
         if name := tail.source.parameter:
-            return f"{name}.ndim == {max(1, tail.axis + max(0, wanted - len(array.shape)))}"
+            return Rank(name, max(1, tail.axis + max(0, wanted - len(array.shape))))
         return rank(context, tail.cause, wanted if isinstance(tail.cause, Array) else 0)
     if not isinstance(value, Unknown):
         return None
@@ -33,9 +36,7 @@ def rank(context: Context, value: Value | None, wanted: int) -> str | None:
         is_count = context.facts.parameter_types.get(name, NO_TRAITS).options <= dtypes.WHOLE
         if _is_searched(context, name):
             return None  # a dict or a set, most likely
-        if wanted and not is_count:
-            return f"{name}.ndim == {wanted}"
-        return f"{ast.unparse(context.library('numpy.isscalar'))}({name})"
+        return Rank(name, wanted) if wanted and not is_count else IsScalar(name)
     if value.container:
         base, points = value.container
         return rank(context, base, wanted + points)
@@ -50,7 +51,7 @@ def _is_searched(context: Context, name: str) -> bool:
     )
 
 
-def dtype(context: Context, state: State, tokens: Iterable[Hashable]) -> str | None:
+def dtype(context: Context, state: State, tokens: Iterable[Hashable]) -> Condition | None:
     """Pin the first array whose dtype is open to float64. A scalar can only be made real."""
     for token in tokens:
         if isinstance(token, tuple) and (inner := dtype(context, state, token)):
@@ -58,21 +59,22 @@ def dtype(context: Context, state: State, tokens: Iterable[Hashable]) -> str | N
         if isinstance(token, Symbol) and (name := token.parameter):
             traits = state.traits.get(token, NO_TRAITS)
             if traits.is_scalar and not traits.options <= dtypes.REAL:
-                return f"{ast.unparse(context.library('numpy.isrealobj'))}({name})"
+                return IsReal(name)
             if not traits.is_scalar and len(traits.options) > 1 and "float64" in traits.options:
-                return f"{name}.dtype.type is {ast.unparse(context.library('numpy.float64'))}"
+                return HasDType(name, "float64")
     return None
 
 
-def equal_lengths(context: Context, state: State, a: Affine, b: Affine) -> str | None:
+def equal_lengths(context: Context, state: State, a: Affine, b: Affine) -> Condition | None:
+    """For hints only, so it has no meaning: `tune` relates lengths as inference expects them."""
     entry = context.facts.entry
     at_entry = State(state.symbols, entry.variables, state.traits)
     writer = AffineWriter(context.facts, at_entry)
     for length in (a, b):
         symbol = unclamped(length).symbol
         if symbol and symbol.kind == "min":  # a slice that may be cut short
-            bound, extent = map(writer.to_code, symbol.operands)
-            return _comparison(extent, ">=", bound)
+            stop, extent = map(writer.to_code, symbol.operands)
+            return _comparison(extent, ">=", stop)
     a, b = unclamped(a), unclamped(b)
     if a.terms and b.terms:
         a, b = a - b.offset, b - b.offset
@@ -82,17 +84,32 @@ def equal_lengths(context: Context, state: State, a: Affine, b: Affine) -> str |
 
 def not_negative(context: Context, state: State, gaps: Sequence[Affine], reason: str) -> Refusal:
     """A refusal that would fall if none of `gaps` could be negative."""
-    least = list(dict.fromkeys(part for gap in gaps for part in _sufficient(state, gap)))
     writer = AffineWriter(
         context.facts, State(state.symbols, context.facts.entry.variables, state.traits)
     )
-    clauses = []
-    for gap in least:
+    parts: list[Condition] = []
+    needs_more = False
+    for gap in dict.fromkeys(part for whole in gaps for part in _sufficient(state, whole)):
         rising = Affine(tuple(term for term in gap.terms if term[1] > 0))
-        clauses.append(_comparison(writer.to_code(rising), ">=", writer.to_code(rising - gap)))
-    is_sayable = all(clauses) and all(gap.terms for gap in least)
-    need = " and ".join(filter(None, clauses)) if is_sayable else None
-    return Refusal(reason, need, [Wish(gap, state, exact=False) for gap in least])
+        meaning = bound(state, gap)
+        written = _comparison(writer.to_code(rising), ">=", writer.to_code(rising - gap), meaning)
+        needs_more |= not (written and gap.terms)
+        parts += filter(None, [written or meaning])
+    return Refusal(
+        reason, AllOf(tuple(parts)) if parts[1:] else next(iter(parts), None), needs_more
+    )
+
+
+def bound(state: State, gap: Affine, exact: bool = False) -> Bound | None:
+    """What keeps `gap` at zero, or at least that, in every iteration; if arguments alone tell."""
+    gap = state.simplified(gap if exact else at_worst_iteration(gap))
+    factors: dict[Quantity, int] = {}
+    for symbol, factor in gap.terms:
+        owner, axis = symbol.parts if symbol.kind == "extent" else (symbol, None)
+        if not isinstance(owner, Symbol) or not owner.parameter:
+            return None
+        factors[owner.parameter, axis if isinstance(axis, int) else None] = factor
+    return Bound.on_sum(factors, gap.offset, exact) if factors else None
 
 
 def _sufficient(state: State, gap: Affine) -> Iterator[Affine]:
@@ -105,17 +122,20 @@ def _sufficient(state: State, gap: Affine) -> Iterator[Affine]:
         yield gap
 
 
-def _comparison(left: ast.expr | None, sign: str, right: ast.expr | None) -> str | None:
-    return f"{ast.unparse(left)} {sign} {ast.unparse(right)}" if left and right else None
+def _comparison(
+    left: ast.expr | None, relation: Relation, right: ast.expr | None, meaning: Bound | None = None
+) -> CodeBound | None:
+    if not (left and right):
+        return None
+    names = frozenset(names_in(left, right))
+    return CodeBound(ast.unparse(left), relation, ast.unparse(right), names, meaning)
 
 
-def separation(context: Context, a: Memory, b: Memory) -> str | None:
+def separation(context: Context, a: Memory, b: Memory) -> Condition | None:
     first, second = (memory.owner and memory.owner.parameter for memory in (a, b))
-    return (
-        f"not {OVERLAP.name}({first}, {second})" if first and second and first != second else None
-    )
+    return Apart(first, second) if first and second and first != second else None
 
 
-def row_major(array: Array) -> str | None:
+def row_major(array: Array) -> Condition | None:
     names = (why.parameter for why in array.column_major if isinstance(why, Symbol))
-    return next((f"{name}.flags.c_contiguous" for name in sorted(filter(None, names))), None)
+    return next((CContiguous(name) for name in sorted(filter(None, names))), None)

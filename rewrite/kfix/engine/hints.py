@@ -7,17 +7,24 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from kfix import limits
+from kfix.conditions.condition import AllOf, Condition, Spelling
+from kfix.conditions.guards import spelling_in
+from kfix.conditions.memory import Aligned, Apart
+from kfix.conditions.types import IsReal, IsScalar
+from kfix.context import Context
 from kfix.discover.constants import NotConstantError, constant
 from kfix.discover.kernels import Kernel
 from kfix.engine.search import Engine, only_at, with_preamble
 from kfix.engine.steps import Declined, Outcome
-from kfix.facts.functions.generated import MEMORY_TESTS, OVERLAP, SAME_VIEW
+from kfix.facts.functions.generated import MEMORY_TESTS
 from kfix.facts.infer.calls import local_names
-from kfix.rule import Rule
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.rule import Refusal, Rule
+from kfix.settings import Settings
 from kfix.syntax import build
 from kfix.syntax.tree import anchor, defaults, names_in, walk_statements
 
-_MOST_CLAUSES = 4  # beyond that it is a job for a tool that has seen the arguments
+_MOST_CONDITIONS = 4  # beyond that it is a job for a tool that has seen the arguments
 _MOST_TRIALS = 12
 _MOST_OPERANDS = 5
 
@@ -33,8 +40,10 @@ class Hint:
 def hints(engine: Engine, kernel: Kernel, outcome: Outcome) -> list[Hint]:
     open_questions: dict[ast.stmt, Declined] = {}
     for declined in outcome.declined:
-        if declined.is_hot and declined.refusal.needs and not declined.rule.may_lose:
+        if declined.is_hot and _need(declined) and not declined.rule.may_lose:
             open_questions.setdefault(declined.place, declined)
+    if not open_questions:
+        return []
     program = engine.program
     for test in MEMORY_TESTS:
         if not program.module.binds(test.name, kernel.scope):
@@ -42,58 +51,59 @@ def hints(engine: Engine, kernel: Kernel, outcome: Outcome) -> list[Hint]:
     found = []
     try:
         with suppress(limits.OverworkError), limits.work_allowance(limits.WORK // 4):
+            facts = KernelFacts(program, kernel, outcome.function, outcome.parameter_types)
+            numpy = spelling_in(Context(facts, Settings(), lambda _: False))
             for declined in list(open_questions.values())[:_MOST_TRIALS]:
-                if hint := _unlock(engine, kernel, outcome, declined):
-                    found.append(hint)
+                with suppress(Refusal):  # no name is free for NumPy
+                    if hint := _unlock(engine, kernel, outcome, declined, numpy):
+                        found.append(hint)
         return found
     finally:
         program.supposed.clear()
 
 
-def _unlock(engine: Engine, kernel: Kernel, final: Outcome, first: Declined) -> Hint | None:
+def _need(declined: Declined) -> Condition | None:
+    return None if declined.refusal.needs_more else declined.refusal.needs
+
+
+def _unlock(
+    engine: Engine, kernel: Kernel, final: Outcome, first: Declined, numpy: Spelling
+) -> Hint | None:
     place, function = first.place, final.function
     related = _related(function, place)
-    clauses = [first.refusal.needs or ""]
     if _is_hopeless(function, related):
         return None
 
-    def tried(given: list[str]) -> tuple[Outcome, Hint | None]:
-        condition = " and ".join(given)
+    def tried(given: list[Condition]) -> tuple[Outcome, Hint | None]:
+        condition = AllOf(tuple(given)).requirement(numpy)
         trial = with_preamble(function, [ast.Assert(build.expression(condition), None)])
         outcome = engine.run(kernel, trial, only_at(related), final.parameter_types, place)
         made = [step for step in outcome.steps if step.place is place]
         hint = Hint(made[-1].rule, place, made[-1].change.message, condition) if made else None
         return outcome, hint
 
-    while len(clauses) <= _MOST_CLAUSES and not _may_refuse_default(kernel, clauses[-1]):
-        outcome, hint = tried(clauses)
+    given: list[Condition] = []
+    need = _need(first)
+    while need and len(given) < _MOST_CONDITIONS and not _may_refuse_default(kernel, need):
+        given.append(need)
+        outcome, hint = tried(given)
         if hint:
-            lenient = list(map(_admitting_same_view, clauses))
-            return (tried(lenient)[1] if lenient != clauses else None) or hint
+            lenient = [Aligned(c.first, c.second) if isinstance(c, Apart) else c for c in given]
+            return (tried(lenient)[1] if lenient != given else None) or hint
         asked = sorted(outcome.declined, key=lambda declined: declined.place is not place)
-        need = next(
-            (d.refusal.needs for d in asked if d.refusal.needs not in (None, *clauses)), None
-        )
-        if need is None:
-            return None
-        clauses.append(need)
+        need = next((other for other in map(_need, asked) if other and other not in given), None)
     return None
 
 
-def _admitting_same_view(clause: str) -> str:
-    arguments = clause.removeprefix(f"not {OVERLAP.name}")
-    return clause if arguments == clause else f"({clause} or {SAME_VIEW.name}{arguments})"
-
-
-def _may_refuse_default(kernel: Kernel, clause: str) -> bool:
+def _may_refuse_default(kernel: Kernel, condition: Condition) -> bool:
     """A real number passes any test of a scalar's type; no other test of a default is offered."""
-    test, given = build.expression(clause), defaults(kernel.node)
-    for name in names_in(test) & given.keys():
+    given = defaults(kernel.node)
+    for name in condition.subjects & given.keys():
         try:
             is_real = isinstance(constant(given[name], kernel.scope), (int, float))
         except NotConstantError:
             return True
-        if not (is_real and isinstance(test, ast.Call)):
+        if not (is_real and isinstance(condition, (IsScalar, IsReal))):
             return True
     return False
 

@@ -6,6 +6,9 @@ import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from kfix.conditions.condition import AllOf
+from kfix.conditions.guards import notice, spelling_in
+from kfix.conditions.sizes import LIMIT, LIMIT_CODE, CodeBound, Relation
 from kfix.context import Context
 from kfix.facts.domain import launch
 from kfix.facts.domain.affine import Affine, Symbol, fixed
@@ -17,11 +20,10 @@ from kfix.facts.structure.pruning import asks_about_type, preamble_length
 from kfix.facts.uses.affine_to_code import AffineWriter
 from kfix.rule import Refusal
 from kfix.syntax import build
-from kfix.syntax.tree import Edits, variant, walk
+from kfix.syntax.tree import Edits, anchor, names_in, same_code, variant, walk
 
-LIMIT = 2**32
 _LARGEST_FACTOR, _LARGEST_OFFSET = 16, 2**20
-MESSAGE = "too large for 32-bit indices"
+_MESSAGE = "too large for 32-bit indices"
 _ALSO_NEEDED = "; 32-bit sizes"
 
 
@@ -122,12 +124,11 @@ class _Top:
         state = facts.state(facts.function.body[preamble_length(facts.function.body)])
         return state.is_nonnegative(symbol.value) and state.at_most(symbol.value, fixed(LIMIT))
 
-    def exceeds_limit(self, size: Affine) -> ast.Compare:
-        limit = ast.BinOp(ast.Constant(2), ast.Pow(), ast.Constant(32))
-        op, size = (ast.GtE(), size - 1) if size.offset == 1 else (ast.Gt(), size)
-        code = self._writer.to_code(size)
+    def within_limit(self, size: Affine) -> CodeBound:
+        relation: Relation = "<" if size.offset == 1 else "<="
+        code = self._writer.to_code(size - (size.offset == 1))
         assert code is not None
-        return ast.Compare(code, [op], [limit])
+        return CodeBound(ast.unparse(code), relation, LIMIT_CODE, frozenset(names_in(code)))
 
     def _launch_size(self, symbol: Symbol) -> ast.expr | None:
         if symbol.parameter and self._is_limited_on_entry(symbol):  # a float, perhaps
@@ -152,58 +153,74 @@ class _Top:
 
 
 def _check(context: Context, top: _Top, sizes: list[Affine]) -> SizeCheck:
-    function, clauses = context.facts.function, [top.exceeds_limit(size) for size in sizes]
-    precondition = " and ".join(map(_as_requirement, clauses))
+    function, numpy = context.facts.function, spelling_in(context)
+    limits = AllOf(tuple(map(top.within_limit, sizes)))
+    test, precondition = build.expression(limits.rejection(numpy)), limits.requirement(numpy)
     for guard in reversed(function.body[: preamble_length(function.body)]):
-        if isinstance(guard, ast.If) and (message := _joint_message(context, guard, sizes)):
-            test = guard.test
-            is_list = isinstance(test, ast.BoolOp) and isinstance(test.op, ast.Or)
-            known = test.values if isinstance(test, ast.BoolOp) and is_list else [test]
-            known = [clause for clause in known if not _is_covered(context, clause, sizes)]
-            joint = variant(guard, test=_any([*known, *clauses]))
-            if message != _message_of(guard):
-                joint.body = [_notice(message), *guard.body[1:]]
+        if not isinstance(guard, ast.If):
+            continue
+        if body := _shared_body(context, guard, sizes):
+            known = [c for c in _clauses(guard.test) if not _is_covered(context, c, sizes)]
+            joint = variant(guard, test=_any([*known, *_clauses(test)]), body=body)
             return SizeCheck((), {guard: [joint]}, precondition)
-        if isinstance(guard, ast.If) and any(map(asks_about_type, walk(guard.test))):
+        if any(map(asks_about_type, walk(guard.test))):
             break  # the sizes may exist only for the types that it lets through
-    refusal = [_notice(f"{function.name}: {MESSAGE}"), ast.Return()]
-    return SizeCheck([ast.If(_any(clauses), refusal, [])], {}, precondition)
+    refusal = [notice(f"{function.name}: {_MESSAGE}"), ast.Return()]
+    return SizeCheck([ast.If(test, refusal, [])], {}, precondition)
 
 
-def _notice(message: str) -> ast.stmt:
-    return ast.Expr(build.call(build.name("print"), ast.Constant(message)))
-
-
-def _message_of(guard: ast.If) -> str:
-    match guard.body[0]:
-        case ast.Expr(value=ast.Call(args=[ast.Constant(value=str(text))])):
-            return text
-    return ""
-
-
-def _joint_message(context: Context, guard: ast.If, sizes: list[Affine]) -> str | None:
-    """What the guard prints once it tests these sizes too; None if they need their own.
+def _shared_body(context: Context, guard: ast.If, sizes: list[Affine]) -> list[ast.stmt] | None:
+    """What the guard does once it tests these sizes too; None if they need their own.
 
     Each `print` costs a dozen instructions, but a guard that only tests types compiles to none.
     """
-    message = _message_of(guard)
-    if message.endswith(MESSAGE):
-        return message
+    match guard.body:
+        case [ast.Expr(value=ast.Call(args=[ast.Constant(value=str(message))])), leave]:
+            limits = list(map(_is_size_limit, _clauses(guard.test)))
+        case _:
+            return None
+    if all(limits):
+        return guard.body
     # A scalar is known to be an integer only after the guard that says so.
-    has_scalar = any(symbol.parameter for size in sizes for symbol, _ in size.terms)
-    if has_scalar or not message.startswith(f"{context.facts.function.name} needs "):
+    if any(symbol.parameter for size in sizes for symbol, _ in size.terms):
         return None
-    if message.endswith(_ALSO_NEEDED):
-        return message
-    is_run = any(
-        isinstance(node, build.ORDERINGS) or context.facts.library(node) == OVERLAP.path
-        for node in ast.walk(guard.test)
-    )
-    return message + _ALSO_NEEDED if is_run else None
+    if any(limits):
+        return guard.body
+    return [notice(message + _ALSO_NEEDED), leave] if _is_run_for_tune(context, guard) else None
 
 
-def _as_requirement(clause: ast.Compare) -> str:
-    return f"{ast.unparse(clause.left)} {'<=' if isinstance(clause.ops[0], ast.Gt) else '<'} 2**32"
+def _is_size_limit(clause: ast.expr) -> bool:
+    """As in `x.shape[0] + cuda.gridsize(1) > 2**32`. A bare argument is not a size."""
+    match clause:
+        case ast.Compare(left=left, ops=[ast.Gt() | ast.GtE()], comparators=[right]):
+            return _is_limit(right) and not isinstance(left, ast.Name)
+    return False
+
+
+def _is_limit(node: ast.AST) -> bool:
+    return isinstance(node, ast.BinOp) and same_code(node, build.expression(LIMIT_CODE))
+
+
+def _is_run_for_tune(context: Context, guard: ast.If) -> bool:
+    """Whether it is `tune`'s, and tests more than types. The author's keeps its message."""
+    if anchor(guard) is None:  # not in the source yet
+        if any(isinstance(node, build.ORDERINGS) for node in ast.walk(guard.test)):
+            return True
+    return any(_is_tunes_own(context, clause) for clause in _clauses(guard.test))
+
+
+def _is_tunes_own(context: Context, clause: ast.expr) -> bool:
+    """`_overlap(a, b)`, `_overlap(a, b) and ...` or `not 0 <= n < 2**32`."""
+    match clause:
+        case ast.Call(func=test) | ast.BoolOp(values=[ast.Call(func=test), _]):
+            return context.facts.library(test) == OVERLAP.path
+        case ast.UnaryOp(op=ast.Not(), operand=ast.Compare(comparators=[_, high])):
+            return _is_limit(high)
+    return False
+
+
+def _clauses(test: ast.expr) -> list[ast.expr]:
+    return test.values if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.Or) else [test]
 
 
 def _is_covered(context: Context, clause: ast.expr, sizes: list[Affine]) -> bool:

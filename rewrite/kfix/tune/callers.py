@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Mapping, Sequence
-from functools import partial, reduce
+from functools import reduce
 from pathlib import Path
 
+from kfix.conditions.observed import Observed
 from kfix.discover.call_sites import CallSite
 from kfix.discover.kernels import Kernel, Kernels
 from kfix.discover.modules import Module
@@ -24,7 +25,6 @@ from kfix.tune.seen import (
     also_with,
     merged,
     seen_at_call,
-    supposing,
     unknown_parameter,
 )
 
@@ -94,7 +94,7 @@ class Callers:
             program = self._program_of(site.call.module)
             callers = (k for k in program.kernels.found if k.node in site.call.around)
             if caller := next(callers, None):
-                given = partial(supposing, self._on_entry(program, caller))
+                given = Observed(self._on_entry(program, caller)).assumed
                 facts = KernelFacts(program, caller, caller.node, supposing=given)
                 self._passed[call] = seen_at_call(facts, call, callee)
         return self._passed[call]

@@ -9,6 +9,9 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
+from kfix.conditions.condition import Condition
+from kfix.conditions.guards import in_words
+from kfix.conditions.observed import Observed
 from kfix.discover.kernels import Kernel, Kernels
 from kfix.discover.modules import Module
 from kfix.engine.rewriter import Directions, Rewriter
@@ -25,9 +28,8 @@ from kfix.source.text import SourceText
 from kfix.syntax.tree import anchor, names_in
 from kfix.tune.additions import can_add_matmul, with_function
 from kfix.tune.callers import Callers, why_no_precondition
-from kfix.tune.clauses import in_words
-from kfix.tune.seen import NOTHING_SEEN, merged, seen_by_callee, supposing
-from kfix.tune.weakest import Chooser, can_take_preconditions, preamble_for
+from kfix.tune.seen import NOTHING_SEEN, merged, seen_by_callee
+from kfix.tune.weakest import Chooser, can_take_preconditions
 
 Key = tuple[str, int]  # a kernel's name, and how many of that name come before it
 Place = tuple[Key, int]  # and a line, counted from its `def`
@@ -130,18 +132,20 @@ class Candidates:
         kernel = keyed(program.kernels.found)[key]
         if key in plan.compact and can_add_matmul(program):
             program.supposed[MATMUL.name] = MATMUL.path
-        clauses = []
+        conditions: list[Condition] = []
+        preamble: list[ast.stmt] = []
         if seen and seen.parameters and can_take_preconditions(program, kernel):
             engine = Engine(program, self.rules, settings)
             chooser = Chooser(engine, kernel, seen, _focus(plan, key, kernel))
             try:
-                clauses = chooser.choose(pin=key in plan.pinned)
+                conditions = chooser.choose(pin=key in plan.pinned)
+                preamble = chooser.preamble(conditions)
             except Exception as error:  # a failure in one kernel must not end the run
                 fault = f"kfix failed on `{key[0]}` ({type(error).__name__}); please report this"
                 line = self.kernels[key].node.lineno
                 candidate.errors.append(Finding(line, 1, "error", KERNEL, fault, key[0]))
             candidate.refusals |= {self._refusal(key, kernel, d) for d in chooser.unanswered}
-        called = names_in(*preamble_for(kernel, clauses))
+        called = names_in(*preamble)
         for function in reversed(MEMORY_TESTS):
             if function.name not in called or function.name not in program.supposed:
                 continue
@@ -150,7 +154,7 @@ class Candidates:
             binds = partial(program.module.binds, scope=kernel.scope)
             program.imports = {n: wish for n, wish in earlier.imports.items() if not binds(n)}
             program.supposed = {n: path for n, path in earlier.supposed.items() if not binds(n)}
-        only = {kernel: Directions(preamble_for(kernel, clauses), _focus(plan, key, kernel))}
+        only = {kernel: Directions(preamble, _focus(plan, key, kernel))}
         rewriter = Rewriter(program, self.rules, settings, only)
         result = rewriter.result()
         candidate.errors += [finding for finding in result.findings if finding.kind == "error"]
@@ -159,8 +163,8 @@ class Candidates:
         candidate.data = result.rewritten
         if MATMUL.name in program.supposed.keys() & names_in(program.current(kernel)):
             candidate.data = with_function(self.read(candidate.data), MATMUL)
-        if clauses:
-            candidate.preconditions[key] = in_words(clauses)
+        if conditions:
+            candidate.preconditions[key] = in_words(conditions)
         for finding in (f for f in result.findings if f.kind == "fix"):
             candidate.changes.setdefault((key, finding.line - kernel.node.lineno), []).append(
                 finding
@@ -211,7 +215,7 @@ class Candidates:
         kernels = keyed(program.kernels.found)
         caller, own = kernels[key], seen.get(key, NOTHING_SEEN)
         facts = KernelFacts(
-            program, caller, program.current(caller), supposing=partial(supposing, own)
+            program, caller, program.current(caller), supposing=Observed(own).assumed
         )
         for callee_key, callee in kernels.items():
             if callee not in program.callees(caller):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 from dataclasses import replace
-from functools import partial
 
+from kfix.conditions.observed import Observed
 from kfix.discover.constants import NotConstantError, constant
 from kfix.discover.kernels import Kernel
 from kfix.facts.domain import dtypes
@@ -17,7 +17,7 @@ from kfix.facts.infer.signatures import Declared, signatures
 from kfix.facts.uses.typed_uses import has_float_index
 from kfix.measure.observations import KernelSeen, ParameterSeen
 from kfix.syntax.tree import defaults, parameters
-from kfix.tune.seen import also_with, supposing, unknown_parameter, with_parameter
+from kfix.tune.seen import also_with, unknown_parameter, with_parameter
 
 
 def with_ordinary_calls(program: Program, kernel: Kernel, seen: KernelSeen) -> KernelSeen:
@@ -77,6 +77,6 @@ def _stand_ins(
         return dtypes.REAL
     as_float = with_parameter(seen, replace(scalar, dtypes=dtypes.FLOATS))
     function = program.current(kernel)
-    facts = KernelFacts(program, kernel, function, supposing=partial(supposing, as_float))
+    facts = KernelFacts(program, kernel, function, supposing=Observed(as_float).assumed)
     is_count = facts.parameter_types.get(scalar.name, NO_TRAITS).options <= dtypes.WHOLE
     return dtypes.INTEGERS if is_count or has_float_index(facts) else dtypes.REAL

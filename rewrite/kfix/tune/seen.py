@@ -9,10 +9,9 @@ from functools import reduce
 from itertools import combinations
 
 from kfix.discover.kernels import Kernel
-from kfix.facts.domain import dtypes
-from kfix.facts.domain.affine import Affine, Symbol, fixed
-from kfix.facts.domain.state import State, Traits
-from kfix.facts.domain.values import Array, Scalar, Unknown, Value, integer_of, literal
+from kfix.facts.domain.affine import Affine
+from kfix.facts.domain.state import State
+from kfix.facts.domain.values import Array, Scalar, Value, integer_of, literal
 from kfix.facts.infer.calls import match_arguments
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.uses.overlap import is_lockstep
@@ -23,52 +22,6 @@ Arguments = dict[str, ast.expr]
 Pairs = frozenset[frozenset[str]]
 _HUGE = 2**63
 NOTHING_SEEN = KernelSeen(0, 0.0, (), {}, {}, frozenset())
-
-
-def identity_of(entry: State, name: str) -> Symbol:
-    value = entry.variables[name]
-    assert isinstance(value, Unknown)
-    return value.identity
-
-
-def quantity_in(entry: State, quantity: Quantity) -> Affine:
-    identity = identity_of(entry, quantity[0])
-    return identity.value if quantity[1] is None else entry.extent(identity, quantity[1])
-
-
-def supposing(seen: KernelSeen, entry: State) -> State:
-    """`entry`, given everything that held for all the calls."""
-    state = entry
-    for parameter in seen.parameters:
-        if parameter.kind != "other":
-            traits = Traits(
-                is_scalar=parameter.kind == "scalar",
-                is_array=parameter.kind == "array",
-                min_rank=min(parameter.ranks),
-                rank_is_exact=len(parameter.ranks) == 1,
-                options=parameter.dtypes & dtypes.ALL or dtypes.ALL,
-                is_row_major=parameter.name not in seen.strided,
-            )
-            state = state.learning(identity_of(entry, parameter.name), traits)
-    for (a, b), difference in seen.differences.items():
-        state = state.equating(quantity_in(entry, a), quantity_in(entry, b) + difference)
-    for quantity, (low, high) in seen.ranges.items():
-        value = quantity_in(entry, quantity)
-        state = (
-            state.equating(value, fixed(low))
-            if low == high
-            else state.assuming(value - low).assuming(fixed(high) - value)
-        )
-    arrays = {p.name: state.get(p.name) for p in seen.parameters}
-    for (a_name, a_value), (b_name, b_value) in combinations(arrays.items(), 2):
-        if (
-            isinstance(a_value, Array)
-            and isinstance(b_value, Array)
-            and {a_name, b_name} not in seen.overlapping
-        ):
-            parted = state.aligning if {a_name, b_name} in seen.identical else state.separating
-            state = parted(a_value.memory, b_value.memory)
-    return state
 
 
 def may_exceed_32_bits(seen: KernelSeen) -> bool:

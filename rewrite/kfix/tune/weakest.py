@@ -3,30 +3,31 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
+from kfix.conditions import needs
+from kfix.conditions.abbreviations import with_whole_shapes
+from kfix.conditions.condition import Condition
+from kfix.conditions.guards import guard, in_test_order, spelling_in
+from kfix.conditions.memory import MemoryCondition
+from kfix.conditions.observed import Observed
+from kfix.conditions.sizes import Bound, Pin, exactly
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
 from kfix.engine.rewriter import why_unsupported
 from kfix.engine.search import Engine, Focus, allocations_in, with_preamble
 from kfix.engine.steps import Declined, Outcome
-from kfix.facts.domain.affine import Affine
-from kfix.facts.domain.machine import Wish
 from kfix.facts.domain.values import Library
 from kfix.facts.functions.generated import MEMORY_TESTS, Generated
 from kfix.facts.infer.entry import entry_state
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
-from kfix.facts.infer.ranges import at_worst_iteration
-from kfix.measure.observations import KernelSeen, Quantity
+from kfix.measure.observations import KernelSeen
 from kfix.settings import Settings
 from kfix.tune.additions import decorator_for
-from kfix.tune.clauses import Clause, cpu_clauses, length_clause, pin_clauses, precondition
-from kfix.tune.compact import compacted
-from kfix.tune.cuda_clauses import cuda_clauses, cuda_precondition
+from kfix.tune.held import conditions_held
 from kfix.tune.pins import pinned_lengths
-from kfix.tune.seen import quantity_in, supposing
 
 _MOST_ROUNDS = 5
 
@@ -42,11 +43,6 @@ def can_take_preconditions(program: Program, kernel: Kernel) -> bool:
     return is_launched and not program.callers(kernel)
 
 
-def preamble_for(kernel: Kernel, clauses: Sequence[Clause]) -> list[ast.stmt]:
-    write = cuda_precondition if kernel.options.target is Target.CUDA else precondition
-    return [write(kernel.node.name, clauses)] if clauses else []
-
-
 class Chooser:
     def __init__(
         self, engine: Engine, kernel: Kernel, seen: KernelSeen, focus: Focus | None
@@ -55,48 +51,54 @@ class Chooser:
         self._program = engine.program
         self._context = Context(self._facts([]), Settings(), lambda _: False)
         self._entry = entry_state(kernel, {})
-        self._observed = supposing(seen, self._entry)
+        self._observed = Observed(seen)
         self.unanswered: list[Declined] = []  # even with all that was seen
 
-    def choose(self, pin: bool) -> list[Clause]:
+    def choose(self, pin: bool) -> list[Condition]:
         """Start from all that was seen, and drop what changes nothing."""
         context = self._context
         if not all(map(context.builtin, ("ValueError", "print", "isinstance", "float"))):
             return []
-        held = cuda_clauses if self._kernel.options.target is Target.CUDA else cpu_clauses
-        clauses = list(held(self._seen, lambda name: ast.unparse(context.library(f"numpy.{name}"))))
+        conditions = conditions_held(self._seen, self._kernel.options.target is Target.CUDA)
         if not all(map(self._can_call, MEMORY_TESTS)):
-            clauses = [clause for clause in clauses if not clause.is_about_memory]
-        clauses = self._with_lengths(clauses)
+            conditions = [c for c in conditions if not isinstance(c, MemoryCondition)]
+        conditions = self._with_lengths(conditions)
         if pin:
-            implied = {clause.rejects for clause in clauses}
-            pins = pin_clauses(pinned_lengths(self._kernel.node, self._seen))
-            clauses += [clause for clause in pins if clause.rejects not in implied]
+            lengths = pinned_lengths(self._kernel.node, self._seen).items()
+            fixed = (exactly(quantity, length) for quantity, length in lengths)
+            conditions += [
+                Pin(b.left, b.right, is_exact=True) for b in fixed if b not in conditions
+            ]
         for _ in range(_MOST_ROUNDS):
-            best = self._engine.run(self._kernel, self._start(clauses), self._focus)
-            wishes = [wish for declined in best.declined for wish in declined.refusal.wishes]
-            if not (granted := self._new_clauses(wishes, clauses)):
+            best = self._engine.run(self._kernel, self._start(conditions), self._focus)
+            asked = filter(None, (declined.refusal.needs for declined in best.declined))
+            if not (granted := self._granted((b for c in asked for b in c.bounds()), conditions)):
                 break
-            clauses += granted
+            conditions += granted
         changed = {step.place for step in best.steps}
         self.unanswered = [d for d in best.declined if d.place not in changed]
 
-        def suffices(fewer: list[Clause]) -> bool:
+        def suffices(fewer: list[Condition]) -> bool:
             start = self._start(
-                [c for c in clauses if c in fewer]
+                [c for c in conditions if c in fewer]
             )  # only the first is surely typed
             outcome = self._engine.repeat(self._kernel, start, best, self._focus)
             if outcome and outcome.allocations != best.allocations:
                 # With fewer facts, allocations that no change touched go unseen; so count with all.
-                informed = with_preamble(outcome.function, preamble_for(self._kernel, clauses))
+                informed = with_preamble(outcome.function, self.preamble(conditions))
                 outcome.allocations = allocations_in(
                     KernelFacts(self._program, self._kernel, informed)
                 )
             return outcome is not None and _quality(outcome) == _quality(best)
 
         # The narrowest go first, so that a weaker one is still there to stand in.
-        kept = _shrunk(sorted(clauses, key=lambda clause: clause.kind)[::-1], [], suffices)
-        return compacted([clause for clause in clauses if clause in kept], self._seen)
+        kept = _shrunk(in_test_order(conditions)[::-1], [], suffices)
+        arrays = (p for p in self._seen.parameters if p.kind == "array" and len(p.ranks) == 1)
+        ranks = {array.name: min(array.ranks) for array in arrays}
+        return with_whole_shapes([c for c in conditions if c in kept], ranks)
+
+    def preamble(self, conditions: Sequence[Condition]) -> list[ast.stmt]:
+        return [guard(self._kernel, conditions, spelling_in(self._context))] if conditions else []
 
     def _can_call(self, function: Generated) -> bool:
         frame, name = self._context.facts.frame, function.name
@@ -108,48 +110,30 @@ class Chooser:
             self._program.supposed[name] = function.path
         return self._program.global_value(name, frame.scope, self._entry) == Library(function.path)
 
-    def _with_lengths(self, clauses: list[Clause]) -> list[Clause]:
+    def _with_lengths(self, conditions: list[Condition]) -> list[Condition]:
         """Only lengths that the code relates: two that were equal by chance are left free."""
         for _ in range(_MOST_ROUNDS):
-            if not (new := self._new_clauses(self._facts(clauses).wishes, clauses)):
+            expected = self._facts(conditions).expectations
+            bounds = filter(None, (needs.bound(e.state, e.gap, e.exact) for e in expected))
+            if not (new := self._granted(bounds, conditions)):
                 break
-            clauses = [*clauses, *new]
-        return clauses
+            conditions = [*conditions, *new]
+        return conditions
 
-    def _new_clauses(self, wishes: Sequence[Wish], known: Sequence[Clause]) -> list[Clause]:
-        found = filter(None, map(self._clause_for, wishes))
-        return [clause for clause in dict.fromkeys(found) if clause not in known]
+    def _granted(self, bounds: Iterable[Bound], known: Sequence[Condition]) -> list[Bound]:
+        new = (bound for bound in dict.fromkeys(bounds) if bound not in known)
+        return [bound for bound in new if bound.holds(self._observed) and not _is_chance(bound)]
 
-    def _clause_for(self, wish: Wish) -> Clause | None:
-        gap = wish.state.simplified(wish.gap if wish.exact else at_worst_iteration(wish.gap))
-        factors: dict[Quantity, int] = {}
-        for symbol, factor in gap.terms:
-            owner, axis = symbol.parts if symbol.kind == "extent" else (symbol, None)
-            name = getattr(owner, "parameter", None)
-            quantity = (name or "", axis if isinstance(axis, int) else None)
-            if quantity not in self._seen.ranges:
-                return None
-            factors[quantity] = factor
-        observed = sum(
-            (quantity_in(self._entry, q) * f for q, f in factors.items()), Affine((), gap.offset)
-        )
-        holds = self._observed.is_nonnegative(observed) and (
-            not wish.exact or self._observed.is_nonnegative(observed * -1)
-        )
-        is_chance = wish.exact and len(factors) == 1 and abs(gap.offset) == 1  # a broadcast axis
-        return (
-            length_clause(factors, gap.offset, wish.exact)
-            if factors and holds and not is_chance
-            else None
-        )
+    def _start(self, conditions: Sequence[Condition]) -> ast.FunctionDef:
+        return with_preamble(self._program.current(self._kernel), self.preamble(conditions))
 
-    def _start(self, clauses: Sequence[Clause]) -> ast.FunctionDef:
-        return with_preamble(
-            self._program.current(self._kernel), preamble_for(self._kernel, clauses)
-        )
+    def _facts(self, conditions: Sequence[Condition]) -> KernelFacts:
+        return KernelFacts(self._program, self._kernel, self._start(conditions))
 
-    def _facts(self, clauses: Sequence[Clause]) -> KernelFacts:
-        return KernelFacts(self._program, self._kernel, self._start(clauses))
+
+def _is_chance(bound: Bound) -> bool:
+    """A length of one may be an axis that was broadcast."""
+    return bound.is_exact and len(bound.quantities) == 1 and abs(bound.right.offset) == 1
 
 
 def _quality(outcome: Outcome) -> tuple[int, int, list[str]]:
@@ -163,8 +147,8 @@ def _quality(outcome: Outcome) -> tuple[int, int, list[str]]:
 
 
 def _shrunk(
-    doubtful: list[Clause], others: list[Clause], suffices: Callable[[list[Clause]], bool]
-) -> list[Clause]:
+    doubtful: list[Condition], others: list[Condition], suffices: Callable[[list[Condition]], bool]
+) -> list[Condition]:
     """Those of `doubtful` that are needed beside `others`; halving saves most of the runs."""
     if not doubtful or suffices(others):
         return []

@@ -16,8 +16,11 @@ from kfix.facts.domain.values import UNKNOWN_ORDER, Array, Items, Scalar, Tail, 
 
 
 @dataclass(frozen=True)
-class Wish:
-    """The code seems to count on `gap` being zero (if `exact`) or not negative, in `state`."""
+class Expectation:
+    """The code seems to count on `gap` being zero (if `exact`) or not negative, in `state`.
+
+    It is only noted here, since few analyses are for `tune`, which makes a condition of it.
+    """
 
     gap: Affine
     state: State
@@ -36,7 +39,7 @@ class Machine:
         self.effects = NO_EFFECTS
         self.always_typed = True
         self.parameter_types: dict[str, Traits] = {}
-        self.wishes: list[Wish] = []
+        self.expectations: list[Expectation] = []
         self.sized: set[Symbol] = set()  # unknown values whose `.size` has been read
         self.loaded: dict[Memory, Scalar] = {}  # since the last write or fork in the control flow
         self.site: Hashable = None  # the expression being evaluated, which names an allocation
@@ -108,11 +111,14 @@ class Machine:
         )
         return Array(dtype, shape, memory, tail, frozenset().union(*orders))
 
+    def expect(self, gap: Affine, exact: bool = False) -> None:
+        self.expectations.append(Expectation(gap, self.state, exact))
+
     def are_equal(self, a: Affine, b: Affine) -> bool:
         """Whether two lengths that the code expects to match are known to."""
         if self.state.are_equal(a, b):
             return True
-        self.wishes.append(Wish(unclamped(a) - unclamped(b), self.state, exact=True))
+        self.expect(unclamped(a) - unclamped(b), exact=True)
         first, second = _extents_in(a), _extents_in(b)
         if len(first - second) == len(second - first) == 1:  # like slices of two arrays
             gap = (first - second).pop().value - (second - first).pop().value
@@ -121,7 +127,7 @@ class Machine:
                 for length in (a, b)
                 for symbol, _ in unclamped(length).terms
             ):
-                self.wishes.append(Wish(gap, self.state, exact=True))
+                self.expect(gap, exact=True)
         return False
 
     def some_extent(self) -> Affine:

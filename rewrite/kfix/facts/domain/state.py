@@ -59,6 +59,22 @@ class State:
         variables = {**self.variables, name: value}
         return State(self.symbols, variables, self.traits, self.equal, self.assumed, self.apart)
 
+    def with_parameter(self, name: str) -> State:
+        identity = self.symbols.fresh()
+        identity.parameter = name
+        return self.bound(name, Unknown(identity))
+
+    def identity_of(self, name: str) -> Symbol:
+        """Of an argument, in a state on entry."""
+        value = self.variables[name]
+        assert isinstance(value, Unknown)
+        return value.identity
+
+    def quantity(self, quantity: tuple[str, int | None]) -> Affine:
+        """An argument's value or one of its lengths, in a state on entry."""
+        identity = self.identity_of(quantity[0])
+        return identity.value if quantity[1] is None else self.extent(identity, quantity[1])
+
     def unknown(self, cause: Value | None = None) -> Unknown:
         return Unknown(self.symbols.fresh(), cause=cause)
 

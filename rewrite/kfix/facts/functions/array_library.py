@@ -9,7 +9,7 @@ from typing import cast
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import Affine, constant_of, fixed
 from kfix.facts.domain.dtypes import DType
-from kfix.facts.domain.machine import Machine, Wish
+from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import ANY_MEMORY, COSTLY, RAISES
 from kfix.facts.domain.type_names import PYTHON_TYPES, TYPE_PATHS
 from kfix.facts.domain.values import (
@@ -69,7 +69,7 @@ def _shape(machine: Machine, value: Value) -> tuple[tuple[Affine, ...], Tail | N
             scalar, "number", None
         ):
             machine.note(RAISES)
-            machine.wishes.append(Wish(extent, machine.state, exact=False))
+            machine.expect(extent)
             machine.state = machine.state.assuming(extent)
         shape.append(extent)
     return tuple(shape), None

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from kfix.discover.kernels import Kernel
 from kfix.facts.domain.affine import Affine, Symbol, Symbols
 from kfix.facts.domain.state import NO_TRAITS, State, Traits
-from kfix.facts.domain.values import Unknown
 from kfix.facts.infer.signatures import Declared, Signature, core_dimensions, signatures
 from kfix.syntax.tree import parameters
 
@@ -20,8 +19,8 @@ def entry_state(kernel: Kernel, parameter_types: Mapping[str, Traits]) -> State:
         declared = []
     identities: list[Symbol] = []
     for position, name in enumerate(names):
-        identity = state.symbols.fresh()
-        identity.parameter = name
+        state = state.with_parameter(name)
+        identity = state.identity_of(name)
         traits = _traits([signature.parameters[position] for signature in declared])
         twin = next((n for n in range(position) if _same_dtype(declared, n, position)), None)
         if twin is not None and len(traits.options) > 1:
@@ -29,7 +28,7 @@ def entry_state(kernel: Kernel, parameter_types: Mapping[str, Traits]) -> State:
         if kernel.options.decorator == "vectorize":
             traits &= Traits(is_scalar=True)
         traits &= parameter_types.get(name, NO_TRAITS)
-        state = state.bound(name, Unknown(identity)).learning(identity, traits)
+        state = state.learning(identity, traits)
         identities.append(identity)
     return _with_layout(state, identities, core_dimensions(kernel.options.layout))
 

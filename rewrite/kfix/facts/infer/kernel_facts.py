@@ -54,7 +54,7 @@ class KernelFacts:
             }
             if self.parameter_types == known:
                 break
-        self._trace, self.wishes = interpreter.trace, machine.wishes
+        self._trace, self.expectations = interpreter.trace, machine.expectations
 
     def calls_of(self, callee: Kernel) -> list[ast.Call] | None:
         """None if the callee is also named where the analysis does not see a call of it."""

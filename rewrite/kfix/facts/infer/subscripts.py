@@ -9,7 +9,7 @@ from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import ONE, Affine
 from kfix.facts.domain.indexing import Cut, NewAxis, Run, Selection, select, unclamped
 from kfix.facts.domain.join import Join
-from kfix.facts.domain.machine import Machine, Wish
+from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import RAISES, Effects, Point
 from kfix.facts.domain.values import (
     Array,
@@ -68,7 +68,7 @@ def subscript(
     view = selection.view
     for pick in selection.picks:
         for limit in _clamps(pick.length) if isinstance(pick, Run) else ():
-            machine.wishes.append(Wish(limit, machine.state, exact=False))
+            machine.expect(limit)
     if view.shape:
         return view, selection
     if loading:

@@ -1,0 +1,65 @@
+"""The same precondition in fewer tests."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import permutations
+
+from kfix.conditions.condition import Condition
+from kfix.conditions.sizes import Bound, Fits32Bits, Pin, SameShape, Shape, Sum, at_least
+from kfix.conditions.types import Rank
+
+
+def with_whole_shapes(conditions: Sequence[Condition], ranks: Mapping[str, int]) -> list[Condition]:
+    """`a.shape != (3, 3)` or `a.shape != b.shape` in place of a test for each axis."""
+    result = _with_pins_applied(conditions)
+    for path, rank in ranks.items():
+        sides = (Sum.of((path, axis)) for axis in range(rank))
+        found = (next((c for c in _fixed(result) if c.left == side), None) for side in sides)
+        pins = [pin for pin in found if pin]
+        if len(pins) == rank > 1:
+            whole = Shape(path, tuple(pin.right.offset for pin in pins))
+            result = [whole, *(c for c in result if c not in (*pins, Rank(path, rank)))]
+    for a, b in permutations(ranks, 2):
+        same = SameShape(a, b, ranks[a])
+        if ranks[a] == ranks[b] and set(axes := same.meaning.parts) <= set(result):
+            result = [*(condition for condition in result if condition not in axes), same]
+    return result
+
+
+def _with_pins_applied(conditions: Sequence[Condition]) -> list[Condition]:
+    """A length that must equal a pinned one is pinned itself."""
+    pins = {bound.left: bound.right for bound in _fixed(conditions)}
+
+    def applied(bound: Condition) -> Condition:
+        if isinstance(bound, Bound) and bound.is_exact:
+            free, pinned = (
+                (bound.right, bound.left) if bound.left in pins else (bound.left, bound.right)
+            )
+            if pinned in pins and free not in pins and _is_one_length(free):
+                return Pin(free, pins[pinned], is_exact=True)
+        return bound
+
+    return list(map(applied, conditions))
+
+
+def _fixed(conditions: Sequence[Condition]) -> list[Bound]:
+    """Those that equate lengths with a number."""
+    exact = (c for c in conditions if isinstance(c, Bound) and c.is_exact)
+    numbers = (c for c in exact if not c.right.terms and c.right.offset >= 0)
+    return [c for c in numbers if any(axis is not None for _, axis in c.quantities)]
+
+
+def _is_one_length(side: Sum) -> bool:
+    return any(side == Sum.of(quantity) and quantity[1] is not None for quantity, _ in side.terms)
+
+
+def with_intervals(conditions: Sequence[Condition]) -> list[Condition]:
+    """`not 0 < n < 2**32` in place of a test for each end."""
+    result = list(conditions)
+    for upper in (condition for condition in conditions if isinstance(condition, Fits32Bits)):
+        lower = {at_least((upper.path, None), low): low for low in (0, 1)}
+        if lows := [low for bound, low in lower.items() if bound in conditions]:
+            result[result.index(upper)] = Fits32Bits(upper.path, max(lows))
+            result = [condition for condition in result if condition not in lower]
+    return result

@@ -1,0 +1,154 @@
+"""Conditions on the type of one argument."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from kfix.conditions.condition import Condition, Spelling, Stage
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.state import State, Traits
+
+if TYPE_CHECKING:
+    from kfix.conditions.observed import Observed
+
+FAMILIES = {"f": ("float", dtypes.FLOATS), "i": ("integer", dtypes.SIGNED)}
+
+
+@dataclass(frozen=True)
+class TypeCondition(Condition):
+    path: str
+
+    @property
+    @abstractmethod
+    def adjective(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def required(self) -> Traits:
+        """The widest type that passes."""
+
+    @property
+    def subjects(self) -> frozenset[str]:
+        return frozenset({self.path})
+
+    def words(self) -> str:
+        return f"{self.adjective} {self.path}"
+
+    def assumed(self, entry: State) -> State:
+        return entry.learning(entry.identity_of(self.path), self.required)
+
+    def holds(self, observed: Observed) -> bool:
+        return observed.has_type(self.path, self.required)
+
+
+@dataclass(frozen=True)
+class IsScalar(TypeCondition):
+    stage = Stage.RANK
+    adjective = "scalar"
+    required = Traits(is_scalar=True)
+
+    def requirement(self, numpy: Spelling) -> str:
+        return f"{numpy('isscalar')}({self.path})"
+
+
+@dataclass(frozen=True)
+class IsReal(TypeCondition):
+    stage = Stage.FAMILY
+    adjective = "real"
+    required = Traits(options=dtypes.REAL)
+
+    def requirement(self, numpy: Spelling) -> str:
+        return f"{numpy('isrealobj')}({self.path})"
+
+    def rejection(self, numpy: Spelling) -> str:
+        return f"{numpy('iscomplexobj')}({self.path})"
+
+
+@dataclass(frozen=True)
+class IsInteger(TypeCondition):
+    """Of a real scalar. It names the other types: Numba's `isinstance` takes no `np.integer`."""
+
+    stage = Stage.DTYPE
+    adjective = "integer"
+    required = Traits(options=dtypes.INTEGERS | dtypes.COMPLEX)
+
+    def requirement(self, numpy: Spelling) -> str:
+        return f"not {self.rejection(numpy)}"
+
+    def rejection(self, numpy: Spelling) -> str:
+        return f"isinstance({self.path}, (float, {numpy('float32')}, {numpy('bool_')}))"
+
+
+@dataclass(frozen=True)
+class Rank(TypeCondition):
+    rank: int
+    stage = Stage.RANK
+
+    @property
+    def adjective(self) -> str:
+        return f"{self.rank}-D"
+
+    @property
+    def required(self) -> Traits:
+        return Traits(is_array=True, min_rank=self.rank, rank_is_exact=True)
+
+    def requirement(self, numpy: Spelling) -> str:
+        return f"{self.path}.ndim == {self.rank}"
+
+    def rejection(self, numpy: Spelling) -> str:
+        return f"{self.path}.ndim != {self.rank}"
+
+
+@dataclass(frozen=True)
+class DTypeFamily(TypeCondition):
+    letter: str  # NumPy's `dtype.kind`
+    stage = Stage.FAMILY
+
+    @property
+    def adjective(self) -> str:
+        return FAMILIES[self.letter][0]
+
+    @property
+    def required(self) -> Traits:
+        return Traits(options=FAMILIES[self.letter][1])
+
+    def requirement(self, numpy: Spelling) -> str:
+        return f"{self.path}.dtype.kind == {self.letter!r}"
+
+    def rejection(self, numpy: Spelling) -> str:
+        return f"{self.path}.dtype.kind != {self.letter!r}"
+
+
+@dataclass(frozen=True)
+class HasDType(TypeCondition):
+    dtype: str
+    stage = Stage.DTYPE
+
+    @property
+    def adjective(self) -> str:
+        return self.dtype
+
+    @property
+    def required(self) -> Traits:
+        return Traits(options=frozenset({self.dtype}))
+
+    def requirement(self, numpy: Spelling) -> str:
+        return f"{self.path}.dtype.type is {self._type(numpy)}"
+
+    def rejection(self, numpy: Spelling) -> str:
+        return f"{self.path}.dtype.type is not {self._type(numpy)}"
+
+    def _type(self, numpy: Spelling) -> str:
+        return numpy("bool_" if self.dtype == "bool" else self.dtype)
+
+
+@dataclass(frozen=True)
+class CContiguous(TypeCondition):
+    stage = Stage.ORDER
+    adjective = "C-contiguous"
+    required = Traits(is_array=True, is_row_major=True)
+
+    def requirement(self, numpy: Spelling) -> str:
+        return f"{self.path}.flags.c_contiguous"
