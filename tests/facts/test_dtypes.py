@@ -10,7 +10,8 @@ from numba.core.registry import cpu_target
 
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Scalar
-from kfix.facts.functions.array_library import reduction_result
+from kfix.facts.functions.forms import Ufunc
+from kfix.facts.functions.table import FUNCTIONS
 from kfix.facts.infer.ranges import counts_in_int64
 
 OPERATORS = {
@@ -31,6 +32,7 @@ OPERATORS = {
     "positive": operator.pos,
     "invert": operator.invert,
 }
+UFUNCS = {f.form.name: f.parameters.required for f in FUNCTIONS if isinstance(f.form, Ufunc)}
 TYPES = {name: from_dtype(np.dtype(name)) for name in dtypes.LOOP_ORDER}
 
 
@@ -71,13 +73,13 @@ def test_operators(name):
     )
 
 
-@pytest.mark.parametrize("name", dtypes.UFUNCS)
+@pytest.mark.parametrize("name", UFUNCS)
 def test_ufuncs(name):
     for make in (TYPES.get, array):
         assert not disagreements(
             lambda *case: dtypes.ufunc_result(name, *case),
             lambda *case, make=make: typed(getattr(np, name), *map(make, case)),
-            dtypes.UFUNCS[name],
+            UFUNCS[name],
         )
 
 
@@ -98,7 +100,7 @@ def test_range_variable(count):
 @pytest.mark.parametrize("name", ["sum", "prod"])
 def test_accumulators(name):
     assert not disagreements(
-        lambda dtype: reduction_result(name, dtype),
+        dtypes.sum_result,
         lambda dtype: typed(getattr(np, name), array(dtype)),
         1,
     )

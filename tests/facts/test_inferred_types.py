@@ -13,6 +13,8 @@ import pytest
 
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Scalar
+from kfix.facts.functions.row import Function
+from kfix.facts.functions.table import BY_PATH
 from kfix.facts.infer import evaluate
 
 ROOT = Path(__file__).parents[2]
@@ -100,9 +102,13 @@ def test_a_wrong_inference_is_noticed(check, monkeypatch, expression, wrong, com
         case "dtype":
             monkeypatch.setattr(dtypes, "scalar_result", lambda operator, a, b=None: a)
         case "scalar":
-            monkeypatch.setitem(evaluate._HANDLERS, "method.sum", lambda *_: Scalar(dtypes.INT64))
+            monkeypatch.setitem(
+                BY_PATH, "method.sum", Function("", result=lambda *_: Scalar(dtypes.INT64))
+            )
         case "rank":
-            monkeypatch.setitem(evaluate._HANDLERS, "numpy.cumsum", lambda _, c: c.arguments[0])
+            monkeypatch.setitem(
+                BY_PATH, "numpy.cumsum", Function("", result=lambda _, c: c.arguments[0])
+            )
         case "layout":
             monkeypatch.setattr(evaluate, "transposed", lambda _, array: array)
     assert complaint in "\n".join(check(expression).wrong)

@@ -11,7 +11,8 @@ from numba.cuda.descriptor import cuda_target
 
 from corpus_files import CORPUS
 from cuda_kit import launch_on_host, machine_code
-from kfix.facts.functions.library import MATH
+from kfix.facts.functions.row import Precision
+from kfix.facts.functions.table import BY_PATH
 from kit import assert_left_alone, assert_same, bits, load, messages, rewrite
 from tuned_kit import ROUNDING
 
@@ -131,8 +132,11 @@ def test_cuda_kernel_loses_all_its_float64(tmp_path, monkeypatch):
 def test_math_functions_keep_float32(target):
     target.target_context.refresh()
     context, single = target.typing_context, (types if target is cpu_target else cuda_types).float32
-    for name in MATH.split():
-        arguments = (single,) * (1 + (name in ("atan2", "copysign", "hypot", "pow")))
+    for path, row in BY_PATH.items():
+        module, _, name = path.partition(".")
+        if module != "math" or row.precision is Precision.NONE:
+            continue
+        arguments = (single,) * row.parameters.required
         function = context.resolve_value_type(getattr(math, name))
         assert context.resolve_function_type(function, arguments, {}).return_type == single, name
 

@@ -117,7 +117,7 @@ class _Checker:
         # Fusion stops at the edge of a basic block, and Numba may put one around a call.
         splits = (
             isinstance(node, _SPLIT_BLOCKS)
-            or (isinstance(node, ast.Call) and not _is_plain(facts.library(node.func)))
+            or (isinstance(node, ast.Call) and not facts.library_function(node.func).is_in_line)
             for operand in reader.operands
             for node in walk(operand.node)
         )
@@ -224,14 +224,6 @@ def _reduced(cases: _Cases, count: int, step: Callable[..., _Types | None]) -> _
             outcome = stack[:-count] + ((types,) if types else ()), choices
             found[outcome] = found.get(outcome, case) | case
     return found
-
-
-def _is_plain(path: str | None) -> bool:
-    """Calls that Numba lowers where they stand."""
-    library, _, name = (path or "").rpartition(".")
-    return library == "math" or (
-        library == "numpy" and (name in dtypes.UFUNCS or name in dtypes.ALL)
-    )
 
 
 def keeps_dtype(operator: str, place: DType, value: DType) -> bool:

@@ -12,6 +12,15 @@ from kfix.syntax.names import NamePool, describe
 from kfix.syntax.tree import walk
 
 
+def shown(node: ast.expr) -> str:
+    text = ast.unparse(node)
+    return (
+        f"`{text}`"
+        if len(text) <= 48 and "<elements>" not in text and "<stored>" not in text
+        else "an operand"
+    )
+
+
 @dataclass(eq=False)
 class Operand:
     """A scalar, an index or an array. It stays in the element code unless it is given a name."""

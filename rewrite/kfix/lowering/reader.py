@@ -9,41 +9,25 @@ from dataclasses import replace
 from kfix.conditions import needs
 from kfix.context import Context
 from kfix.facts.domain import dtypes
-from kfix.facts.domain.affine import ONE, ZERO, Affine, fixed
+from kfix.facts.domain.affine import ONE, ZERO, Affine
 from kfix.facts.domain.indexing import NewAxis, Run
 from kfix.facts.domain.memory import NO_EFFECTS, Point, Span
 from kfix.facts.domain.values import Array, Scalar, Value, has_axes, integer_of
-from kfix.facts.functions import placeholders
 from kfix.facts.functions.arithmetic import OPERATORS, is_nonzero, is_safe_exponent
-from kfix.facts.functions.library import common_dtype
+from kfix.facts.functions.forms import Ufunc
 from kfix.facts.uses.affine_to_code import AffineWriter
-from kfix.lowering.functions import read_function
-from kfix.lowering.index_maps import read_rearranged
-from kfix.lowering.operands import Operand
+from kfix.lowering.dispatch import read_computed
+from kfix.lowering.operands import Operand, shown
 from kfix.lowering.terms import (
-    ListedTerm,
     OperationTerm,
     ScalarTerm,
-    StoredTerm,
     Term,
     ViewTerm,
     Writer,
 )
-from kfix.lowering.widening import is_widened_at_once
 from kfix.rule import Refusal
 from kfix.syntax.names import NamePool, describe_product
-from kfix.syntax.tree import index_items, names_in, own_nodes, walk
-
-_FILLS = {"numpy.zeros": 0, "numpy.zeros_like": 0, "numpy.ones": 1, "numpy.ones_like": 1}
-
-
-def shown(node: ast.expr) -> str:
-    text = ast.unparse(node)
-    return (
-        f"`{text}`"
-        if len(text) <= 48 and "<elements>" not in text and "<stored>" not in text
-        else "an operand"
-    )
+from kfix.syntax.tree import index_items, names_in, walk
 
 
 class Reader:
@@ -69,15 +53,13 @@ class Reader:
         """`rank` is only a guess, for the hint if the real one is not known."""
         value = self.value(node)
         if isinstance(value, Scalar):
-            return self._scalar(node, value, ("value", "scale", "factor"))
+            return self.scalar(node, value, ("value", "scale", "factor"))
         if operation := self._operation(node):
             name, nodes = operation
             ranks = self._guessed_ranks(name, nodes, rank)
             parts = [self.read(part, guess) for part, guess in zip(nodes, ranks, strict=True)]
             return self._operated(node, name, parts)
-        made = self._made(node, rank) if isinstance(node, ast.Call) else None
-        computed = made or read_rearranged(self, node) or read_function(self, node)
-        return computed or self.view(node, rank)
+        return read_computed(self, node, rank) or self.view(node, rank)
 
     def known_array(self, node: ast.expr, rank: int) -> Array:
         value = self.value(node)
@@ -161,7 +143,7 @@ class Reader:
             raise Refusal(f"{shown(operand.node)} may write to an array")
         self.operands.append(operand)
 
-    def _scalar(self, node: ast.expr, value: Scalar, wishes: tuple[str, ...]) -> ScalarTerm:
+    def scalar(self, node: ast.expr, value: Scalar, wishes: tuple[str, ...]) -> ScalarTerm:
         operand = Operand(node, self.facts.effects(node), wishes)
         self._add(operand)
         return ScalarTerm((), value.dtype, operand, value)
@@ -183,9 +165,10 @@ class Reader:
                 name, nodes = OPERATORS.get(type(op)), [left, right]
             case ast.UnaryOp(op=op, operand=operand):
                 name, nodes = OPERATORS.get(type(op)), [operand]
-            case ast.Call(func=function, args=nodes, keywords=[]):
-                name = (self.facts.library(function) or "").removeprefix("numpy.")
-                name = name if dtypes.UFUNCS.get(name) == len(nodes) else None
+            case ast.Call(args=nodes):
+                call = self.facts.library_call(node)
+                form = call.function.form
+                name = form.name if isinstance(form, Ufunc) and call.fits else None
             case _:
                 return None
         return (name, nodes) if name and name not in dtypes.SHIFTS else None
@@ -238,62 +221,6 @@ class Reader:
             return constant > 0
         return number is not None and self.state.is_positive(number)
 
-    def _made(self, node: ast.Call, rank: int) -> Term | None:
-        """Arrays that are made from scalars, or copied."""
-        path = self.facts.library(node.func)
-        if path == placeholders.STORED:
-            inner, key = self.read(node.args[0], rank), ast.dump(node)
-            twins = (n for n in own_nodes(self.statement) if placeholders.is_placeholder(n))
-            is_repeated = sum(ast.dump(twin) == key for twin in twins) > 1
-            is_long = sum(isinstance(part, OperationTerm) for part in inner.walk()) > 2
-            name = (
-                getattr(node.args[1], "value", None)
-                if is_repeated or (is_long and node is not getattr(self.statement, "value", None))
-                else None
-            )
-            return StoredTerm(inner.shape, inner.dtype, inner, name, key)
-        if path == "method.copy" and isinstance(node.func, ast.Attribute):
-            inner = self.read(node.func.value, rank)
-            return StoredTerm(inner.shape, inner.dtype, inner)
-        if path == placeholders.ELEMENTS:
-            return self._listed(node, self._items(node.args[1:]), [])
-        if path == "numpy.array" and node.args and isinstance(node.args[0], (ast.List, ast.Tuple)):
-            return self._listed(node, self._items(_flattened(node.args[0])), node.args[1:])
-        if path in ("numpy.full", "numpy.full_like") and len(node.args) >= 2:
-            return self._listed(node, self._items(node.args[1:2]), [node.args[0], *node.args[2:]])
-        if path in _FILLS:
-            number = _FILLS[path]
-            value = Scalar(dtypes.INT64, fixed(number), number)
-            fill = ScalarTerm((), value.dtype, Operand(ast.Constant(number), NO_EFFECTS, ()), value)
-            return self._listed(node, [fill], node.args)
-        return None
-
-    def _items(self, nodes: list[ast.expr]) -> list[ScalarTerm]:
-        terms = []
-        for node in nodes:
-            if not isinstance(value := self.value(node), Scalar):
-                raise Refusal(
-                    f"{shown(node)} is not known to be a scalar", needs.rank(self.context, value, 0)
-                )
-            terms.append(self._scalar(node, value, ("value", "item")))
-        return terms
-
-    def _listed(self, node: ast.Call, terms: list[ScalarTerm], dropped: list[ast.expr]) -> Term:
-        array = self.allocation(node, dropped)
-        is_mixed = not all(term.dtype.is_same(array.dtype) for term in terms)
-        if not array.dtype.only and is_mixed:
-            is_inferred = len(node.args) == 1 and not node.keywords
-            if is_inferred and is_widened_at_once(self.facts, node):
-                return ListedTerm(array.shape, dtypes.FLOAT64, terms)
-            tokens = [array.dtype.token, *(term.dtype.token for term in terms)]
-            raise Refusal(
-                f"the dtype of {shown(node)} is not known",
-                needs.dtype(self.context, self.state, tokens),
-            )
-        if terms[1:] and array.dtype.only != "float64" and _rounds_integers(terms):
-            raise Refusal(f"the list in {shown(node)} may make floats of its integers first")
-        return ListedTerm(array.shape, array.dtype, terms)
-
     def allocation(self, node: ast.Call, dropped: Sequence[ast.expr]) -> Array:
         """The array that `node` makes, if making it, and evaluating `dropped`, can be left out."""
         array = self.known_array(node, 1)
@@ -303,21 +230,6 @@ class Reader:
             if self.facts.effects(part).is_observable:
                 raise Refusal(f"{shown(part)} has effects of its own")
         return array
-
-
-def _rounds_integers(items: list[ScalarTerm]) -> bool:
-    """A list gives its items one type, whatever the dtype of the array that is made of it."""
-    if all(item.dtype.is_same(items[0].dtype) for item in items):
-        return False
-    variable = (item.dtype for item in items if item.value.constant is None)
-    has_wide = any(dtype.options & {"int64", "uint64"} for dtype in variable)
-    return has_wide and not common_dtype([item.dtype for item in items]).within(dtypes.WHOLE)
-
-
-def _flattened(node: ast.expr) -> list[ast.expr]:
-    if isinstance(node, (ast.List, ast.Tuple)):
-        return [item for part in node.elts for item in _flattened(part)]
-    return [node]
 
 
 def _view_names(node: ast.expr, rank: int) -> tuple[str, ...]:

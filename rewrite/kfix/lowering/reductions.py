@@ -10,12 +10,13 @@ from functools import reduce
 from kfix.conditions import needs
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Array, Scalar
+from kfix.facts.functions.forms import Finish, Fold, Item, Reduce
 from kfix.lowering.accumulate import accumulated, start_of_sum, written_out_sum
 from kfix.lowering.exactness import ensure_exact
-from kfix.lowering.index_maps import PRODUCT_RISK
 from kfix.lowering.loops import Loops
-from kfix.lowering.operands import bind
-from kfix.lowering.reader import Reader, shown
+from kfix.lowering.operands import bind, shown
+from kfix.lowering.products import PRODUCT_RISK
+from kfix.lowering.reader import Reader
 from kfix.lowering.space import (
     every_position,
     is_short,
@@ -28,20 +29,8 @@ from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.tree import names_in, walk
 
-EXACT = ("sum", "mean", "prod", "min", "max", "argmin", "argmax", "any", "all", "count_nonzero")
-REORDERING = ("dot", "linalg.norm")
 _NORM_RISK = "the last digits can differ, and a sum of squares overflows beyond 1e154"
 _SHORTER_THAN_BLAS = 16
-_WISHES = {
-    "min": "smallest",
-    "max": "largest",
-    "argmin": "lowest",
-    "argmax": "highest",
-    "any": "found",
-    "all": "holds",
-    "count_nonzero": "count",
-    "prod": "product",
-}
 
 
 @dataclass(frozen=True)
@@ -51,8 +40,8 @@ class Reduced:
 
 
 class Reduction:
-    def __init__(self, reader: Reader, name: str, operands: list[ast.expr]) -> None:
-        self._reader, self._writer, self._name = reader, reader.writer, name
+    def __init__(self, reader: Reader, form: Reduce, operands: list[ast.expr]) -> None:
+        self._reader, self._writer, self._form = reader, reader.writer, form
         for operand in operands:
             is_whole = not any(isinstance(node, ast.Subscript) for node in walk(operand))
             if is_whole and getattr(reader.value(operand), "rank", None) is None:
@@ -68,7 +57,7 @@ class Reduction:
                 needs.dtype(reader.context, reader.state, tokens),
             )
         self._dtype = dtype
-        is_ordered = dtype in dtypes.INEXACT and name not in ("any", "all", "count_nonzero")
+        is_ordered = dtype in dtypes.INEXACT and form.item is not Item.IS_NONZERO
         if is_ordered and not arrays[0].is_row_major:
             reason = (
                 f"{shown(operands[0])} may be in Fortran order, which is reduced column by column"
@@ -76,12 +65,16 @@ class Reduction:
             raise Refusal(reason, needs.row_major(arrays[0]))
         for term in self._terms:
             ensure_exact(reader, term)
-        if name in REORDERING:
+        if form.by_blas:
             self._admit_reordering(operands)
 
     @property
     def has_no_arithmetic(self) -> bool:
         return isinstance(self._terms[0], ViewTerm)
+
+    @property
+    def _is_minimum(self) -> bool:
+        return self._form.fold is Fold.MINIMUM
 
     def _admit_reordering(self, operands: list[ast.expr]) -> None:
         reader, length = self._reader, self._shape[0]
@@ -95,13 +88,13 @@ class Reduction:
         could_be_short = length.terms and reader.context.settings.is_measured
         if not (is_short(self._shape, _SHORTER_THAN_BLAS) or could_be_short):
             raise Refusal("it is not known to be short, and BLAS is faster on long vectors")
-        self._writer.risk = PRODUCT_RISK if self._name == "dot" else _NORM_RISK
+        self._writer.risk = PRODUCT_RISK if self._form.item is Item.PRODUCT else _NORM_RISK
 
     def lowered(self, variable: str | None) -> Reduced:
         """`variable` is one that may serve as the accumulator."""
         reader, writer = self._reader, self._writer
-        if is_short(self._shape) and not self._name.startswith("arg"):
-            once = listed_operands(self._terms[0]) if self._name != "linalg.norm" else []
+        if is_short(self._shape) and self._form.finish is not Finish.POSITION:
+            once = listed_operands(self._terms[0]) if self._form.item is not Item.SQUARE else []
             setup = bind(
                 reader.operands,
                 writer.names,
@@ -125,70 +118,76 @@ class Reduction:
         return Reduced(setup + ahead, value)
 
     def _accumulator(self, variable: str | None) -> str:
-        if variable and self._name not in ("mean", "linalg.norm"):
+        if variable and self._form.finish not in (Finish.MEAN, Finish.ROOT):
             return variable
-        return self._writer.names.fresh(_WISHES.get(self._name, "total"), "summed", "acc")
+        return self._writer.names.fresh(self._form.accumulator, "summed", "acc")
 
     def _element(self, at: list[Position]) -> ast.expr:
         codes = [term.element(self._writer, at) for term in self._terms]
-        if self._name == "dot":
+        if self._form.item is Item.PRODUCT:
             return ast.BinOp(codes[0], ast.Mult(), codes[1])
-        if self._name == "linalg.norm":
+        if self._form.item is Item.SQUARE:
             return ast.BinOp(codes[0], ast.Pow(), ast.Constant(2))
-        if self._name in ("any", "all", "count_nonzero") and self._dtype != "bool":
+        if self._form.item is Item.IS_NONZERO and self._dtype != "bool":
             return ast.Compare(codes[0], [ast.NotEq()], [ast.Constant(0)])
         return codes[0]
 
     def _written_out(self, codes: list[ast.expr]) -> ast.expr:
-        name, writer = self._name, self._writer
-        if name in ("any", "all"):
+        form, writer = self._form, self._writer
+        if form.is_logical:
             return (
-                ast.BoolOp(ast.Or() if name == "any" else ast.And(), codes)
+                ast.BoolOp(ast.Or() if form.fold is Fold.OR else ast.And(), codes)
                 if codes[1:]
                 else codes[0]
             )
-        if name in ("min", "max"):
+        if form.is_extreme:
             return reduce(self._extreme(dtypes.REAL), codes)
-        if name == "prod":
+        if form.fold is Fold.MULTIPLY:
             return reduce(
                 lambda a, b: ast.BinOp(a, ast.Mult(), b),
                 codes[self._dtype == "float64" :],
                 codes[0] if self._dtype == "float64" else self._start(),
             )
-        if name == "mean" and self._dtype != "float64":
+        if form.finish is Finish.MEAN and self._dtype != "float64":
             codes = [self._start(), *codes]
-        total = written_out_sum(writer, self._summed_as(), codes, name in EXACT)
+        total = written_out_sum(writer, self._summed_as(), codes, not form.by_blas)
         return self._finished(total, lambda: ast.Constant(len(every_position(self._shape))))
 
     def _looped(self, loops: Loops, name: str) -> tuple[list[ast.stmt], ast.expr]:
-        kind, result = self._name, build.name(name)
-        if kind in ("any", "all"):
-            op = ast.BitOr() if kind == "any" else ast.BitAnd()
-            return accumulated(loops, name, ast.Constant(kind == "all"), op, self._element), result
-        if kind in ("min", "max"):
+        form, result = self._form, build.name(name)
+        if form.is_logical:
+            op = ast.BitOr() if form.fold is Fold.OR else ast.BitAnd()
+            start = ast.Constant(form.fold is Fold.AND)
+            return accumulated(loops, name, start, op, self._element), result
+        if form.finish is Finish.POSITION:
+            return [*self._refuse_empty(loops), *self._position_of_extreme(loops, name)], result
+        if form.is_extreme:
             step = self._extreme(frozenset({"float64"}))
             loop = loops.around(lambda at: [build.assign(name, step(result, self._element(at)))])
             return [*self._refuse_empty(loops), build.assign(name, self._infinity()), *loop], result
-        if kind.startswith("arg"):
-            return [*self._refuse_empty(loops), *self._position_of_extreme(loops, name)], result
-        operator = ast.Mult() if kind == "prod" else ast.Add()
+        operator = ast.Mult() if form.fold is Fold.MULTIPLY else ast.Add()
         ahead = accumulated(loops, name, self._start(), operator, self._element)
         return ahead, self._finished(result, lambda: self._count(loops))
 
     def _summed_as(self) -> str:
-        return {"count_nonzero": "bool", "mean": "float64"}.get(self._name, self._dtype)
+        if self._form.finish is Finish.MEAN:
+            return "float64"
+        return "bool" if self._form.item is Item.IS_NONZERO else self._dtype
 
     def _start(self) -> ast.expr:
-        allowed = {"mean": dtypes.WHOLE | {"float64"}, "prod": dtypes.SIGNED | {"float64"}}
-        if self._dtype not in allowed.get(self._name, dtypes.ALL):
-            raise Refusal(f"kfix has no exact loop for the `{self._name}` of {self._dtype}")
-        return start_of_sum(self._writer, self._summed_as(), int(self._name == "prod"))
+        is_product = self._form.fold is Fold.MULTIPLY
+        allowed = dtypes.SIGNED | {"float64"} if is_product else dtypes.ALL
+        if self._form.finish is Finish.MEAN:
+            allowed = dtypes.WHOLE | {"float64"}
+        if self._dtype not in allowed:
+            raise Refusal(f"kfix has no exact loop for the `{self._form.label}` of {self._dtype}")
+        return start_of_sum(self._writer, self._summed_as(), int(is_product))
 
     def _finished(self, total: ast.expr, count: Callable[[], ast.expr]) -> ast.expr:
         library = self._reader.context.library
-        if self._name == "linalg.norm":
+        if self._form.finish is Finish.ROOT:
             return build.call(library("numpy.sqrt"), total)
-        if self._name != "mean":
+        if self._form.finish is not Finish.MEAN:
             return total
         mean = ast.BinOp(total, ast.Div(), count())
         return mean if self._is_never_empty() else ast.IfExp(count(), mean, self._empty_mean())
@@ -215,7 +214,7 @@ class Reduction:
             return []
         if (error := self._reader.context.builtin("ValueError")) is None:
             raise Refusal("`ValueError` does not mean the builtin here")
-        raised = ast.Raise(build.call(error, ast.Constant(f"{self._name} of an empty array")))
+        raised = ast.Raise(build.call(error, ast.Constant(f"{self._form.label} of an empty array")))
         return [
             ast.If(ast.Compare(self._count(loops), [ast.Eq()], [ast.Constant(0)]), [raised], [])
         ]
@@ -223,8 +222,10 @@ class Reduction:
     def _extreme(self, allowed: frozenset[str]) -> Callable[[ast.expr, ast.expr], ast.expr]:
         """Unlike the builtins, these propagate NaN as the reductions do."""
         if self._dtype not in allowed:
-            raise Refusal(f"kfix has no exact loop for the `{self._name}` of {self._dtype}")
-        function = self._reader.context.library(f"numpy.{self._name[-3:]}imum")
+            raise Refusal(f"kfix has no exact loop for the `{self._form.label}` of {self._dtype}")
+        function = self._reader.context.library(
+            "numpy.minimum" if self._is_minimum else "numpy.maximum"
+        )
         return lambda a, b: build.call(function, a, b)
 
     def _infinity(self) -> ast.expr:
@@ -235,7 +236,7 @@ class Reduction:
                 raise Refusal("it is not known whether `fastmath` rules out an infinite start")
             limits = build.call(library("numpy.finfo"), library(f"numpy.{self._dtype}"))
             infinity = ast.Attribute(limits, "max", ast.Load())
-        return infinity if self._name.endswith("min") else ast.UnaryOp(ast.USub(), infinity)
+        return infinity if self._is_minimum else ast.UnaryOp(ast.USub(), infinity)
 
     def _may_count_unsigned(self, loops: Loops) -> bool:
         held = map(self._reader.state.get, names_in(*loops.bounds(0)))
@@ -244,7 +245,7 @@ class Reduction:
     def _position_of_extreme(self, loops: Loops, name: str) -> list[ast.stmt]:
         """The first NaN if there is one, or else the first of the extreme values."""
         if self._dtype not in dtypes.FLOATS or len(self._shape) > 1:
-            raise Refusal(f"kfix has a loop for `{self._name}` on float vectors only")
+            raise Refusal(f"kfix has a loop for `{self._form.label}` on float vectors only")
         writer = self._writer
         best, value = (
             build.name(writer.names.fresh(*w)) for w in (("best", "extreme"), ("value", "item"))
@@ -257,7 +258,7 @@ class Reduction:
             if self._may_count_unsigned(loops):  # which would make a float of the position
                 index = writer.cast("int64", index)
             is_nan = build.call(writer.context.library("numpy.isnan"), value)
-            beats = ast.Compare(value, [ast.Lt() if self._name == "argmin" else ast.Gt()], [best])
+            beats = ast.Compare(value, [ast.Lt() if self._is_minimum else ast.Gt()], [best])
             return [
                 build.assign(value.id, self._element(at)),
                 ast.If(is_nan, [build.assign(name, index), ast.Break()], []),

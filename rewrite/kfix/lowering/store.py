@@ -15,8 +15,8 @@ from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.uses.overlap import are_disjoint, is_lockstep, lead
 from kfix.lowering.exactness import IN_PLACE, ensure_exact
 from kfix.lowering.loops import Loops
-from kfix.lowering.operands import Operand, bind
-from kfix.lowering.reader import Reader, shown
+from kfix.lowering.operands import Operand, bind, shown
+from kfix.lowering.reader import Reader
 from kfix.lowering.space import (
     MOST_UNROLLED,
     every_position,

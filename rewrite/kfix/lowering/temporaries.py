@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from kfix.context import Context
 from kfix.facts.domain.values import Array
+from kfix.facts.functions.forms import Generate
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.lowering.exactness import ensure_exact
 from kfix.lowering.reader import Reader
@@ -71,9 +72,9 @@ def read_definition(context: Context, statement: ast.stmt) -> Definition:
         raise Refusal("it is also assigned something that is not a new array")
     assert isinstance(statement, ast.Assign)
     reader, value = Reader(context, statement), statement.value
-    if isinstance(value, ast.Call) and context.facts.library(value.func) in (
-        "numpy.empty",
-        "numpy.empty_like",
+    if (
+        isinstance(value, ast.Call)
+        and context.facts.library_function(value.func).form is Generate.UNSET
     ):
         return Definition(statement, reader, None, reader.allocation(value, value.args))
     term = reader.read(value, 1)

@@ -18,7 +18,7 @@ from kfix.facts.loops.hazards import (
 )
 from kfix.facts.loops.loop_body import LoopBody
 from kfix.facts.loops.python_failures import has_arithmetic_on_booleans, may_raise_in_python
-from kfix.lowering.reader import shown
+from kfix.lowering.operands import shown
 from kfix.rule import Refusal
 
 

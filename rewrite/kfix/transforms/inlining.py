@@ -9,6 +9,8 @@ from kfix.discover.kernels import Kernel
 from kfix.discover.options import UNKNOWN, UNSET, Target
 from kfix.discover.scopes import Imported, Written
 from kfix.facts.domain.values import Array, Scalar, Value
+from kfix.facts.functions.row import Layout
+from kfix.facts.functions.table import namesakes
 from kfix.facts.infer.calls import body_of, local_names
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.signatures import signatures
@@ -112,8 +114,9 @@ def _casts_nothing(callee: Kernel, arguments: dict[str, Value], result: Value) -
 
 
 def _asks_for_layout(function: ast.FunctionDef) -> bool:
-    words = ("ravel", "flags", "ascontiguousarray", "asfortranarray")
-    return any(getattr(node, "attr", getattr(node, "id", None)) in words for node in walk(function))
+    words = {getattr(node, "attr", getattr(node, "id", "")) for node in walk(function)}
+    rows = (row for word in words for row in namesakes(word))
+    return "flags" in words or any(row.layout is Layout.ASKS for row in rows)
 
 
 def _means_the_same(facts: KernelFacts, callee: Kernel, name: str) -> bool:

@@ -7,10 +7,8 @@ from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain.values import Array
 from kfix.facts.functions import placeholders
-from kfix.facts.functions.array_functions import FUNCTIONS
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.lowering.buffers import empty_like
-from kfix.lowering.index_maps import called
 from kfix.lowering.reader import Reader
 from kfix.lowering.terms import ViewTerm
 from kfix.rule import Change, Refusal, Rule
@@ -47,10 +45,10 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
 
 
 def _has_temporary(facts: KernelFacts, value: ast.expr) -> bool:
-    """Numba fuses operators by itself, but not across a name or one of these functions."""
+    """Numba fuses operators by itself, but not across a name or a call such as `np.clip`."""
     calls = (n for n in walk(value) if isinstance(n, ast.Call) and n is not value)
     return any(map(placeholders.is_placeholder, walk(value))) or any(
-        called(facts, call)[0] in FUNCTIONS and isinstance(facts.value(call), Array)
+        facts.library_function(call.func).is_worth_fusing and isinstance(facts.value(call), Array)
         for call in calls
     )
 

@@ -7,7 +7,7 @@ from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain.values import Items, Scalar, has_axes
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.lowering.reader import shown
+from kfix.lowering.operands import shown
 from kfix.lowering.rows import has_slice
 from kfix.lowering.space import is_short
 from kfix.lowering.store import Store, store_target

@@ -7,6 +7,7 @@ from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain.values import Array
 from kfix.facts.functions import placeholders
+from kfix.facts.functions.forms import DOT, Product, Reduce
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.structure.defuse import Web
 from kfix.facts.uses.escape import is_read_as_value
@@ -17,9 +18,8 @@ from kfix.facts.uses.order import (
     evaluated_before,
     run_between,
 )
-from kfix.lowering.index_maps import Rearranged, called
+from kfix.lowering.index_maps import Rearranged
 from kfix.lowering.operands import bind
-from kfix.lowering.reductions import EXACT, REORDERING
 from kfix.lowering.space import element_count, is_short, is_uniform
 from kfix.lowering.temporaries import allocated_name, one_by_one, read_definition
 from kfix.lowering.terms import OperationTerm, Term
@@ -89,7 +89,8 @@ def _is_factor(facts: KernelFacts, read: ast.expr) -> bool:
         case ast.BinOp(op=ast.MatMult()):
             return isinstance(facts.value(parent), Array)
         case ast.Call(func=function) if isinstance(facts.value(parent), Array):
-            return facts.library(function) in ("numpy.dot", "numpy.outer", "numpy.cross")
+            form = facts.library_function(function).form
+            return form is DOT or isinstance(form, Product)
     return False
 
 
@@ -111,7 +112,8 @@ def _loop_of(facts: KernelFacts, read: ast.expr) -> ast.AST:
     """What will be one loop: the statement, or a reduction within it, as in `e / e.sum()`."""
     node = facts.parents[read]
     while isinstance(node, ast.expr):
-        if isinstance(node, ast.Call) and called(facts, node)[0] in (*EXACT, *REORDERING):
+        form = facts.library_function(node.func).form if isinstance(node, ast.Call) else None
+        if isinstance(form, Reduce) and not form.is_alias:
             break
         node = facts.parents[node]
     return node

@@ -7,7 +7,7 @@ from kfix.conditions import needs
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain.values import Scalar, may_be_record
-from kfix.lowering.reader import shown
+from kfix.lowering.operands import shown
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax.tree import own_nodes, substitute_own, variant
 

@@ -10,8 +10,8 @@ from kfix.facts.functions.arithmetic import OPERATORS
 from kfix.facts.uses.overlap import are_disjoint, is_lockstep
 from kfix.lowering.exactness import ensure_exact
 from kfix.lowering.loops import Loops
-from kfix.lowering.operands import bind
-from kfix.lowering.reader import Reader, shown
+from kfix.lowering.operands import bind, shown
+from kfix.lowering.reader import Reader
 from kfix.lowering.space import views_in
 from kfix.lowering.store import store_target
 from kfix.lowering.terms import Position

@@ -9,11 +9,12 @@ from kfix.discover.options import Target
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Array
 from kfix.facts.functions import placeholders
+from kfix.facts.functions.forms import DOT
 from kfix.facts.functions.generated import MATMUL
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.uses.order import certain_expressions, combined_effects, evaluated_before
 from kfix.lowering.buffers import empty_like
-from kfix.lowering.index_maps import PRODUCT_RISK, called
+from kfix.lowering.products import PRODUCT_RISK
 from kfix.lowering.space import is_short
 from kfix.rule import Change, Rule
 from kfix.syntax import build
@@ -47,8 +48,9 @@ def _factors(facts: KernelFacts, node: ast.expr) -> list[ast.expr]:
     factors: list[ast.expr] = []
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult):
         factors = [node.left, node.right]
-    elif isinstance(node, ast.Call) and not node.keywords and called(facts, node)[0] == "dot":
-        factors = called(facts, node)[1]
+    elif isinstance(node, ast.Call) and not node.keywords:
+        call = facts.library_call(node)
+        factors = list(call.arguments) if call.function.form is DOT else []
     match list(map(facts.value, factors)):
         case [Array(rank=2) as a, Array(rank=1 | 2) as b] if a.shape[1] == b.shape[0]:
             is_small = all(is_short([length]) for length in (*a.shape, *b.shape))

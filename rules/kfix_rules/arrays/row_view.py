@@ -8,7 +8,7 @@ from itertools import pairwise
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.lowering.reader import shown
+from kfix.lowering.operands import shown
 from kfix.lowering.rows import has_slice, updated_view
 from kfix.rule import Change, Rule
 from kfix.syntax import build

@@ -8,7 +8,7 @@ from kfix.discover.options import Target
 from kfix.facts.domain.values import Array
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.quirks.dead_code import may_be_inlined
-from kfix.lowering.reader import shown
+from kfix.lowering.operands import shown
 from kfix.lowering.rows import has_slice, updated_view, with_full_slice
 from kfix.lowering.space import is_short
 from kfix.rule import Change, Refusal, Rule

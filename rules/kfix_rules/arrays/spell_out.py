@@ -10,9 +10,10 @@ from kfix.facts.domain.affine import constant_of, fixed
 from kfix.facts.domain.values import Array, Scalar, integer_of
 from kfix.facts.functions import placeholders
 from kfix.facts.functions.draws import one_draw
+from kfix.facts.functions.table import function_at
 from kfix.lowering.exactness import ensure_exact
-from kfix.lowering.operands import bind
-from kfix.lowering.reader import Reader, shown
+from kfix.lowering.operands import bind, shown
+from kfix.lowering.reader import Reader
 from kfix.lowering.space import SHORT, every_position
 from kfix.lowering.terms import ViewTerm, needs_numpy_type, pinned
 from kfix.rule import Change, Refusal, Rule
@@ -41,7 +42,9 @@ def _items(context: Context, call: ast.Call) -> list[ast.expr]:
             return items if all(isinstance(facts.value(item), Scalar) for item in items) else []
         case str(path), ast.Call(args=[*given, size], keywords=[]):
             count = constant_of(integer_of(facts.value(size))) or 0
-            if not (1 < count <= SHORT and one_draw(path, list(map(facts.value, given)))):
+            if not (
+                1 < count <= SHORT and one_draw(function_at(path), list(map(facts.value, given)))
+            ):
                 return []
             if any(facts.effects(part).is_observable for part in call.args):
                 return []

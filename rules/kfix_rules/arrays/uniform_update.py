@@ -7,7 +7,8 @@ from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain.values import Array
 from kfix.lowering.exactness import ensure_exact
-from kfix.lowering.reader import Reader, shown
+from kfix.lowering.operands import shown
+from kfix.lowering.reader import Reader
 from kfix.lowering.space import is_uniform
 from kfix.lowering.store import runs_unchecked
 from kfix.lowering.terms import Position, needs_numpy_type, pinned

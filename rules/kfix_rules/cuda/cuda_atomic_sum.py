@@ -8,16 +8,15 @@ from kfix.discover.options import Target
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.memory import Memory
 from kfix.facts.domain.values import Array, Scalar
+from kfix.facts.functions.forms import Atomic, Fold
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.interference import Loop, is_invariant, may_end_thread, parts_of
-from kfix.lowering.reader import shown
+from kfix.lowering.operands import shown
 from kfix.rule import Advice, Change, Refusal, Rule
 from kfix.syntax import build
 from kfix.syntax.names import describe
 from kfix.syntax.tree import in_place_of, variant
 from kfix.transforms.sites import cast
-
-_SUMS = ("numba.cuda.atomic.add", "numba.cuda.atomic.sub")
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
@@ -59,7 +58,7 @@ def _blind_sum(facts: KernelFacts, statement: ast.AST) -> ast.Call | None:
     """An atomic addition whose result, the value before it, is not used."""
     match statement:
         case ast.Expr(value=ast.Call(func=function, args=[_, _, _], keywords=[]) as call):
-            return call if facts.library(function) in _SUMS else None
+            return call if facts.library_function(function).form == Atomic(Fold.ADD) else None
     return None
 
 

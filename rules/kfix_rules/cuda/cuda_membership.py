@@ -7,7 +7,7 @@ from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain.values import Items, Scalar
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.lowering.reader import shown
+from kfix.lowering.operands import shown
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
 from kfix.syntax.names import describe

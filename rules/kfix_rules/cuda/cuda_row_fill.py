@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain.values import Items, has_axes
-from kfix.lowering.reader import shown
+from kfix.lowering.operands import shown
 from kfix.lowering.rows import has_slice, with_full_slice
 from kfix.rule import Change, Rule
 from kfix.syntax.tree import variant

@@ -17,7 +17,7 @@ from kfix.facts.loops.invariants import is_moved_by_llvm, largest_expensive
 from kfix.facts.loops.loop_body import LoopBody
 from kfix.facts.loops.python_failures import may_be_unbound, may_raise_in_python
 from kfix.facts.uses.order import combined_effects, evaluated_before
-from kfix.lowering.reader import shown
+from kfix.lowering.operands import shown
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
 from kfix.syntax.exits import exits_in

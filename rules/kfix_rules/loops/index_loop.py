@@ -10,7 +10,7 @@ from kfix.facts.domain.affine import Affine
 from kfix.facts.domain.values import Array, Unknown
 from kfix.facts.loops.invariants import calls_out
 from kfix.facts.loops.loop_body import LoopBody, is_innermost
-from kfix.lowering.reader import shown
+from kfix.lowering.operands import shown
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
 from kfix.syntax.names import describe

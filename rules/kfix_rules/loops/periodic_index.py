@@ -15,7 +15,7 @@ from kfix.facts.loops.boundary_indices import (
     plain_integer,
     remainder_operands,
 )
-from kfix.lowering.reader import shown
+from kfix.lowering.operands import shown
 from kfix.rule import Change, Rule
 from kfix.syntax import build
 from kfix.syntax.tree import LOOPS, own_nodes, substitute_own, walk_statements

@@ -13,7 +13,7 @@ from kfix.facts.loops.invariants import definitions_behind, largest_expensive
 from kfix.facts.loops.loop_body import LoopBody, counting_loop
 from kfix.facts.loops.python_failures import may_be_unbound, may_raise_in_python
 from kfix.facts.uses.order import combined_effects
-from kfix.lowering.reader import shown
+from kfix.lowering.operands import shown
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
 from kfix.syntax.names import describe_result

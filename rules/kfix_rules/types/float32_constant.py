@@ -9,7 +9,7 @@ from kfix.facts.domain.values import Scalar, Unknown
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.uses.float_flow import operands
 from kfix.facts.uses.single_precision import Narrowing, narrowing
-from kfix.lowering.reader import shown
+from kfix.lowering.operands import shown
 from kfix.rule import Advice, Change, Refusal, Rule
 from kfix.syntax.tree import own_nodes, walk_statements
 from kfix.transforms.sites import cast, replaced

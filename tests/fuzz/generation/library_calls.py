@@ -9,13 +9,23 @@ import re
 from case import Parameter
 from generation.draft import COMPLEX, DTYPES, REAL, WHOLE, Draft, kind_of, numpy_type
 from generation.statements import tempts
-from kfix.facts.domain.dtypes import INTEGERS, UFUNCS
-from kfix.facts.functions.library import MATH
+from kfix.facts.domain.dtypes import INTEGERS
+from kfix.facts.functions.forms import Ufunc
+from kfix.facts.functions.row import Precision
+from kfix.facts.functions.table import BY_PATH, FUNCTIONS
 
+_UFUNCS = dict(
+    sorted((f.form.name, f.parameters.required) for f in FUNCTIONS if isinstance(f.form, Ufunc))
+)
+_SMOOTH = sorted(
+    p.removeprefix("math.")
+    for p, f in BY_PATH.items()
+    if p.startswith("math.") and f.precision is Precision.ALL
+)
 _OF_TWO = ("atan2", "copysign", "hypot", "pow")
 _MATH = [
     f"math.{name}($s, $s)" if name in _OF_TWO else f"math.{name}($s)"
-    for name in (*MATH.split(), *_OF_TWO * 3, *("floor", "ceil", "trunc") * 2, "isnan")
+    for name in (*_SMOOTH, *_OF_TWO * 3, *("floor", "ceil", "trunc") * 2, "isnan")
 ]
 _SCALARS = """
     abs($z); int($s); float($s); $T($s); pow($z, $s); divmod($w, $w); divmod($s, $s); round($s);
@@ -68,8 +78,8 @@ def _forms(text: str) -> list[str]:
 
 def _form(draft: Draft) -> str:
     def ufunc() -> str:
-        name = draft.pick(*UFUNCS)
-        operands = (draft.pick("$z", "$v", "$m.T") for _ in range(UFUNCS[name]))
+        name = draft.pick(*_UFUNCS)
+        operands = (draft.pick("$z", "$v", "$m.T") for _ in range(_UFUNCS[name]))
         return f"np.{name}({', '.join(operands)})"
 
     ways = [

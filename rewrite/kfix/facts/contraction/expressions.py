@@ -16,8 +16,9 @@ from kfix.facts.contraction.flow import Doubt, Flow, Leaf, Loop, computed, eithe
 from kfix.facts.contraction.ledger import Ledger
 from kfix.facts.contraction.ranks import Ranking
 from kfix.facts.domain import dtypes
-from kfix.facts.domain.type_names import TYPE_PATHS
 from kfix.facts.domain.values import Callee, Scalar
+from kfix.facts.functions.row import Contraction
+from kfix.facts.functions.table import function_at
 from kfix.facts.infer.calls import match_arguments
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.uses.float_flow import constant_value
@@ -25,13 +26,6 @@ from kfix.syntax.tree import SCOPES, children, index_items, names_in, parameters
 
 _DEEPEST_CALL = 8
 _KNOWN_LIBRARIES = ("builtins.", "math.", "cmath.", "numpy.", "numba.")
-_KEEPS_PRODUCT = {"float", "abs", "fabs", "complex", "selp", "conj", "conjugate"}
-# The other functions, such as `exp`, are inlined and may end in a product.
-_ENDS_IN_NO_PRODUCT = {
-    *("sqrt", "floor", "ceil", "trunc", "round", "rint", "copysign", "fma", "min", "max"),
-    *("fmin", "fmax", "minimum", "maximum", "isnan", "isinf", "isfinite", "int", "bool"),
-    *("print", "range", "isinstance", "isscalar", "isrealobj", "divmod"),
-}
 _SIZES = {"shape", "size", "strides", "ndim"}
 _BARRIER, ITERATION = "barrier", "turn of a short loop"
 
@@ -222,7 +216,8 @@ class ExpressionTracer(ABC):
 
     def _library_call(self, node: ast.Call, path: str, given: list[Flow]) -> Flow:
         name, result = path.rpartition(".")[2], computed(given)
-        if name in _KEEPS_PRODUCT or TYPE_PATHS.get(path) in dtypes.FLOATS | dtypes.COMPLEX:
+        contraction = function_at(path).contraction
+        if contraction is Contraction.PASSES_ON:
             return replace(either(given), sums=frozenset())
         if name == "len" and given:
             return _size_of(given[0])
@@ -232,7 +227,7 @@ class ExpressionTracer(ABC):
             self._end_block(node)
         if name == "min":
             return replace(result, is_open=all(flow.is_open for flow in given))
-        if name in _ENDS_IN_NO_PRODUCT or path in TYPE_PATHS:
+        if contraction is Contraction.NO_PRODUCT:
             return result
         if not path.startswith("numba.cuda.") or ".libdevice." in path:
             return self._ledger.product(node, result)

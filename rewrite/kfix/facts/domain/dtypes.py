@@ -52,16 +52,6 @@ _LOOPS: dict[str, frozenset[str]] = {
     **dict.fromkeys(("floor", "ceil", "trunc", "radians", "degrees", "logaddexp"), FLOATS),
     **dict.fromkeys((*COMPARISONS, "isnan", "isinf", "isfinite"), ALL),
 }
-_TWO_OPERANDS = {
-    *("add", "subtract", "multiply", "divide", "true_divide", "arctan2", "hypot", "copysign"),
-    *("power", "logaddexp", "minimum", "maximum", "fmin", "fmax", *REMAINDERS),
-    *LOGICAL - {"logical_not"},
-}
-UFUNCS = {
-    name: 1 + (name in _TWO_OPERANDS)
-    for name in sorted(_LOOPS)
-    if name.isidentifier() and name not in ("positive", "invert")
-}
 
 
 def bits(dtype: str) -> int:

@@ -6,11 +6,12 @@ import ast
 from dataclasses import dataclass
 from functools import cached_property
 
-from kfix.facts.domain import dtypes
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import COSTLY
-from kfix.facts.domain.values import Array, Nothing, Scalar, Value
-from kfix.facts.functions.library import Handler, Invocation
+from kfix.facts.domain.values import Array, Nothing, Value
+from kfix.facts.functions.binding import Call
+from kfix.facts.functions.results import boolean
+from kfix.facts.functions.row import Function, Layout, Use
 from kfix.syntax.tree import is_docstring, same_code
 
 
@@ -86,13 +87,9 @@ MEMORY_TESTS = (OVERLAP, SAME_VIEW)
 GENERATED = (*MEMORY_TESTS, MATMUL)
 
 
-def _memory_test(machine: Machine, call: Invocation) -> Value:
-    return Scalar(dtypes.BOOL)
-
-
-def _matmul(machine: Machine, call: Invocation) -> Value | None:
+def _matmul(machine: Machine, call: Call[Value]) -> Value | None:
     match call.arguments:
-        case [Array() as left, Array() as right, Array() as out] if not call.keywords:
+        case [Array() as left, Array() as right, Array() as out]:
             machine.note(COSTLY)
             machine.read(left, right)
             machine.write(out)
@@ -100,7 +97,18 @@ def _matmul(machine: Machine, call: Invocation) -> Value | None:
     return None
 
 
-GENERATED_HANDLERS: dict[str, Handler] = {
-    **{test.path: _memory_test for test in MEMORY_TESTS},
-    MATMUL.path: _matmul,
-}
+ROWS = (
+    *(
+        Function(test.path, "a, b", boolean, "v, v", reads="", layout=Layout.BLIND)
+        for test in MEMORY_TESTS
+    ),
+    Function(
+        MATMUL.path,
+        "a, b, out, /",
+        _matmul,
+        "m, v, out",
+        reads="",
+        use=Use.BORROWS,
+        layout=Layout.BLIND,
+    ),
+)

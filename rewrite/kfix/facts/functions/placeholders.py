@@ -11,11 +11,15 @@ from collections.abc import Sequence
 
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.values import Array, Items, Scalar, Value, integer_of
-from kfix.facts.functions.library import Handler, Invocation, common_dtype
+from kfix.facts.functions.binding import Call
+from kfix.facts.functions.forms import Generate, Map
+from kfix.facts.functions.results import common_dtype
+from kfix.facts.functions.row import Cost, Function, Use
 from kfix.syntax import build
 
 STORED = "<stored>"  # (expression, name): its value once stored, and so rounded to its dtype
 ELEMENTS = "<elements>"  # (shape, *scalars): these elements, or one scalar throughout
+NAMES = (STORED, ELEMENTS)
 
 
 def stored(expression: ast.expr, name: str) -> ast.Call:
@@ -31,14 +35,14 @@ def listed(shape: Sequence[ast.expr], items: Sequence[ast.expr]) -> ast.Call:
 
 
 def is_placeholder(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and getattr(node.func, "id", None) in (STORED, ELEMENTS)
+    return isinstance(node, ast.Call) and getattr(node.func, "id", None) in NAMES
 
 
-def _stored(machine: Machine, call: Invocation) -> Value | None:
+def _stored(machine: Machine, call: Call[Value]) -> Value | None:
     return call.arguments[0]
 
 
-def _elements(machine: Machine, call: Invocation) -> Array | None:
+def _elements(machine: Machine, call: Call[Value]) -> Array | None:
     extents, *items = call.arguments
     assert isinstance(extents, Items)
     types = [item.dtype for item in items if isinstance(item, Scalar)]
@@ -48,4 +52,17 @@ def _elements(machine: Machine, call: Invocation) -> Array | None:
     return machine.allocate(common_dtype(types), shape)
 
 
-PLACEHOLDER_HANDLERS: dict[str, Handler] = {STORED: _stored, ELEMENTS: _elements}
+ROWS = (
+    Function(
+        STORED,
+        "value, name, /",
+        _stored,
+        reads="",
+        form=Map.STORED,
+        use=Use.ELEMENTS,
+        cost=Cost.CHEAP,
+    ),
+    Function(
+        ELEMENTS, "shape, /, *", _elements, reads="", form=Generate.ARGUMENTS, cost=Cost.CHEAP
+    ),
+)

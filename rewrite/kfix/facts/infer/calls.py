@@ -14,8 +14,9 @@ from kfix.facts.domain import dtypes
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import COSTLY, RAISES, Effects
 from kfix.facts.domain.values import Array, Callee, Closure, Scalar, Value
-from kfix.facts.functions.library import Invocation, cast
+from kfix.facts.functions.casts import cast
 from kfix.facts.infer.contexts import may_be_inlined
+from kfix.facts.infer.evaluate import Invocation
 from kfix.facts.infer.interpret import RESULT, Interpreter
 from kfix.facts.infer.signatures import Declared, signatures
 from kfix.facts.structure.frame import Code, Frame

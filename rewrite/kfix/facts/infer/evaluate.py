@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import TYPE_CHECKING
@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 from kfix import limits
 from kfix.discover.modules import dotted_path
 from kfix.facts.domain import dtypes, launch
-from kfix.facts.domain.affine import ONE, ZERO, fixed
+from kfix.facts.domain.affine import ZERO, fixed
+from kfix.facts.domain.immutable import immutable
 from kfix.facts.domain.indexing import Selection
 from kfix.facts.domain.join import Join
 from kfix.facts.domain.machine import Machine
@@ -32,13 +33,12 @@ from kfix.facts.domain.values import (
     may_be_record,
     size,
 )
-from kfix.facts.functions.arithmetic import OPERATORS, operate, product
-from kfix.facts.functions.array_functions import FUNCTION_HANDLERS
-from kfix.facts.functions.array_library import ARRAY_HANDLERS, METHODS, transposed
-from kfix.facts.functions.draws import DRAW_HANDLERS
-from kfix.facts.functions.generated import GENERATED_HANDLERS
-from kfix.facts.functions.library import HANDLERS, Invocation
-from kfix.facts.functions.placeholders import PLACEHOLDER_HANDLERS
+from kfix.facts.functions import placeholders
+from kfix.facts.functions.arithmetic import OPERATORS, operate
+from kfix.facts.functions.binding import Call
+from kfix.facts.functions.rearranging import transposed
+from kfix.facts.functions.results import size_of
+from kfix.facts.functions.table import function_at, method_named
 from kfix.facts.infer import subscripts
 from kfix.facts.infer.wrapping import may_wrap
 from kfix.facts.structure.folding import as_folded
@@ -47,10 +47,16 @@ from kfix.facts.structure.frame import Frame
 if TYPE_CHECKING:
     from kfix.facts.infer.program import Program
 
-_HANDLERS = HANDLERS | ARRAY_HANDLERS | FUNCTION_HANDLERS | DRAW_HANDLERS
-_HANDLERS |= PLACEHOLDER_HANDLERS | GENERATED_HANDLERS
 _MAY_WRAP = (ast.Add, ast.Sub, ast.Mult, ast.USub)
 _ONLY_ARRAYS_HAVE = ("shape", "ndim", "dtype", "strides", "flags", "ctypes")
+
+
+@immutable
+class Invocation:
+    """What a kernel or a closure is called with."""
+
+    arguments: tuple[Value, ...]
+    keywords: Mapping[str, Value]
 
 
 @dataclass
@@ -91,7 +97,7 @@ class Evaluator:
         if name := OPERATORS.get(type(operator)):
             return self._unless_wrapped(node, operate(machine, name, operands), operands)
         if isinstance(operator, ast.MatMult):
-            return self._library(Invocation("numpy.dot", operands, {}))
+            return self._library(Call(function_at("numpy.dot"), operands, {}))
         if not isinstance(operator, (ast.Is, ast.IsNot)):
             machine.read(*operands)
             if not all(isinstance(operand, (Scalar, Items)) for operand in operands):
@@ -176,7 +182,7 @@ class Evaluator:
 
     def _name(self, name: str) -> Value:
         state, frame = self.machine.state, self._frame
-        if name in PLACEHOLDER_HANDLERS:
+        if name in placeholders.NAMES:
             return Library(name)
         if name not in frame.local_names:
             known = self._global_arrays.get(name) or self._program.global_value(
@@ -223,7 +229,7 @@ class Evaluator:
             case "size" if base.tail:
                 return size(state.symbols.built("size", base.tail, base.shape, lows=[ZERO]))
             case "size":
-                return size(reduce(lambda a, b: product(machine, a, b), base.shape, ONE))
+                return size(size_of(machine, base))
             case "T":
                 return transposed(machine, base)
         return machine.state.unknown()
@@ -234,7 +240,7 @@ class Evaluator:
         function: Value
         if imported := self._kernel_of_module(node.func):
             function = self.record.values[node.func] = imported
-        elif isinstance(node.func, ast.Attribute) and node.func.attr in METHODS:
+        elif isinstance(node.func, ast.Attribute) and method_named(node.func.attr).result:
             base = self.value(node.func.value)
             if isinstance(base, Unknown) and not base.view and node.func.attr == "astype":
                 base = machine.must_be_array(base) or base
@@ -256,9 +262,9 @@ class Evaluator:
         machine.site = (self._frame.identity, node)
         given = tuple(map(machine.state.refined, arguments))
         if isinstance(function, Library):
-            return self._library(Invocation(function.path, given, named))
+            return self._library(Call(function_at(function.path), given, named, bool(receiver)))
         if isinstance(function, (Callee, Closure)):
-            return self._run(node, function, Invocation("", given, named))
+            return self._run(node, function, Invocation(given, named))
         return machine.anything()
 
     def _kernel_of_module(self, function: ast.expr) -> Callee | None:
@@ -268,6 +274,5 @@ class Evaluator:
             return None
         return self._program.imported_kernel(path, self._frame.scope)
 
-    def _library(self, call: Invocation) -> Value:
-        handler = _HANDLERS.get(call.path)
-        return (handler and handler(self.machine, call)) or self.machine.anything()
+    def _library(self, call: Call[Value]) -> Value:
+        return call.function.evaluate(self.machine, call)

@@ -13,14 +13,9 @@ from kfix.facts.domain.memory import CONSTANTS, Memory
 from kfix.facts.domain.state import State
 from kfix.facts.domain.type_names import PYTHON_TYPES, TYPE_PATHS
 from kfix.facts.domain.values import Array, Items, Nothing, Scalar, Value, literal
-from kfix.facts.functions.array_library import nested_items
-from kfix.facts.functions.library import common_dtype
-
-_REAL_FUNCTIONS = {
-    f"{module}.{name}"
-    for module in ("math", "numpy")
-    for name in ("sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tan")
-}
+from kfix.facts.functions.creation import nested_items
+from kfix.facts.functions.results import common_dtype
+from kfix.facts.functions.table import function_at
 
 
 def value_of_constant(value: object, state: State, label: str | None = None) -> Value:
@@ -85,7 +80,7 @@ def _python_dtype(node: ast.expr, scope: Scope, depth: int = 0) -> str | None:
         case ast.UnaryOp(op=ast.USub(), operand=operand):
             parts = [operand]
         case ast.Call(func=function, args=[argument], keywords=[]):
-            real = scope.module.library_name(function, scope) in _REAL_FUNCTIONS
+            real = function_at(scope.module.library_name(function, scope)).is_python_float
             return "float64" if real and _python_dtype(argument, scope, depth + 1) else None
         case _:
             found = definition(node, scope) if dotted_path(node) else None

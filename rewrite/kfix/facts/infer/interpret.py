@@ -28,9 +28,8 @@ from kfix.facts.domain.values import (
     has_axes,
     items_of,
 )
-from kfix.facts.functions.library import Invocation
 from kfix.facts.infer.assume import assume
-from kfix.facts.infer.evaluate import Evaluator, Record
+from kfix.facts.infer.evaluate import Evaluator, Invocation, Record
 from kfix.facts.infer.iteration import item_of
 from kfix.facts.infer.ranges import Iterations, iterations_of
 from kfix.facts.structure.frame import Frame

@@ -15,6 +15,9 @@ from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import ANY_EFFECTS, Effects
 from kfix.facts.domain.state import NO_TRAITS, State, Traits
 from kfix.facts.domain.values import Callee, Library, Value
+from kfix.facts.functions.binding import Call
+from kfix.facts.functions.row import Function
+from kfix.facts.functions.table import function_at
 from kfix.facts.infer.calls import CallRunner, frame_of
 from kfix.facts.infer.entry import entry_state
 from kfix.facts.infer.interpret import Interpreter
@@ -90,6 +93,19 @@ class KernelFacts:
     def library(self, node: ast.AST) -> str | None:
         value = self._trace.values.get(node)
         return value.path if isinstance(value, Library) else None
+
+    def library_function(self, node: ast.AST) -> Function:
+        """The row of what `node` names. For anything else, a row that claims nothing."""
+        return function_at(self.library(node))
+
+    def library_call(self, node: ast.Call) -> Call[ast.expr]:
+        """The row of the function, with the expressions that its parameters are bound to."""
+        path, arguments = self.library(node.func) or "", node.args
+        if is_method := path.startswith("method."):
+            assert isinstance(node.func, ast.Attribute)
+            arguments = [node.func.value, *arguments]
+        keywords = {keyword.arg or "": keyword.value for keyword in node.keywords}
+        return Call(function_at(path), arguments, keywords, is_method)
 
     def effects(self, node: ast.AST) -> Effects:
         return self._trace.effects.get(node, ANY_EFFECTS)

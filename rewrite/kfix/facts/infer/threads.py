@@ -15,7 +15,6 @@ from kfix.syntax.tree import walk
 if TYPE_CHECKING:
     from kfix.facts.infer.kernel_facts import KernelFacts
 
-_PARALLEL = ("numba.prange", "numba.pndindex")
 _SERIAL = ("builtins.", "numpy.", "method.", "numba.literal_unroll")
 _NEVER_INLINED = (*_SERIAL, "math.", "cmath.", "random.", "numba.", "operator.", "kfix.", "<")
 _EXITS = (ast.Return, ast.Raise, ast.Assert, ast.Try, ast.With, ast.Yield)
@@ -81,7 +80,10 @@ class Threads:
 
     def _is_prange(self, source: ast.expr) -> bool:
         facts = self._facts
-        if not isinstance(source, ast.Call) or facts.library(source.func) not in _PARALLEL:
+        if (
+            not isinstance(source, ast.Call)
+            or not facts.library_function(source.func).is_parallel_range
+        ):
             return False
         meanings = facts.program.module.meanings(source.func, facts.frame.scope)
         return Imported("builtins.range") not in meanings
@@ -112,7 +114,7 @@ class Threads:
         facts = self._facts
         return any(
             isinstance(node, ast.Call)
-            and facts.library(node.func) in _PARALLEL
+            and facts.library_function(node.func).is_parallel_range
             and getattr(parent, "iter", None) is not node
             for node, parent in facts.parents.items()
         )

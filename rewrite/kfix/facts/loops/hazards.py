@@ -5,11 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import Affine
 from kfix.facts.domain.memory import ANY_MEMORY, ANYWHERE, ARGUMENTS, Effects, Point
 from kfix.facts.domain.state import State
-from kfix.facts.domain.type_names import TYPE_PATHS
 from kfix.facts.domain.values import Array, Callee, Closure, Scalar
 from kfix.facts.functions.arithmetic import DIVISIONS, OPERATORS, is_nonzero
 from kfix.facts.infer.kernel_facts import KernelFacts
@@ -25,18 +23,10 @@ from kfix.syntax.tree import (
     walk_statements,
 )
 
-_QUIET_BUILTINS = {f"builtins.{name}" for name in ("abs", "min", "max", "int", "float", "len")}
-
 
 def is_arithmetic_call(facts: KernelFacts, call: ast.Call) -> bool:
     """A library function from numbers to a number, which raises nothing itself."""
-    path = facts.library(call.func) or ""
-    is_known = (
-        path.startswith("math.")
-        or path.removeprefix("numpy.") in dtypes.UFUNCS
-        or path in _QUIET_BUILTINS
-        or path in TYPE_PATHS
-    )
+    is_known = facts.library_function(call.func).is_arithmetic
     return is_known and all(isinstance(facts.value(n), Scalar) for n in (call, *call.args))
 
 

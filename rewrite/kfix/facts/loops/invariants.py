@@ -6,47 +6,41 @@ import ast
 from collections.abc import Callable, Iterator, Sequence
 
 from kfix.facts.domain.values import Callee, Scalar, integer_of
+from kfix.facts.functions.row import Cost
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.loop_body import LoopBody
 from kfix.facts.uses.order import certain_expressions
 from kfix.syntax.tree import bound_names, names_in, walk
 
-_CHEAP = (
-    *("abs", "absolute", "fabs", "minimum", "maximum", "floor", "ceil", "trunc", "rint", "sign"),
-    *("isnan", "isinf", "isfinite", "square", "copysign", "negative", "conj", "conjugate"),
-    *("divide", "true_divide"),
-)
-_KNOWN_TO_LLVM = frozenset({"sqrt", "exp", "log", "log10", "sin", "cos", "pow"})
+
+def highest_cost(facts: KernelFacts, node: ast.AST) -> Cost:
+    return max(_cost(facts, part) for part in walk(node))
 
 
-def expensive_calls(facts: KernelFacts, node: ast.AST) -> Iterator[str]:
-    """Their names; `**` counts as `pow`."""
-    for part in walk(node):
-        match part:
-            case ast.Call(func=function) if isinstance(facts.value(function), Callee):
-                yield "kernel"
-            case ast.Call(func=function):
-                library, _, name = (facts.library(function) or "").rpartition(".")
-                is_cast = name.startswith(("int", "uint", "float", "complex", "bool"))
-                if library not in ("", "builtins", "numba") and name not in _CHEAP and not is_cast:
-                    yield name
-            case ast.BinOp(op=ast.Pow(), right=right):
-                exponent = facts.value(right)
-                constant = getattr(exponent, "constant", None)
-                if constant is None or (integer_of(exponent) is None and constant != 2):
-                    yield "pow"
+def _cost(facts: KernelFacts, node: ast.AST) -> Cost:
+    match node:
+        case ast.Call(func=function) if isinstance(facts.value(function), Callee):
+            return Cost.CALL
+        case ast.Call(func=function) if facts.library(function):
+            return facts.library_function(function).cost
+        case ast.BinOp(op=ast.Pow(), right=right):
+            exponent = facts.value(right)
+            constant = getattr(exponent, "constant", None)
+            if constant is None or (integer_of(exponent) is None and constant != 2):
+                return Cost.INTRINSIC
+    return Cost.CHEAP
 
 
 def calls_out(body: LoopBody) -> bool:
     """Whether a call keeps the loop from vectorising; `sqrt` is an instruction."""
-    return not set(expensive_calls(body.facts, body.loop)) <= {"sqrt"}
+    return highest_cost(body.facts, body.loop) > Cost.INSTRUCTION
 
 
 def is_moved_by_llvm(body: LoopBody, node: ast.expr) -> bool:
     """It does not move what it cannot see into, nor a load past a store."""
     effects = body.facts.effects(node)
     is_pinned = effects.raises or (effects.reads and body.effects.writes)
-    return not is_pinned and _KNOWN_TO_LLVM.issuperset(expensive_calls(body.facts, node))
+    return not is_pinned and highest_cost(body.facts, node) <= Cost.INTRINSIC
 
 
 def largest_expensive(body: LoopBody, qualifies: Callable[[ast.expr], bool]) -> Iterator[ast.expr]:
@@ -63,7 +57,7 @@ def largest_expensive(body: LoopBody, qualifies: Callable[[ast.expr], bool]) -> 
                 if (
                     is_read
                     and not is_target
-                    and any(expensive_calls(facts, node))
+                    and highest_cost(facts, node) > Cost.CHEAP
                     and qualifies(node)
                 ):
                     covered.update(walk(node))

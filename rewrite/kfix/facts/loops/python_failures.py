@@ -7,30 +7,11 @@ from collections.abc import Collection, Iterable
 
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Scalar, integer_of
+from kfix.facts.functions.row import Domain
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.loop_body import exposed_names
 from kfix.facts.uses.float_flow import assigned
 from kfix.syntax.tree import bound_names, names_in, parameters, same_code, walk
-
-_TOTAL = {
-    f"math.{name}"
-    for name in [
-        "atan",
-        "atan2",
-        "asinh",
-        "tanh",
-        "erf",
-        "erfc",
-        "fabs",
-        "copysign",
-        "hypot",
-        "isnan",
-        "isinf",
-        "isfinite",
-    ]
-}
-_ABSOLUTE = ("builtins.abs", "math.fabs", "numpy.abs", "numpy.exp", "math.exp")
-_ROOTS = ("math.sqrt", "numpy.sqrt")
 
 
 def may_raise_in_python(facts: KernelFacts, code: Iterable[ast.AST]) -> bool:
@@ -40,14 +21,7 @@ def may_raise_in_python(facts: KernelFacts, code: Iterable[ast.AST]) -> bool:
 def _is_partial(facts: KernelFacts, node: ast.AST) -> bool:
     match node:
         case ast.Call(func=function, args=[first, *_]):
-            path = facts.library(function) or ""
-            if path == "math.sqrt":
-                return not _is_never_negative(facts, first)
-            if path in ("builtins.int", "builtins.round", "math.floor", "math.ceil"):
-                return integer_of(facts.value(first)) is None
-            is_constant = getattr(facts.value(first), "constant", None) is not None
-            is_defined = path in _TOTAL or (is_constant and path in ("math.sin", "math.cos"))
-            return path.startswith(("math.", "cmath.")) and not is_defined
+            return not _is_within(facts, first, facts.library_function(function).python_domain)
         case ast.BinOp(op=ast.Pow(), left=base, right=exponent):
             is_bare = not any(
                 getattr(facts.value(n), "from_numpy", False) for n in (base, exponent)
@@ -55,6 +29,17 @@ def _is_partial(facts: KernelFacts, node: ast.AST) -> bool:
             power = getattr(facts.value(exponent), "constant", None)
             return is_bare and not (isinstance(power, (int, float)) and power >= 0)
     return False
+
+
+def _is_within(facts: KernelFacts, argument: ast.expr, domain: Domain) -> bool:
+    match domain:
+        case Domain.NONNEGATIVE:
+            return _is_never_negative(facts, argument)
+        case Domain.INTEGERS:
+            return integer_of(facts.value(argument)) is not None
+        case Domain.CONSTANTS:
+            return getattr(facts.value(argument), "constant", None) is not None
+    return domain is Domain.ALL
 
 
 def _is_never_negative(facts: KernelFacts, node: ast.AST, seen: Collection[ast.AST] = ()) -> bool:
@@ -73,7 +58,7 @@ def _is_never_negative(facts: KernelFacts, node: ast.AST, seen: Collection[ast.A
             keeps_sign = isinstance(op, (ast.Add, ast.Mult, ast.Div))
             return keeps_sign and all(_is_never_negative(facts, side, seen) for side in (a, b))
         case ast.Call(func=function):
-            return facts.library(function) in (*_ABSOLUTE, *_ROOTS)
+            return facts.library_function(function).is_nonnegative
         case ast.Name() if definitions := facts.flow.definitions_seen(node):
             sources = (assigned(facts, each) for each in definitions if each not in seen)
             visited = {*seen, *definitions}

@@ -10,7 +10,6 @@ from kfix.facts.domain.values import integer_of
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.syntax.tree import origin, same_code, walk
 
-_POWERS = ("math.pow", "builtins.pow", "numpy.power", "numpy.float_power")
 _SPECIAL_EXPONENTS = (2.0, -1.0, 0.5)
 
 
@@ -46,7 +45,7 @@ def _operands(node: ast.AST | None) -> tuple[ast.expr, ast.expr] | None:
 
 
 def _is_power(facts: KernelFacts, node: ast.AST) -> bool:
-    return not isinstance(node, ast.Call) or facts.library(node.func) in _POWERS
+    return not isinstance(node, ast.Call) or facts.library_function(node.func).is_power
 
 
 def _is_integer(facts: KernelFacts, node: ast.expr) -> bool:

@@ -14,13 +14,11 @@ from functools import cached_property
 
 from kfix.facts.domain.memory import ANYWHERE, ARGUMENTS
 from kfix.facts.domain.values import Array, Callee, Closure, Library, Scalar, Unknown
+from kfix.facts.functions.row import Sweep
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.hazards import index_margins
 from kfix.syntax.tree import SCOPES, children, names_in, own_nodes, parameters, walk_statements
 
-# Numba keeps any other call that it does not open, and with it the arguments.
-_DROPPED_CALLS = {"numpy.empty", "numpy.log", "math.ceil", "builtins.max", "builtins.int"}
-_KEPT_DRAWS = {"numpy.random.seed", "numpy.random.shuffle"}
 _BUILT_IN = ("numpy", "math", "cmath", "builtins", "numba", "random", "operator")
 _NEVER_FAIL = (ast.Name, ast.Constant, ast.Tuple, ast.Slice, ast.keyword)
 Readers = list[ast.AST]  # what keeps a result alive; the kernel stands for one that is not seen
@@ -106,8 +104,9 @@ def _is_hidden_view(facts: KernelFacts, node: ast.AST, seen: Collection[ast.AST]
 
 
 def is_draw(facts: KernelFacts, node: ast.AST) -> bool:
-    path = (isinstance(node, ast.Call) and facts.library(node.func)) or ""
-    return path.startswith("numpy.random.") and path not in _KEPT_DRAWS
+    return (
+        isinstance(node, ast.Call) and facts.library_function(node.func).sweep is Sweep.DROPS_DRAW
+    )
 
 
 def dropped_nodes(facts: KernelFacts) -> set[ast.AST]:
@@ -166,9 +165,9 @@ def _results(facts: KernelFacts, statement: ast.stmt) -> Iterator[tuple[list[ast
 
 
 def _droppable(facts: KernelFacts, node: ast.AST) -> Iterator[ast.AST]:
-    if isinstance(node, ast.Call) and facts.library(node.func) not in _DROPPED_CALLS:
-        if not (is_draw(facts, node) or _may_be_opened(facts, node)):
-            return
+    if isinstance(node, ast.Call) and facts.library_function(node.func).sweep is Sweep.KEEPS:
+        if not _may_be_opened(facts, node):
+            return  # and with the call, its arguments stay
     if not isinstance(node, SCOPES):
         yield node
         for child in children(node):

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import ast
 
-from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Array, Callee, Closure, Unknown
+from kfix.facts.functions.forms import Ufunc
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.quirks.dead_code import may_be_inlined
 from kfix.syntax.tree import origin, walk
@@ -37,7 +37,7 @@ def _operands(facts: KernelFacts, node: ast.AST) -> list[ast.expr]:
         case ast.UnaryOp(operand=operand):
             return [operand]
         case ast.Call(func=function, args=arguments):
-            if (facts.library(function) or "").removeprefix("numpy.") in dtypes.UFUNCS:
+            if isinstance(facts.library_function(function).form, Ufunc):
                 return arguments
     return []
 

@@ -9,14 +9,11 @@ import ast
 from collections.abc import Iterator
 from functools import cached_property
 
+from kfix.facts.functions.row import Function, Precision, Sizes
+from kfix.facts.functions.table import namesakes
 from kfix.facts.structure.defuse import DefUse
 from kfix.syntax.tree import children, walk
 
-_TAKE_SIZES = {
-    *("range", "prange", "ndindex", "pndindex", "arange", "reshape", "eye", "identity"),
-    *("zeros", "ones", "empty", "full"),
-}
-_CASTS = {"int", "int32", "int64", "intp", "uint32", "uint64", "uintp"}
 _HASH_FACTOR = 2**24
 # With whether it is the size itself. What is clamped or reduced to one may be a hash.
 Part = tuple[ast.AST, bool]
@@ -75,8 +72,10 @@ class IndexArithmetic:
                 return [(first, is_direct), (second, is_direct)]
             case ast.Call(args=[dividend, divisor]) if _name_of(node) == "divmod":
                 return [(dividend, False), (divisor, is_direct)]
-            case ast.Call(args=arguments) if _name_of(node) in (*_CASTS, "min", "max"):
-                return [(part, is_direct and _name_of(node) in _CASTS) for part in arguments]
+            case ast.Call(args=arguments):
+                for function in _meanings(node):
+                    if function.is_index_cast or function.precision is Precision.CANDIDATES:
+                        return [(part, is_direct and function.is_index_cast) for part in arguments]
         return []
 
     def _may_be_hash(self, product: ast.AST, *factors: ast.expr) -> bool:
@@ -119,6 +118,14 @@ def _name_of(call: ast.Call) -> str:
     return getattr(call.func, "id", None) or getattr(call.func, "attr", "")
 
 
+def _meanings(call: ast.Call) -> tuple[Function, ...]:
+    return namesakes(_name_of(call))
+
+
+def _sizes_taken(call: ast.Call) -> Sizes:
+    return next((f.sizes for f in _meanings(call) if f.sizes is not Sizes.NONE), Sizes.NONE)
+
+
 def _arithmetic_in(node: ast.AST) -> Iterator[ast.AST]:
     """The node and its operands, but not what a remainder or a subscript is taken of."""
     if not isinstance(node, ast.Subscript) and not isinstance(getattr(node, "op", None), ast.Mod):
@@ -131,9 +138,8 @@ def _sizes_used_by(node: ast.AST) -> list[Part]:
     match node:
         case ast.Subscript(slice=index):
             return [(index, True)]
-        case ast.Call(args=arguments) if _name_of(node) in _TAKE_SIZES:
-            sizes = arguments[:1] if _name_of(node) == "full" else arguments
-            return [(size, True) for size in sizes]
+        case ast.Call(args=arguments) if (which := _sizes_taken(node)) is not Sizes.NONE:
+            return [(size, True) for size in (arguments[:1] if which is Sizes.FIRST else arguments)]
         case ast.Call(func=ast.Attribute(value=ast.Attribute(attr="atomic")), args=[_, index, _]):
             return [(index, True)]
         case ast.Compare(left=left, comparators=rights) if any(map(_is_length, walk(node))):

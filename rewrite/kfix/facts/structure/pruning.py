@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
+from kfix.facts.functions.table import function_at
 from kfix.syntax.tree import bound_names, children, is_docstring, names_in, walk
 
 
@@ -14,11 +15,10 @@ def asks_about_type(node: ast.AST) -> bool:
             return any(isinstance(op, (ast.Is, ast.IsNot)) for op in ops)
         case ast.Attribute(attr="ndim" | "dtype" | "flags"):
             return True
-        case ast.Call(
-            func=ast.Name(id="isinstance" | "len" | "hasattr")
-            | ast.Attribute(attr="isscalar" | "isrealobj" | "iscomplexobj")
-        ):
-            return True
+        case ast.Call(func=ast.Name(id=name)):
+            return function_at(f"builtins.{name}").is_type_test
+        case ast.Call(func=ast.Attribute(attr=name)):
+            return function_at(f"numpy.{name}").is_type_test
     return False
 
 

@@ -12,14 +12,11 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from kfix.facts.domain.values import Array, Library, Scalar, Unknown, Value
+from kfix.facts.functions.table import function_at
 from kfix.syntax.build import ORDERINGS
 from kfix.syntax.tree import LOOPS, blocks, bound_names, own_nodes, parameters, walk_statements
 
 Values = Mapping[ast.AST, Value]
-_DECIDED_BY_TYPES = {
-    *("builtins.isinstance", "builtins.hasattr", "builtins.len", "builtins.type"),
-    *("numpy.isscalar", "numpy.ndim", "numba.literally", "numba.literal_unroll"),
-}
 _ALWAYS_VARY = ("numpy.random.", "random.", "numba.cuda.", "method.")
 _DATA = ast.Attribute(ast.Constant(None), "size", ast.Load())  # stands for a loop's item
 
@@ -68,7 +65,7 @@ class RunTime:
                     return False
                 if called.path == "builtins.len" and arguments:
                     return isinstance(values.get(arguments[0]), Array)
-                return called.path not in _DECIDED_BY_TYPES and (
+                return not function_at(called.path).may_be_folded and (
                     called.path.startswith(_ALWAYS_VARY) or any(map(is_operand_of_data, arguments))
                 )
         return False

@@ -7,19 +7,9 @@ import ast
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.memory import ANY_MEMORY
 from kfix.facts.domain.values import Array, Callee, Scalar
-from kfix.facts.functions import placeholders
-from kfix.facts.functions.array_functions import FUNCTIONS
-from kfix.facts.functions.array_library import REDUCTIONS
-from kfix.facts.functions.generated import MATMUL
+from kfix.facts.functions.binding import Call
+from kfix.facts.functions.row import Use
 from kfix.facts.infer.kernel_facts import KernelFacts
-
-# With the number of arguments that they take before an output.
-_TAKE_VALUES = {
-    **dict.fromkeys(("copy", "linalg.norm", "amin", "amax", "trace"), 1),
-    **dict.fromkeys((*REDUCTIONS, "dot", "cross", "outer", "astype"), 2),
-    "where": 3,
-    **FUNCTIONS,
-}
 
 
 def is_read_as_value(facts: KernelFacts, read: ast.expr) -> bool:
@@ -34,19 +24,21 @@ def is_read_as_value(facts: KernelFacts, read: ast.expr) -> bool:
         case ast.Attribute(attr="T") as transposed:
             return is_read_as_value(facts, transposed)
         case ast.Attribute() as method:
-            return (facts.library(method) or "").removeprefix("method.") in _TAKE_VALUES
+            return facts.library_function(method).use is Use.ELEMENTS
         case ast.Subscript(slice=index, value=base):
             return index is read and isinstance(facts.value(base), Array)
-        case ast.Call(func=function, args=arguments, keywords=keywords):
-            name = (facts.library(function) or "").removeprefix("numpy.")
-            if name in _TAKE_VALUES:
-                return len(arguments) <= _TAKE_VALUES[name] and all(
-                    k.arg == "axis" for k in keywords
-                )
-            return name == placeholders.STORED or (
-                not keywords and dtypes.UFUNCS.get(name) == len(arguments)
-            )
+        case ast.Call() as call:
+            return _takes_elements(facts.library_call(call))
     return False
+
+
+def _takes_elements(call: Call[ast.expr]) -> bool:
+    """As `np.sum(x, axis=0)` does. An argument that the row does not list may be an output."""
+    use = call.function.use
+    is_alone = use is Use.ELEMENTS_IF_ALONE and len(call.arguments) == 1
+    if call.is_method:  # omission: the `b` of `a.dot(b)` is only read too
+        return False
+    return (use is Use.ELEMENTS or is_alone) and call.fits and call.keywords.keys() <= {"axis"}
 
 
 def is_only_borrowed(facts: KernelFacts, use: ast.expr) -> bool:
@@ -75,5 +67,5 @@ def is_only_borrowed(facts: KernelFacts, use: ast.expr) -> bool:
             is_dropped = isinstance(result, Scalar) or isinstance(facts.parents[parent], ast.Expr)
             return ANY_MEMORY not in effects.writes and (is_dropped or is_apart)
         case ast.Call(func=function):
-            return facts.library(function) in ("builtins.len", MATMUL.path)
+            return facts.library_function(function).use is Use.BORROWS
     return False

@@ -9,9 +9,8 @@ from collections.abc import Callable
 
 from kfix.discover.options import Target
 from kfix.facts.domain import dtypes
-from kfix.facts.domain.type_names import TYPE_PATHS
 from kfix.facts.domain.values import Scalar
-from kfix.facts.functions.library import MATH
+from kfix.facts.functions.row import Precision
 from kfix.facts.infer.kernel_facts import KernelFacts
 
 # Not `//`, `%` or `floor`: there the last digit of an operand can move the whole result.
@@ -22,15 +21,6 @@ _OPERATORS: dict[type[ast.AST], Callable[[float, float], float]] = {
     ast.Div: operator.truediv,
     ast.Pow: math.pow,
 }
-_JUMPS = {"floor", "ceil", "trunc", "rint", "sign", "isnan", "isinf", "isfinite"}
-_JUMPS |= dtypes.REMAINDERS | dtypes.LOGICAL
-_ARITIES = {
-    **{f"math.{n}": 1 + (n in ("atan2", "copysign", "hypot", "pow")) for n in MATH.split()},
-    **{f"numpy.{name}": arity for name, arity in dtypes.UFUNCS.items() if name not in _JUMPS},
-    "builtins.abs": 1,
-    "builtins.pow": 2,
-}
-_FOLDED = {"sqrt": math.sqrt, "log": math.log, "exp": math.exp}
 
 
 def operands(facts: KernelFacts, node: ast.AST) -> list[ast.expr]:
@@ -44,12 +34,12 @@ def operands(facts: KernelFacts, node: ast.AST) -> list[ast.expr]:
         case ast.IfExp(body=first, orelse=second):
             return [first, second]
         case ast.Call(func=function, args=arguments, keywords=[]):
-            path = facts.library(function) or ""
-            if path in ("builtins.min", "builtins.max") and len(arguments) > 1:
-                return [] if _keeps_nan(facts, arguments) else arguments
-            if len(arguments) == _ARITIES.get(path):
-                is_product = path in ("builtins.pow", "numpy.power")
-                return arguments[:1] if is_product and _is_whole(facts, arguments[1]) else arguments
+            row = facts.library_function(function)
+            if row.precision is Precision.CANDIDATES:
+                return arguments if arguments[1:] and not _keeps_nan(facts, arguments) else []
+            if row.precision is not Precision.NONE and len(arguments) == row.parameters.required:
+                is_product = row.precision is Precision.BASE and _is_whole(facts, arguments[1])
+                return arguments[:1] if is_product else arguments
     return []
 
 
@@ -108,9 +98,8 @@ def constant_value(facts: KernelFacts, node: ast.AST) -> float | None:
             compute, parts = _OPERATORS.get(type(op)), [left, right]
         case ast.UnaryOp(op=ast.USub(), operand=inner):
             compute, parts = operator.neg, [inner]
-        case ast.Call(func=function, args=[argument]) if path := facts.library(function):
-            is_cast = TYPE_PATHS.get(path) in dtypes.FLOATS
-            compute, parts = float if is_cast else _FOLDED.get(path.partition(".")[2]), [argument]
+        case ast.Call(func=function, args=[argument]):
+            compute, parts = facts.library_function(function).on_constant, [argument]
         case ast.Name() if len(seen := facts.flow.definitions_seen(node)) == 1:
             source = assigned(facts, next(iter(seen)))
             # With no other definition, a name that reads itself is never given a value.

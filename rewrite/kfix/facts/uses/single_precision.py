@@ -11,13 +11,13 @@ from functools import cached_property, lru_cache
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.type_names import TYPE_PATHS
 from kfix.facts.domain.values import Array, Scalar
+from kfix.facts.functions.forms import Atomic
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.signatures import Declared, signatures
 from kfix.facts.uses.float_flow import assigned, constant_value, operands, targets_of
 from kfix.syntax.tree import own_nodes, walk
 
 _TINY, _HUGE = 2.0**-126, 2.0**127
-_CALLS_ON_MEMORY = tuple(f"numba.cuda.atomic.{name}" for name in ("add", "sub", "min", "max"))
 Variable = frozenset[ast.AST]  # definitions that share a read, and so a type
 
 
@@ -197,7 +197,8 @@ class Narrowing:
             case ast.Compare(ops=ops):
                 return all(isinstance(op, (ast.Lt, ast.LtE, ast.Gt, ast.GtE)) for op in ops)
             case ast.Call(func=function, args=[array, _, value]) if value is node:
-                return facts.library(function) in _CALLS_ON_MEMORY and self._holds_float32(array)
+                is_atomic = isinstance(facts.library_function(function).form, Atomic)
+                return is_atomic and self._holds_float32(array)
             case ast.Call(func=function):
                 return TYPE_PATHS.get(facts.library(function) or "") == "float32"
             case ast.Return():

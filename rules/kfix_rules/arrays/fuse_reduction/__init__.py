@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain.values import Array, Unknown
+from kfix.facts.functions.forms import DOT, Form, Reduce
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.uses.order import certain_expressions, combined_effects, evaluated_before
-from kfix.lowering.index_maps import called
-from kfix.lowering.reader import Reader, shown
-from kfix.lowering.reductions import EXACT, REORDERING, Reduction
+from kfix.lowering.operands import shown
+from kfix.lowering.reader import Reader
+from kfix.lowering.reductions import Reduction
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax.tree import names_in, origin, substitute_own
 from kfix_rules.arrays.fuse_reduction.masked import MaskedReduction, is_masked_vector
@@ -18,33 +19,34 @@ from kfix_rules.arrays.fuse_reduction.masked import MaskedReduction, is_masked_v
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
     for node in certain_expressions(statement) if context.facts.may_call(statement) else ():
-        name, operands = _reduction(context, node)
-        if name:
+        if found := _reduction(context, node):
             try:
-                yield _fused(context, statement, node, name, operands)
+                yield _fused(context, statement, node, *found)
             except Refusal as refusal:
                 yield refusal
 
 
-def _reduction(context: Context, node: ast.expr) -> tuple[str, list[ast.expr]]:
+def _reduction(context: Context, node: ast.expr) -> tuple[Reduce, list[ast.expr]] | None:
     """Reducing an array that exists is as fast as a loop, but for BLAS's cost of a call."""
     facts = context.facts
+    form: Form | None
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult):
-        name, operands = "dot", [node.left, node.right]
+        form, operands = DOT, [node.left, node.right]
     elif isinstance(node, ast.Call) and not node.keywords:
-        name, operands = called(facts, node)
-        name = {"amin": "min", "amax": "max"}.get(name, name)
+        call = facts.library_call(node)
+        form, operands = call.function.form, list(call.arguments)
     else:
-        return "", []
-    if len(operands) != 1 + (name == "dot") or isinstance(facts.value(node), Array):
-        return "", []
-    if name in REORDERING:
-        return (
-            name if context.may_reorder and facts.is_hot(facts.statement_of(node)) else ""
-        ), operands
-    if name in ("any", "all") and not facts.is_hot(facts.statement_of(node)):
-        return "", []  # a check of the arguments, most likely
-    return (name if name in EXACT and _is_computed(facts, operands[0]) else ""), operands
+        return None
+    if not isinstance(form, Reduce) or len(operands) != form.operands:
+        return None
+    if isinstance(facts.value(node), Array):
+        return None
+    is_hot = facts.is_hot(facts.statement_of(node))
+    if form.by_blas:
+        return (form, operands) if context.may_reorder and is_hot else None
+    if form.is_logical and not is_hot:
+        return None  # a check of the arguments, most likely
+    return (form, operands) if _is_computed(facts, operands[0]) else None
 
 
 def _is_computed(facts: KernelFacts, operand: ast.expr) -> bool:
@@ -54,20 +56,20 @@ def _is_computed(facts: KernelFacts, operand: ast.expr) -> bool:
 
 
 def _fused(
-    context: Context, statement: ast.stmt, node: ast.expr, name: str, operands: list[ast.expr]
+    context: Context, statement: ast.stmt, node: ast.expr, form: Reduce, operands: list[ast.expr]
 ) -> Change:
     facts = context.facts
     if facts.may_be_parallel and (
-        name not in ("sum", *REORDERING) or facts.is_spread_over_threads(statement)
+        not (form.is_plain_sum or form.by_blas) or facts.is_spread_over_threads(statement)
     ):
-        raise Refusal(f"`parallel=True` has its own `{name}`")
+        raise Refusal(f"`parallel=True` has its own `{form.label}`")
     reader = Reader(context, statement)
     first = operands[0]
-    if name in EXACT and isinstance(first, ast.Subscript) and is_masked_vector(facts, first):
-        reduction: Reduction = MaskedReduction(reader, name, first)
+    if not form.by_blas and isinstance(first, ast.Subscript) and is_masked_vector(facts, first):
+        reduction: Reduction = MaskedReduction(reader, form, first)
     else:
-        reduction = Reduction(reader, name, operands)
-    if name in EXACT and reduction.has_no_arithmetic:
+        reduction = Reduction(reader, form, operands)
+    if not form.by_blas and reduction.has_no_arithmetic:
         raise Refusal(
             f"{shown(operands[0])} is made by a function that kfix cannot write element by element"
         )
@@ -80,7 +82,7 @@ def _fused(
     rest = [substitute_own(statement, lambda part: reduced.value if part is node else None)]
     if variable and getattr(reduced.value, "id", None) == variable:
         rest = []
-    message = f"compute `{name.removeprefix('linalg.')}` element by element"
+    message = f"compute `{form.label.removeprefix('linalg.')}` element by element"
     return Change(
         message, {statement: reduced.ahead + rest}, subject=origin(node), risk=reader.writer.risk
     )

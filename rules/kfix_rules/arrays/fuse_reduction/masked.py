@@ -7,18 +7,17 @@ from collections.abc import Callable
 
 from kfix.conditions import needs
 from kfix.facts.domain.values import Array
+from kfix.facts.functions.forms import Finish, Reduce
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.lowering.exactness import ensure_exact
 from kfix.lowering.loops import Loops
-from kfix.lowering.operands import bind
-from kfix.lowering.reader import Reader, shown
+from kfix.lowering.operands import bind, shown
+from kfix.lowering.reader import Reader
 from kfix.lowering.reductions import Reduced, Reduction
 from kfix.lowering.space import is_worth_hoisting, views_in
 from kfix.lowering.terms import Position, Term
 from kfix.rule import Refusal
 from kfix.syntax import build
-
-_NEED_A_COUNT = ("mean", "min", "max")
 
 
 def is_masked_vector(facts: KernelFacts, node: ast.Subscript) -> bool:
@@ -45,10 +44,10 @@ class _MaskedLoops(Loops):
 
 
 class MaskedReduction(Reduction):
-    def __init__(self, reader: Reader, name: str, operand: ast.Subscript) -> None:
-        if name.startswith("arg") or reader.facts.may_be_parallel:
-            raise Refusal(f"kfix has no loop for this `{name}` through a mask")
-        super().__init__(reader, name, [operand.value])
+    def __init__(self, reader: Reader, form: Reduce, operand: ast.Subscript) -> None:
+        if form.finish is Finish.POSITION or reader.facts.may_be_parallel:
+            raise Refusal(f"kfix has no loop for this `{form.label}` through a mask")
+        super().__init__(reader, form, [operand.value])
         self._mask = reader.read(operand.slice, 1)
         lengths = self._mask.shape[0], self._shape[0]
         if not reader.state.are_equal(*lengths):
@@ -71,12 +70,12 @@ class MaskedReduction(Reduction):
             writer.names,
             lambda o: o.effects.is_observable or is_worth_hoisting(o, self._shape),
         )
-        if self._name in _NEED_A_COUNT:
+        if self._form.finish is Finish.MEAN or self._form.is_extreme:
             self._picked = writer.names.fresh("count", "picked")
             setup.append(build.assign(self._picked, ast.Constant(0)))
         loops.mask, loops.count = self._mask, self._picked
         ahead, value = self._looped(loops, self._accumulator(variable))
-        if self._name in ("min", "max"):  # only the loop tells whether any was picked
+        if self._form.is_extreme:  # only the loop tells whether any was picked
             ahead.append(ahead.pop(0))
         return Reduced(setup + ahead, value)
 

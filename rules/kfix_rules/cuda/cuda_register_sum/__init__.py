@@ -8,7 +8,7 @@ from kfix.discover.options import Target
 from kfix.facts.domain.memory import ANYWHERE, ARGUMENTS
 from kfix.facts.domain.values import Array
 from kfix.facts.loops.interference import is_invariant
-from kfix.lowering.reader import shown
+from kfix.lowering.operands import shown
 from kfix.rule import Advice, Change, Refusal, Rule
 from kfix.syntax.tree import index_items, same_code, walk, walk_statements
 from kfix_rules.cuda.cuda_register_sum.register import NotObserved, Register

@@ -11,7 +11,7 @@ from kfix.facts.functions.arithmetic import OPERATORS
 from kfix.facts.loops.interference import Loop, may_end_thread, parts_of
 from kfix.facts.uses.overlap import are_disjoint
 from kfix.facts.uses.plain_python import bare_numbers_differ
-from kfix.lowering.reader import shown
+from kfix.lowering.operands import shown
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.exits import exits_in

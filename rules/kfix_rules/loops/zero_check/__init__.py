@@ -13,7 +13,7 @@ from kfix.facts.loops.invariants import calls_out
 from kfix.facts.loops.loop_body import LoopBody, long_inner_loop
 from kfix.facts.loops.python_failures import may_raise_in_python
 from kfix.facts.uses.order import certain_expressions
-from kfix.lowering.reader import shown
+from kfix.lowering.operands import shown
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax.tree import walk_statements
 from kfix.transforms.early_failure import ensure_booleans_still_add, ensure_python_still_raises

@@ -6,20 +6,16 @@ import ast
 from functools import partial
 
 from kfix.discover.kernels import Kernel
-from kfix.facts.domain import dtypes
 from kfix.facts.domain.memory import ANYWHERE, ARGUMENTS
-from kfix.facts.domain.type_names import TYPE_PATHS
 from kfix.facts.domain.values import Array, Callee, Items, Library, Scalar, Unknown, Value
-from kfix.facts.functions.array_library import REDUCTIONS
+from kfix.facts.functions.row import Layout
+from kfix.facts.functions.table import function_at, method_named
 from kfix.facts.infer.calls import local_names
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.syntax.tree import names_in, walk
 
-_FILLS = [f"{name}{like}" for name in ("zeros", "ones", "empty", "full") for like in ("", "_like")]
-_FUNCTIONS = frozenset({*dtypes.UFUNCS, *REDUCTIONS, *_FILLS, "copy", "where", "arange", "array"})
-_ABOUT_TYPE = ("shape", "size", "ndim", "dtype", "type", "kind")
-_MEMBERS = frozenset({*REDUCTIONS, *_ABOUT_TYPE, "copy", "astype", "fill", "real", "imag"})
-_BLIND_LIBRARIES = ("math.", "cmath.", "builtins.", "numba.cuda.", "numba.prange", "kfix.")
+_BLIND_ATTRIBUTES = ("shape", "size", "ndim", "dtype", "type", "kind", "real", "imag")
+_OWN_KERNEL = "kfix.kernel"  # its body is looked at in turn
 
 
 def use_of_layout(facts: KernelFacts) -> ast.AST | None:
@@ -30,17 +26,20 @@ def use_of_layout(facts: KernelFacts) -> ast.AST | None:
             match node:
                 case ast.BinOp(op=ast.MatMult()) | ast.AugAssign(op=ast.MatMult()):
                     return node
-                case ast.Attribute(attr=name) if name not in _MEMBERS and not path_of(node):
+                case ast.Attribute(attr=name) if not _is_blind_member(name) and not path_of(node):
                     return node
                 case ast.Call(func=called) if path := path_of(called):
-                    is_blind = path.startswith(_BLIND_LIBRARIES) or path in TYPE_PATHS
-                    if not is_blind and path.removeprefix("numpy.") not in _FUNCTIONS:
+                    if path != _OWN_KERNEL and function_at(path).layout is not Layout.BLIND:
                         return called
                 case ast.Call(func=called) if not isinstance(called, ast.Attribute):
                     return called
             if container := next((c for c in _containers(node) if _may_hold_array(facts, c)), None):
                 return container
     return None
+
+
+def _is_blind_member(name: str) -> bool:
+    return name in _BLIND_ATTRIBUTES or method_named(name).layout is Layout.BLIND
 
 
 def _reached(facts: KernelFacts) -> dict[Kernel, ast.FunctionDef]:
@@ -107,5 +106,5 @@ def _path_of(facts: KernelFacts, kernel: Kernel, own: frozenset[str], node: ast.
         return None
     value = facts.program.global_value(node.id, kernel.scope.for_functions, facts.entry)
     if isinstance(value, Callee):
-        return "kfix.kernel" if facts.program.owns(value.kernel) else None
+        return _OWN_KERNEL if facts.program.owns(value.kernel) else None
     return value.path if isinstance(value, Library) else None

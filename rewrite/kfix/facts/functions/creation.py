@@ -1,0 +1,185 @@
+"""Functions that make a new array from sizes, scalars or a copy."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.affine import Affine, fixed
+from kfix.facts.domain.dtypes import DType
+from kfix.facts.domain.machine import Machine
+from kfix.facts.domain.memory import RAISES
+from kfix.facts.domain.type_names import PYTHON_TYPES, TYPE_PATHS
+from kfix.facts.domain.values import (
+    Array,
+    Items,
+    Library,
+    Scalar,
+    ShapeOf,
+    Tail,
+    TypeOf,
+    Unknown,
+    Value,
+)
+from kfix.facts.functions.binding import Call
+from kfix.facts.functions.forms import (
+    Fill,
+    Generate,
+    Map,
+)
+from kfix.facts.functions.results import (
+    common_dtype,
+    untyped,
+)
+from kfix.facts.functions.row import (
+    Function,
+    Layout,
+    Sizes,
+    Sweep,
+    Use,
+)
+
+
+def dtype_named(value: Value | None, default: DType) -> DType | None:
+    """None if it may not be a number's dtype."""
+    if isinstance(value, Library):
+        name = TYPE_PATHS.get(value.path) or PYTHON_TYPES.get(value.path)
+        return dtypes.exactly(name) if name else None
+    return default if value is None else value.dtype if isinstance(value, TypeOf) else None
+
+
+def shape_given(machine: Machine, value: Value) -> tuple[tuple[Affine, ...], Tail | None]:
+    if isinstance(value, ShapeOf):
+        return value.array.shape, value.array.tail
+    value = machine.must_hold(value, dtypes.INTEGERS)
+    if isinstance(value, Unknown):
+        machine.note(RAISES)
+        return (), Tail(machine.state.symbols.fresh(), 0, value)
+    shape = []
+    for item in value.values if isinstance(value, Items) else [value]:
+        scalar = machine.must_be_scalar(item, dtypes.INTEGERS)
+        extent = (isinstance(scalar, Scalar) and scalar.number) or machine.some_extent()
+        if not machine.state.is_nonnegative(extent) or extent is not getattr(
+            scalar, "number", None
+        ):
+            machine.note(RAISES)
+            machine.expect(extent)
+            machine.state = machine.state.assuming(extent)
+        shape.append(extent)
+    return tuple(shape), None
+
+
+def _new(machine: Machine, call: Call[Value]) -> Value:
+    shape, tail = shape_given(machine, call["shape"])
+    dtype = dtype_named(call.get("dtype"), dtypes.FLOAT64)
+    return machine.allocate(dtype or dtypes.ANY, shape, tail)
+
+
+def _full(machine: Machine, call: Call[Value]) -> Value:
+    shape, tail = shape_given(machine, call["shape"])
+    fill = call.get("fill_value")
+    dtype = dtype_named(call.get("dtype"), fill.dtype if isinstance(fill, Scalar) else dtypes.ANY)
+    return machine.allocate(dtype or dtypes.ANY, shape, tail)
+
+
+def _new_like(machine: Machine, call: Call[Value]) -> Value:
+    given = call["a"]
+    model = machine.state.as_array(given) if isinstance(given, Unknown) else given
+    if not isinstance(model, Array):
+        return machine.state.unknown()
+    dtype = dtype_named(call.get("dtype"), model.dtype)
+    return machine.allocate(dtype or dtypes.ANY, model.shape, model.tail, like=[given])
+
+
+def nested_items(value: Value) -> tuple[tuple[int, ...], list[Value]] | None:
+    """The shape of nested lists or tuples, and their items in order."""
+    if not isinstance(value, Items):
+        return (), [value]
+    rows = [row for row in map(nested_items, value.values) if row]
+    if not rows or len(rows) < len(value.values) or len({shape for shape, _ in rows}) > 1:
+        return None
+    return (len(rows), *rows[0][0]), [item for _, items in rows for item in items]
+
+
+def _literal(machine: Machine, call: Call[Value]) -> Value:
+    shape, items = nested_items(call["object"]) or ((), [])
+    vague = next((item for item in items if not isinstance(item, Scalar)), None)
+    if not shape or vague:
+        machine.note(RAISES)
+        tail = Tail(machine.state.symbols.fresh(), 0, vague)
+        return machine.allocate(dtypes.ANY, tuple(map(fixed, shape)), tail)
+    common = common_dtype([item.dtype for item in items if isinstance(item, Scalar)])
+    dtype = dtype_named(call.get("dtype"), common)
+    return machine.allocate(dtype or dtypes.ANY, tuple(map(fixed, shape)))
+
+
+def _identity(machine: Machine, call: Call[Value]) -> Value:
+    if len(call.arguments) != 1 or set(call.keywords) - {"dtype"}:
+        machine.read(*call.arguments, *call.keywords.values())
+        return untyped(machine, call)
+    side, _ = shape_given(machine, Items((call["n"],)))
+    dtype = dtype_named(call.keywords.get("dtype"), dtypes.FLOAT64)
+    return machine.allocate(dtype or dtypes.ANY, side * 2)
+
+
+def _copy(machine: Machine, call: Call[Value], keeps_order: bool = True) -> Value:
+    if not isinstance(source := call["a"], Array):
+        return machine.state.unknown(source)
+    return machine.allocate(source.dtype, source.shape, source.tail, [source] * keeps_order)
+
+
+_fresh = partial(Function, reads="", layout=Layout.BLIND)
+_sized = partial(_fresh, signature="shape, dtype=", result=_new, example="(n, 2)", sizes=Sizes.ALL)
+_like = partial(_fresh, signature="a, dtype=", result=_new_like, example="m")
+
+ROWS = (
+    _sized("numpy.empty", form=Generate.UNSET, sweep=Sweep.DROPS),
+    _sized("numpy.zeros", form=Fill(0)),
+    _sized("numpy.ones", form=Fill(1)),
+    _fresh(
+        "numpy.full", "shape, fill_value, dtype=", _full, "n, x", form=Fill(), sizes=Sizes.FIRST
+    ),
+    _like("numpy.empty_like", form=Generate.UNSET),
+    _like("numpy.zeros_like", form=Fill(0)),
+    _like("numpy.ones_like", form=Fill(1)),
+    _like("numpy.full_like", signature="a, fill_value, dtype=", example="m, n", form=Fill()),
+    _fresh(
+        "numpy.array",
+        "object, dtype=",
+        _literal,
+        "[x, n]",
+        reads="object",
+        form=Generate.NESTED_LISTS,
+    ),
+    # Omission: these two and `linspace` are blind to layout.
+    Function(
+        "numpy.eye numpy.identity",
+        "n=, *, **",
+        _identity,
+        "n",
+        reads="",
+        form=Generate.IDENTITY,
+        sizes=Sizes.ALL,
+    ),
+    Function("numpy.linspace", "start, stop=, num=, **", untyped, "0.0, 1.0, n"),
+    Function(
+        "numpy.arange",
+        "start, stop=, step=, **",
+        untyped,
+        "n",
+        layout=Layout.BLIND,
+        sizes=Sizes.ALL,
+    ),
+    # Omission: only the method has a form.
+    Function("numpy.copy", "a", _copy, "m.T", use=Use.ELEMENTS, layout=Layout.BLIND),
+    Function(
+        "method.copy",
+        "a",
+        partial(_copy, keeps_order=False),
+        "m.T",
+        form=Map.COPY,
+        use=Use.ELEMENTS,
+        layout=Layout.BLIND,
+    ),
+    Function("method.fill", layout=Layout.BLIND),
+)

@@ -1,0 +1,198 @@
+"""Python's builtins, and NumPy's tests of types."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial, reduce
+
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.affine import Affine, fixed
+from kfix.facts.domain.dtypes import DType
+from kfix.facts.domain.machine import Machine
+from kfix.facts.domain.memory import RAISES, Effects
+from kfix.facts.domain.state import State
+from kfix.facts.domain.values import (
+    Array,
+    Items,
+    Scalar,
+    ShapeOf,
+    Unknown,
+    Value,
+    integer_of,
+    items_of,
+    may_be_record,
+    size,
+)
+from kfix.facts.functions.arithmetic import operate
+from kfix.facts.functions.binding import Call
+from kfix.facts.functions.math_functions import float_of
+from kfix.facts.functions.results import (
+    boolean,
+    common_dtype,
+)
+from kfix.facts.functions.row import (
+    Contraction,
+    Cost,
+    Domain,
+    Function,
+    Layout,
+    Precision,
+    Sweep,
+    Use,
+)
+
+
+def _power(machine: Machine, call: Call[Value]) -> Value | None:
+    are_scalars = all(isinstance(value, Scalar) for value in call.arguments)
+    return operate(machine, "**", call.arguments) if are_scalars else None
+
+
+def _divmod(machine: Machine, call: Call[Value]) -> Value | None:
+    if all(map(integer_of, call.arguments)):
+        parts = tuple(operate(machine, name, call.arguments) for name in ("//", "%"))
+        a, b = (value.dtype.options for value in call.arguments if isinstance(value, Scalar))
+        if ("uint64" in a and b & dtypes.SIGNED) or ("uint64" in b and a & dtypes.SIGNED):
+            mixed = DType(frozenset({"int64", "uint64", "float64"}))  # unlike `//`, it goes float
+            return Items(tuple(machine.state.scalar(mixed) for _ in parts))
+        return Items(parts)
+    return None
+
+
+def _int_of(dtype: str) -> str | None:
+    return None if dtype in dtypes.COMPLEX else dtype if dtype in dtypes.INTEGERS else "int64"
+
+
+def _int(machine: Machine, call: Call[Value]) -> Value:
+    if not isinstance(value := call["x"], Scalar):
+        machine.note(RAISES)
+        return machine.state.scalar(DType(dtypes.INTEGERS))
+    if value.integer is not None:
+        return Scalar(value.dtype, value.number, value.constant)
+    return machine.state.scalar(dtypes.lifted(_int_of, None, value.dtype))
+
+
+def _float(machine: Machine, call: Call[Value]) -> Value:
+    if not isinstance(value := call["x"], Scalar):
+        machine.note(RAISES)
+        return machine.state.scalar(DType(dtypes.FLOATS))
+    return Scalar(dtypes.lifted(float_of, None, value.dtype))
+
+
+def _absolute(machine: Machine, call: Call[Value]) -> Value:
+    if not isinstance(value := call["x"], Scalar):
+        return machine.state.unknown(value)
+    dtype = dtypes.lifted(dtypes.ufunc_result, "abs", value.dtype)
+    return machine.state.scalar(
+        DType(dtype.options | {"int8"}) if "bool" in dtype.options else dtype, value.from_numpy
+    )
+
+
+def _extreme(
+    pick: Callable[[State, Affine, Affine], Affine], machine: Machine, call: Call[Value]
+) -> Value:
+    given = (items_of(call.arguments[0]) if len(call.arguments) == 1 else None) or call.arguments
+    scalars = [value for value in given if isinstance(value, Scalar)]
+    if len(scalars) < max(2, len(given)):
+        machine.note(RAISES)
+        return machine.state.unknown(next((a for a in call.arguments if a not in scalars), None))
+    state = machine.state
+    dtype = common_dtype([scalar.dtype for scalar in scalars])
+    numbers = [scalar.integer for scalar in scalars if scalar.integer is not None]
+    if len(numbers) < len(scalars):
+        return state.scalar(dtype)
+    number = reduce(partial(pick, state), numbers)
+    return Scalar(dtype, number, number.constant if dtype.within(dtypes.INTEGERS) else None)
+
+
+def _length(machine: Machine, call: Call[Value]) -> Value | None:
+    match call.arguments:
+        case [Array() as value] if array := machine.must_be_array(value, 1):
+            return size(array.shape[0])
+        case [value] if (items := items_of(value)) is not None:
+            return size(fixed(len(items)))
+        case [Unknown(view=None) as value] if machine.on_cuda:  # where nothing changes its length
+            return size(machine.state.extent(machine.state.shape_source(value.identity), 0))
+        case [Unknown(view=Array()) as value] if (machine.on_cuda or not may_be_record(value)) and (
+            array := machine.must_be_array(value, 1)
+        ):
+            return size(array.shape[0])
+        case [value]:
+            if not isinstance(value, ShapeOf):
+                machine.read(value)
+            return size(machine.some_extent())
+    return None
+
+
+builtin = partial(Function, layout=Layout.BLIND, cost=Cost.CHEAP)
+_arithmetic = partial(builtin, is_arithmetic=True)
+_choice = partial(_arithmetic, precision=Precision.CANDIDATES, contraction=Contraction.NO_PRODUCT)
+_type_test = partial(Function, result=boolean, example="x", reads="", is_type_test=True)
+
+ROWS = (
+    builtin("builtins.*"),
+    _arithmetic(
+        "builtins.int",
+        "x, /",
+        _int,
+        "x",
+        python_domain=Domain.INTEGERS,
+        sweep=Sweep.DROPS,
+        contraction=Contraction.NO_PRODUCT,
+        is_index_cast=True,
+    ),
+    _arithmetic("builtins.float", "x, /", _float, "n", contraction=Contraction.PASSES_ON),
+    _arithmetic(
+        "builtins.abs",
+        "x, /",
+        _absolute,
+        "x",
+        precision=Precision.ALL,
+        contraction=Contraction.PASSES_ON,
+        is_nonnegative=True,
+    ),
+    _choice("builtins.min", "/, *", partial(_extreme, State.smaller), "x, n"),
+    _choice("builtins.max", "/, *", partial(_extreme, State.larger), "x, n", sweep=Sweep.DROPS),
+    _arithmetic(
+        "builtins.len",
+        "x, /",
+        _length,
+        "v",
+        reads="",
+        use=Use.BORROWS,
+        is_type_test=True,
+        may_be_folded=True,
+    ),
+    builtin(
+        "builtins.pow", "x, y, /", _power, "x, n", reads="", precision=Precision.BASE, is_power=True
+    ),
+    builtin(
+        "builtins.divmod", "x, y, /", _divmod, "n, 2", reads="", contraction=Contraction.NO_PRODUCT
+    ),
+    builtin(
+        "builtins.print",
+        "*, **",
+        lambda machine, call: machine.state.unknown(),
+        "n",
+        effects=Effects(ordered=True),
+        contraction=Contraction.NO_PRODUCT,
+    ),
+    builtin("builtins.round", python_domain=Domain.INTEGERS, contraction=Contraction.NO_PRODUCT),
+    builtin("builtins.bool", contraction=Contraction.NO_PRODUCT),
+    builtin("builtins.complex", contraction=Contraction.PASSES_ON),
+    builtin(
+        "builtins.isinstance",
+        "*, **",
+        boolean,
+        "x, float",
+        reads="",
+        contraction=Contraction.NO_PRODUCT,
+        is_type_test=True,
+        may_be_folded=True,
+    ),
+    builtin("builtins.hasattr", is_type_test=True, may_be_folded=True),
+    builtin("builtins.type", may_be_folded=True),
+    _type_test("numpy.isscalar", contraction=Contraction.NO_PRODUCT, may_be_folded=True),
+    _type_test("numpy.isrealobj", contraction=Contraction.NO_PRODUCT),
+    _type_test("numpy.iscomplexobj"),  # omission: it is no product either
+    Function("numpy.ndim", may_be_folded=True),
+)

@@ -1,0 +1,133 @@
+"""Terms for element-wise functions that are no ufuncs, computed as Numba's own loops do."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.values import Array, Scalar
+from kfix.facts.functions import placeholders
+from kfix.facts.functions.binding import Call
+from kfix.facts.functions.casts import is_exact_in_any_float
+from kfix.lowering.index_maps import Rearranged
+from kfix.lowering.terms import (
+    OperationTerm,
+    Position,
+    ScalarTerm,
+    StoredTerm,
+    Term,
+    Writer,
+    pinned,
+)
+from kfix.rule import Refusal
+from kfix.syntax import build
+from kfix.syntax.tree import own_nodes, variant
+
+if TYPE_CHECKING:
+    from kfix.lowering.reader import Reader
+
+
+def stored(reader: Reader, node: ast.Call, call: Call[ast.expr], rank: int) -> Term:
+    inner, key = reader.read(call["value"], rank), ast.dump(node)
+    twins = (n for n in own_nodes(reader.statement) if placeholders.is_placeholder(n))
+    is_repeated = sum(ast.dump(twin) == key for twin in twins) > 1
+    is_long = sum(isinstance(part, OperationTerm) for part in inner.walk()) > 2
+    is_named = is_repeated or (is_long and node is not getattr(reader.statement, "value", None))
+    name = getattr(call["name"], "value", None) if is_named else None
+    return StoredTerm(inner.shape, inner.dtype, inner, name, key)
+
+
+def copied(reader: Reader, call: Call[ast.expr], rank: int) -> Term:
+    inner = reader.read(call["a"], rank)
+    return StoredTerm(inner.shape, inner.dtype, inner)
+
+
+def selected(reader: Reader, node: ast.Call, call: Call[ast.expr], array: Array) -> Term | None:
+    if not array.dtype.only:
+        return None
+    test, *options = (reader.read(argument, len(array.shape)) for argument in call.arguments)
+    for part in (test, *options):
+        reader.fit(part, array.shape, node)
+    if not all(isinstance(o, ScalarTerm) or o.dtype.is_same(array.dtype) for o in options):
+        raise Refusal("the two sides of `np.where` have different dtypes")
+
+    def side(writer: Writer, at: Sequence[Position], option: Term) -> ast.expr:
+        code = option.element(writer, at)
+        return (
+            writer.converted(code, option.value, array.dtype)
+            if isinstance(option, ScalarTerm)
+            else code
+        )
+
+    def write(writer: Writer, at: Sequence[Position]) -> ast.expr:
+        return ast.IfExp(
+            test.element(writer, at), *(side(writer, at, option) for option in options)
+        )
+
+    parts = [test, *options]
+    unrolls, is_bare = any(p.must_unroll for p in parts), any(o.is_python_number for o in options)
+    return Rearranged(array.shape, array.dtype, parts, write, unrolls, is_bare)
+
+
+def converted(reader: Reader, node: ast.Call, call: Call[ast.expr], array: Array) -> Term | None:
+    source, dtype = call["a"], array.dtype.only
+    if dtype not in dtypes.FLOATS | dtypes.INTEGERS:
+        return None
+    values = reader.known_array(source, 1)
+    if not values.dtype.within(dtypes.REAL) or reader.facts.may_be_parallel:
+        return None
+    reader.allocation(node, node.args)
+    inner = reader.read(source, len(array.shape))
+    # In plain Python, a bare number that does not fit an integer type raises; NumPy's wraps.
+    pin = dtype in dtypes.INTEGERS and inner.is_python_number
+    if pin and not inner.dtype.only:
+        return None
+
+    def write(writer: Writer, at: Sequence[Position]) -> ast.expr:
+        return writer.cast(dtype, pinned(writer, inner, at, pin))
+
+    return Rearranged(array.shape, array.dtype, [inner], write, inner.must_unroll)
+
+
+def rounded(reader: Reader, node: ast.Call, call: Call[ast.expr], array: Array) -> Term | None:
+    if not array.dtype.within(dtypes.FLOATS):
+        return None
+    inner = reader.read(call["a"], len(array.shape))
+
+    def write(writer: Writer, at: Sequence[Position]) -> ast.expr:
+        if array.dtype.only == "float64":
+            return variant(node, args=[inner.element(writer, at)])
+        # On a float32 scalar, Numba's `np.round` gives a float64.
+        return build.call(writer.context.library("numpy.rint"), inner.element(writer, at))
+
+    return Rearranged(array.shape, array.dtype, [inner], write, inner.must_unroll)
+
+
+def clipped(reader: Reader, call: Call[ast.expr], array: Array) -> Term | None:
+    smaller, larger = map(reader.context.builtin, ("min", "max"))
+    bounds = [value for value in map(reader.value, call.arguments[1:]) if isinstance(value, Scalar)]
+    if not (smaller and larger and all(_compares_as(array, bound) for bound in bounds)):
+        return None
+    inner, low, high = (reader.read(argument, len(array.shape)) for argument in call.arguments)
+
+    def limit(writer: Writer, bound: Term) -> ast.expr:
+        assert isinstance(bound, ScalarTerm)
+        return writer.converted(bound.element(writer, []), bound.value, array.dtype)
+
+    def write(writer: Writer, at: Sequence[Position]) -> ast.expr:
+        raised = build.call(larger, inner.element(writer, at), limit(writer, low))
+        return build.call(smaller, raised, limit(writer, high))
+
+    parts = [inner, low, high]
+    return Rearranged(array.shape, array.dtype, parts, write, inner.must_unroll, is_bare=True)
+
+
+def _compares_as(array: Array, bound: Scalar) -> bool:
+    """Whether converting the bound to the array's dtype first changes no comparison."""
+    if array.dtype.only == "float32" and is_exact_in_any_float(bound.constant):
+        return True
+    own = array.dtype.only
+    is_wide = own in ("float32", "float64", "int64")
+    return is_wide and dtypes.lifted(dtypes.unified, None, array.dtype, bound.dtype).only == own
