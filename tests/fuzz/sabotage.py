@@ -39,16 +39,14 @@ CONDITIONS = {
         "kfix.facts.uses.escape:is_only_borrowed", True, "scratch-buffer"
     ),
     "loops can be interchanged": Condition(
-        "kfix.facts.loops.dependence:blocks_interchange", None, "loop-order"
+        "kfix.facts.loops.dependence:DependenceTest.may_meet", False, "loop-order"
     ),
     "writes before an error are unseen": Condition(
         "kfix.facts.loops.hazards:writes_own_arrays_only", True, "zero-check"
     ),
-    "a call is invariant": Condition(
-        "kfix.facts.loops.loop_body:LoopBody.is_invariant", True, "hoist-call"
-    ),
+    "a call is invariant": Condition("kfix.facts.loops.nest:Nest.is_invariant", True, "hoist-call"),
     "a loop has no early exit": Condition(
-        "kfix.facts.loops.loop_body:LoopBody.leaves_by", False, "flat-loop"
+        "kfix.facts.loops.nest:Nest.leaves_by", False, "flat-loop"
     ),
     "unused code cannot show": Condition(
         "kfix.facts.quirks.dead_code:telling_dead_code", None, "inline-call"
@@ -61,7 +59,7 @@ CONDITIONS = {
         "kfix.facts.domain.state:State.is_nonnegative", True, "cuda-unsigned-divide"
     ),
     "a thread outlives its loop": Condition(
-        "kfix.facts.loops.interference:may_end_thread", False, "cuda-atomic-sum"
+        "kfix.facts.loops.nest:Nest.may_end_thread", False, "cuda-atomic-sum"
     ),
     "a loop is serial": Condition(
         "kfix.facts.infer.threads:Threads.loops_around", (), "parallel-loop"

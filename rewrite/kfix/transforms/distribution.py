@@ -8,11 +8,11 @@ from functools import reduce
 
 from kfix.context import Context
 from kfix.facts.domain import dtypes
-from kfix.facts.domain.memory import Memory
 from kfix.facts.domain.values import Array
-from kfix.facts.loops.dependence import is_one_per_iteration
 from kfix.facts.loops.hazards import bare_divisions
-from kfix.facts.loops.loop_body import LoopBody, exposed_names, type_stored
+from kfix.facts.loops.loop_body import LoopBody
+from kfix.facts.loops.reorderings import Parallel
+from kfix.facts.loops.scalars import exposed_names, type_stored
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.tree import bound_names, names_in, substitute, variant
@@ -133,9 +133,11 @@ class Distribution:
                 array = self._facts.value(target.value)
                 if stored != name or not (selection and isinstance(array, Array)):
                     return None
-                is_own = not any(outer.state.may_overlap(array.memory, m) for m in self._touched())
+                store = [a for a in outer.accesses if a.statement in self._after]
+                others = [a.memory for a in outer.accesses if a not in store]
+                is_own = not any(outer.state.may_overlap(array.memory, m) for m in others)
+                is_own &= not any(outer.dependences(Parallel(), among=store))
                 is_fixed = outer.is_invariant(target, besides=[outer.variable])
-                is_own &= is_one_per_iteration(outer, selection.view.memory)
                 if (
                     array.dtype.only == dtype
                     and is_own
@@ -144,9 +146,3 @@ class Distribution:
                 ):
                     return target
         return None
-
-    def _touched(self) -> list[Memory]:
-        effects = [
-            self._facts.effects(s) for s in (*self._repeated, *self._before, self._inner.loop)
-        ]
-        return [memory for each in effects for memory in each.reads | each.writes]

@@ -11,40 +11,27 @@ from kfix.facts.domain.state import State
 from kfix.facts.domain.values import integer_of
 from kfix.facts.loops.hazards import (
     bare_divisions,
-    index_margins,
     operands_of,
-    raises_only_on_zero,
-    writes_own_arrays_only,
 )
 from kfix.facts.loops.loop_body import LoopBody
-from kfix.facts.loops.python_failures import has_arithmetic_on_booleans, may_raise_in_python
+from kfix.facts.loops.motion import entry_margin
+from kfix.facts.loops.obstacles import bounds_obstacle, failure_obstacle
+from kfix.facts.loops.python_failures import has_arithmetic_on_booleans
 from kfix.lowering.operands import shown
 from kfix.rule import Refusal
+from kfix.transforms.legality import refusal_for
 
 
 def ensure_failure_is_alike(context: Context, body: LoopBody) -> None:
     """Iterations that an exception used to cut off may now run, so they must do no harm."""
-    if not body.effects.raises:
-        return
-    if not writes_own_arrays_only(context.facts, body.effects):
-        raise Refusal("if it raised, the caller would find other elements written")
-    if not raises_only_on_zero(context.facts, [body.loop]):
-        raise Refusal("it may raise more than one kind of exception")
-    if may_raise_in_python(context.facts, body.loop.body):
-        raise Refusal("run as plain Python, it may raise more than one kind of exception")
-    ensure_in_bounds(context, body.loop.body, body.state)
+    if obstacle := failure_obstacle(context.facts, body.loop):
+        raise refusal_for(context, body.state, obstacle)
 
 
-def ensure_in_bounds(
-    context: Context, code: Sequence[ast.AST], state: State, moved: bool = False
-) -> None:
-    """`state` holds around the code; if it is `moved`, nothing else does."""
-    margins = index_margins(context.facts, code, state if moved else None)
-    reason = "a subscript is not known to be within bounds"
-    if margins is None:
-        raise Refusal(reason)
-    if margins:
-        raise needs.not_negative(context, state, margins, reason)
+def ensure_in_bounds(context: Context, code: Sequence[ast.AST], state: State) -> None:
+    """For code that moves to where only `state` holds."""
+    if obstacle := bounds_obstacle(context.facts, code, state):
+        raise refusal_for(context, state, obstacle)
 
 
 def ensure_python_still_raises(
@@ -67,17 +54,10 @@ def ensure_booleans_still_add(context: Context) -> None:
 
 
 def ensure_not_empty(context: Context, loop: ast.For, state: State) -> None:
-    facts = context.facts
-    iterations, reason = facts.iterations(loop), "the loop may make no turn"
-    if not (
-        iterations
-        and iterations.start
-        and iterations.stop
-        and iterations.step
-        and state.is_positive(iterations.step)
-    ):
+    facts, reason = context.facts, "the loop may make no turn"
+    if (gap := entry_margin(facts, loop, state, rising_only=True)) is None:
         raise Refusal(reason)
     if facts.effects(loop.iter).is_observable:
         raise Refusal("its range may raise first")
-    if not state.is_nonnegative(gap := iterations.stop - iterations.start - 1):
+    if not state.is_nonnegative(gap):
         raise needs.not_negative(context, state, [gap], reason)

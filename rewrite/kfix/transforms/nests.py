@@ -11,10 +11,9 @@ from kfix.facts.domain.affine import Affine
 from kfix.facts.domain.state import State
 from kfix.facts.domain.values import Scalar, integer_of
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.facts.loops.hazards import may_be_left_untyped, may_never_end, rehearsed
 from kfix.facts.loops.loop_body import LoopBody, counting_loop
+from kfix.facts.loops.motion import has_steady_bounds
 from kfix.facts.uses.affine_to_code import AffineWriter
-from kfix.facts.uses.order import combined_effects
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.names import NamePool
@@ -29,7 +28,6 @@ from kfix.syntax.tree import (
 )
 
 _MODEST_LENGTH, _MODEST_FACTOR = 2**20, 16
-_RAISING = (ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
 
 
 def builtin_call(context: Context, name: str, *arguments: ast.expr) -> ast.Call:
@@ -90,23 +88,6 @@ def outer_counter(context: Context, pool: NamePool, loop: ast.For) -> str:
     for name in bound_names(loop):
         pool.reserve(name)
     return context.counter(pool, loop, "ijkm")
-
-
-def has_steady_bounds(body: LoopBody, within: LoopBody) -> bool:
-    """Whether the loop's range can be evaluated anywhere in `within`, or just before it."""
-    facts, bounds = body.facts, list(filter(None, body.bounds))
-    effects = combined_effects(facts, bounds)
-    if effects.is_observable or effects.reads or not all(map(within.is_invariant, bounds)):
-        return False
-    if within is body:
-        return True
-    if may_be_left_untyped(facts, body.loop, within.loop) or may_never_end(facts, bounds):
-        return False
-    parts = [node for bound in bounds for node in walk(bound)]
-    if not any(isinstance(n, ast.Call) or isinstance(getattr(n, "op", 0), _RAISING) for n in parts):
-        return True
-    early, copy = rehearsed(facts, [ast.Expr(bound) for bound in bounds], within.state)
-    return not combined_effects(early, copy).is_observable
 
 
 def is_modest(size: Affine) -> bool:

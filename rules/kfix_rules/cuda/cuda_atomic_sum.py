@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain import dtypes
-from kfix.facts.domain.memory import Memory
 from kfix.facts.domain.values import Array, Scalar
 from kfix.facts.functions.forms import Atomic, Fold
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.facts.loops.interference import Loop, is_invariant, may_end_thread, parts_of
+from kfix.facts.loops.accesses import Access
+from kfix.facts.loops.nest import Nest
+from kfix.facts.uses.order import combined_effects
 from kfix.lowering.operands import shown
 from kfix.rule import Advice, Change, Refusal, Rule
 from kfix.syntax import build
@@ -26,20 +27,17 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     if isinstance(facts.block_of(statement)[-1], (ast.Break, ast.Return)):
         return  # it runs once
     array, index, amount = call.args
-    loops = [
-        loop
-        for loop in facts.loops_around(statement)
-        if is_invariant(facts, loop, array, index) and not loop.orelse
-    ]
+    enclosing = (Nest(facts, loop) for loop in facts.loops_around(statement) if not loop.orelse)
+    nests = [nest for nest in enclosing if nest.is_invariant(array) and nest.is_invariant(index)]
     target, term = facts.value(array), facts.value(amount)
-    if not loops or not (isinstance(target, Array) and isinstance(term, Scalar)):
+    if not nests or not (isinstance(target, Array) and isinstance(term, Scalar)):
         return
     if not (target.dtype.options & dtypes.INTEGERS and term.dtype.options & dtypes.WHOLE):
         return  # a float sum would round differently
-    reasons = {loop: _obstacle(facts, loop, statement, target) for loop in loops}
-    loop = next((loop for loop in reversed(loops) if reasons[loop] is None), None)
+    reasons = {nest.loop: _obstacle(nest, statement, target) for nest in nests}
+    loop = next((loop for loop in reversed(reasons) if reasons[loop] is None), None)
     if loop is None:
-        raise reasons[loops[0]] or AssertionError
+        raise reasons[nests[0].loop] or AssertionError
     if not (target.dtype.within(dtypes.INTEGERS) and term.dtype.within(dtypes.WHOLE)):
         raise Refusal(f"{shown(array)} and {shown(amount)} are not known to hold integers")
     wishes = (describe(build.subscript(array, [index])), "subtotal")
@@ -62,25 +60,18 @@ def _blind_sum(facts: KernelFacts, statement: ast.AST) -> ast.Call | None:
     return None
 
 
-def _obstacle(facts: KernelFacts, loop: Loop, own: ast.stmt, target: Array) -> Refusal | None:
-    if may_end_thread(facts, loop):
+def _obstacle(nest: Nest, own: ast.stmt, target: Array) -> Refusal | None:
+    facts = nest.facts
+    if nest.may_end_thread():
         return Refusal("the loop may end the thread before the sum is added")
-    state, touched = facts.state(loop), set[Memory]()
-    for part, effects in parts_of(facts, loop):
-        if call := _blind_sum(facts, part):
-            for argument in map(facts.effects, call.args):
-                if argument.ordered:
-                    return Refusal("an atomic's argument has effects of its own")
-                touched |= argument.reads | argument.writes
-            other = facts.value(call.args[0])
-            if part is not own and getattr(other, "memory", None) != target.memory:
-                touched |= effects.writes  # sums into the very same array commute
-        elif effects.ordered:
+    for part in nest.parts:
+        if call := _blind_sum(facts, part.code):
+            if combined_effects(facts, call.args).ordered:
+                return Refusal("an atomic's argument has effects of its own")
+        elif part.effects.ordered:
             return Refusal("the loop has a barrier, or a call that may wait for other threads")
-        else:
-            touched |= effects.reads | effects.writes
-    first = next(part for part, _ in parts_of(facts, loop) if _blind_sum(facts, part))
-    shared = [memory for memory in touched if state.may_overlap(memory, target.memory)]
+    first = next(part.code for part in nest.parts if _blind_sum(facts, part.code))
+    shared = [a.memory for a in nest.touching(target.memory) if not _commutes(facts, a, target)]
     if any(memory.owner is target.memory.owner for memory in shared):
         return Refusal("the loop also reads or writes the array that it adds to")
     if shared and own is first and (target.dtype.within(dtypes.INTEGERS) or _counts(facts, own)):
@@ -89,6 +80,14 @@ def _obstacle(facts: KernelFacts, loop: Loop, own: ast.stmt, target: Array) -> R
             "given separate integer arrays"
         )
     return Refusal("the arrays are not known to be separate") if shared else None
+
+
+def _commutes(facts: KernelFacts, access: Access, target: Array) -> bool:
+    """Sums into the very same array do."""
+    if (call := _blind_sum(facts, access.code)) is None:
+        return False
+    operands = combined_effects(facts, call.args)
+    return access.memory == target.memory and access.memory not in operands.reads | operands.writes
 
 
 def _counts(facts: KernelFacts, statement: ast.stmt) -> bool:

@@ -6,16 +6,10 @@ from collections.abc import Iterator
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain.values import Scalar
-from kfix.facts.loops.hazards import (
-    index_margins,
-    may_be_left_untyped,
-    may_never_end,
-    raises_only_on_zero,
-    rehearsed,
-)
+from kfix.facts.loops.hazards import raises_only_on_zero
 from kfix.facts.loops.invariants import is_moved_by_llvm, largest_expensive
 from kfix.facts.loops.loop_body import LoopBody
-from kfix.facts.loops.python_failures import may_be_unbound, may_raise_in_python
+from kfix.facts.loops.motion import EarlyRun, may_be_left_untyped
 from kfix.facts.uses.order import combined_effects, evaluated_before
 from kfix.lowering.operands import shown
 from kfix.rule import Change, Refusal, Rule
@@ -53,21 +47,19 @@ def _test_before(context: Context, body: LoopBody, node: ast.expr) -> ast.expr |
         raise Refusal("nothing leaves a `prange`")
     if may_be_left_untyped(facts, statement, body.loop):
         raise Refusal(f"Numba may skip {shown(node)} for some types")
-    early, copy = rehearsed(facts, [ast.Expr(node)], body.state)
-    effects, is_in_bounds = early.effects(copy[0]), index_margins(early, copy) == []
-    if facts.may_be_parallel and effects.array_steps:
+    early = EarlyRun([node], body)
+    if facts.may_be_parallel and early.effects.array_steps:
         raise Refusal("under `parallel=True` it would be compiled differently outside the loop")
-    fails = may_raise_in_python(facts, [node]) or may_be_unbound(facts, [node], body.loop)
-    if is_in_bounds and not (effects.raises or fails or may_never_end(facts, [node])):
+    if early.cannot_fail and not early.may_fail_in_python:
         return None
     block, effects = body.loop.body, facts.effects(node)
     earlier = [*block[: block.index(statement)], *evaluated_before(facts, node)]
     done = combined_effects(facts, earlier)
     may_leave = any(any(exits_in(earlier, k)) for k in (ast.Break, ast.Continue, ast.Return))
     is_alike = not done.raises or (
-        is_in_bounds
+        early.is_in_bounds
         and raises_only_on_zero(facts, [*earlier, node])
-        and not (fails or may_never_end(facts, [node]))
+        and not (early.may_fail_in_python or early.may_never_end)
     )
     if may_leave or not is_alike or done.ordered or (effects.raises and done.writes):
         raise Refusal(f"{shown(node)} may fail, and the loop does something else first")

@@ -3,29 +3,30 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from kfix.conditions import needs
 from kfix.context import Context
 from kfix.discover.options import Target
-from kfix.facts.domain import dtypes
-from kfix.facts.domain.values import Scalar
-from kfix.facts.loops.dependence import blocks_interchange, stride_cost
+from kfix.facts.domain.affine import Affine, Symbol
+from kfix.facts.domain.memory import Point
 from kfix.facts.loops.loop_body import LoopBody, counting_loop, is_innermost
+from kfix.facts.loops.motion import has_steady_bounds
+from kfix.facts.loops.reorderings import Interchange
 from kfix.rule import Change, Refusal, Rule
-from kfix.syntax.tree import LOOPS, names_in, walk_statements
 from kfix.transforms.distribution import Distribution
-from kfix.transforms.early_failure import ensure_failure_is_alike
-from kfix.transforms.nests import has_steady_bounds, refuse_under_boundscheck
+from kfix.transforms.legality import ensure_reorderable
+from kfix.transforms.nests import refuse_under_boundscheck
+
+_NEARBY = 8  # elements
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts = context.facts
     if not (outer := counting_loop(facts, statement)) or is_innermost(outer.loop):
         return
-    first, *others = (s for s in walk_statements(outer.loop.body) if isinstance(s, LOOPS))
+    _, first, *others = outer.loops
     inner = counting_loop(facts, first) if first in outer.loop.body else None
     if not inner or not set(others) <= set(inner.nodes) or not inner.is_transparent:
         return
-    outer_cost, inner_cost = (stride_cost(inner, loop.counter) for loop in (outer, inner))
+    outer_cost, inner_cost = (_stride_cost(inner, loop.counter) for loop in (outer, inner))
     if outer_cost is None or outer_cost >= (inner_cost or 0):
         return
     refuse_under_boundscheck(context)
@@ -42,52 +43,31 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         inner.reassigned | outer.read_afterwards | outer.carried
     ):
         raise Refusal("a loop variable is changed, or read outside its loop")
-    if clash := blocks_interchange(outer, inner):
-        raise Refusal(
-            "a turn may depend on what an earlier one wrote", needs.separation(context, *clash)
-        )
-    risks = [
-        _risk_of_total(context, outer, n) for n in sorted(outer.carried | outer.read_afterwards)
-    ]
-    ensure_failure_is_alike(context, outer)
+    risk = ensure_reorderable(context, outer, Interchange(outer.loop, inner.loop))
     yield Change(
         f"put the loop over `{outer.variable}` inside the one over `{inner.variable}`",
         {statement: Distribution(context, outer, inner).interchanged()},
-        risk=next(filter(None, risks), None),
+        risk=risk,
     )
 
 
-def _risk_of_total(context: Context, nest: LoopBody, name: str) -> str | None:
-    """A variable that outlasts an iteration must be a plain sum, whose order may not matter."""
-    facts = context.facts
-    uses = [node for node in nest.nodes if isinstance(node, ast.Name) and node.id == name]
-    sums = [_summed(facts.parents[store], name) for store in nest.stores(name)]
-    parts = [part for found in sums if found for part in found]
-    if (
-        None in sums
-        or not {*parts, *nest.stores(name)}.issuperset(uses)
-        or any(name in names_in(term) for term in parts[1::2])
-    ):
-        raise Refusal(f"`{name}` carries a value from turn to turn")
-    values = list(map(facts.value, parts))
-    if all(isinstance(v, Scalar) and v.dtype.within(dtypes.SIGNED | {"bool"}) for v in values):
-        return None
-    if not context.may_reorder or not all(isinstance(value, Scalar) for value in values):
-        raise Refusal(f"`{name}` would be summed in another order; `--allow rounding` admits that")
-    return f"`{name}` is summed in another order"
+def _stride_cost(body: LoopBody, counter: Symbol) -> int | None:
+    """How far the accesses jump as `counter` goes up: by rows, by planes... None if none moves."""
+    costs = []
+    for memory in (*body.effects.reads, *body.effects.writes):
+        indices = [entry.index for entry in reversed(memory.window) if isinstance(entry, Point)]
+        jumps = [axis + n for axis, index in enumerate(indices) for n in _jumps(index, counter)]
+        costs += [max(jumps)] if jumps else []
+    return sum(costs) if costs else None
 
 
-def _summed(update: ast.AST, name: str) -> tuple[ast.expr, ast.expr] | None:
-    """The total so far, and the term."""
-    match update:
-        case ast.AugAssign(target=total, op=ast.Add() | ast.Sub(), value=term):
-            return total, term
-        case ast.Assign(
-            targets=[ast.Name()],
-            value=ast.BinOp(left=ast.Name() as total, op=ast.Add() | ast.Sub(), right=term),
-        ) if total.id == name:
-            return total, term
-    return None
+def _jumps(index: Affine, counter: Symbol) -> Iterator[int]:
+    """1 for a flattened row, as in `i * width`."""
+    for symbol, factor in index.terms:
+        if symbol is counter:
+            yield int(abs(factor) > _NEARBY)
+        for operand in symbol.operands:
+            yield from (jump + (symbol.kind == "product") for jump in _jumps(operand, counter))
 
 
 RULE = Rule(

@@ -8,12 +8,14 @@ from kfix.discover.options import Target
 from kfix.facts.domain.affine import Affine
 from kfix.facts.domain.values import Scalar
 from kfix.facts.loops.boundary_indices import outcome, without_edge_case
-from kfix.facts.loops.loop_body import LoopBody, exposed_names, long_inner_loop, type_stored
+from kfix.facts.loops.loop_body import LoopBody, long_inner_loop
+from kfix.facts.loops.motion import has_steady_bounds
+from kfix.facts.loops.scalars import exposed_names, type_stored
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
 from kfix.syntax.exits import exits_in
 from kfix.syntax.tree import bound_names, substitute, variant, walk, walk_statements
-from kfix.transforms.nests import as_int64, builtin_call, has_steady_bounds, with_range
+from kfix.transforms.nests import as_int64, builtin_call, with_range
 
 _WIDEST_EDGE, _MOST_STATEMENTS = 4, 14
 Interior = dict[ast.AST, ast.expr | bool]  # what stands for an expression; how an `if` comes out

@@ -8,10 +8,9 @@ from kfix.conditions import needs
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain.values import Scalar
-from kfix.facts.loops.hazards import index_margins, may_be_left_untyped, may_never_end, rehearsed
 from kfix.facts.loops.invariants import definitions_behind, largest_expensive
 from kfix.facts.loops.loop_body import LoopBody, counting_loop
-from kfix.facts.loops.python_failures import may_be_unbound, may_raise_in_python
+from kfix.facts.loops.motion import EarlyRun, has_steady_bounds, may_be_left_untyped
 from kfix.facts.uses.order import combined_effects
 from kfix.lowering.operands import shown
 from kfix.rule import Change, Refusal, Rule
@@ -36,7 +35,6 @@ from kfix.transforms.early_failure import (
 )
 from kfix.transforms.nests import (
     has_iterations,
-    has_steady_bounds,
     is_modest,
     refuse_under_boundscheck,
     table_for,
@@ -108,22 +106,18 @@ def _tests_before_filling(
         raise Refusal("filling the table would overwrite a variable")
     if may_be_left_untyped(facts, facts.statement_of(node), outer.loop):
         raise Refusal(f"Numba may skip {shown(node)} for some types")
-    filling = variant(inner.loop, body=[*behind, ast.Expr(node)])
-    early, copy = rehearsed(facts, [filling], outer.state)
-    effects = early.effects(copy[0])
-    if facts.may_be_parallel and (effects.raises or effects.array_steps):
+    early = EarlyRun([*behind, node], outer, over=inner)
+    if facts.may_be_parallel and (early.effects.raises or early.effects.array_steps):
         raise Refusal("under `parallel=True` it would be compiled differently outside the loop")
-    ensure_in_bounds(context, [*behind, node], outer.state, moved=True)
+    ensure_in_bounds(context, [*behind, node], outer.state)
     copies = [part for part in walk(facts.statement_of(node)) if same_code(part, node)]
     ensure_python_still_raises(context, outer.loop, copies)
     ensure_booleans_still_add(context)
-    iterations, code = facts.iterations(inner.loop), [*behind, node]
-    is_safe = not effects.raises and index_margins(early, copy) == []
-    is_harmless = is_safe and iterations and iterations.stop and is_modest(iterations.stop)
-    is_harmless = is_harmless and not may_never_end(facts, code)
-    given = [name for part in code for name in walk(part) if _is_given(name, inner)]
-    fails = may_raise_in_python(facts, code) or may_be_unbound(facts, given, outer.loop)
-    if is_harmless and not fails:
+    iterations = facts.iterations(inner.loop)
+    is_harmless = (
+        iterations and iterations.stop and is_modest(iterations.stop) and early.cannot_fail
+    )
+    if is_harmless and not early.may_fail_in_python:
         return []  # at worst it is wasted, and no larger than an array that exists
     between = [n for n in facts.ancestors(inner.loop) if n is outer.loop or n in outer.nodes]
     skips = (ast.Break, ast.Continue, ast.Return, ast.Raise, ast.Assert)
@@ -147,10 +141,6 @@ def _tests_before_filling(
                 raise
             tests.append(test)
     return tests
-
-
-def _is_given(node: ast.AST, inner: LoopBody) -> bool:
-    return isinstance(node, ast.Name) and node.id not in inner.assigned
 
 
 RULE = Rule(

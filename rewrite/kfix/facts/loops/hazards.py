@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
 
 from kfix.facts.domain.affine import Affine
 from kfix.facts.domain.memory import ANY_MEMORY, ANYWHERE, ARGUMENTS, Effects, Point
@@ -15,10 +15,8 @@ from kfix.facts.uses.escape import is_only_borrowed
 from kfix.syntax.tree import (
     bound_names,
     children,
-    clone,
     names_in,
     own_nodes,
-    variant,
     walk,
     walk_statements,
 )
@@ -80,37 +78,6 @@ def _may_publish(facts: KernelFacts, node: ast.AST) -> bool:
         case ast.Attribute(ctx=ast.Store()) | ast.Yield() | ast.AugAssign(value=ast.List()):
             return True
     return False
-
-
-def rehearsed(
-    facts: KernelFacts, block: Sequence[ast.stmt], state: State
-) -> tuple[KernelFacts, list[ast.stmt]]:
-    """A copy of `block`, and the facts that it would have if it ran where `state` holds.
-
-    Its facts where it stands will not do: inside `range(n)`, `1 / n` cannot raise.
-    """
-    copy = list(map(clone, block))
-    # The rest is not reached, but says which names are local.
-    function = variant(facts.function, body=[*copy, ast.Return(None), *facts.function.body])
-    return KernelFacts(
-        facts.program, facts.kernel, function, facts.parameter_types, lambda _: state
-    ), copy
-
-
-def may_never_end(facts: KernelFacts, code: Iterable[ast.AST]) -> bool:
-    """Whether it calls a kernel whose `while` loop could spin on operands that it never got."""
-    called = (facts.value(node) for part in code for node in walk(part))
-    kernels = {value.kernel for value in called if isinstance(value, Callee)}
-    reached = {each for kernel in kernels for each in facts.program.reached_from(kernel)}
-    return any(isinstance(n, ast.While) for kernel in reached for n in walk(kernel.node))
-
-
-def may_be_left_untyped(facts: KernelFacts, statement: ast.stmt, within: ast.For) -> bool:
-    """Whether Numba may prune `statement` but not the loop, so that it need not compile."""
-    if facts.is_always_typed(statement):
-        return False
-    tests = [s.test for s in walk_statements(within.body) if isinstance(s, (ast.If, ast.Assert))]
-    return statement in facts.frame.code.maybe_untyped or any(map(facts.may_be_pruned, tests))
 
 
 def constant_tests(facts: KernelFacts) -> int:

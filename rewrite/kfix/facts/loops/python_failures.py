@@ -9,7 +9,7 @@ from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Scalar, integer_of
 from kfix.facts.functions.row import Domain
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.facts.loops.loop_body import exposed_names
+from kfix.facts.loops.scalars import exposed_names
 from kfix.facts.uses.float_flow import assigned
 from kfix.syntax.tree import bound_names, names_in, parameters, same_code, walk
 

@@ -7,14 +7,14 @@ fused with one that writes `level[i]`. A call that takes an array may be all tha
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import combinations
 
-from kfix.facts.domain.affine import Affine
-from kfix.facts.domain.memory import ANYWHERE, ARGUMENTS, Memory, Point, Span
-from kfix.facts.domain.values import Array, Callee, Scalar
+from kfix.facts.domain.memory import ANYWHERE, ARGUMENTS, Memory
+from kfix.facts.domain.values import Array, Callee
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.loops.dependence import dependences_if_fused
 from kfix.facts.quirks.dead_code import dropped_nodes, may_be_inlined
 from kfix.facts.uses.escape import is_only_borrowed
 from kfix.syntax.tree import LOOPS, blocks, index_items, names_in, walk
@@ -33,9 +33,9 @@ def harmful_fusion(facts: KernelFacts) -> Fusion | None:
     for run in _runs(facts, facts.function.body):
         for first, second in combinations(run, 2):
             if blocks(first) or blocks(second):
-                for one, other in ((first, second), (second, first)):
-                    for written, met in _dependences(facts, one, other, facts_at=second):
-                        return Fusion(first, second, written, met)
+                for dependence in dependences_if_fused(facts, first, second):
+                    if not _is_out_of_reach(facts, *dependence.memories):
+                        return Fusion(first, second, *dependence.memories)
     return None
 
 
@@ -116,35 +116,6 @@ def _is_offset(index: ast.expr, counters: set[str]) -> bool:
     return isinstance(index, ast.BinOp) and any(
         getattr(side, "id", None) in counters for side in (index.left, index.right)
     )
-
-
-def _dependences(
-    facts: KernelFacts, writer: ast.stmt, other: ast.stmt, facts_at: ast.stmt
-) -> Iterator[tuple[Memory, Memory]]:
-    theirs, state = facts.effects(other), facts.state(facts_at)
-    pairs = product(facts.effects(writer).writes, theirs.reads | theirs.writes)
-    for written, met in sorted(pairs, key=repr):
-        if state.may_overlap(written, met) and not _is_out_of_reach(facts, written, met):
-            if _positions(facts, writer, written).isdisjoint(_positions(facts, other, met)):
-                yield written, met
-
-
-def _positions(facts: KernelFacts, loop: ast.stmt, memory: Memory) -> set[Hashable]:
-    """The axes along which iteration `i` touches element `start + i` alone."""
-    if memory.frame is None:
-        return set()
-    if not isinstance(loop, ast.For):
-        spans = enumerate(memory.spanning(1))
-        axis, span = next((axis, entry) for axis, entry in spans if isinstance(entry, Span))
-        return {(memory.frame, axis, span.start)} if span.step == 1 else set()
-    counter = facts.value(loop.target)
-    if not (isinstance(counter, Scalar) and isinstance(counter.number, Affine)):
-        return set()
-    return {
-        (memory.frame, axis, entry.index - counter.number)
-        for axis, entry in enumerate(memory.window)
-        if isinstance(entry, Point)
-    }
 
 
 def _is_out_of_reach(facts: KernelFacts, *pair: Memory) -> bool:

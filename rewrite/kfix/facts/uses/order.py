@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import or_
 
-from kfix.facts.domain.memory import NO_EFFECTS, Effects
+from kfix.facts.domain.memory import NO_EFFECTS, Effects, Memory
+from kfix.facts.domain.state import State
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.syntax.tree import SCOPES, bound_names, children, names_in
 
@@ -86,8 +87,16 @@ def can_be_delayed(
     facts: KernelFacts, node: ast.expr, past: list[ast.AST], until: ast.stmt
 ) -> bool:
     """Whether `node` still has its value after `past` has run."""
-    if names_in(node) & (bound_names(*past) | facts.frame.volatile):
-        return False
-    state, reads = facts.state(until), facts.effects(node).reads
-    written = [memory for code in past for memory in facts.effects(code).writes]
-    return not any(state.may_overlap(read, write) for read in reads for write in written)
+    changing = bound_names(*past) | facts.frame.volatile
+    written = combined_effects(facts, past).writes
+    return keeps_value(facts, node, facts.state(until), changing, written)
+
+
+def keeps_value(
+    facts: KernelFacts, node: ast.expr, state: State, changing: set[str], written: frozenset[Memory]
+) -> bool:
+    """`x[i]` does, unless `x` or `i` is changing, or something written may overlap `x`."""
+    reads = facts.effects(node).reads
+    return names_in(node).isdisjoint(changing) and not any(
+        state.may_overlap(read, write) for read in reads for write in written
+    )

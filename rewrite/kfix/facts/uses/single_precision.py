@@ -82,7 +82,7 @@ class Narrowing:
     def accumulator(self, definition: ast.AST) -> Variable | None:
         """The variable, if it is computed from itself and could be float32."""
         variable = self._variables.get(definition)
-        return variable if variable in self._single and variable in self._carried else None
+        return variable if variable in self._single and variable in self._recurrences else None
 
     # Forwards from the data
 
@@ -113,7 +113,7 @@ class Narrowing:
             return isinstance(value, Scalar)
         if not value.dtype.within(dtypes.REAL):
             return False
-        if (variable := self._variables.get(node)) and variable in self._carried:
+        if (variable := self._variables.get(node)) and variable in self._recurrences:
             return False  # a clock, say, whose small steps would be lost
         if isinstance(node, ast.Name):
             seen = self._facts.flow.definitions_seen(node) - {self._facts.function}
@@ -142,7 +142,7 @@ class Narrowing:
         return fed
 
     @cached_property
-    def _carried(self) -> set[Variable]:
+    def _recurrences(self) -> set[Variable]:
         """Those with a definition that feeds itself, on a later iteration of a loop."""
         facts = self._facts
         inputs = {
@@ -165,7 +165,7 @@ class Narrowing:
         facts, reads = self._facts, self._reads[variable]
         if reads and all(is_float32(facts, read) for read in reads):
             return True
-        if variable in self._carried and not self._accumulators:
+        if variable in self._recurrences and not self._accumulators:
             return False
         for read in reads:
             if facts.function in facts.flow.definitions_seen(read):
@@ -222,7 +222,7 @@ class Narrowing:
         if variable in visited:
             return True
         visited.add(variable)
-        if variable in self._carried and not self._accumulators:
+        if variable in self._recurrences and not self._accumulators:
             # It must stay as wide as it is, which a start such as `0.0` sees to.
             starts = (assigned(self._facts, definition) for definition in variable)
             values = (self._facts.value(start) for start in starts if start)

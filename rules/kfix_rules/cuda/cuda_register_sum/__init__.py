@@ -7,7 +7,7 @@ from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain.memory import ANYWHERE, ARGUMENTS
 from kfix.facts.domain.values import Array
-from kfix.facts.loops.interference import is_invariant
+from kfix.facts.loops.nest import Nest
 from kfix.lowering.operands import shown
 from kfix.rule import Advice, Change, Refusal, Rule
 from kfix.syntax.tree import index_items, same_code, walk, walk_statements
@@ -23,9 +23,10 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         return  # the compiler knows what a local or shared array overlaps
     refusals = []
     for loop in reversed(facts.loops_around(statement)):  # the outermost that will do
-        if is_invariant(facts, loop, element.value, *index_items(element)) and not loop.orelse:
+        nest = Nest(facts, loop)
+        if all(map(nest.is_invariant, (element.value, *index_items(element)))) and not loop.orelse:
             try:
-                edits = Register(context, loop, element).edits()
+                edits = Register(context, nest, element).edits()
             except Refusal as refusal:
                 refusals.append(refusal)
             else:

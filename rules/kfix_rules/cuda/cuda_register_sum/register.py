@@ -8,8 +8,9 @@ from kfix.context import Context
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Scalar, integer_of
 from kfix.facts.functions.arithmetic import OPERATORS
-from kfix.facts.loops.interference import Loop, may_end_thread, parts_of
-from kfix.facts.uses.overlap import are_disjoint
+from kfix.facts.loops.accesses import expressions_behind
+from kfix.facts.loops.motion import entry_margin
+from kfix.facts.loops.nest import Nest
 from kfix.facts.uses.plain_python import bare_numbers_differ
 from kfix.lowering.operands import shown
 from kfix.rule import Refusal
@@ -35,24 +36,20 @@ class NotObserved(Refusal):
 
 
 class Register:
-    def __init__(self, context: Context, loop: Loop, element: ast.Subscript) -> None:
-        self._context, self._facts, self._loop, self._element = (
-            context,
-            context.facts,
-            loop,
-            element,
-        )
-        self._uses = [node for node in walk(loop) if same_code(node, element)]
+    def __init__(self, context: Context, nest: Nest, element: ast.Subscript) -> None:
+        self._context, self._facts, self._element = context, context.facts, element
+        self._nest, self._loop = nest, nest.loop
+        self._uses = [node for node in walk(nest.loop) if same_code(node, element)]
         self._name = context.names().fresh(*filter(None, (describe(element), "total", "running")))
 
     def edits(self) -> Edits:
         loop, element = self._loop, loaded(self._element)
         earlier = self._store_just_before()
-        if may_end_thread(self._facts, loop):
+        if self._nest.may_end_thread():
             raise Refusal("the loop may end the thread before the element is stored")
         if earlier is None and not self._is_always_stored(loop.body):
             raise Refusal(f"{shown(element)} may be another thread's on the turns that skip it")
-        self._check_alone()
+        self._check_alone(earlier)
         body = [substitute(statement, self._in_register) for statement in loop.body]
         rest = [variant(loop, body=body), build.assign(self._element, build.name(self._name))]
         block = self._facts.block_of(loop)
@@ -96,13 +93,9 @@ class Register:
         return False
 
     def _is_entered(self, loop: ast.For) -> bool:
-        iterations, state = self._facts.iterations(loop), self._facts.state(loop)
-        if not (iterations and iterations.start and iterations.stop and iterations.step):
-            return False
-        span = iterations.stop - iterations.start
-        return any(
-            state.is_positive(span * s) and state.is_positive(iterations.step * s) for s in (1, -1)
-        )
+        state = self._facts.state(loop)
+        margin = entry_margin(self._facts, loop, state)
+        return margin is not None and state.is_nonnegative(margin)
 
     def _has_iterations(self) -> ast.expr | None:
         """The test that the loop is not empty; None if that is known."""
@@ -135,30 +128,33 @@ class Register:
         may_be_wide = isinstance(value, Scalar) and "uint64" in value.dtype.options
         return cast(self._context, "int64", bound) if may_be_wide else bound
 
-    def _check_alone(self) -> None:
-        facts, loop, text = self._facts, self._loop, shown(self._element)
-        parts = list(parts_of(facts, loop))
-        if any(effects.ordered for _, effects in parts):
+    def _check_alone(self, earlier: ast.Assign | None) -> None:
+        facts, nest, loop, text = self._facts, self._nest, self._loop, shown(self._element)
+        if any(part.effects.ordered for part in nest.parts):
             raise Refusal("the loop has a barrier, an atomic or a call that kfix cannot follow")
-        if any(use in self._uses for use in walk(parts[0][0])):
+        if any(
+            use in self._uses for use in walk(loop.iter if isinstance(loop, ast.For) else loop.test)
+        ):
             raise Refusal(f"the loop's header reads {text}")
         selections = [facts.selection(use) for use in self._uses]
         views = [selection.view for selection in selections if selection]
         if len(views) < len(selections) or not isinstance(facts.value(self._element), Scalar):
             raise NotObserved(f"{text} is not known to be one number")
-        own, state = {view.memory for view in views}, facts.state(loop)
-        touched = {m for _, effects in parts for m in effects.reads | effects.writes} - own
-        for node in walk(loop):  # the same element in other words, or in a device function
-            if isinstance(node, (ast.Subscript, ast.Call)) and node not in self._uses:
-                selection = facts.selection(node)
-                touched |= {selection.view.memory} & own if selection else set()
-                if isinstance(node, ast.Call) and not facts.library(node.func):
-                    touched |= facts.effects(node).reads | facts.effects(node).writes
-        for memory in touched:
-            if not are_disjoint(state, views[0], memory, None):
-                if memory.owner is views[0].memory.owner:
-                    raise Refusal(f"the loop may reach {text} by another subscript")
-                raise NotObserved("the arrays are not known to be separate")
+        own = {view.memory for view in views}
+        if earlier and (stored := facts.selection(earlier.targets[0])):
+            own.add(stored.view.memory)  # under a guard, a use may know more of the index's sign
+        others = [
+            access.memory
+            for element in own
+            for access in nest.touching(element)
+            # The same element may also be reached in other words, or in a device function.
+            if access.memory not in own
+            or not set(expressions_behind(facts, access)).issubset(self._uses)
+        ]
+        if any(memory.owner is views[0].memory.owner for memory in others):
+            raise Refusal(f"the loop may reach {text} by another subscript")
+        if others:
+            raise NotObserved("the arrays are not known to be separate")
 
     def _in_register(self, node: ast.AST) -> ast.AST | None:
         match node:

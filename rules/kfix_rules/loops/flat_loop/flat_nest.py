@@ -9,13 +9,13 @@ from itertools import pairwise
 from kfix.conditions import needs
 from kfix.context import Context
 from kfix.facts.loops.loop_body import LoopBody
+from kfix.facts.loops.motion import has_steady_bounds
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.tree import index_items, names_in, substitute
 from kfix.transforms.nests import (
     as_int64,
     builtin_call,
-    has_steady_bounds,
     int64_expression,
     nested,
     outer_counter,

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 
 from kfix.conditions import needs
 from kfix.context import Context
-from kfix.facts.loops.dependence import distances
 from kfix.facts.loops.hazards import Division, operands_of
 from kfix.facts.loops.invariants import definitions_behind
 from kfix.facts.loops.loop_body import LoopBody
+from kfix.facts.loops.motion import has_steady_bounds
+from kfix.facts.loops.reorderings import Fission
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.tree import (
@@ -24,7 +25,7 @@ from kfix.syntax.tree import (
     walk,
 )
 from kfix.transforms.early_failure import ensure_failure_is_alike, ensure_in_bounds
-from kfix.transforms.nests import builtin_call, has_steady_bounds
+from kfix.transforms.nests import builtin_call
 
 
 class Divisions:
@@ -73,16 +74,13 @@ class Divisions:
                 or body.leaves_by(ast.Continue)
             ):
                 raise Refusal("a divisor is not computed on every turn, or may itself raise")
-            earlier = [m for s in block[: block.index(statement)] for m in facts.effects(s).writes]
-            for read, write in (
-                (r, w) for r in facts.effects(part).reads for w in body.effects.writes
-            ):
-                apart = distances(body, {body.counter}, write, read)
-                is_later = apart is None or (apart.get(body.counter) == 0 and write not in earlier)
-                if body.state.may_overlap(read, write) and not is_later:
-                    need = needs.separation(self._context, write, read)
-                    raise Refusal("the loop may change a divisor before it gets to it", need)
-        ensure_in_bounds(self._context, code, body.state, moved=True)
+            reads = facts.effects(part).reads
+            loads = {a for a in body.accesses if a.statement is statement and not a.is_write}
+            ahead = {load for load in loads if load.memory in reads}
+            for dependence in body.dependences(Fission.hoisting(ahead)):
+                need = needs.separation(self._context, *dependence.memories)
+                raise Refusal("the loop may change a divisor before it gets to it", need)
+        ensure_in_bounds(self._context, code, body.state)
 
     def _noted(self, divisor: ast.expr) -> ast.stmt:
         is_zero = ast.Compare(divisor, [ast.Eq()], [ast.Constant(0)])

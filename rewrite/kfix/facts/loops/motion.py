@@ -1,0 +1,110 @@
+"""Whether code of a loop can run before the loop, and whether the loop is sure to run."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from functools import cached_property
+
+from kfix.facts.domain.affine import Affine
+from kfix.facts.domain.state import State
+from kfix.facts.domain.values import Callee
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.loops.hazards import index_margins
+from kfix.facts.loops.loop_body import LoopBody
+from kfix.facts.loops.python_failures import may_be_unbound, may_raise_in_python
+from kfix.facts.uses.order import combined_effects
+from kfix.syntax.tree import clone, variant, walk, walk_statements
+
+_RAISING = (ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
+
+
+class EarlyRun:
+    """`code` as it would run just before a loop; with `over`, once for each iteration of that.
+
+    Its facts where it stands will not do: inside `range(n)`, `1 / n` cannot raise.
+    """
+
+    def __init__(
+        self, code: Sequence[ast.expr | ast.stmt], before: LoopBody, over: LoopBody | None = None
+    ) -> None:
+        self._code, self._before, self._over = code, before, over
+        self._facts = facts = before.facts
+        block = [part if isinstance(part, ast.stmt) else ast.Expr(part) for part in code]
+        self._copy = list(map(clone, [variant(over.loop, body=block)] if over else block))
+        # The rest is not reached, but says which names are local.
+        body = [*self._copy, ast.Return(None), *facts.function.body]
+        self._early = KernelFacts(
+            facts.program,
+            facts.kernel,
+            variant(facts.function, body=body),
+            facts.parameter_types,
+            lambda _: before.state,
+        )
+        self.effects = combined_effects(self._early, self._copy)
+
+    @cached_property
+    def is_in_bounds(self) -> bool:
+        return index_margins(self._early, self._copy) == []
+
+    @cached_property
+    def may_never_end(self) -> bool:
+        return _may_never_end(self._facts, self._code)
+
+    @property
+    def cannot_fail(self) -> bool:
+        """Once compiled: at worst its work is wasted."""
+        return self.is_in_bounds and not (self.effects.raises or self.may_never_end)
+
+    @cached_property
+    def may_fail_in_python(self) -> bool:
+        facts, own = self._facts, self._over.assigned if self._over else set()
+        names = (n for part in self._code for n in walk(part) if isinstance(n, ast.Name))
+        given = [name for name in names if name.id not in own]
+        is_partial = may_raise_in_python(facts, self._code)
+        return is_partial or may_be_unbound(facts, given, self._before.loop)
+
+
+def _may_never_end(facts: KernelFacts, code: Sequence[ast.AST]) -> bool:
+    """Whether it calls a kernel whose `while` loop could spin on operands that it never got."""
+    called = (facts.value(node) for part in code for node in walk(part))
+    kernels = {value.kernel for value in called if isinstance(value, Callee)}
+    reached = {each for kernel in kernels for each in facts.program.reached_from(kernel)}
+    return any(isinstance(n, ast.While) for kernel in reached for n in walk(kernel.node))
+
+
+def may_be_left_untyped(facts: KernelFacts, statement: ast.stmt, within: ast.For) -> bool:
+    """Whether Numba may prune `statement` but not the loop, so that it need not compile."""
+    if facts.is_always_typed(statement):
+        return False
+    tests = [s.test for s in walk_statements(within.body) if isinstance(s, (ast.If, ast.Assert))]
+    return statement in facts.frame.code.maybe_untyped or any(map(facts.may_be_pruned, tests))
+
+
+def has_steady_bounds(body: LoopBody, within: LoopBody) -> bool:
+    """Whether the loop's range can be evaluated anywhere in `within`, or just before it."""
+    facts, bounds = body.facts, list(filter(None, body.bounds))
+    effects = combined_effects(facts, bounds)
+    if effects.is_observable or effects.reads or not all(map(within.is_invariant, bounds)):
+        return False
+    if within is body:
+        return True
+    if may_be_left_untyped(facts, body.loop, within.loop) or _may_never_end(facts, bounds):
+        return False
+    parts = [node for bound in bounds for node in walk(bound)]
+    if not any(isinstance(n, ast.Call) or isinstance(getattr(n, "op", 0), _RAISING) for n in parts):
+        return True
+    return not EarlyRun(bounds, within).effects.is_observable
+
+
+def entry_margin(
+    facts: KernelFacts, loop: ast.For, state: State, rising_only: bool = False
+) -> Affine | None:
+    """What is negative just if the loop is empty: `n - 1` for `range(n)`; None if nothing is."""
+    iterations = facts.iterations(loop)
+    if not (iterations and iterations.start and iterations.stop and iterations.step):
+        return None
+    if state.is_positive(iterations.step):
+        return iterations.stop - iterations.start - 1
+    is_falling = not rising_only and state.is_negative(iterations.step)
+    return iterations.start - iterations.stop - 1 if is_falling else None
