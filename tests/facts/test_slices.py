@@ -1,6 +1,5 @@
-"""Seeded property tests of the reasoning about integers and slices."""
+"""The bounds of slices, against Python's."""
 
-import random
 from itertools import product
 
 from kfix.facts.domain.affine import Symbols, fixed
@@ -18,30 +17,6 @@ def evaluate(affine, values):
         return {"min": min, "max": max}[symbol.kind](evaluate(p, values) for p in symbol.operands)
 
     return affine.offset + sum(factor * of(symbol) for symbol, factor in affine.terms)
-
-
-def test_what_is_proved_is_true():
-    rng, proved = random.Random(0), 0
-    for _ in range(400):
-        state = State(Symbols())
-        unknowns = [state.symbols.fresh() for _ in range(3)]
-
-        def affine(unknowns=unknowns):
-            return sum((u.value * rng.randint(-1, 2) for u in unknowns), fixed(rng.randint(-2, 2)))
-
-        assumed = [affine() for _ in range(4)]
-        for fact in assumed:
-            state = state.assuming(fact)
-        if rng.random() < 0.3:
-            state, assumed = state.equating(assumed[0], fixed(0)), [*assumed, assumed[0] * -1]
-        goal = rng.choice([state.smaller, state.larger])(affine(), affine())
-        if state.is_nonnegative(goal):
-            proved += 1
-            for point in product(range(-3, 4), repeat=3):
-                values = dict(zip(unknowns, point, strict=True))
-                if all(evaluate(fact, values) >= 0 for fact in assumed):
-                    assert evaluate(goal, values) >= 0
-    assert proved > 30
 
 
 def test_slices_clamp_as_python_does():

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from kfix.conditions import needs
 from kfix.context import Context
+from kfix.facts.loops.accesses import Access
+from kfix.facts.loops.dependence import Dependence
 from kfix.facts.loops.hazards import Division, operands_of
 from kfix.facts.loops.invariants import definitions_behind
 from kfix.facts.loops.loop_body import LoopBody
 from kfix.facts.loops.motion import has_steady_bounds
-from kfix.facts.loops.reorderings import Fission
+from kfix.facts.loops.reorderings import Fission, Parallel
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.tree import (
@@ -77,7 +80,8 @@ class Divisions:
             reads = facts.effects(part).reads
             loads = {a for a in body.accesses if a.statement is statement and not a.is_write}
             ahead = {load for load in loads if load.memory in reads}
-            for dependence in body.dependences(Fission.hoisting(ahead)):
+            seen = body.dependences(Fission.hoisting(ahead))
+            for dependence in chain(seen, _overwritten_later(body, ahead)):
                 need = needs.separation(self._context, *dependence.memories)
                 raise Refusal("the loop may change a divisor before it gets to it", need)
         ensure_in_bounds(self._context, code, body.state)
@@ -122,3 +126,9 @@ class Divisions:
             changed = bound_names(statement)
             tested[:] = [n for n in tested if isinstance(n, ast.Name) and n.id not in changed]
         return result
+
+
+def _overwritten_later(body: LoopBody, loads: set[Access]) -> Iterator[Dependence]:
+    """A limit of the rule, not of the proof: `a[i] /= a[i + 1]` could be scanned too."""
+    among = [access for access in body.accesses if access.is_write or access in loads]
+    return (found for found in body.dependences(Parallel(), among) if found.source in loads)
