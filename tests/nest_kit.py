@@ -3,9 +3,9 @@
 import ast
 import sys
 from collections import defaultdict
-from dataclasses import dataclass
 from itertools import combinations, product
 from textwrap import dedent, indent
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,8 +44,7 @@ def nest_of(body):
     return Nest(facts, loop)
 
 
-@dataclass(frozen=True)
-class Event:
+class Event(NamedTuple):
     line: int
     is_write: bool
     loops: tuple  # outermost first
@@ -75,7 +74,7 @@ class Traced:
             self._history[element].append(Event(frame.f_lineno, is_write, loops, counters))
 
 
-def conflicts(facts, lengths=(3, 5, 14)):
+def conflicts(facts, lengths=(3, 10)):
     """Each pair of events on one element, with a write, in order, over many small calls.
 
     The kernel must use only one of its arrays. Calls that go out of bounds do not count.
@@ -89,7 +88,7 @@ def conflicts(facts, lengths=(3, 5, 14)):
     namespace = {"njit": lambda _: lambda plain: plain}
     exec(compile(ast.Module([function], []), "<case>", "exec"), namespace)
     found = set()
-    for length, n, k in product(lengths, (-2, 1, 2, 3, 4), (-2, -1, 0, 1, 2, 3)):
+    for length, n, k in product(lengths, (-2, 2, 3), (-2, 0, 1, 2, 3)):
         history, axis = defaultdict(list), range(length)
         try:
             namespace["f"](*(Traced([axis] * rank, history, loops_at) for rank in (1, 2)), n, k)

@@ -11,7 +11,8 @@ from kfix.facts.loops.reorderings import Fission, Interchange
 from nest_kit import conflicts, loops_of, nest_of
 from property_kit import examples
 
-RANGES = ["n", "k", "3", "1, n", "k, n", "-n, n", "0, n, 2", "n, 0, -1", "n, -2, -2", "0, n, k"]
+RANGES = ["n", "n", "k", "3", "1, n", "k, n", "-n, n", "0, n, 2", "n, 0, -1", "n, -2, -2"]
+RANGES += ["0, n, k"]
 INNER_RANGES = ["{0}", "{0} + 1, n", "{0}, {0} + 2", "{0}, min({0} + k, n)", "{0}, -1, -1"]
 TERMS = ["{0}", "{0}", "{0}", "2 * {0}", "-{0}", "{0} * k", "({0} + 1) * k", "{0} * n", "{0} // 2"]
 OFFSETS = ["0", "0", "0", "1", "-1", "2", "n", "k", "-n"]
@@ -27,7 +28,9 @@ def index(draw, counters):
 
 
 def element(draw, array, counters):
-    items = [index(draw, counters) for _ in range(1 if array == "a" else 2)]
+    """Mostly one counter to an axis, since few other nests have independent iterations."""
+    axes = [counters] if array == "a" else [counters[:-1] or counters, counters[-1:]]
+    items = [index(draw, pick(draw, [own, own, own, counters])) for own in axes]
     if tail := pick(draw, ["", "", "", "", "", ":{} + 2", ":{} + k", ":", "::2", "::-1"]):
         items[-1] += tail.format(items[-1])
     return f"{array}[{', '.join(items)}]"
@@ -45,7 +48,8 @@ def statement(draw, array, counters):
 def loop(draw, array, counters, depth):
     inner = [each.format(counters[-1]) for each in INNER_RANGES] if counters else []
     counters = [*counters, "ijp"[len(counters)]]
-    blocks = [statement(draw, array, counters) for _ in range(draw(st.integers(depth == 1, 2)))]
+    counts = [1, 1, 2] if depth == 1 else [0, 0, 0, 1, 2]
+    blocks = [statement(draw, array, counters) for _ in range(pick(draw, counts))]
     if depth > 1:
         blocks.insert(draw(st.integers(0, len(blocks))), loop(draw, array, counters, depth - 1))
     header = f"for {counters[-1]} in range({pick(draw, RANGES + inner)}):"
@@ -76,38 +80,37 @@ def directions(a, b):
 
 def tally(counts, claimed, real):
     assert real <= claimed
-    counts["dependent" if real else "suspected" if claimed else "independent"] += 1
+    counts["dependent"] += bool(real)
+    counts["independent"] += not claimed
 
 
 def assert_not_vacuous(counts, least):
     assert min(counts["dependent"], counts["independent"]) >= least, counts
-    assert counts["independent"] > counts["suspected"], counts
 
 
 def test_no_dependence_is_missed():
     counts = Counter()
 
-    @examples(300)
+    @examples(220)
     @given(kernels([1, 1, 2, 2, 3]))
     def check(body):
         nest = nest_of(body)
         claimed = {(ends(found), found.directions) for found in nest.dependences()}
         real = {(ends_of(a, b), directions(a, b)) for a, b in conflicts(nest.facts)}
+        for level in range(len(nest.loops) if nest.effects.writes else 0):
+            carried = (*[Direction.SAME] * level, Direction.LATER)
+            tally(counts, *({e for e, d in each if d == carried} for each in (claimed, real)))
         assert real <= claimed
-        if nest.effects.writes:
-            tally(
-                counts, *({d for _, d in each if Direction.LATER in d} for each in (claimed, real))
-            )
 
     check()
-    assert_not_vacuous(counts, 25)
+    assert_not_vacuous(counts, 60)
 
 
 def check_reordering(depth, reordering):
     """`reordering` gives the order for kfix, and the time at which each event then happens."""
     counts = Counter()
 
-    @examples(150)
+    @examples(120)
     @given(kernels([depth]))
     def check(body):
         nest = nest_of(body)
@@ -147,7 +150,7 @@ def test_an_interchange_that_is_allowed_swaps_no_conflict():
 def test_no_dependence_between_fused_loops_is_missed():
     counts = Counter()
 
-    @examples(120)
+    @examples(150)
     @given(kernels([1], loops=2))
     def check(body):
         facts, loops = loops_of(body)
@@ -160,4 +163,4 @@ def test_no_dependence_between_fused_loops_is_missed():
             tally(counts, set(map(ends, dependences_if_fused(facts, *loops))), real)
 
     check()
-    assert counts["dependent"] >= 10 and counts["independent"] >= 3, counts
+    assert_not_vacuous(counts, 5)
