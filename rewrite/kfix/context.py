@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from kfix.discover.scopes import Imported
-from kfix.facts.domain.values import Library
+from kfix.facts.domain.values import Library, symbols_in
 from kfix.facts.functions.generated import Generated
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.rule import Parameter, Refusal
@@ -72,7 +72,11 @@ class Context:
         inside = {
             node for loop in loops for part in (loop.target, *loop.body) for node in walk(part)
         }
-        return statement not in inside and inside.issuperset(mentions)
+        if statement in inside or not inside.issuperset(mentions):
+            return False
+        # After `first = k; break`, a subscript by `first` may be written with `k`.
+        held = {n: symbols_in(value) for n, value in facts.state(statement).variables.items()}
+        return held.pop(name, set()).isdisjoint(set().union(*held.values()))
 
     def builtin(self, name: str) -> ast.expr | None:
         """The builtin, unless the kernel or its module gives the name another meaning."""

@@ -36,9 +36,7 @@ def empty_like(context: Context, state: State, array: Array) -> ast.expr | None:
     if array.tail or not array.is_row_major or len(lengths) < len(array.shape) or dtype is None:
         return None
     shape = build.index(lengths)
-    for name in (
-        sorted(state.variables.keys() - context.facts.frame.volatile) if lengths[1:] else ()
-    ):
+    for name in sorted(context.facts.readable(state)) if lengths[1:] else ():
         if isinstance(held := state.get(name), Array) and held.rank and held.shape == array.shape:
             shape = ast.Attribute(build.name(name), "shape", ast.Load())
             break
@@ -49,12 +47,7 @@ def empty_like(context: Context, state: State, array: Array) -> ast.expr | None:
 def dtype_code(context: Context, state: State, array: Array) -> ast.expr | None:
     if only := array.dtype.only:
         return context.library("numpy.bool_" if only == "bool" else f"numpy.{only}")
-    for name in state.variables:
-        held = state.get(name)
-        if (
-            isinstance(held, Array)
-            and held.dtype.is_same(array.dtype)
-            and name not in context.facts.frame.volatile
-        ):
+    for name, held in context.facts.readable(state).items():
+        if isinstance(held, Array) and held.dtype.is_same(array.dtype):
             return ast.Attribute(build.name(name), "dtype", ast.Load())
     return None

@@ -117,7 +117,7 @@ class Reader:
         ):
             return None
         runs = [Run(span.start, span.step, n) for span, n in zip(spans, view.shape, strict=True)]
-        for name in sorted(self.state.variables.keys() - self.facts.frame.volatile):
+        for name in sorted(self.facts.readable(self.state)):
             base = self.state.get(name)
             if isinstance(base, Array) and base.memory == replace(view.memory, window=()):
                 operand = Operand(node, NO_EFFECTS, ("block",), parts=[])
@@ -202,6 +202,8 @@ class Reader:
             )
         if name == "**" and not is_safe_exponent(self.state, second):
             raise Refusal(f"the exponent in {shown(node)} may be a negative integer")
+        if may_be_zero and isinstance(divisor := parts[-1], ScalarTerm):  # it is written twice
+            divisor.operand.must_bind |= divisor.operand.effects.ordered
         avoids_raising = may_be_zero or (name == "/" and self.division_may_raise(*parts))
         return OperationTerm(array.shape, array.dtype, node, name, parts, avoids_raising)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Sequence
 
 from kfix.discover.constants import NotConstantError, constant
 from kfix.discover.kernels import Kernel
@@ -16,7 +17,7 @@ from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.signatures import signatures
 from kfix.facts.structure.pruning import TypeAnswers, is_precondition
 from kfix.syntax import build
-from kfix.syntax.tree import LOOPS, SCOPES, names_in, parameters, walk, walk_statements
+from kfix.syntax.tree import LOOPS, SCOPES, children, names_in, parameters, walk, walk_statements
 
 _MOST_STATEMENTS = 16
 _PLAIN = (
@@ -83,7 +84,7 @@ def obstacle_in_kernel(
                 isinstance(n, (ast.BinOp, ast.AugAssign)) and _divides(n.op) for n in walk(function)
             ):
                 return "later direct calls would no longer inherit this `error_model`"
-    if options.signatures is not UNSET and not _casts_nothing(callee, arguments, result):
+    if options.signatures is not UNSET and not _casts_nothing(facts, callee, arguments, result):
         return "its signature may convert or reject what is passed"
     for name in sorted(free_names(function)):
         if not _means_the_same(facts, callee, name):
@@ -95,7 +96,9 @@ def _divides(op: ast.operator) -> bool:
     return isinstance(op, (ast.Div, ast.FloorDiv, ast.Mod, ast.Pow))
 
 
-def _casts_nothing(callee: Kernel, arguments: dict[str, Value], result: Value) -> bool:
+def _casts_nothing(
+    facts: KernelFacts, callee: Kernel, arguments: dict[str, Value], result: Value
+) -> bool:
     """Scalars must have the declared type already. An array's type is enforced, not converted."""
     declared = signatures(callee.options)
     if not declared or len(declared) > 1 or not isinstance(result, Array):
@@ -103,7 +106,9 @@ def _casts_nothing(callee: Kernel, arguments: dict[str, Value], result: Value) -
     values = [arguments.get(name) for name in parameters(callee.node)]
     arrays = [kind for kind in (*declared[0].parameters, declared[0].result) if kind and kind.rank]
     strided = [kind.rank for kind in arrays if not kind.is_contiguous]
-    if strided and (set(strided) != {1} or _asks_for_layout(callee.node)):
+    if strided and (
+        set(strided) != {1} or any(map(_may_show_layout, (callee.node, facts.function)))
+    ):
         return False  # the signature hides the layout, which decides the order of a sum
     return len(values) == len(declared[0].parameters) and all(
         wanted is not None
@@ -113,10 +118,27 @@ def _casts_nothing(callee: Kernel, arguments: dict[str, Value], result: Value) -
     )
 
 
-def _asks_for_layout(function: ast.FunctionDef) -> bool:
-    words = {getattr(node, "attr", getattr(node, "id", "")) for node in walk(function)}
-    rows = (row for word in words for row in namesakes(word))
-    return "flags" in words or any(row.layout is Layout.ASKS for row in rows)
+def _may_show_layout(function: ast.FunctionDef) -> bool:
+    """By copying or not, or by a container whose arrays must all have one type."""
+    for node in walk(function):
+        match node:
+            case ast.Attribute(attr=word) | ast.Name(id=word):
+                asks = any(row.layout is Layout.ASKS for row in namesakes(word))
+                if asks or word in ("flags", "append"):
+                    return True
+                continue
+            case ast.Assign(targets=[ast.Tuple()]) | ast.Call(func=ast.Attribute()):
+                continue
+            case ast.Subscript(value=items):
+                held: Sequence[ast.AST] = [items]
+            case ast.For() | ast.Assign() | ast.IfExp() | ast.Call() | ast.comprehension():
+                held = children(node)
+            case _:
+                continue
+        containers = (part for part in held if isinstance(part, (ast.Tuple, ast.List)))
+        if any(isinstance(container.ctx, ast.Load) for container in containers):
+            return True
+    return False
 
 
 def _means_the_same(facts: KernelFacts, callee: Kernel, name: str) -> bool:

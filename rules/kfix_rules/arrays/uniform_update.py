@@ -40,7 +40,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         ensure_exact(reader, term)
     except Refusal:
         return  # element-loop has told why
-    if is_uniform(term):
+    if is_uniform(term) and not any(operand.must_bind for operand in reader.operands):
         pin = needs_numpy_type(term, [place.dtype])
         value = pinned(reader.writer, term, [Position(None)], pin)
         yield Change(

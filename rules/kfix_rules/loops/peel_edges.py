@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain.affine import Affine
-from kfix.facts.domain.values import Scalar
+from kfix.facts.domain.values import Array, Scalar, Unknown
+from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.boundary_indices import outcome, without_edge_case
 from kfix.facts.loops.loop_body import LoopBody, long_inner_loop
 from kfix.facts.loops.motion import has_steady_bounds
@@ -90,6 +91,8 @@ def _keeps_types(body: LoopBody, branch: ast.If, way: bool) -> bool:
     facts, nodes = body.facts, set(walk(branch))
     if any(isinstance(node, ast.Return) for node in nodes):
         return False
+    if any(_may_type_container(facts, node) for node in nodes):
+        return False
     skips = any(isinstance(node, ast.Continue) for node in nodes)
     is_taken = any(exits_in(branch.body if way else branch.orelse, ast.Continue))
     skipped = {n for n in body.carried if skips and (is_taken or body.stores(n)[1:])}
@@ -103,6 +106,16 @@ def _keeps_types(body: LoopBody, branch: ast.If, way: bool) -> bool:
         if not all(types[0] and dtype and types[0].is_same(dtype) for dtype in types):
             return False
     return True
+
+
+def _may_type_container(facts: KernelFacts, node: ast.AST) -> bool:
+    """The first item that the source puts in an empty list or dict gives it its type."""
+    match node:
+        case ast.Subscript(value=owner, ctx=ast.Store()):
+            return not facts.selection(node) and not isinstance(facts.value(owner), Array)
+        case ast.Call(func=ast.Attribute(value=owner)):
+            return isinstance(facts.value(owner), Unknown)
+    return False
 
 
 def _simplified(block: Sequence[ast.stmt], interior: Interior) -> list[ast.stmt]:

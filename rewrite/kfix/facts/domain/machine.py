@@ -10,7 +10,7 @@ from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import Affine, Symbol
 from kfix.facts.domain.dtypes import DType
 from kfix.facts.domain.indexing import unclamped
-from kfix.facts.domain.memory import ANY_EFFECTS, ANY_MEMORY, NO_EFFECTS, Effects, Memory
+from kfix.facts.domain.memory import ANY_EFFECTS, ANY_MEMORY, NO_EFFECTS, RAISES, Effects, Memory
 from kfix.facts.domain.state import NO_TRAITS, State, Traits
 from kfix.facts.domain.values import UNKNOWN_ORDER, Array, Items, Scalar, Tail, Unknown, Value
 
@@ -149,6 +149,8 @@ class Machine:
         if isinstance(value, Unknown) and value.view and (tail := value.view.tail):
             self.learn(tail.source, Traits(min_rank=tail.axis, rank_is_exact=True))
         elif isinstance(value, Unknown):
+            if not (value.identity.parameter or value.operands or value.view):
+                self.note(RAISES)  # it may be optional, and None
             self.learn(value.identity, Traits(is_scalar=True))
             for operand in value.operands:
                 self.must_be_scalar(operand)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import field
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,7 @@ from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import Affine, Symbol
 from kfix.facts.domain.dtypes import DType
 from kfix.facts.domain.immutable import immutable
-from kfix.facts.domain.memory import Memory
+from kfix.facts.domain.memory import Memory, Point
 
 if TYPE_CHECKING:
     from kfix.discover.kernels import Kernel
@@ -163,3 +163,24 @@ def may_be_record(value: Value) -> bool:
     if isinstance(value, Unknown):
         return value.view is not None and value.view.dtype.options == dtypes.ALL
     return isinstance(value, Scalar) and value.dtype.options == dtypes.ALL
+
+
+def integers_in(value: Value) -> Iterator[Affine]:
+    """A scalar's own, or the lengths and offsets of an array."""
+    match value:
+        case Scalar(number=Affine() as number):
+            yield number
+        case Array() | ShapeOf():
+            array = value if isinstance(value, Array) else value.array
+            yield from array.shape
+            for entry in array.memory.window:
+                yield entry.index if isinstance(entry, Point) else entry.start
+        case Items():
+            yield from (number for item in value.values for number in integers_in(item))
+
+
+def symbols_in(value: Value) -> set[Symbol]:
+    pending = [symbol for number in integers_in(value) for symbol, _ in number.terms]
+    for symbol in pending:
+        pending += [inner for operand in symbol.operands for inner, _ in operand.terms]
+    return set(pending)

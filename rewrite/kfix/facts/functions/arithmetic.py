@@ -10,7 +10,7 @@ from itertools import zip_longest
 from kfix.facts.domain import dtypes, launch
 from kfix.facts.domain.affine import ONE, ZERO, Affine
 from kfix.facts.domain.machine import Machine
-from kfix.facts.domain.magnitude import magnitude
+from kfix.facts.domain.magnitude import magnitude, of_scalar
 from kfix.facts.domain.memory import COSTLY, RAISES
 from kfix.facts.domain.state import State
 from kfix.facts.domain.values import Array, Scalar, Tail, Unknown, Value, has_axes
@@ -38,6 +38,7 @@ OPERATORS: dict[type[ast.AST], str] = {
     ast.UAdd: "positive",
     ast.Invert: "invert",
 }
+_WRAPPED = "wrapped"  # the kind of a difference that may be unsigned and below zero
 DIVISIONS = ("/", "//", "%")
 
 
@@ -85,11 +86,26 @@ def operate(
     numbers = [scalar.integer for scalar in scalars if scalar.integer is not None]
     number = _integer(machine, name, numbers) if len(numbers) == len(scalars) else None
     wraps = name in ("-", "negative") and "uint64" in dtype.options
-    if number is None or (wraps and not machine.state.is_nonnegative(number)):
+    if number is not None and wraps and not state.is_nonnegative(number):
+        wrapped = state.scalar(dtype, from_numpy)
+        if wrapped.number and wrapped.number.symbol:
+            wrapped.number.symbol.kind = _WRAPPED
+        return wrapped
+    if number is None or (dtype.options & dtypes.SIGNED and _may_turn_negative(state, scalars)):
         return state.scalar(dtype, from_numpy)
     if max(map(abs, (number.offset, *(factor for _, factor in number.terms)))) >= 2**62:
         return state.scalar(dtype, from_numpy)
     return Scalar(dtype, number, number.constant, from_numpy)
+
+
+def _may_turn_negative(state: State, operands: Sequence[Scalar]) -> bool:
+    """Beside a signed integer, a uint64 from 2**63 up does: `a[i] - b[i] + 1` on uint8 arrays."""
+    for operand in (each for each in operands if "uint64" in each.dtype.options and each.number):
+        assert operand.number
+        is_wrapped = any(symbol.kind == _WRAPPED for symbol, _ in operand.number.terms)
+        if (is_wrapped or operand.dtype.only) and of_scalar(state, operand) > 2**63:
+            return True
+    return False
 
 
 def product(machine: Machine, a: Affine, b: Affine) -> Affine:

@@ -65,7 +65,10 @@ def transposed(machine: Machine, array: Array) -> Value:
 _own_loop = partial(Function, use=Use.ELEMENTS, is_worth_fusing=True)
 
 ROWS = (
-    _own_loop("numpy.diff", "a, n=, **", new_array(_one_shorter), "m", form=Reindex.DIFFERENCE),
+    replace(
+        _own_loop("numpy.diff", "a, n=, **", new_array(_one_shorter), "m", form=Reindex.DIFFERENCE),
+        use=Use.ELEMENTS_IF_ALONE,  # in plain Python, `np.diff(a, 0)` is `a` itself
+    ),
     _own_loop("numpy.roll", "a, shift=, **", _roll, "v, n", form=Reindex.ROLL),
     # These may give a view.
     Function(

@@ -18,7 +18,7 @@ from kfix.facts.functions.casts import cast
 from kfix.facts.infer.contexts import may_be_inlined
 from kfix.facts.infer.evaluate import Invocation
 from kfix.facts.infer.interpret import RESULT, Interpreter
-from kfix.facts.infer.signatures import Declared, signatures
+from kfix.facts.infer.signatures import Declared, optional_parameters, signatures
 from kfix.facts.structure.frame import Code, Frame
 from kfix.facts.structure.run_time import RunTime
 from kfix.syntax.tree import bound_names, names_in, parameters, walk
@@ -31,6 +31,7 @@ _MAX_CALLS = 400
 def frame_of(kernel: Kernel, function: ast.FunctionDef) -> Frame:
     forced = kernel.options.flag("locals")
     volatile = hidden_writes(function) | (forced if isinstance(forced, frozenset) else set())
+    volatile |= optional_parameters(kernel)
     run_time = RunTime(function, may_be_inlined(kernel.options))
     scope, names = kernel.scope.for_functions, local_names(function)
     return Frame(scope, names, frozenset(volatile), Code(function), run_time)

@@ -14,7 +14,7 @@ from kfix.facts.domain.indexing import Selection
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import ANY_EFFECTS, Effects
 from kfix.facts.domain.state import NO_TRAITS, State, Traits
-from kfix.facts.domain.values import Callee, Library, Value
+from kfix.facts.domain.values import Array, Callee, Library, Value
 from kfix.facts.functions.binding import Call
 from kfix.facts.functions.row import Function
 from kfix.facts.functions.table import function_at
@@ -25,7 +25,7 @@ from kfix.facts.infer.program import Program
 from kfix.facts.infer.ranges import Iterations
 from kfix.facts.infer.threads import Threads
 from kfix.facts.structure.defuse import DefUse
-from kfix.syntax.tree import LOOPS, children, walk, walk_statements
+from kfix.syntax.tree import LOOPS, children, parameters, walk, walk_statements
 
 _MAX_RUNS = 4
 
@@ -128,6 +128,21 @@ class KernelFacts:
     @property
     def flow(self) -> DefUse:
         return self.frame.code.flow
+
+    def readable(self, state: State) -> dict[str, Value]:
+        """The variables that new code may read. One that nothing reads may have no one type."""
+        held = ((n, state.refined(value)) for n, value in state.variables.items())
+        return {n: v for n, v in held if n not in self.frame.volatile and self._has_one_type(n, v)}
+
+    def _has_one_type(self, name: str, value: Value) -> bool:
+        if not isinstance(value, Array) or value.dtype.only:
+            return True
+        stores = [n for n in self.flow.mentions.get(name, ()) if isinstance(n.ctx, ast.Store)]
+        is_parameter = name in parameters(self.function)
+        if len(stores) + is_parameter < 2:
+            return True
+        web = self.flow.web(stores[0])
+        return len(web.definitions) == len(stores) and web.includes_parameter == is_parameter
 
     def may_call(self, statement: ast.stmt) -> bool:
         """A cheap test that spares rules a walk over statements of plain arithmetic."""

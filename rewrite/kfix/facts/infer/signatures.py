@@ -8,10 +8,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from kfix.discover.constants import definition
+from kfix.discover.kernels import Kernel
 from kfix.discover.modules import dotted_path
 from kfix.discover.options import Options
 from kfix.discover.scopes import Scope, Written
 from kfix.facts.domain.type_names import NUMBA_TYPES
+from kfix.syntax.tree import parameters
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,18 @@ def signatures(options: Options) -> list[Signature] | None:
     found = found if several else [_signature(node, scope)]
     known = [signature for signature in found if signature]
     return known if known and len(known) == len(found) else None
+
+
+def optional_parameters(kernel: Kernel) -> set[str]:
+    """Those that may hold None in a compilation that uses them as numbers, and raises then."""
+    written, names = kernel.options.signatures, parameters(kernel.node)
+    if not isinstance(written, Written) or not isinstance(written.node, ast.expr):
+        return set()
+    text = ast.unparse(_followed(written.node, written.scope)[0])
+    if "optional" not in text.lower():
+        return set()
+    declared = [s.parameters for s in signatures(kernel.options) or ()] or [(None,) * len(names)]
+    return {name for kinds in declared for name, k in zip(names, kinds, strict=False) if not k}
 
 
 def core_dimensions(layout: str | None) -> list[list[str]]:

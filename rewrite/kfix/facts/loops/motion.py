@@ -8,13 +8,13 @@ from functools import cached_property
 
 from kfix.facts.domain.affine import Affine
 from kfix.facts.domain.state import State
-from kfix.facts.domain.values import Callee
+from kfix.facts.domain.values import Callee, Unknown, Value
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.hazards import index_margins
 from kfix.facts.loops.loop_body import LoopBody
 from kfix.facts.loops.python_failures import may_be_unbound, may_raise_in_python
 from kfix.facts.uses.order import combined_effects
-from kfix.syntax.tree import clone, variant, walk, walk_statements
+from kfix.syntax.tree import clone, names_in, variant, walk, walk_statements
 
 _RAISING = (ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
 
@@ -91,10 +91,16 @@ def has_steady_bounds(body: LoopBody, within: LoopBody) -> bool:
         return True
     if may_be_left_untyped(facts, body.loop, within.loop) or _may_never_end(facts, bounds):
         return False
+    if any(_may_be_none(within.state.get(name)) for name in names_in(*bounds)):
+        return False
     parts = [node for bound in bounds for node in walk(bound)]
     if not any(isinstance(n, ast.Call) or isinstance(getattr(n, "op", 0), _RAISING) for n in parts):
         return True
     return not EarlyRun(bounds, within).effects.is_observable
+
+
+def _may_be_none(value: Value | None) -> bool:
+    return isinstance(value, Unknown) and not (value.view or value.identity.parameter)
 
 
 def entry_margin(

@@ -22,8 +22,8 @@ class AffineWriter:
         other: Callable[[Symbol], ast.expr | None] | None = None,
     ) -> None:
         self._facts, self._state, self._other = facts, state, other
-        names = dict.fromkeys([*favourites, *state.variables])
-        self._values = {n: state.get(n) for n in names if n not in facts.frame.volatile}
+        readable = facts.readable(state)
+        self._values = {name: readable[name] for name in favourites if name in readable} | readable
 
     def to_code(self, value: Affine) -> ast.expr | None:
         value = self._state.simplified(value)
@@ -61,14 +61,23 @@ class AffineWriter:
                 if is_local
                 else program.global_value(label, frame.scope, self._state)
             )
-            if integer_of(named) == value:
+            if integer_of(named) == value and (is_local or self._is_bound_above(label)):
                 return build.name(label)
         return (self._extent(value) if label else None) or build.number(value.offset)
 
+    def _is_bound_above(self, name: str) -> bool:
+        """A label may be a callee's variable, and a signature compiles the kernel at once."""
+        facts = self._facts
+        binding = facts.program.module.sole_binding(name, facts.frame.scope)
+        return name in facts.flow.mentions or bool(
+            binding and binding.line < facts.kernel.first_line
+        )
+
     def _held(self, value: Affine) -> ast.expr | None:
         for name, held in self._values.items():
-            if integer_of(held) == value:
-                return build.name(name)
+            if isinstance(held, Scalar) and held.integer == value:
+                is_narrow = "int64" not in held.dtype.options  # and wraps, in plain Python
+                return (self._extent(value) if is_narrow else None) or build.name(name)
         return self._extent(value)
 
     def _extent(self, value: Affine) -> ast.expr | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
-from kfix.facts.domain.values import Array, Unknown
+from kfix.facts.domain.values import Array, Scalar, Unknown
 from kfix.facts.functions.forms import DOT, Form, Reduce
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.uses.order import certain_expressions, combined_effects, evaluated_before
@@ -93,11 +93,11 @@ def _plain_target(facts: KernelFacts, statement: ast.stmt, node: ast.expr) -> st
         case ast.Assign(targets=[ast.Name(id=name) as target], value=value) if value is node:
             web = facts.flow.web(target)
             is_alone = web.definitions == [target] and not web.includes_parameter
-            return (
-                name
-                if is_alone and name not in names_in(node) and facts.is_plain_local(name)
-                else None
-            )
+            # A length or a view may be written in terms of what the variable holds now.
+            held = facts.state(statement).variables.get(name)
+            is_free = held is None or (isinstance(held, Scalar) and held.integer is None)
+            if is_alone and is_free and name not in names_in(node) and facts.is_plain_local(name):
+                return name
     return None
 
 
