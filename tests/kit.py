@@ -7,7 +7,6 @@ import numpy as np
 
 from kfix.api import all_rules, rewrite_bytes
 from kfix.measure.call_facts import CallFacts
-from kfix.measure.observations import KernelSeen
 from kfix.settings import Settings
 
 PRELUDE = "import math\n\nimport numpy as np\nfrom numba import cuda, njit, prange\n\n\n"
@@ -105,6 +104,4 @@ def seen(names, *calls):
     facts, *others = (CallFacts.of_call(names.split(), list(map(described, c)), []) for c in calls)
     for other in others:
         facts = facts.merged(other)
-    return KernelSeen(
-        len(calls), 1.0, facts.parameters(), facts.ranges, facts.differences(), frozenset()
-    )
+    return facts.seen(len(calls), 1.0)

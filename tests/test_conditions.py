@@ -33,17 +33,17 @@ from kfix.conditions.types import (
 )
 from kfix.discover.kernels import Kernels
 from kfix.discover.modules import Module
+from kfix.facts.domain.paths import Path, Quantity
 from kfix.facts.functions.generated import MEMORY_TESTS
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
 from kfix.measure.call_facts import CallFacts
 from kfix.measure.child.record.parameters import Parameters, describe_value
-from kfix.measure.observations import KernelSeen
 from kfix.source.text import SourceText
 from kit import new_text
 
-X, Y, N = "x", "y", "n"
-ROWS, COLUMNS, COUNT = (X, 0), (X, 1), (N, None)
+X, Y, N = map(Path, "xyn")
+ROWS, COLUMNS, COUNT = Quantity(X, 0), Quantity(X, 1), Quantity(N)
 GRID = np.ones((3, 4))
 GOOD = {"x": GRID, "y": GRID.copy(), "n": 2}
 # Each with the arguments that break it.
@@ -58,7 +58,7 @@ CASES = [
     (Bound.on_sum({ROWS: 1, COUNT: -2}, 1, is_exact=False), {"n": 3}),
     (differ_by(COLUMNS, ROWS, 1), {"x": np.ones((4, 4))}),
     (Pin(Sum.of(ROWS), Sum(offset=3), is_exact=True), {"x": GRID[1:]}),
-    (CodeBound("len(x)", ">=", "3", frozenset({X}), at_least(ROWS, 3)), {"x": GRID[1:]}),
+    (CodeBound("len(x)", ">=", "3", frozenset({"x"}), at_least(ROWS, 3)), {"x": GRID[1:]}),
     (Fits32Bits(N), {"n": 2**32}),
     (Fits32Bits(N, low=1), {"n": 0}),
     (Shape(X, (3, 4)), {"x": GRID.T}),
@@ -78,14 +78,8 @@ def numpy(member):
 def observed(arguments):
     parameters, values = Parameters(lambda x, y, n: None), list(arguments.values())
     described = list(map(describe_value, values))
-    facts = CallFacts.of_call(parameters.names, described, [])
-    overlapping = frozenset(map(frozenset, parameters.overlapping(values)))
-    strided = frozenset(parameters.strided(values))
-    return Observed(
-        KernelSeen(
-            1, 1.0, facts.parameters(), facts.ranges, facts.differences(), overlapping, strided
-        )
-    )
+    memory = parameters.overlapping(values), parameters.strided(values)
+    return Observed.of(CallFacts.of_call(parameters.names, described, *memory).seen(1, 1.0))
 
 
 def facts_after(statement, supposing=None):
@@ -134,11 +128,22 @@ def test_inference_reads_both_printed_tests_back(condition, bad):
     assert not proves("pass") or condition == IsScalar(N)
 
 
+def test_conditions_may_be_about_parts_of_an_argument():
+    part, other = Path("p", ("pos", 0)), Path("p", ("pos", 1))
+    shape = Shape(part, (3, 4))
+    assert shape.rejection(numpy) == "p.pos[0].shape != (3, 4)"
+    lengths = {Quantity(part, 0): (3, 3), Quantity(part, 1): (4, 4)}
+    seen = Observed({part: Rank(part, 2).required, other: Rank(other, 1).required}, lengths)
+    assert shape.holds(seen)
+    assert not Shape(other, (3, 4)).holds(seen)
+    assert [seen.state.type_of(seen.state.identity_of(p)).rank for p in (part, other)] == [2, 1]
+
+
 def test_tests_of_single_axes_are_abbreviated():
-    axes = [exactly(ROWS, 3), exactly(COLUMNS, 4), differ_by((Y, 0), ROWS)]
+    axes = [exactly(ROWS, 3), exactly(COLUMNS, 4), differ_by(Quantity(Y, 0), ROWS)]
     shorter = with_whole_shapes([Rank(X, 2), HasDType(X, "int8"), *axes], {X: 2, Y: 1})
     assert in_words(shorter) == "3x4 int8 x; y.shape[0] == 3"
-    axes = [differ_by((Y, axis), (X, axis)) for axis in range(2)]
+    axes = [differ_by(Quantity(Y, axis), Quantity(X, axis)) for axis in range(2)]
     assert with_whole_shapes(axes, {X: 2, Y: 2}) == [SameShape(Y, X, 2)]
     ends = [at_least(COUNT, 0), at_least(COUNT, 1), Fits32Bits(N)]
     assert in_words(with_intervals(ends)) == "0 < n < 2**32"

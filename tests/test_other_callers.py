@@ -3,6 +3,7 @@
 import pytest
 
 from kfix.api import all_rules, rewrite_bytes
+from kfix.conditions.observed import Observed
 from kfix.measure.observations import CompiledSignature
 from kfix.settings import Settings
 from kfix.tune.candidate import Candidates, Plan
@@ -38,6 +39,10 @@ def candidates_for(folder, user, is_apart=False, kernel=DOUBLE):
     candidates = Candidates(plain, Settings(), all_rules())
     candidates.seen = {KEY: OBSERVED}
     return candidates
+
+
+def widened_types(candidates):
+    return candidates.callers.widened(candidates.kernels[KEY], Observed.of(OBSERVED)).types.values()
 
 
 def built(candidates):
@@ -120,17 +125,15 @@ def test_caller_that_satisfies_it_costs_nothing(tmp_path, user, is_apart):
 )
 def test_dtype_that_is_plain_to_see_stays_allowed(tmp_path, argument):
     candidates = candidates_for(tmp_path, f"def user(a, n):\n    double({argument}, a)")
-    x, out = candidates.callers.widened(candidates.kernels[KEY], OBSERVED).parameters
-    assert x.dtypes > out.dtypes == {"float64"}
+    x, out = widened_types(candidates)
+    assert x.options > out.options == {"float64"}
 
 
 def test_cuda_launch_by_forall_counts(tmp_path):
     kernel = DOUBLE.replace("njit", "cuda.jit")
     candidates = candidates_for(tmp_path, "double.forall(9)(np.ones(9), a)", kernel=kernel)
-    assert candidates.callers.widened(candidates.kernels[KEY], OBSERVED).parameters[0].ranks == {
-        1,
-        2,
-    }
+    x, _ = widened_types(candidates)
+    assert (x.min_rank, x.rank) == (1, None)
 
 
 def test_no_signature_is_added_where_the_list_is_read():

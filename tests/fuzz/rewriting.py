@@ -66,16 +66,7 @@ def _comments(text: str) -> set[str]:
 
 def _seen(case: Case, calls: Sequence[Call]) -> KernelSeen:
     facts = reduce(CallFacts.merged, (_facts_of(case, call) for call in calls))
-    return KernelSeen(
-        len(calls),
-        1.0,
-        facts.parameters(),
-        facts.ranges,
-        facts.differences(),
-        frozenset(map(frozenset, facts.overlapping)),
-        frozenset(facts.strided),
-        facts.most_threads,
-    )
+    return facts.seen(len(calls), 1.0)
 
 
 def _facts_of(case: Case, call: Call) -> CallFacts:

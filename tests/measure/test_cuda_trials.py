@@ -5,7 +5,6 @@ from importlib.util import find_spec
 
 import pytest
 
-from kfix.measure.observations import ParameterSeen
 from kfix.measure.plan import BenchOptions, Workload
 from kfix.measure.results import CodeComparison, Loop, MachineCode
 from kfix.measure.trials import open_trials
@@ -54,11 +53,11 @@ def trial(trials, old, new, **options):
 
 def test_launches_are_observed(trials):
     halve, fill = trials.seen[HALVE], trials.seen[FILL]
-    assert halve.parameters[0] == ParameterSeen("x", "array", {1}, {"int64"})
+    assert halve.forms["x"] == {("int64", 1)}
     assert halve.ranges == {("x", 0): (20, 40), ("out", 0): (20, 40), ("n", None): (2, 3)}
     assert halve.overlapping == {frozenset({"x", "out"})}
     assert (halve.calls, halve.most_threads, halve.strided) == (2, 16, set())
-    assert fill.parameters[1] == ParameterSeen("value", "scalar", {0}, {"float32"})
+    assert fill.forms["value"] == {("float32", 0)}
     assert (fill.most_threads, fill.strided) == (40, {"x"})
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from kfix.measure.observations import KernelSeen, ParameterSeen
+from kfix.measure.observations import KernelSeen
 from kfix.measure.plan import BenchOptions, FileUnderTest, Workload
 from kfix.measure.trials import TrialResult, Trials, open_trials
 from measure.bench_kit import pair
@@ -131,13 +131,13 @@ def tuning(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Tuning]:
 def test_facts_cover_raising_calls_and_killed_workers(tuning: Tuning) -> None:
     seen = tuning.seen("watched")
     assert seen.calls == 32
-    assert seen.parameters == (
-        ParameterSeen("a", "array", frozenset({1}), frozenset({"float64"})),
-        ParameterSeen("b", "array", frozenset({1}), frozenset({"float64"})),
-        ParameterSeen("n", "scalar", frozenset({0}), frozenset({"int64"})),
-        ParameterSeen("scale", "scalar", frozenset({0}), frozenset({"float64", "int64"})),
-        ParameterSeen("extra", "other", frozenset(), frozenset()),
-    )
+    assert seen.forms == {
+        "a": {("float64", 1)},
+        "b": {("float64", 1)},
+        "n": {("int64", 0)},
+        "scale": {("float64", 0), ("int64", 0)},
+        "extra": {None},
+    }
     assert seen.ranges == {("a", 0): (2, 59), ("b", 0): (3, 60), ("n", None): (-1, 59)}
     assert seen.differences == {(("a", 0), ("b", 0)): -1}
     assert seen.overlapping == {frozenset({"a", "b"})}
@@ -147,7 +147,10 @@ def test_facts_cover_raising_calls_and_killed_workers(tuning: Tuning) -> None:
 
 def test_a_signature_decides_the_types_of_scalars(tuning: Tuning) -> None:
     seen = tuning.seen("declared")
-    assert [parameter.dtypes for parameter in seen.parameters] == [{"float64"}, {"int32"}]
+    assert [{dtype for dtype, _ in forms} for forms in seen.forms.values()] == [
+        {"float64"},
+        {"int32"},
+    ]
     assert seen.ranges == {("n", None): (7, 7)}
 
 

@@ -8,13 +8,16 @@ from itertools import permutations
 from kfix.conditions.condition import Condition
 from kfix.conditions.sizes import Bound, Fits32Bits, Pin, SameShape, Shape, Sum, at_least
 from kfix.conditions.types import Rank
+from kfix.facts.domain.paths import Path, Quantity
 
 
-def with_whole_shapes(conditions: Sequence[Condition], ranks: Mapping[str, int]) -> list[Condition]:
+def with_whole_shapes(
+    conditions: Sequence[Condition], ranks: Mapping[Path, int]
+) -> list[Condition]:
     """`a.shape != (3, 3)` or `a.shape != b.shape` in place of a test for each axis."""
     result = _with_pins_applied(conditions)
     for path, rank in ranks.items():
-        sides = (Sum.of((path, axis)) for axis in range(rank))
+        sides = (Sum.of(Quantity(path, axis)) for axis in range(rank))
         found = (next((c for c in _fixed(result) if c.left == side), None) for side in sides)
         pins = [pin for pin in found if pin]
         if len(pins) == rank > 1:
@@ -47,18 +50,18 @@ def _fixed(conditions: Sequence[Condition]) -> list[Bound]:
     """Those that equate lengths with a number."""
     exact = (c for c in conditions if isinstance(c, Bound) and c.is_exact)
     numbers = (c for c in exact if not c.right.terms and c.right.offset >= 0)
-    return [c for c in numbers if any(axis is not None for _, axis in c.quantities)]
+    return [c for c in numbers if any(quantity.is_length for quantity in c.quantities)]
 
 
 def _is_one_length(side: Sum) -> bool:
-    return any(side == Sum.of(quantity) and quantity[1] is not None for quantity, _ in side.terms)
+    return any(side == Sum.of(quantity) and quantity.is_length for quantity, _ in side.terms)
 
 
 def with_intervals(conditions: Sequence[Condition]) -> list[Condition]:
     """`not 0 < n < 2**32` in place of a test for each end."""
     result = list(conditions)
     for upper in (condition for condition in conditions if isinstance(condition, Fits32Bits)):
-        lower = {at_least((upper.path, None), low): low for low in (0, 1)}
+        lower = {at_least(Quantity(upper.path), low): low for low in (0, 1)}
         if lows := [low for bound, low in lower.items() if bound in conditions]:
             result[result.index(upper)] = Fits32Bits(upper.path, max(lows))
             result = [condition for condition in result if condition not in lower]

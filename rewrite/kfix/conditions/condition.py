@@ -9,6 +9,7 @@ from enum import IntEnum
 from functools import reduce
 from typing import TYPE_CHECKING, ClassVar
 
+from kfix.facts.domain.paths import Path
 from kfix.facts.domain.state import State
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class Condition(ABC):
 
     @property
     @abstractmethod
-    def subjects(self) -> frozenset[str]:
+    def subjects(self) -> frozenset[Path]:
         """What it is about."""
 
     @abstractmethod
@@ -72,7 +73,7 @@ class AllOf(Condition):
     stage = Stage.LENGTH
 
     @property
-    def subjects(self) -> frozenset[str]:
+    def subjects(self) -> frozenset[Path]:
         return frozenset().union(*(part.subjects for part in self.parts))
 
     def requirement(self, numpy: Spelling) -> str:

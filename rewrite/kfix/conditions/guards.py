@@ -14,6 +14,7 @@ from kfix.conditions.types import IsScalar, TypeCondition
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
+from kfix.facts.domain.paths import Path
 from kfix.syntax import build
 
 
@@ -44,7 +45,7 @@ def in_test_order(conditions: Iterable[Condition]) -> list[Condition]:
 
 def in_words(conditions: Sequence[Condition]) -> str:
     """`2-D float64 old and new; old.shape[0] == new.shape[0]; old apart from new`."""
-    by_path: dict[str, list[TypeCondition | Shape]] = defaultdict(list)
+    by_path: dict[Path, list[TypeCondition | Shape]] = defaultdict(list)
     for condition in in_test_order(conditions):
         if isinstance(condition, (TypeCondition, Shape)):
             by_path[condition.path].append(condition)

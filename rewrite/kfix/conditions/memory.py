@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from kfix.conditions.condition import Condition, Spelling, Stage
 from kfix.facts.domain.memory import Memory
+from kfix.facts.domain.paths import Path
 from kfix.facts.domain.state import State
 from kfix.facts.domain.values import Unknown
 from kfix.facts.functions.generated import OVERLAP, SAME_VIEW, Generated
@@ -17,12 +18,12 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class MemoryCondition(Condition):
-    first: str
-    second: str
+    first: Path
+    second: Path
     relation: ClassVar[str]
 
     @property
-    def subjects(self) -> frozenset[str]:
+    def subjects(self) -> frozenset[Path]:
         return frozenset({self.first, self.second})
 
     def words(self) -> str:

@@ -12,13 +12,14 @@ from kfix.conditions.types import CContiguous, HasDType, IsReal, IsScalar, Rank
 from kfix.context import Context
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import Affine, Symbol
+from kfix.facts.domain.argument_type import ANY_TYPE
 from kfix.facts.domain.indexing import unclamped
 from kfix.facts.domain.memory import Memory
-from kfix.facts.domain.state import NO_TRAITS, State
+from kfix.facts.domain.paths import Path, Quantity
+from kfix.facts.domain.state import State
 from kfix.facts.domain.values import Array, Unknown, Value
 from kfix.facts.infer.ranges import at_worst_iteration
 from kfix.facts.uses.affine_to_code import AffineWriter
-from kfix.measure.observations import Quantity
 from kfix.rule import Refusal
 from kfix.syntax.tree import names_in, walk
 
@@ -28,15 +29,15 @@ def rank(context: Context, value: Value | None, wanted: int) -> Condition | None
     array = value.view if isinstance(value, Unknown) else value
     if isinstance(array, Array) and (tail := array.tail):
         if name := tail.source.parameter:
-            return Rank(name, max(1, tail.axis + max(0, wanted - len(array.shape))))
+            return Rank(Path(name), max(1, tail.axis + max(0, wanted - len(array.shape))))
         return rank(context, tail.cause, wanted if isinstance(tail.cause, Array) else 0)
     if not isinstance(value, Unknown):
         return None
     if name := value.identity.parameter:
-        is_count = context.facts.parameter_types.get(name, NO_TRAITS).options <= dtypes.WHOLE
+        is_count = context.facts.parameter_types.get(name, ANY_TYPE).options <= dtypes.WHOLE
         if _is_searched(context, name):
             return None  # a dict or a set, most likely
-        return Rank(name, wanted) if wanted and not is_count else IsScalar(name)
+        return Rank(Path(name), wanted) if wanted and not is_count else IsScalar(Path(name))
     if value.container:
         base, points = value.container
         return rank(context, base, wanted + points)
@@ -57,11 +58,11 @@ def dtype(context: Context, state: State, tokens: Iterable[Hashable]) -> Conditi
         if isinstance(token, tuple) and (inner := dtype(context, state, token)):
             return inner
         if isinstance(token, Symbol) and (name := token.parameter):
-            traits = state.traits.get(token, NO_TRAITS)
-            if traits.is_scalar and not traits.options <= dtypes.REAL:
-                return IsReal(name)
-            if not traits.is_scalar and len(traits.options) > 1 and "float64" in traits.options:
-                return HasDType(name, "float64")
+            known = state.type_of(token)
+            if known.is_scalar and not known.options <= dtypes.REAL:
+                return IsReal(Path(name))
+            if not known.is_scalar and len(known.options) > 1 and "float64" in known.options:
+                return HasDType(Path(name), "float64")
     return None
 
 
@@ -108,7 +109,7 @@ def bound(state: State, gap: Affine, exact: bool = False) -> Bound | None:
         owner, axis = symbol.parts if symbol.kind == "extent" else (symbol, None)
         if not isinstance(owner, Symbol) or not owner.parameter:
             return None
-        factors[owner.parameter, axis if isinstance(axis, int) else None] = factor
+        factors[Quantity(Path(owner.parameter), axis if isinstance(axis, int) else None)] = factor
     return Bound.on_sum(factors, gap.offset, exact) if factors else None
 
 
@@ -133,9 +134,9 @@ def _comparison(
 
 def separation(context: Context, a: Memory, b: Memory) -> Condition | None:
     first, second = (memory.owner and memory.owner.parameter for memory in (a, b))
-    return Apart(first, second) if first and second and first != second else None
+    return Apart(Path(first), Path(second)) if first and second and first != second else None
 
 
 def row_major(array: Array) -> Condition | None:
     names = (why.parameter for why in array.column_major if isinstance(why, Symbol))
-    return next((CContiguous(name) for name in sorted(filter(None, names))), None)
+    return next((CContiguous(Path(name)) for name in sorted(filter(None, names))), None)

@@ -1,72 +1,100 @@
-"""What holds for all the calls of a kernel, as facts on entry to it."""
+"""What holds for all the calls of a kernel. Here alone, `measure`'s records become facts."""
 
 from __future__ import annotations
 
-from functools import cached_property
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
 from itertools import combinations
+from operator import or_
 
 from kfix.conditions.memory import Aligned, Apart
 from kfix.conditions.sizes import at_least, at_most, differ_by, exactly
-from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import Symbols
-from kfix.facts.domain.state import State, Traits
-from kfix.facts.domain.values import Array
-from kfix.measure.observations import KernelSeen
+from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
+from kfix.facts.domain.paths import Path, Quantity
+from kfix.facts.domain.state import State
+from kfix.facts.domain.values import Array, Unknown
+from kfix.measure.observations import Form, KernelSeen
+
+Pairs = frozenset[frozenset[Path]]
 
 
+@dataclass(frozen=True)
 class Observed:
-    def __init__(self, seen: KernelSeen) -> None:
-        self._seen = seen
-        self.ranges, self.overlapping, self.identical = (
-            seen.ranges,
-            seen.overlapping,
-            seen.identical,
+    """The calls are those of a workload, or those that the source shows."""
+
+    types: Mapping[Path, ArgumentType] = field(default_factory=dict)  # row-major is C-contiguous
+    ranges: Mapping[Quantity, tuple[int, int]] = field(default_factory=dict)  # least and greatest
+    differences: Mapping[tuple[Quantity, Quantity], int] = field(default_factory=dict)  # a - b
+    overlapping: Pairs = frozenset()  # arrays that may share memory
+    identical: Pairs = frozenset()  # arrays that may be one and the same view
+
+    @staticmethod
+    def of(seen: KernelSeen) -> Observed:
+        quantity = {(name, axis): Quantity(Path(name), axis) for name, axis in seen.ranges}
+        return Observed(
+            {
+                Path(n): type_of_forms(forms, n not in seen.strided)
+                for n, forms in seen.forms.items()
+            },
+            {quantity[key]: span for key, span in seen.ranges.items()},
+            {(quantity[a], quantity[b]): gap for (a, b), gap in seen.differences.items()},
+            frozenset(frozenset(map(Path, pair)) for pair in seen.overlapping),
         )
 
-    def has_type(self, name: str, required: Traits) -> bool:
-        own = next(p for p in self._seen.parameters if p.name == name)
-        return (
-            own.kind != "other"
-            and (own.kind == "scalar" or not required.is_scalar)
-            and (own.kind == "array" or not required.is_array)
-            and (own.ranks == {required.min_rank} or not required.rank_is_exact)
-            and (own.dtypes <= required.options or required.options == dtypes.ALL)
-            and (name not in self._seen.strided or not required.is_row_major)
+    def __or__(self, other: Observed) -> Observed:
+        """What holds for the calls of both."""
+        if NOTHING_OBSERVED in (self, other):
+            return NOTHING_OBSERVED
+        gaps = {**other.differences, **{(b, a): -gap for (a, b), gap in other.differences.items()}}
+        return Observed(
+            {path: own | other.type_at(path) for path, own in self.types.items()},
+            {
+                quantity: (min(low, theirs[0]), max(high, theirs[1]))
+                for quantity, (low, high) in self.ranges.items()
+                if (theirs := other.ranges.get(quantity))
+            },
+            {pair: gap for pair, gap in self.differences.items() if gaps.get(pair) == gap},
+            self.overlapping | other.overlapping,
+            self.identical | other.identical,
         )
+
+    def type_at(self, path: Path) -> ArgumentType:
+        return self.types.get(path, ANY_TYPE)
 
     @cached_property
     def state(self) -> State:
-        """Of a kernel of which nothing else is known."""
-        state = State(Symbols())
-        for parameter in self._seen.parameters:
-            state = state.with_parameter(parameter.name)
-        return self.assumed(state)
+        """On entry to a kernel of which nothing else is known."""
+        names = dict.fromkeys(path.parameter for path in self.types)
+        return self.assumed(reduce(State.with_parameter, names, State(Symbols())))
 
     def assumed(self, entry: State) -> State:
         """A kernel's state on entry, given all of this."""
-        state, seen = entry, self._seen
-        for parameter in seen.parameters:
-            if parameter.kind != "other":
-                traits = Traits(
-                    is_scalar=parameter.kind == "scalar",
-                    is_array=parameter.kind == "array",
-                    min_rank=min(parameter.ranks),
-                    rank_is_exact=len(parameter.ranks) == 1,
-                    options=parameter.dtypes & dtypes.ALL or dtypes.ALL,
-                    is_row_major=parameter.name not in seen.strided,
-                )
-                state = state.learning(entry.identity_of(parameter.name), traits)
-        for (a, b), difference in seen.differences.items():
+        state = entry
+        known = {path: own for path, own in self.types.items() if path.parameter in entry.variables}
+        for path, own in known.items():
+            state = state.learning(entry.identity_of(path), own)
+        for (a, b), difference in self.differences.items():
             state = differ_by(a, b, difference).assumed(state)
         for quantity, (low, high) in self.ranges.items():
             if low == high:
                 state = exactly(quantity, low).assumed(state)
             else:
                 state = at_most(quantity, high).assumed(at_least(quantity, low).assumed(state))
-        arrays = [p.name for p in seen.parameters if isinstance(state.get(p.name), Array)]
+        values = {path: state.refined(Unknown(entry.identity_of(path))) for path in known}
+        arrays = [path for path, value in values.items() if isinstance(value, Array)]
         for pair in combinations(arrays, 2):
-            if strongest := next(
-                (c for c in (Apart(*pair), Aligned(*pair)) if c.holds(self)), None
-            ):
-                state = strongest.assumed(state)
+            if held := [c for c in (Apart(*pair), Aligned(*pair)) if c.holds(self)]:
+                state = held[0].assumed(state)
         return state
+
+
+NOTHING_OBSERVED = Observed()
+
+
+def type_of_forms(forms: Iterable[Form], is_row_major: bool = False) -> ArgumentType:
+    types = (
+        ArgumentType.of(f[1], frozenset({f[0]}), is_row_major) if f else ANY_TYPE for f in forms
+    )
+    return reduce(or_, types)

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Literal
 from kfix.conditions.condition import AllOf, Condition, Spelling, Stage
 from kfix.conditions.types import Rank
 from kfix.facts.domain.affine import Affine, fixed
+from kfix.facts.domain.paths import Path, Quantity
 from kfix.facts.domain.state import State
-from kfix.measure.observations import Quantity
 
 if TYPE_CHECKING:
     from kfix.conditions.observed import Observed
@@ -36,10 +36,7 @@ class Sum:
         return sum((entry.quantity(q) * factor for q, factor in self.terms), fixed(self.offset))
 
     def __str__(self) -> str:
-        terms = " + ".join(
-            f"{factor} * " * (factor != 1) + (name if axis is None else f"{name}.shape[{axis}]")
-            for (name, axis), factor in self.terms
-        )
+        terms = " + ".join(f"{factor} * " * (factor != 1) + str(q) for q, factor in self.terms)
         if not terms or not self.offset:
             return terms or str(self.offset)
         return f"{terms} {'+' if self.offset > 0 else '-'} {abs(self.offset)}"
@@ -85,8 +82,8 @@ class Bound(Comparison):
         return [quantity for quantity, _ in (*self.left.terms, *self.right.terms)]
 
     @property
-    def subjects(self) -> frozenset[str]:
-        return frozenset(name for name, _ in self.quantities)
+    def subjects(self) -> frozenset[Path]:
+        return frozenset(quantity.path for quantity in self.quantities)
 
     def sides(self) -> tuple[str, Relation, str]:
         return str(self.left), "==" if self.is_exact else ">=", str(self.right)
@@ -142,8 +139,8 @@ class CodeBound(Comparison):
     meaning: Bound | None = field(default=None, compare=False)
 
     @property
-    def subjects(self) -> frozenset[str]:
-        return self.names
+    def subjects(self) -> frozenset[Path]:
+        return frozenset(map(Path, self.names))
 
     def sides(self) -> tuple[str, Relation, str]:
         return self.left, self.relation, self.right
@@ -168,7 +165,7 @@ class Abbreviation(Condition):
     def meaning(self) -> AllOf: ...
 
     @property
-    def subjects(self) -> frozenset[str]:
+    def subjects(self) -> frozenset[Path]:
         return self.meaning.subjects
 
     def requirement(self, numpy: Spelling) -> str:
@@ -185,13 +182,13 @@ class Abbreviation(Condition):
 class Fits32Bits(Abbreviation):
     """`n < 2**32`, or with a `low` of 0 or 1, `0 <= n < 2**32` or `0 < n < 2**32`."""
 
-    path: str
+    path: Path
     low: int | None = None
 
     @property
     def meaning(self) -> AllOf:
-        lows = () if self.low is None else (at_least((self.path, None), self.low),)
-        return AllOf((*lows, at_most((self.path, None), LIMIT - 1)))
+        lows = () if self.low is None else (at_least(Quantity(self.path), self.low),)
+        return AllOf((*lows, at_most(Quantity(self.path), LIMIT - 1)))
 
     def rejection(self, numpy: Spelling) -> str:
         return f"{self.path} >= {LIMIT_CODE}" if self.low is None else super().rejection(numpy)
@@ -205,13 +202,15 @@ class Fits32Bits(Abbreviation):
 class Shape(Abbreviation):
     """Of an array with several axes."""
 
-    path: str
+    path: Path
     lengths: tuple[int, ...]
     stage = Stage.RANK
 
     @property
     def meaning(self) -> AllOf:
-        pins = (exactly((self.path, axis), length) for axis, length in enumerate(self.lengths))
+        pins = (
+            exactly(Quantity(self.path, axis), length) for axis, length in enumerate(self.lengths)
+        )
         return AllOf((Rank(self.path, len(self.lengths)), *pins))
 
     @property
@@ -232,14 +231,14 @@ class Shape(Abbreviation):
 class SameShape(Abbreviation):
     """Of two arrays that have this rank."""
 
-    first: str
-    second: str
+    first: Path
+    second: Path
     rank: int
 
     @property
     def meaning(self) -> AllOf:
-        axes = range(self.rank)
-        return AllOf(tuple(differ_by((self.first, axis), (self.second, axis)) for axis in axes))
+        pairs = ((Quantity(self.first, a), Quantity(self.second, a)) for a in range(self.rank))
+        return AllOf(tuple(differ_by(*pair) for pair in pairs))
 
     def rejection(self, numpy: Spelling) -> str:
         return f"{self.first}.shape != {self.second}.shape"

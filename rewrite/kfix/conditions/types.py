@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 
 from kfix.conditions.condition import Condition, Spelling, Stage
 from kfix.facts.domain import dtypes
-from kfix.facts.domain.state import State, Traits
+from kfix.facts.domain.argument_type import ArgumentType
+from kfix.facts.domain.paths import Path
+from kfix.facts.domain.state import State
 
 if TYPE_CHECKING:
     from kfix.conditions.observed import Observed
@@ -18,7 +20,7 @@ FAMILIES = {"f": ("float", dtypes.FLOATS), "i": ("integer", dtypes.SIGNED)}
 
 @dataclass(frozen=True)
 class TypeCondition(Condition):
-    path: str
+    path: Path
 
     @property
     @abstractmethod
@@ -26,11 +28,11 @@ class TypeCondition(Condition):
 
     @property
     @abstractmethod
-    def required(self) -> Traits:
+    def required(self) -> ArgumentType:
         """The widest type that passes."""
 
     @property
-    def subjects(self) -> frozenset[str]:
+    def subjects(self) -> frozenset[Path]:
         return frozenset({self.path})
 
     def words(self) -> str:
@@ -40,14 +42,14 @@ class TypeCondition(Condition):
         return entry.learning(entry.identity_of(self.path), self.required)
 
     def holds(self, observed: Observed) -> bool:
-        return observed.has_type(self.path, self.required)
+        return observed.type_at(self.path).is_within(self.required)
 
 
 @dataclass(frozen=True)
 class IsScalar(TypeCondition):
     stage = Stage.RANK
     adjective = "scalar"
-    required = Traits(is_scalar=True)
+    required = ArgumentType(is_scalar=True)
 
     def requirement(self, numpy: Spelling) -> str:
         return f"{numpy('isscalar')}({self.path})"
@@ -57,7 +59,7 @@ class IsScalar(TypeCondition):
 class IsReal(TypeCondition):
     stage = Stage.FAMILY
     adjective = "real"
-    required = Traits(options=dtypes.REAL)
+    required = ArgumentType(options=dtypes.REAL)
 
     def requirement(self, numpy: Spelling) -> str:
         return f"{numpy('isrealobj')}({self.path})"
@@ -72,7 +74,7 @@ class IsInteger(TypeCondition):
 
     stage = Stage.DTYPE
     adjective = "integer"
-    required = Traits(options=dtypes.INTEGERS | dtypes.COMPLEX)
+    required = ArgumentType(options=dtypes.INTEGERS | dtypes.COMPLEX)
 
     def requirement(self, numpy: Spelling) -> str:
         return f"not {self.rejection(numpy)}"
@@ -91,8 +93,8 @@ class Rank(TypeCondition):
         return f"{self.rank}-D"
 
     @property
-    def required(self) -> Traits:
-        return Traits(is_array=True, min_rank=self.rank, rank_is_exact=True)
+    def required(self) -> ArgumentType:
+        return ArgumentType.of(self.rank, dtypes.ALL)
 
     def requirement(self, numpy: Spelling) -> str:
         return f"{self.path}.ndim == {self.rank}"
@@ -111,8 +113,8 @@ class DTypeFamily(TypeCondition):
         return FAMILIES[self.letter][0]
 
     @property
-    def required(self) -> Traits:
-        return Traits(options=FAMILIES[self.letter][1])
+    def required(self) -> ArgumentType:
+        return ArgumentType(options=FAMILIES[self.letter][1])
 
     def requirement(self, numpy: Spelling) -> str:
         return f"{self.path}.dtype.kind == {self.letter!r}"
@@ -131,8 +133,8 @@ class HasDType(TypeCondition):
         return self.dtype
 
     @property
-    def required(self) -> Traits:
-        return Traits(options=frozenset({self.dtype}))
+    def required(self) -> ArgumentType:
+        return ArgumentType(options=frozenset({self.dtype}))
 
     def requirement(self, numpy: Spelling) -> str:
         return f"{self.path}.dtype.type is {self._type(numpy)}"
@@ -148,7 +150,7 @@ class HasDType(TypeCondition):
 class CContiguous(TypeCondition):
     stage = Stage.ORDER
     adjective = "C-contiguous"
-    required = Traits(is_array=True, is_row_major=True)
+    required = ArgumentType(is_array=True, is_row_major=True)
 
     def requirement(self, numpy: Spelling) -> str:
         return f"{self.path}.flags.c_contiguous"

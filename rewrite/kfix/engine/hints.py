@@ -98,7 +98,7 @@ def _unlock(
 def _may_refuse_default(kernel: Kernel, condition: Condition) -> bool:
     """A real number passes any test of a scalar's type; no other test of a default is offered."""
     given = defaults(kernel.node)
-    for name in condition.subjects & given.keys():
+    for name in {path.parameter for path in condition.subjects} & given.keys():
         try:
             is_real = isinstance(constant(given[name], kernel.scope), (int, float))
         except NotConstantError:

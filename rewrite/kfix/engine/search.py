@@ -11,7 +11,7 @@ from kfix.discover.kernels import Kernel
 from kfix.engine.kernel_hazards import KernelHazards, NewHazards
 from kfix.engine.rollback import History
 from kfix.engine.steps import Declined, Outcome, Step, apply_step
-from kfix.facts.domain.state import Traits
+from kfix.facts.domain.argument_type import ArgumentType
 from kfix.facts.functions.placeholders import is_placeholder
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
@@ -50,7 +50,7 @@ class Engine:
         kernel: Kernel,
         start: ast.FunctionDef,
         focus: Focus | None = None,
-        parameter_types: Mapping[str, Traits] | None = None,
+        parameter_types: Mapping[str, ArgumentType] | None = None,
         until: ast.stmt | None = None,
     ) -> Outcome:
         """With `until`, stop as soon as that statement has been changed for good."""

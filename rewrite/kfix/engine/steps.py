@@ -6,7 +6,7 @@ import ast
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
-from kfix.facts.domain.state import Traits
+from kfix.facts.domain.argument_type import ArgumentType
 from kfix.facts.domain.values import has_axes
 from kfix.facts.functions.placeholders import is_placeholder
 from kfix.facts.infer.kernel_facts import KernelFacts
@@ -47,7 +47,9 @@ class Outcome:
     steps: list[Step] = field(default_factory=list)
     declined: list[Declined] = field(default_factory=list)
     banned: dict[Hashable, Refusal] = field(default_factory=dict)  # steps, and why
-    parameter_types: Mapping[str, Traits] = field(default_factory=dict)  # saves a later run a pass
+    parameter_types: Mapping[str, ArgumentType] = field(
+        default_factory=dict
+    )  # saves a later run a pass
     allocations: int = 0  # places in the finished kernel, and in its callees, that allocate
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from .observations import ParameterKind, ParameterSeen, Quantity
+from .observations import Form, KernelSeen, Quantity
 
 # An argument's dtype and shape, and its value if it is an integer. None for anything else.
 Argument = tuple[str, tuple[int, ...], int | None] | None
@@ -13,7 +13,7 @@ Argument = tuple[str, tuple[int, ...], int | None] | None
 
 @dataclass
 class CallFacts:
-    forms: dict[str, set[tuple[str, int] | None]]  # each parameter's dtypes and ranks
+    forms: dict[str, set[Form]]  # each parameter's dtypes and ranks
     ranges: dict[Quantity, tuple[int, int]]
     sample: dict[Quantity, int]  # the values in one of the calls
     in_step: list[list[Quantity]]  # groups whose members always differed as they do in `sample`
@@ -30,7 +30,7 @@ class CallFacts:
         strided: Iterable[str] = (),
         most_threads: int = 0,
     ) -> "CallFacts":
-        forms: dict[str, set[tuple[str, int] | None]] = {}
+        forms: dict[str, set[Form]] = {}
         sample: dict[Quantity, int] = {}
         for name, argument in zip(names, arguments, strict=True):
             if argument is None:
@@ -70,20 +70,20 @@ class CallFacts:
             max(self.most_threads, other.most_threads),
         )
 
-    def parameters(self) -> tuple[ParameterSeen, ...]:
-        return tuple(_parameter(name, forms) for name, forms in self.forms.items())
-
-    def differences(self) -> dict[tuple[Quantity, Quantity], int]:
-        return {
+    def seen(self, calls: int, seconds: float) -> KernelSeen:
+        differences = {
             (first, second): self.sample[first] - self.sample[second]
             for group in self.in_step
             for first, second in itertools.combinations(group, 2)
         }
-
-
-def _parameter(name: str, forms: set[tuple[str, int] | None]) -> ParameterSeen:
-    ranks = frozenset(form[1] for form in forms if form)
-    if None in forms or (0 in ranks and len(ranks) > 1):
-        return ParameterSeen(name, "other", frozenset(), frozenset())
-    kind: ParameterKind = "scalar" if 0 in ranks else "array"
-    return ParameterSeen(name, kind, ranks, frozenset(form[0] for form in forms if form))
+        overlapping, strided = frozenset(map(frozenset, self.overlapping)), frozenset(self.strided)
+        return KernelSeen(
+            calls,
+            seconds,
+            self.forms,
+            self.ranges,
+            differences,
+            overlapping,
+            strided,
+            self.most_threads,
+        )

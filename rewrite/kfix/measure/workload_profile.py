@@ -35,17 +35,7 @@ def read_profile(workspace: Workspace, wall_seconds: float) -> Profile:
 
 def _kernel_seen(tallies: Sequence[Tally]) -> KernelSeen:
     facts = reduce(CallFacts.merged, (tally.facts for tally in tallies))
-    parameters = facts.parameters()
-    return KernelSeen(
-        sum(tally.calls for tally in tallies),
-        sum(tally.seconds for tally in tallies),
-        parameters,
-        facts.ranges,
-        facts.differences(),
-        frozenset(map(frozenset, facts.overlapping)),
-        frozenset(facts.strided),
-        facts.most_threads,
-    )
+    return facts.seen(sum(t.calls for t in tallies), sum(t.seconds for t in tallies))
 
 
 def _covered(spans: Iterable[tuple[float, float]]) -> float:

@@ -104,14 +104,14 @@ def _casts_nothing(
     if not declared or len(declared) > 1 or not isinstance(result, Array):
         return False
     values = [arguments.get(name) for name in parameters(callee.node)]
-    arrays = [kind for kind in (*declared[0].parameters, declared[0].result) if kind and kind.rank]
+    arrays = [kind for kind in (*declared[0].parameters, declared[0].result) if kind.is_array]
     strided = [kind.rank for kind in arrays if not kind.is_contiguous]
     if strided and (
         set(strided) != {1} or any(map(_may_show_layout, (callee.node, facts.function)))
     ):
         return False  # the signature hides the layout, which decides the order of a sum
     return len(values) == len(declared[0].parameters) and all(
-        wanted is not None
+        wanted.dtype is not None
         and isinstance(value, Array if wanted.rank else Scalar)
         and value.dtype.only == wanted.dtype
         for value, wanted in zip(values, declared[0].parameters, strict=True)

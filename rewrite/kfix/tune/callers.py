@@ -3,34 +3,33 @@
 from __future__ import annotations
 
 import ast
+import pathlib
 from collections.abc import Mapping, Sequence
 from functools import reduce
-from pathlib import Path
+from operator import or_
 
-from kfix.conditions.observed import Observed
+from kfix.conditions.observed import NOTHING_OBSERVED, Observed, type_of_forms
 from kfix.discover.call_sites import CallSite
 from kfix.discover.kernels import Kernel, Kernels
 from kfix.discover.modules import Module
 from kfix.discover.options import UNSET
+from kfix.facts.domain.paths import Path
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
 from kfix.facts.infer.signatures import signatures
-from kfix.measure.observations import CompiledSignature, KernelName, KernelSeen, ParameterSeen
+from kfix.measure.observations import CompiledSignature, KernelName, KernelSeen
 from kfix.syntax.tree import parameters
 from kfix.tune.ordinary import with_ordinary_calls
 from kfix.tune.python_calls.arguments import visible_calls
 from kfix.tune.python_calls.widening import with_python_call
 from kfix.tune.seen import (
-    NOTHING_SEEN,
     also_with,
-    merged,
     seen_at_call,
-    unknown_parameter,
 )
 
 
 def real_path(module: Module) -> str:
-    return str((module.path or Path()).resolve())
+    return str((module.path or pathlib.Path()).resolve())
 
 
 def name_of(kernel: Kernel) -> KernelName:
@@ -62,9 +61,9 @@ class Callers:
         self.compiled: Sequence[CompiledSignature] = ()
         self._program, self._wrappers = program, wrappers
         self._programs = {program.module.path: program}
-        self._passed: dict[ast.AST, KernelSeen] = {}
+        self._passed: dict[ast.AST, Observed] = {}
 
-    def elsewhere(self, kernel: Kernel) -> list[tuple[Kernel, KernelSeen]]:
+    def elsewhere(self, kernel: Kernel) -> list[tuple[Kernel, Observed]]:
         """The kernels of other modules that call it, each with what it is known to pass."""
         return [
             (site.caller, self._at(site, kernel))
@@ -72,10 +71,10 @@ class Callers:
             if site.caller and not self._program.owns(site.caller)
         ]
 
-    def widened(self, kernel: Kernel, seen: KernelSeen) -> KernelSeen:
+    def widened(self, kernel: Kernel, seen: Observed) -> Observed:
         """By the calls from Python that are plain to see, and by those that anyone might make."""
         program = self._program_of(kernel.scope.module)
-        if not seen.parameters:
+        if not seen.types:
             return seen
         for site in program.contexts(kernel).calls:
             for passed in () if site.caller else visible_calls(site.call, kernel.node):
@@ -83,37 +82,31 @@ class Callers:
         name, names = name_of(kernel), parameters(kernel.node)
         for signature in (s for s in self.compiled if s.kernel == name):
             for parameter, form in zip(names, signature.forms, strict=False):
-                seen = also_with(seen, _as_compiled(parameter, form))
+                seen = also_with(seen, Path(parameter), type_of_forms([form]))
         return with_ordinary_calls(program, kernel, seen)
 
-    def _at(self, site: CallSite, callee: Kernel) -> KernelSeen:
+    def _at(self, site: CallSite, callee: Kernel) -> Observed:
         call = site.call.node
         assert isinstance(call, ast.Call)
         if call not in self._passed:
-            self._passed[call] = NOTHING_SEEN  # for a caller that leads back here
+            self._passed[call] = NOTHING_OBSERVED  # for a caller that leads back here
             program = self._program_of(site.call.module)
             callers = (k for k in program.kernels.found if k.node in site.call.around)
             if caller := next(callers, None):
-                given = Observed(self._on_entry(program, caller)).assumed
+                given = self._on_entry(program, caller).assumed
                 facts = KernelFacts(program, caller, caller.node, supposing=given)
                 self._passed[call] = seen_at_call(facts, call, callee)
         return self._passed[call]
 
-    def _on_entry(self, program: Program, kernel: Kernel) -> KernelSeen:
+    def _on_entry(self, program: Program, kernel: Kernel) -> Observed:
         found = [self._at(site, kernel) for site in program.contexts(kernel).calls if site.caller]
-        found += filter(None, [self.observed.get(name_of(kernel))])
+        if run := self.observed.get(name_of(kernel)):
+            found.append(Observed.of(run))
         if not found or program.contexts(kernel).unnamed_caller:
-            return NOTHING_SEEN
-        return self.widened(kernel, reduce(merged, found))
+            return NOTHING_OBSERVED
+        return self.widened(kernel, reduce(or_, found))
 
     def _program_of(self, module: Module) -> Program:
         if module.path not in self._programs:
             self._programs[module.path] = Program(module, Kernels(module, self._wrappers))
         return self._programs[module.path]
-
-
-def _as_compiled(name: str, form: tuple[str, int] | None) -> ParameterSeen:
-    if form is None:
-        return unknown_parameter(name)
-    dtype, rank = form
-    return ParameterSeen(name, "array" if rank else "scalar", frozenset({rank}), frozenset({dtype}))

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kfix.conditions.condition import Condition
 from kfix.conditions.guards import in_words
-from kfix.conditions.observed import Observed
+from kfix.conditions.observed import NOTHING_OBSERVED, Observed
 from kfix.discover.kernels import Kernel, Kernels
 from kfix.discover.modules import Module
 from kfix.engine.rewriter import Directions, Rewriter
@@ -28,14 +28,14 @@ from kfix.source.text import SourceText
 from kfix.syntax.tree import anchor, names_in
 from kfix.tune.additions import can_add_matmul, with_function
 from kfix.tune.callers import Callers, why_no_precondition
-from kfix.tune.seen import NOTHING_SEEN, merged, seen_by_callee
+from kfix.tune.seen import seen_by_callee
 from kfix.tune.weakest import Chooser, can_take_preconditions
 
 Key = tuple[str, int]  # a kernel's name, and how many of that name come before it
 Place = tuple[Key, int]  # and a line, counted from its `def`
 Region = tuple[Key, int | None]  # a place, or the whole kernel
 Choice = tuple[Region, str]  # and a rule
-Passed = dict[Key, list[tuple[Kernel, KernelSeen]]]  # to each kernel, by each of some callers
+Passed = dict[Key, list[tuple[Kernel, Observed]]]  # to each kernel, by each of some callers
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,8 @@ class Candidates:
 
     def build(self, plan: Plan) -> Candidate:
         """A caller comes first: it may inline a callee, which then needs no preconditions."""
-        candidate, seen = Candidate(self.original.original), dict(self.seen)
+        candidate = Candidate(self.original.original)
+        seen = {key: Observed.of(run) for key, run in self.seen.items()}
         order = [
             key
             for k in reversed(self.program.callees_first())
@@ -125,7 +126,7 @@ class Candidates:
                 self._rewrite(candidate, plan, key, None)  # its callees are final now
         return candidate
 
-    def _rewrite(self, candidate: Candidate, plan: Plan, key: Key, seen: KernelSeen | None) -> None:
+    def _rewrite(self, candidate: Candidate, plan: Plan, key: Key, seen: Observed | None) -> None:
         allow = frozenset() if key in plan.exact else self._settings.allow
         settings = replace(self._settings, is_measured=seen is not None, allow=allow)
         program = self.read(candidate.data)
@@ -134,7 +135,7 @@ class Candidates:
             program.supposed[MATMUL.name] = MATMUL.path
         conditions: list[Condition] = []
         preamble: list[ast.stmt] = []
-        if seen and seen.parameters and can_take_preconditions(program, kernel):
+        if seen and seen.types and can_take_preconditions(program, kernel):
             engine = Engine(program, self.rules, settings)
             chooser = Chooser(engine, kernel, seen, _focus(plan, key, kernel))
             try:
@@ -189,16 +190,16 @@ class Candidates:
         self,
         candidate: Candidate,
         key: Key,
-        seen: KernelSeen,
-        unrun: list[tuple[Kernel, KernelSeen]],
-    ) -> KernelSeen:
+        seen: Observed,
+        unrun: list[tuple[Kernel, Observed]],
+    ) -> Observed:
         """Only what every caller in the package is known to satisfy may be asked for."""
         kernel = self.kernels[key]
         if reason := why_no_precondition(self.program, kernel):
             candidate.withheld[key] = f"gets no precondition, since {reason}"
-            return NOTHING_SEEN
+            return NOTHING_OBSERVED
         for caller, passed in (*unrun, *self.callers.elsewhere(kernel)):
-            before, seen = _known_parameters(seen), merged(seen, passed)
+            before, seen = _known_parameters(seen), seen | passed
             if lost := sorted(before - _known_parameters(seen)):
                 names = ", ".join(f"`{name}`" for name in lost)
                 reason = f"`{caller.name}` is not known to pass what the workload did"
@@ -206,30 +207,28 @@ class Candidates:
         return self.callers.widened(kernel, seen)
 
     def _pass_on(
-        self, candidate: Candidate, key: Key, seen: dict[Key, KernelSeen], unrun: Passed
+        self, candidate: Candidate, key: Key, seen: dict[Key, Observed], unrun: Passed
     ) -> None:
         """A caller that never ran tells nothing new of its callees, but what it passes counts."""
         if not self.program.callees(self.kernels[key]):
             return
         program = self.read(candidate.data)
         kernels = keyed(program.kernels.found)
-        caller, own = kernels[key], seen.get(key, NOTHING_SEEN)
-        facts = KernelFacts(
-            program, caller, program.current(caller), supposing=Observed(own).assumed
-        )
+        caller, own = kernels[key], seen.get(key, NOTHING_OBSERVED)
+        facts = KernelFacts(program, caller, program.current(caller), supposing=own.assumed)
         for callee_key, callee in kernels.items():
             if callee not in program.callees(caller):
                 continue
             if caller in program.reached_from(callee):
-                seen[callee_key] = NOTHING_SEEN
-            elif (passed := seen_by_callee(facts, callee)) and own is NOTHING_SEEN:
+                seen[callee_key] = NOTHING_OBSERVED
+            elif (passed := seen_by_callee(facts, callee)) and own is NOTHING_OBSERVED:
                 unrun[callee_key].append((caller, passed))
             elif passed:
-                seen[callee_key] = merged(seen.get(callee_key, passed), passed)
+                seen[callee_key] = seen.get(callee_key, passed) | passed
 
 
-def _known_parameters(seen: KernelSeen) -> set[str]:
-    return {parameter.name for parameter in seen.parameters if len(parameter.ranks) == 1}
+def _known_parameters(seen: Observed) -> set[str]:
+    return {str(path) for path, known in seen.types.items() if known.rank is not None}
 
 
 def _focus(plan: Plan, key: Key, kernel: Kernel) -> Focus:

@@ -20,32 +20,29 @@ from kfix.conditions.types import (
     Rank,
 )
 from kfix.facts.domain import dtypes
-from kfix.measure.observations import KernelSeen
 
 
-def conditions_held(seen: KernelSeen, on_cuda: bool) -> list[Condition]:
+def conditions_held(seen: Observed, on_cuda: bool) -> list[Condition]:
     """Relations between lengths come later, and only where the code has them."""
-    observed = Observed(seen)
-    return [condition for condition in _considered(seen, on_cuda) if condition.holds(observed)]
+    return [condition for condition in _considered(seen, on_cuda) if condition.holds(seen)]
 
 
-def _considered(seen: KernelSeen, on_cuda: bool) -> Iterator[Condition]:
-    for parameter in seen.parameters:
-        path = parameter.name
-        if parameter.kind == "array":
-            yield Rank(path, min(parameter.ranks))
+def _considered(seen: Observed, on_cuda: bool) -> Iterator[Condition]:
+    for path, known in seen.types.items():
+        if known.is_array:
+            yield Rank(path, known.min_rank)
             yield from (DTypeFamily(path, letter) for letter in FAMILIES)
-            yield HasDType(path, min(parameter.dtypes))
-            if min(parameter.ranks) > 1 and not on_cuda:  # there, an array has no `flags`
+            yield HasDType(path, min(known.options))
+            if known.min_rank > 1 and not on_cuda:  # there, an array has no `flags`
                 yield CContiguous(path)
-        elif parameter.kind == "scalar":
+        elif known.is_scalar:
             # None names one type: callers pass `2` for `2.0`, and NumPy's scalars for Python's.
             yield from (IsScalar(path), IsReal(path))
-            if parameter.dtypes <= dtypes.REAL:
+            if known.options <= dtypes.REAL:
                 yield IsInteger(path)
     for quantity, (low, _) in seen.ranges.items():
-        if on_cuda and quantity[1] is None and low >= 0:
-            yield from (at_least(quantity, 0), at_least(quantity, 1), Fits32Bits(quantity[0]))
-    arrays = [parameter.name for parameter in seen.parameters if parameter.kind == "array"]
+        if on_cuda and not quantity.is_length and low >= 0:
+            yield from (at_least(quantity, 0), at_least(quantity, 1), Fits32Bits(quantity.path))
+    arrays = [path for path, known in seen.types.items() if known.is_array]
     for pair in combinations(arrays, 2):
         yield from (Aligned(*pair), Apart(*pair))

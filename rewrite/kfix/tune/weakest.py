@@ -23,7 +23,6 @@ from kfix.facts.functions.generated import MEMORY_TESTS, Generated
 from kfix.facts.infer.entry import entry_state
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
-from kfix.measure.observations import KernelSeen
 from kfix.settings import Settings
 from kfix.tune.additions import decorator_for
 from kfix.tune.held import conditions_held
@@ -44,14 +43,11 @@ def can_take_preconditions(program: Program, kernel: Kernel) -> bool:
 
 
 class Chooser:
-    def __init__(
-        self, engine: Engine, kernel: Kernel, seen: KernelSeen, focus: Focus | None
-    ) -> None:
+    def __init__(self, engine: Engine, kernel: Kernel, seen: Observed, focus: Focus | None) -> None:
         self._engine, self._kernel, self._seen, self._focus = engine, kernel, seen, focus
         self._program = engine.program
         self._context = Context(self._facts([]), Settings(), lambda _: False)
         self._entry = entry_state(kernel, {})
-        self._observed = Observed(seen)
         self.unanswered: list[Declined] = []  # even with all that was seen
 
     def choose(self, pin: bool) -> list[Condition]:
@@ -93,8 +89,7 @@ class Chooser:
 
         # The narrowest go first, so that a weaker one is still there to stand in.
         kept = _shrunk(in_test_order(conditions)[::-1], [], suffices)
-        arrays = (p for p in self._seen.parameters if p.kind == "array" and len(p.ranks) == 1)
-        ranks = {array.name: min(array.ranks) for array in arrays}
+        ranks = {path: known.rank for path, known in self._seen.types.items() if known.rank}
         return with_whole_shapes([c for c in conditions if c in kept], ranks)
 
     def preamble(self, conditions: Sequence[Condition]) -> list[ast.stmt]:
@@ -122,7 +117,7 @@ class Chooser:
 
     def _granted(self, bounds: Iterable[Bound], known: Sequence[Condition]) -> list[Bound]:
         new = (bound for bound in dict.fromkeys(bounds) if bound not in known)
-        return [bound for bound in new if bound.holds(self._observed) and not _is_chance(bound)]
+        return [bound for bound in new if bound.holds(self._seen) and not _is_chance(bound)]
 
     def _start(self, conditions: Sequence[Condition]) -> ast.FunctionDef:
         return with_preamble(self._program.current(self._kernel), self.preamble(conditions))

@@ -15,7 +15,8 @@ from numba import types
 from kfix.discover.kernels import Kernel, Kernels
 from kfix.discover.modules import Module
 from kfix.engine.rewriter import why_unsupported
-from kfix.facts.domain.state import State, Traits
+from kfix.facts.domain.argument_type import ArgumentType
+from kfix.facts.domain.state import State
 from kfix.facts.domain.values import Array, Scalar, Unknown, Value
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
@@ -96,16 +97,11 @@ def _told(arguments: dict[str, Any], state: State) -> State:
     for name, given in arguments.items():
         kind, value = plain(given), state.variables.get(name)
         if isinstance(value, Unknown) and (dtype := dtype_of(kind)):
-            traits = Traits(is_scalar=True, options=frozenset({dtype}))
-            if isinstance(kind, types.Array):
-                traits = Traits(
-                    is_array=True,
-                    min_rank=kind.ndim,
-                    rank_is_exact=True,
-                    options=traits.options,
-                    is_row_major=kind.layout == "C",
-                )
-            state = state.learning(value.identity, traits)
+            rank, layout = (kind.ndim, kind.layout) if isinstance(kind, types.Array) else (0, "")
+            known = ArgumentType.of(rank, frozenset({dtype}), is_row_major=layout == "C")
+            if layout and not rank:
+                known = ArgumentType(is_array=True, rank_is_exact=True, options=known.options)
+            state = state.learning(value.identity, known)
     return state
 
 

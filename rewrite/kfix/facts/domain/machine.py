@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import Affine, Symbol
+from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
 from kfix.facts.domain.dtypes import DType
 from kfix.facts.domain.indexing import unclamped
 from kfix.facts.domain.memory import ANY_EFFECTS, ANY_MEMORY, NO_EFFECTS, RAISES, Effects, Memory
-from kfix.facts.domain.state import NO_TRAITS, State, Traits
+from kfix.facts.domain.state import State
 from kfix.facts.domain.values import UNKNOWN_ORDER, Array, Items, Scalar, Tail, Unknown, Value
 
 
@@ -30,15 +31,15 @@ class Expectation:
 class Machine:
     """Numba types a whole kernel at once, so a use that fits only one type tells the type.
 
-    That holds before the use too, unless Numba may prune the branch that it is in. Such lessons
-    about parameters are collected in `lessons`, for another run to start from.
+    That holds before the use too, unless Numba may prune the branch that it is in. What that tells
+    of parameters is collected in `parameter_types`, for another run to start from.
     """
 
     def __init__(self, state: State, on_cuda: bool) -> None:
         self.state, self.on_cuda = state, on_cuda
         self.effects = NO_EFFECTS
         self.always_typed = True
-        self.parameter_types: dict[str, Traits] = {}
+        self.parameter_types: dict[str, ArgumentType] = {}
         self.expectations: list[Expectation] = []
         self.sized: set[Symbol] = set()  # unknown values whose `.size` has been read
         self.loaded: dict[Memory, Scalar] = {}  # since the last write or fork in the control flow
@@ -137,21 +138,21 @@ class Machine:
         """One axis or more."""
         return (self.some_extent(),), Tail(self.state.symbols.fresh(), 0, cause)
 
-    # Lessons
+    # Types that uses tell
 
-    def learn(self, identity: Symbol, traits: Traits) -> None:
-        self.state = self.state.learning(identity, traits)
+    def learn(self, identity: Symbol, learnt: ArgumentType) -> None:
+        self.state = self.state.learning(identity, learnt)
         if self.always_typed and (name := identity.parameter):
-            self.parameter_types[name] = self.parameter_types.get(name, NO_TRAITS) & traits
+            self.parameter_types[name] = self.parameter_types.get(name, ANY_TYPE) & learnt
 
     def must_be_scalar(self, value: Value, options: frozenset[str] = dtypes.ALL) -> Value:
         value = self.state.refined(value)
         if isinstance(value, Unknown) and value.view and (tail := value.view.tail):
-            self.learn(tail.source, Traits(min_rank=tail.axis, rank_is_exact=True))
+            self.learn(tail.source, ArgumentType(min_rank=tail.axis, rank_is_exact=True))
         elif isinstance(value, Unknown):
             if not (value.identity.parameter or value.operands or value.view):
                 self.note(RAISES)  # it may be optional, and None
-            self.learn(value.identity, Traits(is_scalar=True))
+            self.learn(value.identity, ArgumentType(is_scalar=True))
             for operand in value.operands:
                 self.must_be_scalar(operand)
         return self.must_hold(self.state.refined(value), options)
@@ -159,17 +160,17 @@ class Machine:
     def must_hold(self, value: Value, options: frozenset[str]) -> Value:
         """If `value` is a number, it is one of `options`."""
         if isinstance(value, Unknown) and not value.view:
-            self.learn(value.identity, Traits(options=options))
+            self.learn(value.identity, ArgumentType(options=options))
         elif isinstance(value, Scalar) and not value.dtype.within(options):
             if isinstance(value.dtype.token, Symbol):
-                self.learn(value.dtype.token, Traits(options=options))
+                self.learn(value.dtype.token, ArgumentType(options=options))
         return self.state.refined(value)
 
     def must_be_array(self, value: Value, min_rank: int = 0, exact: bool = False) -> Array | None:
         value = self.state.refined(value)
         if isinstance(value, Unknown):
             if not value.view:
-                self.learn(value.identity, Traits(is_array=True))
+                self.learn(value.identity, ArgumentType(is_array=True))
                 if value.copy_of:
                     self.must_be_array(value.copy_of)
             elif not min_rank:
@@ -180,7 +181,7 @@ class Machine:
         missing = min_rank - len(value.shape)
         if value.tail and (missing > 0 or (exact and missing == 0)):
             rank = value.tail.axis + missing
-            self.learn(value.tail.source, Traits(min_rank=rank, rank_is_exact=exact))
+            self.learn(value.tail.source, ArgumentType(min_rank=rank, rank_is_exact=exact))
         array = self.state.array(value)
         return array if len(array.shape) >= min_rank else None
 

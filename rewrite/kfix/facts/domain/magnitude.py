@@ -6,7 +6,7 @@ from math import prod
 
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import LARGEST_SIZE, Affine, Symbol
-from kfix.facts.domain.state import NO_TRAITS, State
+from kfix.facts.domain.state import State
 from kfix.facts.domain.values import Scalar
 
 _SIZES = {
@@ -31,7 +31,7 @@ def _of_symbol(state: State, symbol: Symbol) -> int:
     if symbol.operands:
         parts = [magnitude(state, operand) for operand in symbol.operands]
         return prod(parts) if symbol.kind == "product" else max(parts)
-    return min(symbol.magnitude, dtypes.magnitude(state.traits.get(symbol, NO_TRAITS).options))
+    return min(symbol.magnitude, dtypes.magnitude(state.type_of(symbol).options))
 
 
 def of_scalar(state: State, value: Scalar) -> int:

@@ -7,38 +7,28 @@ from dataclasses import field, replace
 
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import ONE, ZERO, Affine, Symbol, Symbols, proves_nonnegative
+from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
 from kfix.facts.domain.dtypes import DType
 from kfix.facts.domain.immutable import immutable
 from kfix.facts.domain.memory import ANY_MEMORY, ANYWHERE, ARGUMENTS, Memory
+from kfix.facts.domain.paths import Path, Quantity
 from kfix.facts.domain.values import Array, Items, Scalar, ShapeOf, Tail, TypeOf, Unknown, Value
 
 
 @immutable
 class Traits:
-    """What has been learnt about the type of a value that was unknown."""
+    """What has been learnt about a value that was unknown: its type, and its ties to others."""
 
-    is_scalar: bool = False
-    is_array: bool = False
-    min_rank: int = 0
-    rank_is_exact: bool = False
-    options: frozenset[str] = dtypes.ALL
+    type: ArgumentType = ANY_TYPE
     shape_like: Symbol | None = None
     dtype_like: Hashable | None = None
-    is_row_major: bool = False
-    aligned_with: frozenset[Symbol] = (
-        frozenset()
-    )  # arrays that are this very view, or apart from it
+    aligned_with: frozenset[Symbol] = frozenset()  # arrays that are this very view, or apart
 
     def __and__(self, other: Traits) -> Traits:
         return Traits(
-            self.is_scalar or other.is_scalar,
-            self.is_array or other.is_array,
-            max(self.min_rank, other.min_rank),
-            self.rank_is_exact or other.rank_is_exact,
-            (self.options & other.options) or self.options,
+            self.type & other.type,
             self.shape_like or other.shape_like,
             self.dtype_like or other.dtype_like,
-            self.is_row_major or other.is_row_major,
             self.aligned_with | other.aligned_with,
         )
 
@@ -64,16 +54,19 @@ class State:
         identity.parameter = name
         return self.bound(name, Unknown(identity))
 
-    def identity_of(self, name: str) -> Symbol:
-        """Of an argument, in a state on entry."""
-        value = self.variables[name]
+    def identity_of(self, path: Path) -> Symbol:
+        """Of an argument or a part of one, in a state on entry."""
+        value = self.variables[path.parameter]
         assert isinstance(value, Unknown)
-        return value.identity
+        identity = value.identity
+        for step in path.steps:
+            ((identity, _),) = self.symbols.built("part", identity, step).terms
+        return identity
 
-    def quantity(self, quantity: tuple[str, int | None]) -> Affine:
-        """An argument's value or one of its lengths, in a state on entry."""
-        identity = self.identity_of(quantity[0])
-        return identity.value if quantity[1] is None else self.extent(identity, quantity[1])
+    def quantity(self, quantity: Quantity) -> Affine:
+        """In a state on entry."""
+        identity = self.identity_of(quantity.path)
+        return identity.value if quantity.axis is None else self.extent(identity, quantity.axis)
 
     def unknown(self, cause: Value | None = None) -> Unknown:
         return Unknown(self.symbols.fresh(), cause=cause)
@@ -92,7 +85,14 @@ class State:
 
     # Types
 
-    def learning(self, identity: Hashable, traits: Traits) -> State:
+    def type_of(self, identity: Hashable) -> ArgumentType:
+        return self.traits.get(identity, NO_TRAITS).type
+
+    def learning(self, identity: Hashable, learnt: ArgumentType) -> State:
+        known = self.type_of(identity)
+        return self if known & learnt == known else self.relating(identity, Traits(learnt))
+
+    def relating(self, identity: Hashable, traits: Traits) -> State:
         known = self.traits.get(identity, NO_TRAITS)
         if (both := known & traits) == known:
             return self
@@ -132,10 +132,10 @@ class State:
             if view.shape or view.tail:
                 return view if view.shape else replace(value, view=view)
             return Scalar(view.dtype, self.simplified(identity.value), from_numpy=True)
-        traits = self.traits.get(identity, NO_TRAITS)
-        if traits.is_scalar:
+        known = self.type_of(identity)
+        if known.is_scalar:
             return self.refined(Scalar(DType(dtypes.ALL, identity), identity.value))
-        return self.as_array(value) if traits.is_array else value
+        return self.as_array(value) if known.is_array else value
 
     def as_array(self, value: Unknown) -> Array:
         """What `value` is if it is an array."""
@@ -154,15 +154,15 @@ class State:
                 return value
         if tail:
             source = self.shape_source(tail.source)
-            traits = self.traits.get(source, NO_TRAITS)
-            learnt = range(tail.axis, traits.min_rank)
+            known = self.type_of(source)
+            learnt = range(tail.axis, known.min_rank)
             shape += tuple([self.extent(source, axis) for axis in learnt])
             tail = (
-                None if traits.rank_is_exact else Tail(source, tail.axis + len(learnt), tail.cause)
+                None if known.rank_is_exact else Tail(source, tail.axis + len(learnt), tail.cause)
             )
         order = value.column_major
         for why in order:
-            known = self.traits.get(why, NO_TRAITS)
+            known = self.type_of(why)
             if known.is_row_major or (known.rank_is_exact and known.min_rank == 1):
                 order -= {why}
         shape = tuple(map(self.simplified, shape))
@@ -178,7 +178,7 @@ class State:
 
     def dtype(self, dtype: DType) -> DType:
         while (traits := self.traits.get(dtype.token)) is not None:
-            options = (dtype.options & traits.options) or dtype.options
+            options = (dtype.options & traits.type.options) or dtype.options
             if traits.dtype_like or options != dtype.options:
                 dtype = DType(options, traits.dtype_like or dtype.token)
             if not traits.dtype_like:
@@ -276,8 +276,8 @@ class State:
     def aligning(self, a: Memory, b: Memory) -> State:
         if a.frame is None or b.frame is None:
             return self
-        state = self.learning(a.frame, Traits(aligned_with=frozenset({b.frame})))
-        return state.learning(b.frame, Traits(aligned_with=frozenset({a.frame})))
+        state = self.relating(a.frame, Traits(aligned_with=frozenset({b.frame})))
+        return state.relating(b.frame, Traits(aligned_with=frozenset({a.frame})))
 
     def separating(self, a: Memory, b: Memory) -> State:
         if a.owner is None or b.owner is None or a.owner is b.owner:

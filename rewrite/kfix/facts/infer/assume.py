@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import Symbol
+from kfix.facts.domain.argument_type import ArgumentType
 from kfix.facts.domain.memory import Memory
 from kfix.facts.domain.state import State, Traits
 from kfix.facts.domain.truncation import ordered
@@ -68,7 +69,7 @@ class _Assumption:
                         self.state = ordered(self.state, *sides, isinstance(sign, ast.Lt))
             case ast.Attribute(value=ast.Attribute(value=base, attr="flags"), attr="c_contiguous"):
                 if outcome and (array := self._array(self._value(base))) and _is_argument(array):
-                    self._learn(array.memory.frame, Traits(is_array=True, is_row_major=True))
+                    self._learn(array.memory.frame, ArgumentType(is_array=True, is_row_major=True))
             case ast.Call(func=function, args=arguments) if arguments:
                 if isinstance(called := self._value(function), Library):
                     self._call(called.path, list(map(self._value, arguments)), outcome)
@@ -81,7 +82,7 @@ class _Assumption:
     def _call(self, path: str, arguments: list[Value | None], outcome: bool) -> None:
         match path, arguments, outcome:
             case "numpy.isscalar", [Unknown(view=None) as subject], True:
-                self._learn(subject.identity, Traits(is_scalar=True))
+                self._learn(subject.identity, ArgumentType(is_scalar=True))
             case "builtins.isinstance", [subject, kinds], True if subject and kinds:
                 paths = [getattr(kind, "path", "") for kind in items_of(kinds) or [kinds]]
                 dtype = getattr(subject, "dtype", None)
@@ -89,15 +90,16 @@ class _Assumption:
                 if all(p in _INSTANCES for p in paths) and not getattr(subject, "view", None):
                     options = frozenset().union(*(_INSTANCES[p] for p in paths))
                     self._learn(
-                        identity, Traits(is_scalar=isinstance(subject, Unknown), options=options)
+                        identity,
+                        ArgumentType(is_scalar=isinstance(subject, Unknown), options=options),
                     )
             case "builtins.isinstance", [Scalar() as subject, kinds], False if kinds:
                 paths = [getattr(kind, "path", "") for kind in items_of(kinds) or [kinds]]
                 options = dtypes.ALL.difference(*(_INSTANCES.get(p, ()) for p in paths))
-                self._learn(subject.dtype.token, Traits(options=options))
+                self._learn(subject.dtype.token, ArgumentType(options=options))
             case "numpy.isrealobj" | "numpy.iscomplexobj", [Scalar() | Array() as subject], _:
                 if outcome == (path == "numpy.isrealobj"):
-                    self._learn(subject.dtype.token, Traits(options=dtypes.REAL))
+                    self._learn(subject.dtype.token, ArgumentType(options=dtypes.REAL))
             case _, _, False if path == OVERLAP.path and (pair := self._arguments(arguments)):
                 self.state = self.state.separating(*pair)
 
@@ -124,9 +126,9 @@ class _Assumption:
             return self.state.as_array(value)
         return value if isinstance(value, Array) else None
 
-    def _learn(self, identity: object, traits: Traits) -> None:
+    def _learn(self, identity: object, learnt: ArgumentType) -> None:
         if isinstance(identity, Symbol):
-            self.state = self.state.learning(identity, traits)
+            self.state = self.state.learning(identity, learnt)
 
     def _comparison(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> None:
         a, b = self._value(left), self._value(right)
@@ -163,7 +165,7 @@ class _Assumption:
                     and kind.path in TYPE_PATHS
                 ):
                     self._learn(
-                        dtype.dtype.token, Traits(options=frozenset({TYPE_PATHS[kind.path]}))
+                        dtype.dtype.token, ArgumentType(options=frozenset({TYPE_PATHS[kind.path]}))
                     )
             case ast.Attribute(value=base, attr="kind") if isinstance(op, (ast.Eq, ast.In)):
                 dtype, letters = self._value(base), getattr(other, "value", None)
@@ -173,21 +175,23 @@ class _Assumption:
                     and set(letters) <= set(_KINDS)
                 ):
                     options = frozenset().union(*(_KINDS[letter] for letter in letters))
-                    self._learn(dtype.dtype.token, Traits(options=options))
+                    self._learn(dtype.dtype.token, ArgumentType(options=options))
 
     def _rank(self, array: Array, rank: int, exact: bool) -> None:
         if array.tail and rank >= len(array.shape):
             total = array.tail.axis + rank - len(array.shape)
             self._learn(
-                array.tail.source, Traits(is_array=True, min_rank=total, rank_is_exact=exact)
+                array.tail.source, ArgumentType(is_array=True, min_rank=total, rank_is_exact=exact)
             )
 
     def _equal(self, a: Value, b: Value) -> None:
         if (first := integer_of(a)) and (second := integer_of(b)):
             self.state = self.state.equating(first, second)
         elif isinstance(a, TypeOf) and isinstance(b, TypeOf) and not a.dtype.is_same(b.dtype):
-            self._learn(a.dtype.token, Traits(options=b.dtype.options))
-            self._learn(b.dtype.token, Traits(options=a.dtype.options, dtype_like=a.dtype.token))
+            self._learn(a.dtype.token, ArgumentType(options=b.dtype.options))
+            self._learn(b.dtype.token, ArgumentType(options=a.dtype.options))
+            if isinstance(b.dtype.token, Symbol):
+                self.state = self.state.relating(b.dtype.token, Traits(dtype_like=a.dtype.token))
         elif (left := items_of(a)) is not None and (right := items_of(b)) is not None:
             for pair in zip(left, right, strict=False) if len(left) == len(right) else ():
                 self._equal(*pair)
@@ -208,7 +212,7 @@ class _Assumption:
             self.state = self.state.equating(first, second)
         if a.tail and b.tail and a.tail.source is not b.tail.source:
             if _is_argument(a) and _is_argument(b) and a.tail.axis == b.tail.axis:
-                self._learn(b.tail.source, Traits(shape_like=a.tail.source))
+                self.state = self.state.relating(b.tail.source, Traits(shape_like=a.tail.source))
 
 
 def _is_argument(array: Array) -> bool:

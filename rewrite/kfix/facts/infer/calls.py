@@ -11,6 +11,7 @@ from typing import TypeVar
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import UNSET
 from kfix.facts.domain import dtypes
+from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import COSTLY, RAISES, Effects
 from kfix.facts.domain.values import Array, Callee, Closure, Scalar, Value
@@ -18,7 +19,7 @@ from kfix.facts.functions.casts import cast
 from kfix.facts.infer.contexts import may_be_inlined
 from kfix.facts.infer.evaluate import Invocation
 from kfix.facts.infer.interpret import RESULT, Interpreter
-from kfix.facts.infer.signatures import Declared, optional_parameters, signatures
+from kfix.facts.infer.signatures import optional_parameters, signatures
 from kfix.facts.structure.frame import Code, Frame
 from kfix.facts.structure.run_time import RunTime
 from kfix.syntax.tree import bound_names, names_in, parameters, walk
@@ -206,15 +207,15 @@ def _arguments(
     return {n: state.unknown() if getattr(v, "is_list", False) else v for n, v in passed.items()}
 
 
-def _converted(machine: Machine, value: Value, types: set[Declared | None]) -> Value:
+def _converted(machine: Machine, value: Value, types: set[ArgumentType]) -> Value:
     """`value` after a signature's cast. An array is never converted: it fits or is rejected."""
-    only = next(iter(types)) if len(types) == 1 else None
-    if only and only.rank is None:
+    only = next(iter(types)) if len(types) == 1 else ANY_TYPE
+    if only.dtype and only.is_scalar:
         if isinstance(value, Scalar):
             return replace(cast(machine, value, only.dtype), from_numpy=False)
         return machine.state.scalar(dtypes.exactly(only.dtype))
-    if only and only.rank and (array := machine.must_be_array(value, only.rank, exact=True)):
+    if only.dtype and only.rank and (array := machine.must_be_array(value, only.rank, exact=True)):
         return replace(array, dtype=dtypes.exactly(only.dtype))
-    if isinstance(value, Array) and all(declared and declared.rank for declared in types):
+    if isinstance(value, Array) and all(declared.is_array for declared in types):
         return value
     return machine.state.unknown()

@@ -10,10 +10,11 @@ from itertools import pairwise
 
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
+from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
 from kfix.facts.domain.indexing import Selection
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import ANY_EFFECTS, Effects
-from kfix.facts.domain.state import NO_TRAITS, State, Traits
+from kfix.facts.domain.state import State
 from kfix.facts.domain.values import Array, Callee, Library, Value
 from kfix.facts.functions.binding import Call
 from kfix.facts.functions.row import Function
@@ -38,7 +39,7 @@ class KernelFacts:
         program: Program,
         kernel: Kernel,
         function: ast.FunctionDef,
-        parameter_types: Mapping[str, Traits] | None = None,
+        parameter_types: Mapping[str, ArgumentType] | None = None,
         supposing: Callable[[State], State] | None = None,
     ) -> None:
         """`supposing` adds to what is known on entry."""
@@ -53,7 +54,7 @@ class KernelFacts:
             interpreter.run(function.body)
             known = self.parameter_types
             self.parameter_types = known | {
-                n: known.get(n, NO_TRAITS) & t for n, t in machine.parameter_types.items()
+                n: known.get(n, ANY_TYPE) & t for n, t in machine.parameter_types.items()
             }
             if self.parameter_types == known:
                 break

@@ -5,31 +5,24 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kfix.discover.constants import definition
 from kfix.discover.kernels import Kernel
 from kfix.discover.modules import dotted_path
 from kfix.discover.options import Options
 from kfix.discover.scopes import Scope, Written
+from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
 from kfix.facts.domain.type_names import NUMBA_TYPES
 from kfix.syntax.tree import parameters
 
 
 @dataclass(frozen=True)
-class Declared:
-    dtype: str
-    rank: int | None  # None for a scalar
-    is_row_major: bool = True
-    is_contiguous: bool = False
-
-
-@dataclass(frozen=True)
 class Signature:
-    """None stands for a type that kfix does not follow."""
+    """ANY_TYPE stands for a type that kfix does not follow."""
 
-    parameters: tuple[Declared | None, ...]
-    result: Declared | None
+    parameters: tuple[ArgumentType, ...]
+    result: ArgumentType
     casts_result: bool
 
 
@@ -56,8 +49,10 @@ def optional_parameters(kernel: Kernel) -> set[str]:
     text = ast.unparse(_followed(written.node, written.scope)[0])
     if "optional" not in text.lower():
         return set()
-    declared = [s.parameters for s in signatures(kernel.options) or ()] or [(None,) * len(names)]
-    return {name for kinds in declared for name, k in zip(names, kinds, strict=False) if not k}
+    if not (declared := signatures(kernel.options)):
+        return set(names)
+    pairs = (pair for each in declared for pair in zip(names, each.parameters, strict=False))
+    return {name for name, known in pairs if known == ANY_TYPE}
 
 
 def core_dimensions(layout: str | None) -> list[list[str]]:
@@ -99,18 +94,18 @@ def _signature(node: ast.expr, scope: Scope) -> Signature | None:
     if any(isinstance(item, ast.Starred) for item in items):
         return None
     declared = tuple(_type(item, lookup) for item in items)
-    return Signature(declared, result and _type(result, lookup), result is not None)
+    return Signature(declared, _type(result, lookup) if result else ANY_TYPE, result is not None)
 
 
 def _is_type(node: ast.expr, lookup: Callable[[ast.expr], ast.expr | str]) -> bool:
     if isinstance(node, ast.Call):
         return lookup(node.func) in ("Tuple", "UniTuple", "Array", "ListType", "List")
-    return _type(node, lookup) is not None or lookup(node) in ("void", "none")
+    return _type(node, lookup) != ANY_TYPE or lookup(node) in ("void", "none")
 
 
 def _type(
     node: ast.expr, lookup: Callable[[ast.expr], ast.expr | str], depth: int = 0
-) -> Declared | None:
+) -> ArgumentType:
     match node:
         case ast.Subscript(value=element, slice=index):
             axes = index.elts if isinstance(index, ast.Tuple) else [index]
@@ -121,17 +116,16 @@ def _type(
             is_row_major = bool(layout) and getattr(layout[0], "value", None) in ("C", "A")
             is_contiguous = bool(layout) and getattr(layout[0], "value", None) in ("C", "F")
             if lookup(function) != "Array":
-                return None
+                return ANY_TYPE
         case ast.Name() | ast.Attribute() if depth < 8:
             meaning = lookup(node)
             if isinstance(meaning, ast.expr):
                 return _type(meaning, lookup, depth + 1)
-            return Declared(NUMBA_TYPES[meaning], None) if meaning in NUMBA_TYPES else None
+            dtype = NUMBA_TYPES.get(meaning)
+            return ArgumentType.of(0, frozenset({dtype})) if dtype else ANY_TYPE
         case _:
-            return None
+            return ANY_TYPE
     scalar = _type(element, lookup, depth + 1)
-    return (
-        Declared(scalar.dtype, rank, is_row_major, is_contiguous)
-        if scalar and scalar.rank is None and rank
-        else None
-    )
+    if not (scalar.is_scalar and rank):
+        return ANY_TYPE
+    return replace(ArgumentType.of(rank, scalar.options, is_row_major), is_contiguous=is_contiguous)

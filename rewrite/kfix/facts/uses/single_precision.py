@@ -9,11 +9,12 @@ from enum import Enum
 from functools import cached_property, lru_cache
 
 from kfix.facts.domain import dtypes
+from kfix.facts.domain.argument_type import ArgumentType
 from kfix.facts.domain.type_names import TYPE_PATHS
 from kfix.facts.domain.values import Array, Scalar
 from kfix.facts.functions.forms import Atomic
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.facts.infer.signatures import Declared, signatures
+from kfix.facts.infer.signatures import signatures
 from kfix.facts.uses.float_flow import assigned, constant_value, operands, targets_of
 from kfix.syntax.tree import own_nodes, walk
 
@@ -203,7 +204,8 @@ class Narrowing:
                 return TYPE_PATHS.get(facts.library(function) or "") == "float32"
             case ast.Return():
                 declared = signatures(facts.kernel.options) or []
-                return {signature.result for signature in declared} == {Declared("float32", None)}
+                single = ArgumentType.of(0, frozenset({"float32"}))
+                return {signature.result for signature in declared} == {single}
         return False
 
     def _is_double(self, node: ast.AST) -> bool:

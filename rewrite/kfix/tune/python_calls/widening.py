@@ -6,37 +6,38 @@ import ast
 from dataclasses import replace
 from itertools import combinations
 
+from kfix.conditions.observed import Observed
 from kfix.discover.scopes import Scope
 from kfix.facts.domain.affine import constant_of
+from kfix.facts.domain.argument_type import ANY_TYPE
+from kfix.facts.domain.paths import Path
 from kfix.facts.domain.values import Array, Items, Nothing, Scalar, Value
 from kfix.facts.infer.program import Program
-from kfix.measure.observations import KernelSeen
 from kfix.tune.python_calls.arguments import Passed
 from kfix.tune.python_calls.values import dtype_of, values_of
 from kfix.tune.python_calls.views import are_identical, is_view, visibly_meet
 from kfix.tune.seen import (
     also_with,
     also_with_values,
-    parameter_for,
     quantities_of,
-    unknown_parameter,
+    type_of_value,
 )
 
 
-def with_python_call(program: Program, passed: Passed, seen: KernelSeen) -> KernelSeen:
+def with_python_call(program: Program, passed: Passed, seen: Observed) -> Observed:
     """`program` is that of the module with the call."""
     scope = passed.call.scope
     traced = {name: passed.traced(node) for name, node in passed.arguments.items()}
     values = values_of(program, scope, traced)
     for name, value in values.items():
         if _is_enum_member(traced[name], scope):  # of which Numba can test no type
-            seen = also_with(seen, unknown_parameter(name))
-        seen = _with_value(seen, name, value, dtype_of(program, scope, traced[name]))
+            seen = also_with(seen, Path(name), ANY_TYPE)
+        seen = _with_value(seen, Path(name), value, dtype_of(program, scope, traced[name]))
     known = ((q, constant_of(number)) for q, number in quantities_of(values).items())
     seen = also_with_values(seen, {q: number for q, number in known if number is not None})
     views = {name: passed.traced(node, is_view) for name, node in passed.arguments.items()}
     for (a_name, a), (b_name, b) in combinations(views.items(), 2):
-        pair = {frozenset((a_name, b_name))}
+        pair = {frozenset((Path(a_name), Path(b_name)))}
         if are_identical(a, b):
             seen = replace(seen, identical=seen.identical | pair)
         elif visibly_meet(a, b):
@@ -53,13 +54,14 @@ def _is_enum_member(node: ast.expr, scope: Scope) -> bool:
     return any(ast.unparse(base).endswith(("Enum", "Flag")) for base in bases)
 
 
-def _with_value(seen: KernelSeen, name: str, value: Value, dtype: str | None) -> KernelSeen:
+def _with_value(seen: Observed, path: Path, value: Value, dtype: str | None) -> Observed:
     """What is not plain to see is taken to be as in the workload."""
-    own = next((parameter for parameter in seen.parameters if parameter.name == name), None)
-    if own is None or isinstance(value, (Items, Nothing)):
-        return also_with(seen, unknown_parameter(name))
+    if isinstance(value, (Items, Nothing)):
+        return also_with(seen, path, ANY_TYPE)
+    own = seen.type_at(path)
     has_rank = isinstance(value, Scalar) or (isinstance(value, Array) and value.rank)
-    passed = parameter_for(name, value) if has_rank else own
+    passed = type_of_value(value) if has_rank else own
     if isinstance(value, (Scalar, Array)):
         dtype = value.dtype.only or dtype
-    return also_with(seen, replace(passed, dtypes=frozenset({dtype}) if dtype else own.dtypes))
+    options = frozenset({dtype}) if dtype else own.options
+    return also_with(seen, path, replace(passed, options=options))

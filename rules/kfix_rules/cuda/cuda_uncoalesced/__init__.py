@@ -63,7 +63,7 @@ def _may_be_row_major(facts: KernelFacts, name: str) -> bool:
         return False
     declared = (s.parameters for s in signatures(facts.kernel.options) or ())
     types = (d[names.index(name)] for d in declared if len(d) == len(names))
-    return all(kind is None or kind.is_row_major for kind in types)
+    return all(not kind.is_array or kind.is_row_major for kind in types)
 
 
 RULE = Rule(

@@ -1,0 +1,71 @@
+"""What is known of an argument's type, from a signature, from observed calls or from its uses."""
+
+from __future__ import annotations
+
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.immutable import immutable
+
+
+@immutable
+class ArgumentType:
+    """Each field narrows it. Inference describes any value of unknown origin in the same way."""
+
+    is_scalar: bool = False
+    is_array: bool = False
+    min_rank: int = 0
+    rank_is_exact: bool = False
+    options: frozenset[str] = dtypes.ALL  # its dtype, if it has one
+    is_row_major: bool = False  # Numba does not type it as Fortran-ordered
+    is_contiguous: bool = False  # in either order; only a signature tells
+
+    @staticmethod
+    def of(rank: int, options: frozenset[str], is_row_major: bool = False) -> ArgumentType:
+        """An array, or for rank 0 a scalar."""
+        if not rank:
+            return ArgumentType(is_scalar=True, options=options)
+        return ArgumentType(False, True, rank, True, options, is_row_major)
+
+    @property
+    def rank(self) -> int | None:
+        """0 for a scalar."""
+        return self.min_rank if self.is_scalar or self.rank_is_exact else None
+
+    @property
+    def dtype(self) -> str | None:
+        return min(self.options) if len(self.options) == 1 else None
+
+    def __and__(self, other: ArgumentType) -> ArgumentType:
+        """Of a value that both describe. Dtypes that contradict the earlier ones are ignored."""
+        return ArgumentType(
+            self.is_scalar or other.is_scalar,
+            self.is_array or other.is_array,
+            max(self.min_rank, other.min_rank),
+            self.rank_is_exact or other.rank_is_exact,
+            (self.options & other.options) or self.options,
+            self.is_row_major or other.is_row_major,
+            self.is_contiguous or other.is_contiguous,
+        )
+
+    def __or__(self, other: ArgumentType) -> ArgumentType:
+        """Of a value that either describes: a 1-D or a 2-D array has at least one axis."""
+        is_scalar, is_array = self.is_scalar and other.is_scalar, self.is_array and other.is_array
+        if not (is_scalar or is_array):
+            return ANY_TYPE
+        return ArgumentType(
+            is_scalar,
+            is_array,
+            min(self.min_rank, other.min_rank),
+            self.rank_is_exact and other.rank_is_exact and self.min_rank == other.min_rank,
+            self.options | other.options,
+            self.is_row_major and other.is_row_major,
+            self.is_contiguous and other.is_contiguous,
+        )
+
+    def is_within(self, other: ArgumentType) -> bool:
+        """Whether `other` describes every value that this does."""
+        has_dtype = other.options == dtypes.ALL or self.options <= other.options
+        has_rank = not other.rank_is_exact or self.min_rank == other.min_rank
+        return has_dtype and has_rank and self & other == self
+
+
+ANY_TYPE = ArgumentType()
