@@ -5,6 +5,7 @@ import pytest
 
 from kfix.api import rewrite_bytes
 from kit import PRELUDE, assert_left_alone, assert_same, data, load, new_text, outcome, rewrite
+from tuned_kit import tuned
 
 ROW_UPDATE = """
 RANK = 1
@@ -336,3 +337,19 @@ def test_a_recursive_kernel_gets_no_second_signature():
         return total + (f(x[::2]) if len(x) > 1 else 0.0)
     """
     assert_left_alone(code, "it is recursive")
+
+
+def test_a_tuned_kernel_has_no_isinstance_beside_an_unbound_variable():
+    code = """
+    @njit
+    def f(x, out, n):
+        for i in range(n):
+            out[i] = x[(i + 1) % n] - x.mean()
+    """
+
+    def call():
+        return np.arange(12.0), np.zeros(12), 12
+
+    before, after = tuned(code, call())
+    assert after != before
+    assert outcome(load(after)["f"], call) == outcome(load(before)["f"], call)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
+from typing import TypeVar
 
 from kfix.conditions import needs
 from kfix.context import Context
@@ -12,17 +14,20 @@ from kfix.discover.options import Target
 from kfix.facts.contraction.stakes import Contraction
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.hazards import constant_tests
-from kfix.facts.quirks.constant_powers import revealed_constants
+from kfix.facts.quirks.constant_powers import special_operands
 from kfix.facts.quirks.dead_code import causes_of_sweep, telling_dead_code
 from kfix.facts.quirks.expression_fusion import cut_operations
 from kfix.facts.quirks.forwarding import unrounded_value
 from kfix.facts.quirks.parallel_fusion import harmful_fusion
 from kfix.facts.quirks.parallel_index import overwritten_indices
 from kfix.facts.quirks.reordering import movable_draw, overlapping_store
+from kfix.facts.quirks.unbound_variables import has_isinstance, unbound_reads
 from kfix.rule import Advice, Change, Refusal
 from kfix.syntax.tree import anchor, blocks, walk_statements
 
 _FUSION_RISK = "other products may fuse with their sums"
+
+Key = TypeVar("Key")
 
 
 class KernelHazards:
@@ -122,7 +127,8 @@ class NewHazards:
     def __init__(self, facts: KernelFacts) -> None:
         self._swept_by = causes_of_sweep(facts)
         self._constant_tests = constant_tests(facts)
-        self._revealed = revealed_constants(facts)
+        self._is_special = special_operands(facts)
+        self._unbound = unbound_reads(facts) if has_isinstance(facts) else None
         self._is_cut = cut_operations(facts)
         self._overwritten = overwritten_indices(facts) if facts.may_be_parallel else 0
         self._serial = _serial_pranges(facts)
@@ -135,9 +141,11 @@ class NewHazards:
             return Refusal("it would leave unused code that may raise or draw a number")
         if constant_tests(facts) > self._constant_tests:
             return Refusal("a constant would let Numba prune a branch, and change types")
-        if not revealed_constants(facts) <= self._revealed:
+        if _differ(self._is_special, special_operands(facts)):
             return Refusal("a constant would let LLVM compute a power another way")
-        if any(self._is_cut.get(node, cut) != cut for node, cut in cut_operations(facts).items()):
+        if self._unbound is not None and not unbound_reads(facts) <= self._unbound:
+            return Refusal("Numba compiles no `isinstance` beside a variable that may be unbound")
+        if _differ(self._is_cut, cut_operations(facts)):
             return Refusal("a branch decides which array operators Numba fuses, and how they round")
         if not facts.may_be_parallel:
             return None
@@ -152,6 +160,10 @@ class NewHazards:
                 needs.separation(context, fusion.written, fusion.other),
             )
         return None
+
+
+def _differ(before: Mapping[Key, bool], after: Mapping[Key, bool]) -> bool:
+    return any(before[key] != after[key] for key in before.keys() & after.keys())
 
 
 def _serial_pranges(facts: KernelFacts) -> set[ast.stmt | None]:

@@ -58,6 +58,7 @@ class Reduction:
             )
         self._dtype = dtype
         is_ordered = dtype in dtypes.INEXACT and form.item is not Item.IS_NONZERO
+        is_ordered |= form.finish is Finish.MEAN and dtypes.bits(dtype) >= 32  # summed as floats
         if is_ordered and not arrays[0].is_row_major:
             reason = (
                 f"{shown(operands[0])} may be in Fortran order, which is reduced column by column"

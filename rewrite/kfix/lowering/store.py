@@ -26,7 +26,7 @@ from kfix.lowering.space import (
     listed_operands,
     views_in,
 )
-from kfix.lowering.terms import Position, ViewTerm, needs_numpy_type, pinned
+from kfix.lowering.terms import Position, Term, ViewTerm, Writer, needs_numpy_type, pinned
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.names import NamePool
@@ -197,12 +197,8 @@ class Store:
 
     def _value(self, at: Sequence[Position]) -> ast.expr:
         pin = bool(self.operator) and needs_numpy_type(self.source, [self.target.dtype])
-        code, place = pinned(self.writer, self.source, at, pin), self.target.dtype.only
-        if place in dtypes.INTEGERS and not self.operator:
-            # In plain Python an element raises on a value out of its range; a row converts it.
-            if any(dtypes.unified(place, dtype) != place for dtype in self.source.dtype.options):
-                return self.writer.cast(place, code)
-        return code
+        code = pinned(self.writer, self.source, at, pin)
+        return code if self.operator else as_stored(self.writer, code, self.source, self.target)
 
     def _element(self, at: Sequence[Position], value: ast.expr) -> ast.stmt:
         reader, statement = self._reader, self._statement
@@ -215,6 +211,14 @@ class Store:
             ufunc = reader.context.library("numpy.divide" if divides else "numpy.mod")
             return in_place_of(statement, build.assign(place, build.call(ufunc, read, value)))
         return variant(statement, target=place, value=value)
+
+
+def as_stored(writer: Writer, code: ast.expr, source: Term, target: Term) -> ast.expr:
+    """In plain Python an element raises on a value out of its range; a row converts it."""
+    if (place := target.dtype.only) and place in dtypes.INTEGERS:
+        if any(dtypes.unified(place, dtype) != place for dtype in source.dtype.options):
+            return writer.cast(place, code)
+    return code
 
 
 def _is_atom(code: ast.expr) -> bool:

@@ -17,9 +17,9 @@ from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.tree import bound_names, names_in, substitute, variant
 from kfix.transforms.early_failure import (
-    ensure_booleans_still_add,
     ensure_not_empty,
     ensure_python_still_raises,
+    ensure_table_is_alike,
 )
 from kfix.transforms.nests import table_for
 
@@ -44,7 +44,7 @@ class Distribution:
         for name in shared:
             dtype = self._dtype(name)
             self._ensure_python_still_raises(name)
-            ensure_booleans_still_add(self._context)
+            ensure_table_is_alike(self._context, outer.loop, dtypes.exactly(dtype))
             if dtype in dtypes.SIGNED and self._is_multiplied(name):
                 raise Refusal(f"`{name}` may overflow, which LLVM treats otherwise in a register")
             if home := self._destination(name, dtype):

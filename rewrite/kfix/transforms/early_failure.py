@@ -7,6 +7,8 @@ from collections.abc import Collection, Sequence
 
 from kfix.conditions import needs
 from kfix.context import Context
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.dtypes import DType
 from kfix.facts.domain.state import State
 from kfix.facts.domain.values import integer_of
 from kfix.facts.loops.hazards import (
@@ -16,7 +18,7 @@ from kfix.facts.loops.hazards import (
 from kfix.facts.loops.loop_body import LoopBody
 from kfix.facts.loops.motion import entry_margin
 from kfix.facts.loops.obstacles import bounds_obstacle, failure_obstacle
-from kfix.facts.loops.python_failures import has_arithmetic_on_booleans
+from kfix.facts.loops.python_failures import has_arithmetic_on_booleans, minds_numpy_integers
 from kfix.lowering.operands import shown
 from kfix.rule import Refusal
 from kfix.transforms.legality import refusal_for
@@ -45,6 +47,13 @@ def ensure_python_still_raises(
         if number := integer_of(facts.value(divisor)):
             raise needs.not_negative(context, state, [number - 1], reason)
         raise Refusal(reason)
+
+
+def ensure_table_is_alike(context: Context, loop: ast.For, dtype: DType) -> None:
+    """For a change after which a bare number of `dtype` comes from an array."""
+    ensure_booleans_still_add(context)
+    if dtype.options & dtypes.INTEGERS and minds_numpy_integers(context.facts, loop):
+        raise Refusal("run as plain Python, an integer from an array would give other types")
 
 
 def ensure_booleans_still_add(context: Context) -> None:

@@ -111,7 +111,9 @@ def has_iterations(context: Context, body: LoopBody, within: LoopBody) -> ast.ex
     )
 
 
-def table_for(context: Context, body: LoopBody, state: State, dtype: str) -> ast.expr:
+def table_for(
+    context: Context, body: LoopBody, state: State, dtype: str, only_if: ast.expr | None = None
+) -> ast.expr:
     """An array with a place for each value of the loop's variable."""
     iterations, stop = context.facts.iterations(body.loop), body.bounds[1]
     if not (
@@ -125,6 +127,9 @@ def table_for(context: Context, body: LoopBody, state: State, dtype: str) -> ast
         raise Refusal(f"`{body.variable}` may start far from 0, so it cannot index a table")
     if not state.is_nonnegative(iterations.stop):
         stop = builtin_call(context, "max", as_int64(context, stop), ast.Constant(0))
+    if only_if and not is_modest(iterations.stop):
+        signed = as_int64(context, stop) if stop is body.bounds[1] else stop
+        stop = ast.IfExp(only_if, signed, build.number(0))
     kind = (
         [] if dtype == "float64" else [context.library(f"numpy.{dtype}" + "_" * (dtype == "bool"))]
     )

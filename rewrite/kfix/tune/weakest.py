@@ -12,6 +12,7 @@ from kfix.conditions.guards import guard, in_test_order, spelling_in
 from kfix.conditions.memory import MemoryCondition
 from kfix.conditions.observed import Observed
 from kfix.conditions.sizes import Bound, Pin, exactly
+from kfix.conditions.types import IsInteger
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
@@ -23,6 +24,7 @@ from kfix.facts.functions.generated import MEMORY_TESTS, Generated
 from kfix.facts.infer.entry import entry_state
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
+from kfix.facts.quirks.unbound_variables import unbound_reads
 from kfix.settings import Settings
 from kfix.tune.additions import decorator_for
 from kfix.tune.held import conditions_held
@@ -58,6 +60,8 @@ class Chooser:
         conditions = conditions_held(self._seen, self._kernel.options.target is Target.CUDA)
         if not all(map(self._can_call, MEMORY_TESTS)):
             conditions = [c for c in conditions if not isinstance(c, MemoryCondition)]
+        if unbound_reads(context.facts):  # beside which Numba compiles no `isinstance`
+            conditions = [c for c in conditions if not isinstance(c, IsInteger)]
         conditions = self._with_lengths(conditions)
         if pin:
             lengths = pinned_lengths(self._kernel.node, self._seen).items()

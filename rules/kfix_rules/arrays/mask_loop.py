@@ -13,7 +13,7 @@ from kfix.lowering.loops import Loops
 from kfix.lowering.operands import bind, shown
 from kfix.lowering.reader import Reader
 from kfix.lowering.space import views_in
-from kfix.lowering.store import store_target
+from kfix.lowering.store import as_stored, store_target
 from kfix.lowering.terms import Position
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax.tree import variant
@@ -61,7 +61,10 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     def body(at: list[Position]) -> list[ast.stmt]:
         place = variant(array.element(writer, at), ctx=ast.Store())
         fields = {"target": place} if operator else {"targets": [place]}
-        store = variant(statement, value=value.element(writer, at), **fields)
+        code = value.element(writer, at)
+        if not (operator or value.is_python_number):
+            code = as_stored(writer, code, value, array)
+        store = variant(statement, value=code, **fields)
         return [ast.If(test.element(writer, at), [store], [])]
 
     yield Change(

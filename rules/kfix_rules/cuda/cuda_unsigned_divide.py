@@ -7,7 +7,7 @@ from contextlib import suppress
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain import dtypes
-from kfix.facts.domain.values import Scalar, integer_of
+from kfix.facts.domain.values import Scalar, integer_of, items_of
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.counters import ignores_integer_type
 from kfix.facts.loops.wraparound import may_overflow
@@ -75,6 +75,9 @@ def _proof(context: Context, statement: ast.stmt, division: Operation) -> SizeCh
 
 
 def _dtype(facts: KernelFacts, division: Operation) -> str | None:
+    parts = items_of(facts.value(division.node)) or ()
+    if not all(map(integer_of, parts)):
+        return None  # `divmod` of an unsigned and a signed integer gives floats
     values = (facts.value(division.left), facts.value(division.right))
     types = (value.dtype if isinstance(value, Scalar) else dtypes.ANY for value in values)
     return dtypes.lifted(dtypes.scalar_result, "//", *types).only

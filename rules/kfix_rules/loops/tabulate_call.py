@@ -27,11 +27,11 @@ from kfix.syntax.tree import (
     walk,
 )
 from kfix.transforms.early_failure import (
-    ensure_booleans_still_add,
     ensure_failure_is_alike,
     ensure_in_bounds,
     ensure_not_empty,
     ensure_python_still_raises,
+    ensure_table_is_alike,
 )
 from kfix.transforms.nests import (
     has_iterations,
@@ -76,14 +76,15 @@ def _tabulated(context: Context, outer: LoopBody, inner: LoopBody, node: ast.exp
     if not value.dtype.only:
         need = needs.dtype(context, outer.state, [value.dtype.token])
         raise Refusal(f"the type of {shown(node)} is not known", need)
+    ensure_table_is_alike(context, outer.loop, value.dtype)
     table = context.names().fresh(*describe_result(node))
     entry = build.subscript(build.name(table), [build.name(inner.variable)])
     filling = [*map(clone, behind), build.assign(variant(entry, ctx=ast.Store()), node)]
     moved(filling)
     fill: ast.stmt = build.for_loop(inner.variable, inner.loop.iter, filling)
-    if tests:
-        fill = ast.If(ast.BoolOp(ast.And(), tests) if tests[1:] else tests[0], [fill], [])
-    setup = [build.assign(table, table_for(context, inner, outer.state, value.dtype.only)), fill]
+    is_needed = (ast.BoolOp(ast.And(), tests) if tests[1:] else tests[0]) if tests else None
+    empty = table_for(context, inner, outer.state, value.dtype.only, is_needed)
+    setup = [build.assign(table, empty), ast.If(is_needed, [fill], []) if is_needed else fill]
     user = facts.statement_of(node)
     new = substitute_own(user, lambda part: entry if same_code(part, node) else None)
     edits: dict[ast.stmt, list[ast.stmt]] = {outer.loop: [*setup, outer.loop], user: [new]}
@@ -112,7 +113,6 @@ def _tests_before_filling(
     ensure_in_bounds(context, [*behind, node], outer.state)
     copies = [part for part in walk(facts.statement_of(node)) if same_code(part, node)]
     ensure_python_still_raises(context, outer.loop, copies)
-    ensure_booleans_still_add(context)
     iterations = facts.iterations(inner.loop)
     is_harmless = (
         iterations and iterations.stop and is_modest(iterations.stop) and early.cannot_fail
@@ -135,9 +135,7 @@ def _tests_before_filling(
         try:
             ensure_not_empty(context, loop, outer.state)
         except Refusal:
-            if not (
-                is_harmless and (test := has_iterations(context, LoopBody(facts, loop), outer))
-            ):
+            if not (test := has_iterations(context, LoopBody(facts, loop), outer)):
                 raise
             tests.append(test)
     return tests

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Collection, Iterable
 
 from kfix.facts.domain import dtypes
-from kfix.facts.domain.values import Scalar, integer_of
+from kfix.facts.domain.values import Scalar, Unknown, integer_of
 from kfix.facts.functions.row import Domain
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.scalars import exposed_names
@@ -79,7 +79,7 @@ def may_be_unbound(facts: KernelFacts, code: Iterable[ast.AST], before: ast.stmt
 
 
 def has_arithmetic_on_booleans(facts: KernelFacts) -> bool:
-    """As in `(q > 0) + (q > 1)`, which is an `or` once `q` is a NumPy scalar."""
+    """As in `(q > 0) + (q > 1)`, which is an `or` once `q` is a NumPy scalar; or `is True`."""
 
     def is_boolean(node: ast.expr) -> bool:
         value = facts.value(node)
@@ -87,9 +87,26 @@ def has_arithmetic_on_booleans(facts: KernelFacts) -> bool:
 
     for node in facts.parents:
         match node:
+            case ast.Compare(left=left, ops=[ast.Is() | ast.IsNot()]) if is_boolean(left):
+                return True
             case ast.UnaryOp(op=ast.USub() | ast.UAdd(), operand=operand) if is_boolean(operand):
                 return True
             case ast.BinOp(a, op, b) | ast.AugAssign(a, op, b) if is_boolean(a) and is_boolean(b):
                 if not isinstance(op, (ast.BitAnd, ast.BitOr, ast.BitXor)):
                     return True
+    return False
+
+
+def minds_numpy_integers(facts: KernelFacts, loop: ast.For) -> bool:
+    """Beside a uint64, or as an exponent of a float32, `np.int64` is not as a bare integer."""
+    for node in walk(loop):
+        match node:
+            case ast.BinOp(a, op, b) | ast.AugAssign(a, op, b):
+                narrow = {"uint64", "float32"} if isinstance(op, ast.Pow) else {"uint64"}
+                for value in map(facts.value, (a, b)):
+                    if isinstance(value, Unknown):
+                        return True
+                    if isinstance(value, Scalar) and value.from_numpy:
+                        if not narrow.isdisjoint(value.dtype.options):
+                            return True
     return False

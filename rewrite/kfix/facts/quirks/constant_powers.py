@@ -4,33 +4,43 @@ from __future__ import annotations
 
 import ast
 import math
+from collections import defaultdict
 from collections.abc import Hashable
 
 from kfix.facts.domain.values import integer_of
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.syntax.tree import origin, same_code, walk
+from kfix.facts.uses.float_flow import assigned, constant_value
+from kfix.syntax.tree import origin
 
 _SPECIAL_EXPONENTS = (2.0, -1.0, 0.5)
+_DEEPEST = 8
 
 
-def revealed_constants(facts: KernelFacts) -> set[Hashable]:
-    """The operands that are such constants, other than those that the author wrote in place."""
-    found: set[Hashable] = set()
+def special_operands(facts: KernelFacts) -> dict[Hashable, bool]:
+    """For each operand of a power, as it was written: whether it may be such a constant."""
+    found: dict[Hashable, bool] = defaultdict(bool)
     for node in facts.parents:
-        if not (operands := _operands(node)) or not _is_power(facts, node):
-            continue
-        written = _operands(origin(node)) or (None, None)
-        base, exponent = (getattr(facts.value(operand), "constant", None) for operand in operands)
-        is_special = (
-            _is_special_base(base) and not _is_integer(facts, operands[1]),
-            isinstance(exponent, float) and exponent in _SPECIAL_EXPONENTS,
-        )
-        for position, (operand, old) in enumerate(zip(operands, written, strict=True)):
-            is_variable = getattr(operand, "id", None) in facts.frame.local_names
-            if is_special[position] and old:
-                if is_variable or not any(same_code(part, old) for part in walk(operand)):
-                    found.add((origin(node), position))
+        if (operands := _operands(node)) and origin(node) and _is_power(facts, node):
+            if not _is_integer(facts, operands[1]):
+                base, exponent = (_constant(facts, operand) for operand in operands)
+                found[origin(node), "base"] |= base is ... or _is_special_base(base)
+                found[origin(node), "exponent"] |= exponent in (..., *_SPECIAL_EXPONENTS)
     return found
+
+
+def _constant(facts: KernelFacts, node: ast.AST | None, depth: int = 0) -> object:
+    """None if it depends on data, and `...` for a constant of unknown value."""
+    if node is None or depth > _DEEPEST:
+        return None
+    if (value := constant_value(facts, node)) is not None:
+        return value
+    match node:
+        case ast.Name() if len(seen := facts.flow.definitions_seen(node)) == 1:
+            return _constant(facts, assigned(facts, next(iter(seen))), depth + 1)
+        case ast.BinOp(left=left, right=right):
+            parts = (_constant(facts, side, depth + 1) for side in (left, right))
+            return None if None in parts else ...
+    return None
 
 
 def _operands(node: ast.AST | None) -> tuple[ast.expr, ast.expr] | None:

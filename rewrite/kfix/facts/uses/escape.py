@@ -6,7 +6,7 @@ import ast
 
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.memory import ANY_MEMORY
-from kfix.facts.domain.values import Array, Callee, Scalar
+from kfix.facts.domain.values import Array, Callee, Scalar, may_be_record
 from kfix.facts.functions.binding import Call
 from kfix.facts.functions.row import Use
 from kfix.facts.infer.kernel_facts import KernelFacts
@@ -15,8 +15,10 @@ from kfix.facts.infer.kernel_facts import KernelFacts
 def is_read_as_value(facts: KernelFacts, read: ast.expr) -> bool:
     """Whether only the elements matter here, so that nothing keeps or changes the array itself."""
     match facts.parents[read]:
-        case ast.BinOp() | ast.UnaryOp() | ast.Compare():
+        case ast.BinOp() | ast.UnaryOp():
             return True
+        case ast.Compare(ops=ops):
+            return not any(isinstance(op, (ast.Is, ast.IsNot)) for op in ops)
         case ast.AugAssign(value=value):
             return value is read
         case ast.Assign(targets=[ast.Subscript(value=base)], value=value):
@@ -64,7 +66,9 @@ def is_only_borrowed(facts: KernelFacts, use: ast.expr) -> bool:
                     result.memory, array.memory
                 )
             )
-            is_dropped = isinstance(result, Scalar) or isinstance(facts.parents[parent], ast.Expr)
+            has_records = getattr(array, "dtype", dtypes.ANY).options == dtypes.ALL
+            is_number = isinstance(result, Scalar) and not (has_records and may_be_record(result))
+            is_dropped = is_number or isinstance(facts.parents[parent], ast.Expr)
             return ANY_MEMORY not in effects.writes and (is_dropped or is_apart)
         case ast.Call(func=function):
             return facts.library_function(function).use is Use.BORROWS

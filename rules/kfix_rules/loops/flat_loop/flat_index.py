@@ -9,7 +9,7 @@ from math import gcd
 
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import Affine
-from kfix.facts.domain.values import Scalar
+from kfix.facts.domain.values import Scalar, integer_of, items_of
 from kfix.facts.loops.loop_body import LoopBody
 from kfix.syntax.tree import children, names_in
 
@@ -142,9 +142,14 @@ class Digits:
             case ast.Tuple(elts=items):
                 return list(map(self._digit, items))
             case ast.Call(func=function, args=[top, bottom], keywords=[]):
-                if self._facts.library(function) == "builtins.divmod":
+                if self._facts.library(function) == "builtins.divmod" and self._is_whole(node):
                     return list(self._cut(top, bottom) or ())
         return []
+
+    def _is_whole(self, call: ast.AST) -> bool:
+        """`divmod` of an unsigned and a signed integer gives floats."""
+        parts = items_of(self._facts.value(call))
+        return parts is not None and all(map(integer_of, parts))
 
     def _collect(self, node: ast.AST) -> None:
         if digit := self._digit(node):
