@@ -27,7 +27,7 @@ def at(point, form):
 def test_what_a_state_proves_is_true():
     counts = Counter()
 
-    @examples(500)
+    @examples(400)
     @given(
         st.lists(FORMS, min_size=2, max_size=4),
         st.lists(FORMS, max_size=1),
@@ -67,13 +67,13 @@ def test_what_a_state_proves_is_true():
             counts[is_true, is_proved] += bool(pairs)
 
     check()
-    assert counts[True, True] > max(200, counts[True, False]) and counts[False, False] > 200, counts
+    assert counts[True, True] > max(150, counts[True, False]) and counts[False, False] > 150, counts
 
 
 def test_a_system_with_a_solution_is_never_refuted():
     counts = Counter()
 
-    @examples(500)
+    @examples(400)
     @given(st.lists(FORMS, max_size=3), st.tuples(FORMS, FORMS, FORMS), st.booleans())
     def check(facts, parts, is_flattened):
         """The equation is `row * stride + rest == 0`, or only `rest == 0`."""

@@ -121,48 +121,47 @@ def _is_feasible(zeros: list[Affine], nonnegative: list[Affine]) -> bool:
         divisor = gcd(*(factor for _, factor in zero.terms))
         if zero.offset % divisor if divisor else zero.offset:
             return False
-        zero = _divided(zero, divisor)
+        zero = _reduced(zero)
         if unit := next((term for term in zero.terms if abs(term[1]) == 1), None):
             symbol, gap = unit[0], zero * -unit[1]
             zeros = _substituted(zeros, symbol, gap)
             nonnegative = _substituted(nonnegative, symbol, gap)
         else:
             nonnegative = [*nonnegative, zero, zero * -1]
-    return _survives_elimination(nonnegative)
+    return _survives_elimination(list(map(_reduced, nonnegative)))
 
 
 def _survives_elimination(nonnegative: list[Affine]) -> bool:
     """Fourier-Motzkin elimination, with each inequality rounded to the integers."""
     while len(nonnegative) <= _MAX_INEQUALITIES:
-        tightest: dict[tuple[tuple[Symbol, int], ...], int] = {}
+        tightest: dict[tuple[tuple[Symbol, int], ...], Affine] = {}
         for each in nonnegative:
-            each = _divided(each, gcd(*(factor for _, factor in each.terms)))
-            tightest[each.terms] = min(each.offset, tightest.get(each.terms, each.offset))
-        if tightest.pop((), 0) < 0:
+            if each.offset < tightest.setdefault(each.terms, each).offset:
+                tightest[each.terms] = each
+        if tightest.pop((), ZERO).offset < 0:
             return False
-        signs = Counter((symbol, factor > 0) for terms in tightest for symbol, factor in terms)
+        lows = Counter([symbol for terms in tightest for symbol, factor in terms if factor > 0])
+        highs = Counter([symbol for terms in tightest for symbol, factor in terms if factor < 0])
         # An unknown that is bounded on one side only can satisfy all its inequalities.
-        nonnegative = [
-            Affine(terms, offset)
-            for terms, offset in tightest.items()
-            if all((symbol, factor < 0) in signs for symbol, factor in terms)
-        ]
+        free = lows.keys() ^ highs.keys()
+        nonnegative = [each for terms, each in tightest.items() if free.isdisjoint(dict(terms))]
         if not nonnegative:
             return True
-        if len(nonnegative) == len(tightest):
-            cheapest, _ = min(signs, key=lambda key: signs[key[0], True] * signs[key[0], False])
-            nonnegative = _without(cheapest, nonnegative)
+        if not free:
+            nonnegative = _without(min(lows, key=lambda s: lows[s] * highs[s]), nonnegative)
     return True
 
 
 def _without(symbol: Symbol, nonnegative: list[Affine]) -> list[Affine]:
     weighted = [(each, each.coefficient(symbol)) for each in nonnegative]
     lows, highs = ([(e, abs(w)) for e, w in weighted if w * sign > 0] for sign in (1, -1))
-    combined = [low * down + high * up for low, up in lows for high, down in highs]
+    combined = [_reduced(low * down + high * up) for low, up in lows for high, down in highs]
     return [each for each, weight in weighted if not weight] + combined
 
 
-def _divided(value: Affine, divisor: int) -> Affine:
+def _reduced(value: Affine) -> Affine:
+    """`2 * i - 1 >= 0` is `i - 1 >= 0`."""
+    divisor = gcd(*[factor for _, factor in value.terms])
     if divisor < 2:
         return value
     terms = tuple((symbol, factor // divisor) for symbol, factor in value.terms)

@@ -60,13 +60,34 @@ class Settled:
         if symbol.kind == "extent" and symbol.parts[0] in self._symbols:
             return True
         return symbol in self._symbols or (
-            symbol.kind in _COMPUTED
-            and all(s in self for operand in symbol.operands for s, _ in operand.terms)
+            symbol.kind in _COMPUTED and all(map(self._holds, symbol.operands))
         )
 
     def has_one_frame(self, a: Memory, b: Memory) -> bool:
         """Whether the two can meet only where their indices are equal, on any iterations."""
         return a.frame in self._symbols and self.state.are_aligned(a, b)
+
+    def keeps_apart(self, a: Memory, b: Memory, unequal: Sequence[tuple[Symbol, Symbol]]) -> bool:
+        """The usual cases, with no system to solve: `m[0]` and `m[1]`, or `a[i]` and `a[i]`.
+
+        Each pair in `unequal` is a counter of either access; the two are known to differ.
+        """
+        if not self.has_one_frame(a, b):
+            return False
+        for one, other in zip(a.window, b.window, strict=False):
+            if isinstance(one, Point) and isinstance(other, Point):
+                x, y = one.index, other.index
+                if x.terms == y.terms and x.offset != y.offset and self._holds(x):
+                    return True
+                for first, second in unequal:
+                    if factor := x.coefficient(first):
+                        rest = x - first.value * factor
+                        if rest == y - second.value * factor and self._holds(rest):
+                            return True
+        return False
+
+    def _holds(self, number: Affine) -> bool:
+        return all(symbol in self for symbol, _ in number.terms)
 
 
 def _held(state: State, value: Value) -> Iterator[Symbol]:
@@ -99,7 +120,7 @@ class _Instance:
     def __init__(self, meeting: _Meeting, footprint: Footprint) -> None:
         self._meeting, self._system, self._footprint = meeting, meeting.system, footprint
         self._own: dict[Symbol, Affine] = {}
-        self.offsets: list[Affine] = []  # along each span of the window
+        self._offsets: list[Affine] = []  # along each span of the window
         self.indices = list(self._element())
 
     def __call__(self, number: Affine) -> Affine:
@@ -108,13 +129,20 @@ class _Instance:
     def add_guards(self) -> None:
         self._system.nonnegative.extend([self(guard) for guard in self._footprint.guards])
 
+    def iteration(self, root: ast.stmt, counter: Symbol | None) -> Affine | None:
+        """That of the outermost loop, or of the one that Numba makes of array code."""
+        if isinstance(root, ast.For):
+            return self(counter.value) if counter and self._footprint.loops else None
+        span = next(e for e in self._footprint.memory.spanning(1) if isinstance(e, Span))
+        return self._offsets[0] if span.step == 1 else None
+
     def _element(self) -> Iterator[Affine]:
         lengths = list(self._footprint.shape)
         for entry in self._footprint.memory.spanning(max(1, len(lengths))):
             if isinstance(entry, Point):
                 yield self(entry.index)
                 continue
-            self.offsets.append(offset := self._system.unknown())
+            self._offsets.append(offset := self._system.unknown())
             self._system.nonnegative.append(offset)
             if lengths:
                 self._system.nonnegative.append(self(unclamped(lengths.pop(0))) - 1 - offset)
@@ -218,6 +246,9 @@ class DependenceTest:
         if not settled.has_one_frame(source.memory, sink.memory):
             return True
         counters = [counter_of(self._facts, loop) for loop in loops]
+        unequal = [(c, c) for c, way in zip(counters, directions, strict=False) if c and way]
+        if settled.keeps_apart(source.memory, sink.memory, unequal):
+            return False
         meeting = _Meeting(settled, source, sink, filter(None, counters[:same]))
         for instance, footprint in ((meeting.first, source), (meeting.second, sink)):
             for loop in footprint.loops:
@@ -270,25 +301,27 @@ def dependences_if_fused(
 ) -> Iterator[Dependence]:
     """Those that one loop in the place of two would carry: `a[i] = ...`, then `... = a[i + 1]`.
 
-    A statement on whole arrays counts as a loop over their first axis.
+    A statement on whole arrays counts as a loop over their first axis. Of accesses that are
+    alike, one stands for all.
     """
     state, settled = facts.state(second), Settled(facts, first)
-    for source, sink in product(accesses_of(facts, first), accesses_of(facts, second)):
+    one, other = (counter_of(facts, loop) for loop in (first, second))
+    unequal = [(one, other)] if one and other else []
+
+    def may_meet(a: Footprint, b: Footprint) -> bool:
+        if settled.keeps_apart(a.memory, b.memory, unequal):
+            return False
+        meeting = _Meeting(settled, a, b)
+        mine, theirs = meeting.first.iteration(first, one), meeting.second.iteration(second, other)
+        if mine and theirs:
+            meeting.differ(mine, theirs)
+        return meeting.is_possible()
+
+    for source, sink in product(_distinct(facts, first), _distinct(facts, second)):
         if (source.is_write or sink.is_write) and state.may_overlap(source.memory, sink.memory):
-            meeting = _Meeting(settled, source.footprint, sink.footprint)
-            one = _iteration(facts, first, source, meeting.first)
-            other = _iteration(facts, second, sink, meeting.second)
-            if one and other:
-                meeting.differ(one, other)
-            if meeting.is_possible():
+            if may_meet(source.footprint, sink.footprint):
                 yield Dependence(source, sink, ())
 
 
-def _iteration(
-    facts: KernelFacts, loop: ast.stmt, access: Access, instance: _Instance
-) -> Affine | None:
-    if isinstance(loop, ast.For):
-        counter = counter_of(facts, loop) if access.footprint.loops else None
-        return instance(counter.value) if counter else None
-    span = next(entry for entry in access.memory.spanning(1) if isinstance(entry, Span))
-    return instance.offsets[0] if span.step == 1 else None
+def _distinct(facts: KernelFacts, root: ast.stmt) -> list[Access]:
+    return list({(a.footprint, a.is_write): a for a in accesses_of(facts, root)}.values())
