@@ -64,6 +64,13 @@ def kernels(draw, depths, loops=1):
     )
 
 
+@st.composite
+def two_statements(draw):
+    array = pick(draw, "am")
+    lines = [line for _ in range(2) for line in statement(draw, array, ["i"])]
+    return "\n    ".join([f"for i in range({pick(draw, RANGES)}):", *lines])
+
+
 def ends(dependence):
     return tuple((a.statement.lineno, a.is_write) for a in (dependence.source, dependence.sink))
 
@@ -106,12 +113,12 @@ def test_no_dependence_is_missed():
     assert_not_vacuous(counts, 15)
 
 
-def check_reordering(depth, reordering):
+def check_reordering(bodies, reordering):
     """`reordering` gives the order for kfix, and the time at which each event then happens."""
     counts = Counter()
 
     @examples(80)
-    @given(kernels([depth]))
+    @given(bodies)
     def check(body):
         nest = nest_of(body)
         order, time = reordering(nest)
@@ -129,7 +136,7 @@ def test_a_fission_that_is_allowed_swaps_no_conflict():
         order = Fission(lambda access: access.statement.lineno >= last)
         return order, lambda event: event.line >= last
 
-    check_reordering(1, reordering)
+    check_reordering(two_statements(), reordering)
 
 
 def test_an_interchange_that_is_allowed_swaps_no_conflict():
@@ -144,7 +151,7 @@ def test_an_interchange_that_is_allowed_swaps_no_conflict():
 
         return Interchange(outer, inner), time
 
-    check_reordering(2, reordering)
+    check_reordering(kernels([2]), reordering)
 
 
 def test_no_dependence_between_fused_loops_is_missed():
