@@ -128,13 +128,10 @@ def test_invariant_call_is_hoisted(lines):
     ("lines", "reason"),
     [
         (["for i in range(n):", "    x[i] -= y.sum()"], ""),
-        (["for i in range(n):", "    out[i] = x.max()"], "no turn"),
-        (["for i in range(n):", "    out[i] = math.tanh(y[5])"], "no turn"),
         (
             ["assert n > 0", "for i in range(n):", "    x[i] = 0", "    x[i] = np.tanh(1 / k)"],
             "first",
         ),
-        (["for i in range(n):", "    out[i] = math.tanh(1 / n)"], "no turn"),
         (["for i in range(n):", "    if k < 1: continue", "    out[i] = np.tanh(1 / k)"], "first"),
         (["for i in range(n):", "    if k is None: break", "    out[i] = np.tanh(k)"], "types"),
         (["assert n > 0", "for i in range(n + 0 * (1 // k)):", "    out[i] = y.max()"], "range"),
@@ -148,10 +145,26 @@ def test_call_stays_in_its_loop(lines, reason):
 def test_call_that_may_never_end_waits_for_its_loop():
     callee = "@njit\ndef twos(n):\n    while n % 2 == 0:\n        n //= 2\n    return n\n"
     code = callee + kernel("for i in range(n):", "    out[i] = twos(n)")
-    assert_left_alone(code, "no turn", **only("hoist-call"))
+    assert_left_alone(code, "may be unbound", **only("hoist-call"))
+    text = new_text(code.replace(" and isinstance(k, int)", ""), **only("hoist-call"))
+    assert "    if n > 0:\n        " in text
+
+
+@pytest.mark.parametrize("call", ["x.max() * 1.0", "math.tanh(x[0] * 1.0)", "math.tanh(1 / n)"])
+def test_call_that_may_fail_runs_only_if_its_loop_does(call):
+    code = kernel("for i in range(n):", f"    out[i] = {call}")
+    code = code.replace(" and isinstance(k, int)", "")
+    assert "if n > 0" in assert_same(code, *sizes(0, 5), rules="hoist-call", **only("hoist-call"))
 
 
 NEST = ["for i in range(n):", "    for j in range(len(y)):"]
+
+
+@pytest.mark.parametrize("operand", ["y[j] / k", "j / n"])
+def test_table_that_may_fail_is_filled_only_if_its_loops_run(operand):
+    code = kernel(*NEST, f"        out[i] += np.sin({operand})")
+    calls = [*sizes(0, 5), *sizes(0, 3, k=0)]
+    assert "if n > 0:" in assert_same(code, *calls, rules="tabulate-call", **only("tabulate-call"))
 
 
 def test_table_keeps_the_type_and_the_exception():
@@ -172,8 +185,6 @@ def test_table_keeps_the_type_and_the_exception():
         ("x[i] += np.sin(y[j] * 1.0)", ""),
         ("out[i] += np.sin(y[j])", "type"),
         ("out[i] += np.sin(x[j] * 1.0)", "within bounds"),
-        ("out[i] += np.sin(y[j] / k)", "no turn"),
-        ("out[i] += np.sin(j / n)", "no turn"),
         ("out[i] += i / math.sin(j * 0.5)", "plain Python"),
     ],
 )

@@ -153,9 +153,9 @@ RULE = Rule(
     """,
     safety="""
         The call may depend on the inner loop's variable, but on nothing else that the outer loop
-        changes. Its type must be known, and its subscripts within bounds. If it may raise, the
-        loops must not be empty, and must write only arrays of the kernel's own. No table is shared
-        by the iterations of a `prange`.
+        changes. Its type must be known, and its subscripts within bounds. If it may raise, even as
+        plain Python, the loops must compute all of it, and the table is filled only if they run. No
+        table is shared by the iterations of a `prange`.
     """,
     before="""
         @njit("float64[:, ::1](float64[::1], float64[::1])")
