@@ -190,3 +190,21 @@ def test_items_of_a_loop_and_members_of_an_enum_are_plain_to_see(tmp_path, user,
 
     assert refused in tuned("double(a, b, 2)")
     assert refused not in tuned(user)
+
+
+SQUARES = """
+@njit
+def double(x, out):
+    for i in range(out.shape[0]):
+        out[i, 0] = np.sum(x * x * i)
+"""
+
+
+@pytest.mark.parametrize(
+    ("argument", "is_asked"),
+    [("a", True), ("a.T", False), ("a[:, 1:]", False), ("np.ones((2, 2), order='F')", False)],
+)
+def test_memory_order_that_is_plain_to_see_stays_allowed(tmp_path, argument, is_asked):
+    user = f"def user(a, b):\n    double({argument}, b)"
+    text = built(candidates_for(tmp_path, user, kernel=SQUARES)).data.decode()
+    assert ("c_contiguous" in text) == is_asked

@@ -17,7 +17,7 @@ from kfix.facts.infer.program import Program
 from kfix.facts.infer.signatures import signatures
 from kfix.facts.uses.typed_uses import has_float_index
 from kfix.syntax.tree import defaults, parameters
-from kfix.tune.seen import also_with, type_of_value, with_type
+from kfix.tune.seen import also_with, in_any_order, type_of_value, with_type
 
 
 def with_ordinary_calls(program: Program, kernel: Kernel, seen: Observed) -> Observed:
@@ -32,6 +32,8 @@ def with_ordinary_calls(program: Program, kernel: Kernel, seen: Observed) -> Obs
     for signature in (*declared, *(s for options in others for s in signatures(options) or ())):
         for name, kind in zip(names, signature.parameters, strict=False):
             seen = also_with(seen, Path(name), kind)
+            if kind.is_array and not kind.is_row_major:
+                seen = in_any_order(seen, Path(name))
     for path, known in seen.types.items():
         if known.is_scalar and not declared:
             seen = also_with(

@@ -115,6 +115,12 @@ def also_with(seen: Observed, path: Path, other: ArgumentType) -> Observed:
     return with_type(seen, path, seen.types[path] | replace(other, is_row_major=True))
 
 
+def in_any_order(seen: Observed, path: Path) -> Observed:
+    if path not in seen.types:
+        return seen
+    return with_type(seen, path, replace(seen.types[path], is_row_major=False))
+
+
 def also_with_values(seen: Observed, values: Mapping[Quantity, int]) -> Observed:
     """A difference is kept unless the values contradict it, or one with a scalar may have changed.
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 from contextlib import suppress
 
-from kfix.syntax.tree import index_items, same_code
+from kfix.syntax.tree import index_items, same_code, walk
 
 _LARGE = 1000  # stands for any variable in a bound
 _SOME_AXIS = range(_LARGE**2)
+_REORDERING = ("T", "transpose", "swapaxes", "moveaxis", "asfortranarray")
 _WHOLE_VIEWS = ("T", "real", "imag", "ravel", "reshape", "transpose", "view", "swapaxes")
 
 
@@ -17,6 +18,21 @@ def is_view(node: ast.expr) -> bool:
     if isinstance(node, (ast.Attribute, ast.Subscript)):
         return is_view(node.value)
     return is_view(base) if (base := _whole_viewed(node)) else isinstance(node, ast.Name)
+
+
+def is_visibly_strided(node: ast.expr) -> bool:
+    """Whether it may well not be C-contiguous, as `x.T`, `x[:, 1:]` and `x[::2] * 2.0`."""
+    for part in walk(node):
+        match part:
+            case ast.Attribute(attr=name) if name in _REORDERING:
+                return True
+            case ast.keyword(arg="order", value=ast.Constant(value="F")):
+                return True
+            case ast.Slice(step=step) if step:
+                return True
+            case ast.Subscript(slice=ast.Tuple(elts=[first, *_])) if part is node:
+                return isinstance(first, ast.Slice) or getattr(first, "value", None) is ...
+    return False
 
 
 def are_identical(a: ast.expr, b: ast.expr) -> bool:

@@ -15,10 +15,11 @@ from kfix.facts.domain.values import Array, Items, Nothing, Scalar, Value
 from kfix.facts.infer.program import Program
 from kfix.tune.python_calls.arguments import Passed
 from kfix.tune.python_calls.values import dtype_of, values_of
-from kfix.tune.python_calls.views import are_identical, is_view, visibly_meet
+from kfix.tune.python_calls.views import are_identical, is_view, is_visibly_strided, visibly_meet
 from kfix.tune.seen import (
     also_with,
     also_with_values,
+    in_any_order,
     quantities_of,
     type_of_value,
 )
@@ -32,6 +33,8 @@ def with_python_call(program: Program, passed: Passed, seen: Observed) -> Observ
     for name, value in values.items():
         if _is_enum_member(traced[name], scope):  # of which Numba can test no type
             seen = also_with(seen, Path(name), ANY_TYPE)
+        if is_visibly_strided(traced[name]):
+            seen = in_any_order(seen, Path(name))
         seen = _with_value(seen, Path(name), value, dtype_of(program, scope, traced[name]))
     known = ((q, constant_of(number)) for q, number in quantities_of(values).items())
     seen = also_with_values(seen, {q: number for q, number in known if number is not None})
