@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
+from kfix.discover.options import Target
 from kfix.facts.domain.affine import Affine
 from kfix.facts.domain.immutable import immutable
 from kfix.facts.domain.memory import ANY_MEMORY, Effects, Memory, Span
@@ -60,14 +61,15 @@ def parts_of(facts: KernelFacts, root: ast.stmt) -> Iterator[Part]:
             case ast.For(target=ast.Name(), iter=header) if facts.iterations(statement):
                 yield Part(statement, header, facts.effects(header))
             case ast.If(test=test) | ast.While(test=test):
-                yield Part(statement, test, facts.effects(test) | _of_truth(facts.value(test)))
+                yield Part(statement, test, facts.effects(test) | _of_truth(facts, test))
             case _:  # an iterable other than a range is read as the loop goes
                 yield Part(statement, statement, facts.effects(statement))
 
 
-def _of_truth(value: Value) -> Effects:
-    """`if a:` reads the element of an array that has one."""
-    unknown = [ANY_MEMORY] if isinstance(value, Unknown) else []
+def _of_truth(facts: KernelFacts, test: ast.expr) -> Effects:
+    """`if a:` reads an array's one element. On CUDA, an unknown test is taken for a number."""
+    value, on_cuda = facts.value(test), facts.kernel.options.target is Target.CUDA
+    unknown = [ANY_MEMORY] if isinstance(value, Unknown) and not on_cuda else []
     return Effects(reads=frozenset([array.memory for array in _arrays_in(value)] or unknown))
 
 
