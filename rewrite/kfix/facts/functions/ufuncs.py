@@ -41,7 +41,7 @@ _unary = partial(
     Function,
     "",
     signature="x, /",
-    example="v",
+    example="x",
     reads="",
     use=Use.ELEMENTS,
     layout=Layout.BLIND,
@@ -49,7 +49,7 @@ _unary = partial(
     is_arithmetic=True,
     is_in_line=True,
 )
-_binary = partial(_unary, signature="x, y, /", example="v, x")
+_binary = partial(_unary, signature="x, y, /", example="x, n")
 _intrinsic = partial(_unary, cost=Cost.INTRINSIC, is_python_float=True)
 _CHEAP, _PASSES_ON, _NO_PRODUCT = Cost.CHEAP, Contraction.PASSES_ON, Contraction.NO_PRODUCT
 
