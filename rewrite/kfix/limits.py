@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 
 MIB = 2**20
 FILE_BYTES = 50 * MIB  # a notebook is mostly outputs
@@ -16,32 +17,49 @@ EXPRESSION_NODES = 10_000
 DEPTH = 150
 WORK = 150_000
 TUNED_WORK = 3_000_000  # observations unlock far more changes, and nobody waits for a commit
+CALL_WORK = 20_000  # for one call, with all that it calls; past it, the call is unknown code
+CALLS_WORK = 50_000  # once one analysis has needed this for its calls, further ones are too
 TOO_MUCH_CODE = (
     f"more code than the limit of {CODE_BYTES // MIB} MiB; split it, or add it to `exclude`"
 )
 
-_work_left: ContextVar[list[int] | None] = ContextVar("work_left", default=None)
+
+@dataclass
+class Allowance:
+    left: int
+    paid: set[Hashable] = field(default_factory=set)
+
+
+_allowance: ContextVar[Allowance | None] = ContextVar("allowance", default=None)
 
 
 class OverworkError(Exception):
-    """The analysis of one kernel has used up its allowance."""
+    """The analysis of one kernel, or of one call, has used up its allowance."""
 
 
 @contextmanager
-def work_allowance(units: int) -> Iterator[None]:
-    token = _work_left.set([units])
+def work_allowance(units: int) -> Iterator[Allowance]:
+    token = _allowance.set(allowance := Allowance(units))
     try:
-        yield
+        yield allowance
     finally:
-        _work_left.reset(token)
+        _allowance.reset(token)
 
 
 def spend(units: int) -> None:
     """A unit is about what it takes to evaluate one node of an expression once."""
-    if left := _work_left.get():
-        left[0] -= units
-        if left[0] < 0:
+    if allowance := _allowance.get():
+        allowance.left -= units
+        if allowance.left < 0:
             raise OverworkError
+
+
+def spend_once(costs: Mapping[Hashable, int]) -> None:
+    """For work whose result is cached: each piece counts once, whoever did it and when."""
+    if allowance := _allowance.get():
+        unpaid = costs.keys() - allowance.paid
+        allowance.paid |= unpaid
+        spend(sum(costs[piece] for piece in unpaid))
 
 
 def why_too_large(kernel: ast.FunctionDef) -> str | None:

@@ -18,10 +18,21 @@ LARGEST_SIZE = 2**48  # no address space is larger
 class Symbol:
     """One unknown: an integer, or the identity of a value or of a block of memory."""
 
-    __slots__ = ("bounds", "kind", "magnitude", "operands", "parameter", "parts", "serial", "value")
+    __slots__ = (
+        "bounds",
+        "is_built",
+        "kind",
+        "magnitude",
+        "operands",
+        "parameter",
+        "parts",
+        "serial",
+        "value",
+    )
 
     def __init__(self, serial: int, kind: str, parts: tuple[Hashable, ...]) -> None:
         self.serial, self.kind, self.parts = serial, kind, parts
+        self.is_built = kind != "value"  # its kind and parts say which symbol it is
         self.bounds: tuple[Affine, ...] = ()  # each is always >= 0
         self.magnitude = 2**64  # a bound on its absolute value
         self.parameter: str | None = None

@@ -1,13 +1,14 @@
-"""Following a call into a closure or another kernel, with what is known about its arguments."""
+"""Following a call: a closure is interpreted where it is called, and a kernel by its summary."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
-from typing import TypeVar
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, TypeVar
 
+from kfix import limits
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import UNSET
 from kfix.facts.domain import dtypes
@@ -17,16 +18,21 @@ from kfix.facts.domain.memory import COSTLY, RAISES, Effects
 from kfix.facts.domain.values import Array, Callee, Closure, Scalar, Value
 from kfix.facts.functions.casts import cast
 from kfix.facts.infer.contexts import may_be_inlined
+from kfix.facts.infer.description import TooLargeError
 from kfix.facts.infer.evaluate import Invocation
 from kfix.facts.infer.interpret import RESULT, Interpreter
 from kfix.facts.infer.signatures import optional_parameters, signatures
+from kfix.facts.infer.summary import Activation, CallSite, Entry, Summary
+from kfix.facts.infer.summary_cache import Budget, Request
 from kfix.facts.structure.frame import Code, Frame
 from kfix.facts.structure.run_time import RunTime
 from kfix.syntax.tree import bound_names, names_in, parameters, walk
 
+if TYPE_CHECKING:
+    from kfix.facts.infer.program import Program
+
 Argument = TypeVar("Argument")
-_MAX_DEPTH = 3
-_MAX_CALLS = 400
+_MAX_CLOSURE_CALLS = 400
 
 
 def frame_of(kernel: Kernel, function: ast.FunctionDef) -> Frame:
@@ -38,8 +44,11 @@ def frame_of(kernel: Kernel, function: ast.FunctionDef) -> Frame:
     return Frame(scope, names, frozenset(volatile), Code(function), run_time)
 
 
-# Callees are never edited in place, and are asked about at every call.
-_frame_of_callee = lru_cache(maxsize=256)(frame_of)
+@lru_cache(maxsize=256)  # callees are never edited in place
+def _frame_of_callee(kernel: Kernel, function: ast.FunctionDef) -> Frame | None:
+    if _is_generator(function) or limits.why_too_large(kernel.node):
+        return None
+    return replace(frame_of(kernel, function), identity=(function,))
 
 
 @lru_cache(maxsize=256)
@@ -88,28 +97,28 @@ def match_arguments(
 
 
 class CallRunner:
-    """Runs the calls of one analysis, within a budget."""
+    """Runs the calls of one pass over a kernel, or over a callee that is being summarised."""
 
-    def __init__(self) -> None:
-        self._calls = 0
+    def __init__(self, within: Budget | Request) -> None:
+        self._within = within
+        self._request = within if isinstance(within, Request) else None
+        self._closure_calls = 0
 
     def __call__(
         self, caller: Interpreter, node: ast.Call, function: Callee | Closure, call: Invocation
     ) -> Value:
-        machine, chain = caller.machine, caller.frame.identity
-        self._calls += 1
-        if len(chain) >= _MAX_DEPTH or self._calls > _MAX_CALLS or node in chain:
-            return machine.anything()
+        machine, chain = caller.machine, (*caller.frame.identity, node)
         if isinstance(function, Closure):
-            return self._closure(caller, (*chain, node), function, call) or machine.anything()
-        return self._kernel(caller, (*chain, node), function.kernel, call) or machine.anything()
+            return self._closure(caller, chain, function, call) or machine.anything()
+        return self._kernel(caller, chain, function.kernel, call) or machine.anything()
 
     def _closure(
         self, caller: Interpreter, chain: tuple[ast.AST, ...], closure: Closure, call: Invocation
     ) -> Value | None:
         """Its free variables are read at the call, so they are the caller's as they are now."""
         outer, own = caller.frame, local_names(closure.node)
-        if closure.frame != outer.identity:
+        self._closure_calls += 1
+        if closure.frame != outer.identity or self._closure_calls > _MAX_CLOSURE_CALLS:
             return None
         if (names_in(closure.node) - own) & outer.local_names or hidden_writes(closure.node):
             caller.machine.note(
@@ -128,6 +137,9 @@ class CallRunner:
     ) -> Value | None:
         machine, options = caller.machine, kernel.options
         function = caller.program.current(kernel)
+        caller.program.summaries.depend_on(kernel, function, self._request)
+        if self._request and kernel in self._request.running:
+            return None
         arguments = _arguments(caller, function, call)
         declared = signatures(options)
         if (
@@ -152,11 +164,21 @@ class CallRunner:
                 arguments[name] = _converted(machine, arguments[name], types)
         if options.may_be_on("boundscheck"):
             machine.note(RAISES)
-        frame = replace(_frame_of_callee(kernel, function), identity=chain)
-        result = self._run(caller, frame, function, arguments)
+        try:
+            site = CallSite(machine, arguments)
+        except TooLargeError:
+            return None
+        summary = self._summary(caller.program, kernel, site.entry)
+        result = site.apply(summary, chain) if summary else None
         if result and declared and any(signature.casts_result for signature in declared):
             return _converted(machine, result, {signature.result for signature in declared})
         return result
+
+    def _summary(self, program: Program, kernel: Kernel, entry: Entry) -> Summary | None:
+        summarise = partial(_summarise, program, kernel, entry)
+        if isinstance(self._within, Request):
+            return program.summaries.for_callee(kernel, entry, summarise, self._within)
+        return program.summaries.for_kernel(kernel, entry, summarise, self._within)
 
     def _run(
         self,
@@ -178,6 +200,19 @@ class CallRunner:
             typed,
         )
         return end.get(RESULT) if end else None
+
+
+def _summarise(program: Program, kernel: Kernel, entry: Entry, request: Request) -> Summary | None:
+    function = program.current(kernel)
+    if (frame := _frame_of_callee(kernel, function)) is None:
+        return None
+    activation = Activation(entry)
+    machine = activation.machine
+    end = Interpreter(machine, program, frame, CallRunner(request)).run(function.body)
+    try:
+        return activation.summary(end, _seen_by_caller(machine.effects, frame))
+    except TooLargeError:
+        return None
 
 
 def _seen_by_caller(effects: Effects, frame: Frame) -> Effects:

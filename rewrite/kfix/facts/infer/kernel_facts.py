@@ -24,6 +24,7 @@ from kfix.facts.infer.entry import entry_state
 from kfix.facts.infer.interpret import Interpreter
 from kfix.facts.infer.program import Program
 from kfix.facts.infer.ranges import Iterations
+from kfix.facts.infer.summary_cache import Budget
 from kfix.facts.infer.threads import Threads
 from kfix.facts.structure.defuse import DefUse
 from kfix.syntax.tree import LOOPS, children, parameters, walk, walk_statements
@@ -46,11 +47,13 @@ class KernelFacts:
         self.program, self.kernel, self.function = program, kernel, function
         self.frame = frame_of(kernel, function)
         self.parameter_types = dict(parameter_types or {})
+        program.drop_outdated_summaries()
+        budget = Budget()
         for _ in range(_MAX_RUNS):
             self.entry = entry_state(kernel, self.parameter_types)
             self.entry = supposing(self.entry) if supposing else self.entry
             machine = Machine(self.entry, kernel.options.target is Target.CUDA)
-            interpreter = Interpreter(machine, program, self.frame, CallRunner())
+            interpreter = Interpreter(machine, program, self.frame, CallRunner(budget))
             interpreter.run(function.body)
             known = self.parameter_types
             self.parameter_types = known | {

@@ -19,6 +19,7 @@ from kfix.facts.functions.generated import GENERATED
 from kfix.facts.infer.calls import local_names
 from kfix.facts.infer.contexts import Contexts
 from kfix.facts.infer.global_values import value_of_constant, value_of_definition
+from kfix.facts.infer.summary_cache import SummaryCache
 from kfix.syntax import build
 from kfix.syntax.imports import Import
 from kfix.syntax.tree import LOOPS, names_in, walk, working_copy
@@ -33,6 +34,7 @@ class Program:
         self.rewritten: dict[Kernel, ast.FunctionDef] = {}
         self.imports: dict[str, Import] = {}  # offered to rules; added if the result uses them
         self.supposed: dict[str, str] = {}  # names that a hint's precondition would bring
+        self.summaries = SummaryCache()  # of callees in any module
         self._copies: dict[Kernel, ast.FunctionDef] = {}
         self._globals: dict[tuple[str, Scope], Library | Callee | None] = {}
         self._settled, self._reshaped = dict[tuple[str, Scope], bool](), dict[str, bool]()
@@ -51,6 +53,10 @@ class Program:
         if kernel not in self._copies:
             self._copies[kernel] = working_copy(kernel.node)
         return self.rewritten.get(kernel) or self._copies[kernel]
+
+    def drop_outdated_summaries(self) -> None:
+        imported = {name: offered.meaning for name, offered in self.imports.items()}
+        self.summaries.drop_outdated(self.current, imported | self.supposed)
 
     def global_value(self, name: str, scope: Scope, state: State) -> Value:
         if scope.module is not self.module:  # its users may set its constants
@@ -145,19 +151,16 @@ class Program:
                     yield found
 
     def callees_first(self) -> list[Kernel]:
-        order: dict[Kernel, None] = {}
+        order: list[Kernel] = []
         seen: set[Kernel] = set()
-
-        def visit(kernel: Kernel) -> None:
-            if kernel not in seen:
-                seen.add(kernel)
-                for callee in self.callees(kernel):
-                    visit(callee)
-                order[kernel] = None
-
-        for kernel in self.kernels.found:
-            visit(kernel)
-        return list(order)
+        path: list[tuple[Kernel | None, Iterator[Kernel]]] = [(None, iter(self.kernels.found))]
+        while path:  # not by recursion, since a chain of calls may be longer than the stack
+            if callee := next((kernel for kernel in path[-1][1] if kernel not in seen), None):
+                seen.add(callee)
+                path.append((callee, iter(self.callees(callee))))
+            elif finished := path.pop()[0]:
+                order.append(finished)
+        return order
 
     def reached_from(self, kernel: Kernel) -> set[Kernel]:
         found, pending = {kernel}, [kernel]
