@@ -177,6 +177,8 @@ ROWS = (
         contraction=Contraction.NO_PRODUCT,
     ),
     builtin("builtins.round", python_domain=Domain.INTEGERS, contraction=Contraction.NO_PRODUCT),
+    # Their items need one type, which arrays of two layouts lack.
+    builtin("builtins.dict builtins.list builtins.set", layout=Layout.MAY_MATTER),
     builtin("builtins.bool", contraction=Contraction.NO_PRODUCT),
     builtin("builtins.complex", contraction=Contraction.PASSES_ON),
     builtin(

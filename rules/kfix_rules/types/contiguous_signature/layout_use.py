@@ -16,7 +16,6 @@ from kfix.syntax.tree import names_in, parameters, walk
 
 _BLIND_ATTRIBUTES = ("shape", "size", "ndim", "dtype", "type", "kind", "real", "imag")
 _OWN_KERNEL = "kfix.kernel"  # its body is looked at in turn
-_CONTAINERS = ("builtins.dict", "builtins.list", "builtins.set")
 Reached = dict[Kernel, ast.FunctionDef]
 
 
@@ -34,8 +33,6 @@ def use_of_layout(facts: KernelFacts) -> ast.AST | None:
                 case ast.Attribute(attr=name) if not _is_blind_member(name) and not path_of(node):
                     return node
                 case ast.Call(func=called) if path := path_of(called):
-                    if path in _CONTAINERS:
-                        return called
                     if path != _OWN_KERNEL and function_at(path).layout is not Layout.BLIND:
                         return called
                 case ast.Call(func=called) if not isinstance(called, ast.Attribute):
