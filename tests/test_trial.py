@@ -72,7 +72,10 @@ def test_faults_of_plain_kfix_and_of_tune_are_found():
     report["files"][0]["findings"][0]["kind"] = "error"
     report["errors"].append({"path": None, "message": "the workload failed"})
     notes = (None, "not checked", "so this is a bug in kfix; please report it")
-    report["kernels"] = [{"path": "a.py", "name": "f", "note": note} for note in notes]
+    report["kernels"] = [
+        {"path": "a.py", "name": "f", "note": note, "found_bug": note is notes[-1]}
+        for note in notes
+    ]
     assert len(faults_in(report)) == 3
 
 

@@ -52,9 +52,9 @@ class Context:
     def is_global(self, name: str) -> bool:
         return self._module.binds(name, self._scope) or name in self.facts.program.imports
 
-    def counter(self, pool: NamePool, statement: ast.stmt, wishes: str) -> str:
+    def counter(self, pool: NamePool, statement: ast.stmt, preferred: str) -> str:
         """A variable for a new loop at `statement`; the name of another, finished loop will do."""
-        return pool.counter(lambda name: self._is_spare_counter(name, statement), wishes)
+        return pool.counter(lambda name: self._is_spare_counter(name, statement), preferred)
 
     def _is_spare_counter(self, name: str, statement: ast.stmt) -> bool:
         facts = self.facts
@@ -98,11 +98,13 @@ class Context:
             for spelling in self._spellings(path):
                 return build.dotted(spelling)
         for path in paths:
-            for wish, spelling in self._imports_for(path):
-                known = self.facts.program.imports.get(wish.name)
-                is_free = wish.name not in self._words and not self.is_global(wish.name)
-                if wish.name not in self.facts.frame.local_names and (known == wish or is_free):
-                    self.facts.program.imports[wish.name] = wish
+            for addition, spelling in self._imports_for(path):
+                known = self.facts.program.imports.get(addition.name)
+                is_free = addition.name not in self._words and not self.is_global(addition.name)
+                if addition.name not in self.facts.frame.local_names and (
+                    known == addition or is_free
+                ):
+                    self.facts.program.imports[addition.name] = addition
                     return build.dotted(spelling)
         raise Refusal(f"no name is free to import `{paths[0]}` under")
 

@@ -57,9 +57,9 @@ def spend(units: int) -> None:
 def spend_once(costs: Mapping[Hashable, int]) -> None:
     """For work whose result is cached: each piece counts once, whoever did it and when."""
     if allowance := _allowance.get():
-        unpaid = costs.keys() - allowance.paid
-        allowance.paid |= unpaid
-        spend(sum(costs[piece] for piece in unpaid))
+        new = costs.keys() - allowance.paid
+        allowance.paid |= new
+        spend(sum(costs[piece] for piece in new))
 
 
 def why_too_large(kernel: ast.FunctionDef) -> str | None:

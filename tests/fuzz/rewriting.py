@@ -8,6 +8,7 @@ from functools import reduce
 from calls import Call
 from case import INNER, TWIN, Case, Fault
 from kfix.api import all_rules, rewrite_bytes
+from kfix.engine.rewriter import TOO_DEEP
 from kfix.measure.call_facts import CallFacts
 from kfix.measure.child.record.parameters import describe_value
 from kfix.measure.observations import KernelSeen
@@ -45,7 +46,7 @@ def rewrite(case: Case, observed: Sequence[Call]) -> Rewrite:
 
 def _is_failure(finding: Finding) -> bool:
     """No generated kernel is deep; only a rule that never settles makes it so."""
-    return finding.kind == "error" or "nested too deeply" in finding.message
+    return finding.kind == "error" or TOO_DEEP in finding.message
 
 
 def textual_fault(case: Case, new: Rewrite) -> Fault | None:

@@ -55,7 +55,7 @@ def faults_in(report: Mapping[str, Any]) -> list[str]:
         errors = (f for f in file.get("findings", ()) if f["kind"] == "error")
         faults += [f"{file['path']}: {finding['message']}" for finding in errors]
     for kernel in report.get("kernels", ()):
-        if "bug in kfix" in (kernel["note"] or ""):
+        if kernel["found_bug"]:
             faults.append(f"{kernel['path']} `{kernel['name']}`: {kernel['note']}")
     return faults
 

@@ -23,6 +23,7 @@ from kfix.syntax.imports import import_splices
 from kfix.syntax.tree import names_in
 
 _MAX_ROUNDS = 8
+TOO_DEEP = "its expressions are nested too deeply"
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Rewriter:
             for function in program.rewritten.values()
             for name in names_in(function) - local_names(function)
         }
-        wanted = [wish for name, wish in program.imports.items() if name in used]
+        wanted = [addition for name, addition in program.imports.items() if name in used]
         return splices + (import_splices(self._source, wanted) if wanted else [])
 
     def _improve(self, kernel: Kernel) -> bool:
@@ -138,7 +139,7 @@ class Rewriter:
     def _give_up(self, kernel: Kernel, error: Exception) -> None:
         self._program.rewritten.pop(kernel, None)
         if isinstance(error, RecursionError):
-            self._left_alone[kernel] = ("refusal", "its expressions are nested too deeply")
+            self._left_alone[kernel] = ("refusal", TOO_DEEP)
         elif isinstance(error, limits.OverworkError):
             reason = (
                 f"it takes more than the limit of {self._allowance:,} steps of analysis; split it"

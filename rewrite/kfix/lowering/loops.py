@@ -58,9 +58,9 @@ class Loops:
         if (function := writer.context.builtin("range")) is None:
             raise Refusal("`range` does not mean the builtin here")
         axes = [axis for axis, length in enumerate(shape) if length != ONE] or [0]
-        wishes = _COUNTERS[min(len(axes), 2)]
+        preferred = _COUNTERS[min(len(axes), 2)]
         counters = {
-            axis: writer.context.counter(writer.names, writer.statement, wishes) for axis in axes
+            axis: writer.context.counter(writer.names, writer.statement, preferred) for axis in axes
         }
         at = [
             Position(counters[n], start * -1) if n in counters else Position(None)

@@ -27,7 +27,7 @@ class Operand:
 
     node: ast.expr
     effects: Effects
-    wishes: tuple[str, ...]
+    preferred: tuple[str, ...]
     must_bind: bool = False
     parts: list[Operand] | None = None  # the indices of an array that is indexed where it lies
     name: str | None = None
@@ -67,8 +67,8 @@ def bind(
             operand.name = named[key]
             continue
         described = describe(operand.node)
-        wishes = (described, *operand.wishes) if described else operand.wishes
+        preferred = (described, *operand.preferred) if described else operand.preferred
         is_repeat = key in named  # a further draw is numbered like the first
-        operand.name = named[key] = names.fresh(*(wishes[:1] if is_repeat else wishes))
+        operand.name = named[key] = names.fresh(*(preferred[:1] if is_repeat else preferred))
         setup.append(build.assign(operand.name, operand.node))
     return setup

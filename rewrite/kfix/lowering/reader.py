@@ -143,8 +143,8 @@ class Reader:
             raise Refusal(f"{shown(operand.node)} may write to an array")
         self.operands.append(operand)
 
-    def scalar(self, node: ast.expr, value: Scalar, wishes: tuple[str, ...]) -> ScalarTerm:
-        operand = Operand(node, self.facts.effects(node), wishes)
+    def scalar(self, node: ast.expr, value: Scalar, preferred: tuple[str, ...]) -> ScalarTerm:
+        operand = Operand(node, self.facts.effects(node), preferred)
         self._add(operand)
         return ScalarTerm((), value.dtype, operand, value)
 

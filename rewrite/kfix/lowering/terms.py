@@ -60,14 +60,14 @@ class Writer:
         self._ahead += statements
 
     def named(
-        self, key: Hashable, at: Sequence[Position], wish: str, code: Callable[[], ast.expr]
+        self, key: Hashable, at: Sequence[Position], preferred: str, code: Callable[[], ast.expr]
     ) -> ast.expr:
         """A variable that holds `code`, computed once in the block."""
         if self._ahead is None:
             return code()
         key = (key, tuple(position for position in at if position.variable))
         if key not in self._variables:
-            self._variables[key] = self.names.fresh(wish)
+            self._variables[key] = self.names.fresh(preferred)
         if (key, tuple(at)) not in self._computed:
             self.put_ahead([build.assign(self._variables[key], code())])
             self._computed |= {(key, tuple(at))}

@@ -66,6 +66,7 @@ def tune_as_json(report: TuneReport) -> dict[str, object]:
                 "rules": list(kernel.rules),
                 "preconditions": dict(kernel.preconditions),
                 "note": kernel.note,
+                "found_bug": kernel.found_bug,
             }
             for kernel in report.kernels
         ],

@@ -45,9 +45,9 @@ def import_splices(source: SourceText, wanted: Collection[Import]) -> list[Splic
     if remaining:
         line = _line_for_new_imports(body, imports, start)
         parents = (s for s in imports if getattr(s, "module", None) == "numba")
-        if all(wish.module.startswith("numba.") for wish in remaining):
+        if all(addition.module.startswith("numba.") for addition in remaining):
             line = next(((s.end_lineno or 0) + 1 for s in parents if _ends_line(s, body)), line)
-        splices.append(Splice(line, line - 1, [str(wish) for wish in remaining]))
+        splices.append(Splice(line, line - 1, [str(addition) for addition in remaining]))
     return splices
 
 

@@ -42,10 +42,10 @@ class NamePool:
         is_reserved = keyword.iskeyword(name) or name in _BUILTINS
         return not (is_reserved or name in self._given or self._is_taken(name))
 
-    def fresh(self, *wishes: str) -> str:
-        """The first wish that is free, or else the first wish with a number."""
-        numbered = (f"{wishes[0]}{_joint(wishes[0])}{n}" for n in count(2))
-        return self.reserve(next(filter(self.is_free, chain(wishes, numbered))))
+    def fresh(self, *preferred: str) -> str:
+        """The first of the names that is free, or else the first with a number."""
+        numbered = (f"{preferred[0]}{_joint(preferred[0])}{n}" for n in count(2))
+        return self.reserve(next(filter(self.is_free, chain(preferred, numbered))))
 
     def reserve(self, name: str) -> str:
         self._given.add(name)
@@ -64,12 +64,12 @@ class NamePool:
             self.reserve(name) for name in next(c for c in candidates if all(map(self.is_free, c)))
         ]
 
-    def counter(self, reusable: Callable[[str], bool], wishes: str) -> str:
+    def counter(self, reusable: Callable[[str], bool], preferred: str) -> str:
         """A loop variable. One that other loops use will do if `reusable` says so."""
-        for name in (*wishes, *(letter * 2 for letter in wishes)):
+        for name in (*preferred, *(letter * 2 for letter in preferred)):
             if self.is_free(name) or (name not in self._given and reusable(name)):
                 return self.reserve(name)
-        return self.fresh(wishes[0])
+        return self.fresh(preferred[0])
 
 
 def describe(node: ast.expr) -> str | None:

@@ -47,7 +47,7 @@ def with_function(program: Program, function: Generated) -> bytes:
     assert decorator is not None
     unit = source.indent(first.body[0].lineno).removeprefix(source.indent(first.lineno))
     lines = [*function.text(decorator).replace("    ", unit or "    ").splitlines(), "", ""]
-    wanted = [wish for name, wish in program.imports.items() if name == decorator]
+    wanted = [addition for name, addition in program.imports.items() if name == decorator]
     return source.spliced(
         [Splice(line, line - 1, lines), *(import_splices(source, wanted) if wanted else [])]
     )

@@ -153,7 +153,9 @@ class Candidates:
             earlier, program = program, self.read(with_function(program, function))
             kernel = keyed(program.kernels.found)[key]
             binds = partial(program.module.binds, scope=kernel.scope)
-            program.imports = {n: wish for n, wish in earlier.imports.items() if not binds(n)}
+            program.imports = {
+                n: addition for n, addition in earlier.imports.items() if not binds(n)
+            }
             program.supposed = {n: path for n, path in earlier.supposed.items() if not binds(n)}
         only = {kernel: Directions(preamble, _focus(plan, key, kernel))}
         rewriter = Rewriter(program, self.rules, settings, only)

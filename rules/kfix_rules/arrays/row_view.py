@@ -22,8 +22,10 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     if target is None or facts.may_be_parallel:
         return
     stem = describe(target.value) or "array"
-    wish = f"{stem}_part" if has_slice(target) else f"{stem}_row"
-    name = _earlier_view(facts, target) or context.names().fresh(describe(target) or wish, wish)
+    preferred = f"{stem}_part" if has_slice(target) else f"{stem}_row"
+    name = _earlier_view(facts, target) or context.names().fresh(
+        describe(target) or preferred, preferred
+    )
     view = build.assign(name, variant(target, ctx=ast.Load()))
     update = variant(statement, target=build.stored(name))
     yield Change(f"update {shown(target)} through a view", {statement: [view, update]})

@@ -40,8 +40,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         raise reasons[nests[0].loop] or AssertionError
     if not (target.dtype.within(dtypes.INTEGERS) and term.dtype.within(dtypes.WHOLE)):
         raise Refusal(f"{shown(array)} and {shown(amount)} are not known to hold integers")
-    wishes = (describe(build.subscript(array, [index])), "subtotal")
-    name = context.names().fresh(*filter(None, wishes))
+    preferred = (describe(build.subscript(array, [index])), "subtotal")
+    name = context.names().fresh(*filter(None, preferred))
     if "uint64" in term.dtype.options or term.from_numpy:  # uncompiled, a narrow sum would wrap
         amount = cast(context, "int64", amount)
     add = in_place_of(statement, ast.AugAssign(build.stored(name), ast.Add(), amount))

@@ -27,7 +27,7 @@ from kfix.syntax.tree import SCOPES, children, index_items, names_in, parameters
 _DEEPEST_CALL = 8
 _KNOWN_LIBRARIES = ("builtins.", "math.", "cmath.", "numpy.", "numba.")
 _SIZES = {"shape", "size", "strides", "ndim"}
-_BARRIER, ITERATION = "barrier", "turn of a short loop"
+_BARRIER, ITERATION = "barrier", "iteration of a short loop"
 
 
 class Element(NamedTuple):

@@ -37,7 +37,7 @@ class Leaf(NamedTuple):
     version: Hashable = None
 
 
-CURRENT, PREVIOUS = "this turn", "an earlier turn"
+CURRENT, PREVIOUS = "this iteration", "an earlier iteration"
 
 
 @dataclass(frozen=True)

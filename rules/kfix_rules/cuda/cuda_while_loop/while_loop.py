@@ -42,8 +42,8 @@ class WhileLoop:
         )
         is_counter = is_counter and not (self._narrow and self._needs_int64())
         is_read = bool(facts.flow.reads_of(loop.target))
-        wishes = (f"{variable}_next", f"next_{variable}") if is_read else ("turn", "count")
-        counter = variable if is_counter else self._names.fresh(*wishes)
+        preferred = (f"{variable}_next", f"next_{variable}") if is_read else ("turn", "count")
+        counter = variable if is_counter else self._names.fresh(*preferred)
         setup: list[ast.stmt] = [build.assign(counter, self._first(written[0]))]
         stop = self._bound(written[1], "stop", setup)
         step = self._bound(written[2], "step", setup) if written[2:] else ast.Constant(1)

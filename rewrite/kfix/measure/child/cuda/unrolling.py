@@ -1,7 +1,7 @@
-"""Works out how many turns of a source loop one turn of a SASS loop makes.
+"""Works out how many iterations of a source loop one iteration of a SASS loop makes.
 
 The kernel's PTX, compiled with unrolling off, shows what each source line loads and stores in one
-turn. A SASS loop that does four times as much for those lines is unrolled four times.
+iteration. A SASS loop that does four times as much for those lines is unrolled four times.
 """
 
 import math
@@ -34,7 +34,7 @@ def unroll_factor(loop: FoundLoop, listing: Listing, rolled: Listing | None) -> 
     ]
     once = max(sources, key=lambda source: len(source.keys() & done.keys()), default=Counter())
     shared = [access for access in done if access in once]
-    # Unrolled turns may share a load, but never a store.
+    # Unrolled iterations may share a load, but never a store.
     telling = [access for access in shared if access[1] != "load"] or shared
     if not telling:
         return _guess(loop, listing)
@@ -42,7 +42,7 @@ def unroll_factor(loop: FoundLoop, listing: Listing, rolled: Listing | None) -> 
 
 
 def _guess(loop: FoundLoop, listing: Listing) -> int:
-    """With no access to go by. A loop for the turns left over shows what one turn repeats."""
+    """With no access to go by. The remainder loop shows what one source iteration repeats."""
     place = loop.around, loop.line
     copies = {_repetition(o) for o in listing.loops if loop.line and (o.around, o.line) == place}
     return _repetition(loop) // (math.gcd(*copies) if len(copies) > 1 else 1)
