@@ -82,6 +82,7 @@ def _may_refuse_launch(context: Context, statement: ast.stmt) -> bool:
         and not returns_value
         and not facts.program.callers(facts.kernel)
         and facts.is_always_typed(statement)
+        and not facts.has_prunable_part(statement)
         and statement not in facts.function.body[: preamble_length(facts.function.body)]
         and context.builtin("print") is not None
     )

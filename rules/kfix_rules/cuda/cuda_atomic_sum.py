@@ -10,6 +10,7 @@ from kfix.facts.domain.values import Array, Scalar
 from kfix.facts.functions.forms import Atomic, Fold
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.accesses import Access
+from kfix.facts.loops.motion import may_be_left_untyped
 from kfix.facts.loops.nest import Nest
 from kfix.facts.uses.order import combined_effects
 from kfix.lowering.operands import shown
@@ -64,6 +65,8 @@ def _obstacle(nest: Nest, own: ast.stmt, target: Array) -> Refusal | None:
     facts = nest.facts
     if nest.may_end_thread():
         return Refusal("the loop may end the thread before the sum is added")
+    if may_be_left_untyped(facts, own, nest.loop):
+        return Refusal("Numba may skip the atomic for some types")
     for part in nest.parts:
         if call := _blind_sum(facts, part.code):
             if combined_effects(facts, call.args).ordered:

@@ -27,7 +27,7 @@ from kfix.facts.infer.ranges import Iterations
 from kfix.facts.infer.summary_cache import Budget
 from kfix.facts.infer.threads import Threads
 from kfix.facts.structure.defuse import DefUse
-from kfix.syntax.tree import LOOPS, children, parameters, walk, walk_statements
+from kfix.syntax.tree import LOOPS, children, own_nodes, parameters, walk, walk_statements
 
 _MAX_RUNS = 4
 
@@ -128,6 +128,14 @@ class KernelFacts:
     def may_be_pruned(self, test: ast.expr) -> bool:
         """Whether Numba may decide the test of an `if`, `while` or `assert` as it compiles."""
         return self._trace.prunable.get(test, True)
+
+    def has_prunable_part(self, statement: ast.stmt) -> bool:
+        """As in `w if isinstance(w, float) else w[i]`, of which only one side need compile."""
+        tests: list[ast.expr] = []
+        for node in own_nodes(statement):
+            if isinstance(node, (ast.IfExp, ast.BoolOp)):
+                tests += [node.test] if isinstance(node, ast.IfExp) else node.values[:-1]
+        return any(self.frame.run_time.may_be_pruned(test, self._trace.values) for test in tests)
 
     @property
     def flow(self) -> DefUse:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from kfix.facts.domain.affine import Affine
 from kfix.facts.domain.state import State
-from kfix.facts.domain.values import Callee, Unknown, Value
+from kfix.facts.domain.values import Callee, Unknown, Value, integers_in
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.hazards import index_margins
 from kfix.facts.loops.loop_body import LoopBody
@@ -73,7 +73,9 @@ def _may_never_end(facts: KernelFacts, code: Sequence[ast.AST]) -> bool:
     return any(isinstance(n, ast.While) for kernel in reached for n in walk(kernel.node))
 
 
-def may_be_left_untyped(facts: KernelFacts, statement: ast.stmt, within: ast.For) -> bool:
+def may_be_left_untyped(
+    facts: KernelFacts, statement: ast.stmt, within: ast.For | ast.While
+) -> bool:
     """Whether Numba may prune `statement` but not the loop, so that it need not compile."""
     if facts.is_always_typed(statement):
         return False
@@ -89,14 +91,29 @@ def has_steady_bounds(body: LoopBody, within: LoopBody) -> bool:
         return False
     if within is body:
         return True
-    if may_be_left_untyped(facts, body.loop, within.loop) or _may_never_end(facts, bounds):
-        return False
     if any(_may_be_none(within.state.get(name)) for name in names_in(*bounds)):
         return False
-    parts = [node for bound in bounds for node in walk(bound)]
+    return all(means_the_same_before(within, bound) for bound in bounds)
+
+
+def means_the_same_before(within: LoopBody, node: ast.expr) -> bool:
+    """Whether an invariant integer compiles, cannot fail, and has its value outside its branches.
+
+    Under `if m == 3`, what is known of `m` does not hold before the loop.
+    """
+    facts = within.facts
+    statement = facts.statement_of(node)
+    if may_be_left_untyped(facts, statement, within.loop) or facts.has_prunable_part(statement):
+        return False
+    for name in names_in(node):
+        there, before = facts.state(statement).get(name), within.state.get(name)
+        if there and before and type(there) is type(before):
+            if any(a != b for a, b in zip(integers_in(there), integers_in(before), strict=False)):
+                return False
+    parts = walk(node)
     if not any(isinstance(n, ast.Call) or isinstance(getattr(n, "op", 0), _RAISING) for n in parts):
         return True
-    return not EarlyRun(bounds, within).effects.is_observable
+    return not (_may_never_end(facts, [node]) or EarlyRun([node], within).effects.is_observable)
 
 
 def _may_be_none(value: Value | None) -> bool:

@@ -87,7 +87,7 @@ class AffineWriter:
         return None
 
     def _derived(self, symbol: Symbol) -> ast.expr | None:
-        if symbol.kind == "extent" and symbol.parts[1] == 0:
+        if symbol.kind == "extent" and symbol.parts[1] == 0 and self._is_builtin("len"):
             for name, held in self._values.items():
                 if isinstance(held, Unknown) and held.identity is symbol.parts[0]:
                     return build.call(build.name("len"), build.name(name))
@@ -99,6 +99,10 @@ class AffineWriter:
             first, second = map(self.to_code, symbol.operands)
             return ast.BinOp(first, ast.Mult(), second) if first and second else None
         return self._other(symbol) if self._other else None
+
+    def _is_builtin(self, name: str) -> bool:
+        frame, module = self._facts.frame, self._facts.program.module
+        return name not in frame.local_names and not module.binds(name, frame.scope)
 
     def _may_wrap(self, value: Affine) -> bool:
         """A difference of two unsigned variables is unsigned."""

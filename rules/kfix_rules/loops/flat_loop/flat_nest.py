@@ -9,7 +9,7 @@ from itertools import pairwise
 from kfix.conditions import needs
 from kfix.context import Context
 from kfix.facts.loops.loop_body import LoopBody
-from kfix.facts.loops.motion import has_steady_bounds
+from kfix.facts.loops.motion import has_steady_bounds, means_the_same_before
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.tree import index_items, names_in, substitute
@@ -82,7 +82,8 @@ class FlatNest:
         return [ast.BinOp(last_row, ast.Add(), ast.Constant(1)), left]
 
     def _spelled(self, length: Product) -> ast.expr:
-        if written := self._digits.written.get(length):
+        written = self._digits.written.get(length)
+        if written and means_the_same_before(self._body, written):
             return as_int64(self._context, written)
         parts = [int64_expression(self._context, self._body.state, f) for f in length.factors]
         if names_in(*parts) & self._body.assigned:
