@@ -14,7 +14,7 @@ from kfix.discover.options import Target
 from kfix.facts.contraction.stakes import Contraction
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.hazards import constant_tests
-from kfix.facts.quirks.constant_powers import special_operands
+from kfix.facts.quirks.constant_powers import special_operands, stored_base
 from kfix.facts.quirks.dead_code import causes_of_sweep, telling_dead_code
 from kfix.facts.quirks.expression_fusion import cut_operations
 from kfix.facts.quirks.forwarding import unrounded_value
@@ -57,7 +57,7 @@ class KernelHazards:
 
     def against(self, change: Change, context: Context) -> Refusal | None:
         facts = self._facts
-        if refusal := self._other_context:
+        if refusal := self._other_context or self._power:
             return refusal
         if not facts.may_be_parallel:
             return self._dead_code
@@ -71,6 +71,12 @@ class KernelHazards:
             or self._rounding(context, removes_loop)
             or self._order(context, removes_loop)
         )
+
+    @cached_property
+    def _power(self) -> Refusal | None:
+        if stored_base(self._facts) is None:
+            return None
+        return Refusal("LLVM may see the constant base of a power, and compute it otherwise")
 
     @cached_property
     def _other_context(self) -> Refusal | None:

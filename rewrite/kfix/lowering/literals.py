@@ -77,6 +77,9 @@ def _listed(
             f"the dtype of {shown(node)} is not known",
             needs.dtype(reader.context, reader.state, tokens),
         )
+    is_threaded = reader.facts.prange_around(reader.statement) and not array.dtype.only
+    if is_threaded and array.dtype.within(dtypes.INTEGERS) and "uint64" in array.dtype.options:
+        raise Refusal(f"Numba may type {shown(node)} before it makes the parallel index unsigned")
     if terms[1:] and array.dtype.only != "float64" and _rounds_integers(terms):
         raise Refusal(f"the list in {shown(node)} may make floats of its integers first")
     return ListedTerm(array.shape, array.dtype, terms)

@@ -10,7 +10,7 @@ from collections.abc import Hashable
 from kfix.facts.domain.values import integer_of
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.uses.float_flow import assigned, constant_value
-from kfix.syntax.tree import origin
+from kfix.syntax.tree import origin, walk
 
 _SPECIAL_EXPONENTS = (2.0, -1.0, 0.5)
 _DEEPEST = 8
@@ -26,6 +26,21 @@ def special_operands(facts: KernelFacts) -> dict[Hashable, bool]:
                 found[origin(node), "base"] |= base is ... or _is_special_base(base)
                 found[origin(node), "exponent"] |= exponent in (..., *_SPECIAL_EXPONENTS)
     return found
+
+
+def stored_base(facts: KernelFacts) -> ast.AST | None:
+    """A power of `t[0]` after `t = np.array([8.0, ...])`. Any edit may show LLVM the constant."""
+    for node in facts.parents:
+        if not (operands := _operands(node)) or not _is_power(facts, node):
+            continue
+        array = getattr(operands[0], "value", None)
+        if isinstance(operands[0], ast.Subscript) and isinstance(array, ast.Name):
+            made = filter(None, (assigned(facts, d) for d in facts.flow.definitions_seen(array)))
+            lists = (part for value in made for part in walk(value) if isinstance(part, ast.List))
+            bases = (constant_value(facts, item) for items in lists for item in items.elts)
+            if any(map(_is_special_base, bases)) and not _is_integer(facts, operands[1]):
+                return node
+    return None
 
 
 def _constant(facts: KernelFacts, node: ast.AST | None, depth: int = 0) -> object:
