@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain.affine import Affine
+from kfix.facts.domain.magnitude import magnitude
 from kfix.facts.domain.values import Array, Scalar, Unknown
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.boundary_indices import outcome, without_edge_case
@@ -47,7 +48,11 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         raise Refusal("its body is too long to repeat")
     first, last = body.bounds[0], as_int64(context, body.bounds[1])
     begin = build.number(start + left)
-    end = _less(last, right)
+    may_wrap = magnitude(body.state, stop) >= 2**63 and not body.state.is_nonnegative(stop + right)
+    if may_wrap and right:  # at the least integer
+        end = _less(builtin_call(context, "max", last, build.number(start)), right)
+    else:
+        end = _less(last, right)
     middle = _simplified(body.loop.body, _interior(body, start, stop, left, right))
     loops = [with_range(body.loop, [begin, end] if start + left else [end], middle or [ast.Pass()])]
     if left:

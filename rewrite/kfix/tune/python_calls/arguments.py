@@ -75,7 +75,7 @@ def _items(source: ast.expr) -> list[ast.expr]:
     match source:
         case ast.Tuple(elts=items) | ast.List(elts=items) | ast.Set(elts=items):
             return [item for item in items if not isinstance(item, ast.Starred)]
-        case ast.Call(func=ast.Name(id="range"), args=bounds):
+        case ast.Call(func=ast.Name(id="range") | ast.Attribute(attr="arange"), args=bounds):
             with suppress(NotConstantError, TypeError, ValueError, IndexError):
                 numbers = range(*(constant(bound, None) for bound in bounds))
                 return [build.number(numbers[0]), build.number(numbers[-1])]

@@ -10,9 +10,10 @@ from kfix.conditions.observed import Observed
 from kfix.discover.scopes import Scope
 from kfix.facts.domain.affine import constant_of
 from kfix.facts.domain.argument_type import ANY_TYPE
-from kfix.facts.domain.paths import Path
+from kfix.facts.domain.paths import Path, Quantity
 from kfix.facts.domain.values import Array, Items, Nothing, Scalar, Value
 from kfix.facts.infer.program import Program
+from kfix.syntax.tree import walk
 from kfix.tune.python_calls.arguments import Passed
 from kfix.tune.python_calls.values import dtype_of, values_of
 from kfix.tune.python_calls.views import are_identical, is_view, is_visibly_strided, visibly_meet
@@ -38,6 +39,9 @@ def with_python_call(program: Program, passed: Passed, seen: Observed) -> Observ
         seen = _with_value(seen, Path(name), value, dtype_of(program, scope, traced[name]))
     known = ((q, constant_of(number)) for q, number in quantities_of(values).items())
     seen = also_with_values(seen, {q: number for q, number in known if number is not None})
+    lowered = (name for name, node in traced.items() if _may_be_negative(node, passed))
+    unseen = (name for name in lowered if getattr(values[name], "constant", None) is None)
+    seen = also_with_values(seen, {Quantity(Path(name)): -1 for name in unseen})
     views = {name: passed.traced(node, is_view) for name, node in passed.arguments.items()}
     for (a_name, a), (b_name, b) in combinations(views.items(), 2):
         pair = {frozenset((Path(a_name), Path(b_name)))}
@@ -46,6 +50,17 @@ def with_python_call(program: Program, passed: Passed, seen: Observed) -> Observ
         elif visibly_meet(a, b):
             seen = replace(seen, overlapping=seen.overlapping | pair)
     return seen
+
+
+def _may_be_negative(node: ast.expr, passed: Passed) -> bool:
+    """As `-lag` is, or `lag` where the calling code has `lag -= 3`."""
+    if isinstance(node, ast.Name):
+        return any(
+            isinstance(update, ast.AugAssign) and isinstance(update.op, ast.Sub)
+            for update in walk(passed.call.scope.node)
+            if getattr(getattr(update, "target", None), "id", None) == node.id
+        )
+    return isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub)
 
 
 def _is_enum_member(node: ast.expr, scope: Scope) -> bool:
