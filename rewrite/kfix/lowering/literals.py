@@ -117,4 +117,4 @@ def identity(reader: Reader, node: ast.Call, array: Array) -> Term | None:
             ast.Compare(row, [ast.Eq()], [column]), ast.Constant(1.0), ast.Constant(0.0)
         )
 
-    return Rearranged(array.shape, array.dtype, [], write)
+    return Rearranged(array.shape, array.dtype, [], write, is_bare=True)

@@ -198,7 +198,15 @@ class Store:
     def _value(self, at: Sequence[Position]) -> ast.expr:
         pin = bool(self.operator) and needs_numpy_type(self.source, [self.target.dtype])
         code = pinned(self.writer, self.source, at, pin)
-        return code if self.operator else as_stored(self.writer, code, self.source, self.target)
+        if self.operator and not self._may_overflow_in_python():
+            return code
+        return as_stored(self.writer, code, self.source, self.target)
+
+    def _may_overflow_in_python(self) -> bool:
+        """NumPy lets an update narrow integers of the same sign, and the cast wraps alike."""
+        kinds = (dtypes.SIGNED, dtypes.UNSIGNED)
+        is_alike = any(self.source.dtype.within(k) and self.target.dtype.within(k) for k in kinds)
+        return is_alike and self.operator in ("+", "-", "*") and not self.source.is_python_number
 
     def _element(self, at: Sequence[Position], value: ast.expr) -> ast.stmt:
         reader, statement = self._reader, self._statement
