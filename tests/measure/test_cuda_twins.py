@@ -59,7 +59,7 @@ def test_twins_and_experts_compute_what_their_kernels_do(benchmark_module, tmp_p
 
 
 def test_the_main_loop_of_pair_counts_is_not_the_atomic_one(benchmark_module):
-    source = (BENCHMARKS.parent / "corpus/cuda/pair_shell_counts/twin.cu").read_text()
+    source = (BENCHMARKS.parents[1] / "corpus/cuda/pair_shell_counts/twin.cu").read_text()
     loop = benchmark_module("cuda_counts").count_twin(source, 90).hot_loop
     assert "b < b_count" in source.splitlines()[loop.line - 1]
 
