@@ -21,6 +21,7 @@ class Special(Enum):
     UNKNOWN = "unknown"
 
 
+OTHER_PASSES = ("no_rewrites", "pipeline_class")  # options after which array code may differ
 UNSET: Final = Special.UNSET
 UNKNOWN: Final = Special.UNKNOWN
 

@@ -16,6 +16,12 @@ from kfix.discover.modules import Module, load_module
 _WORD = re.compile(r"\w+")
 File = tuple[str, int, int]  # a path, with the time and size that key the caches
 
+_EXTENDING = ("jitclass", "overload", "lower_builtin")
+_OPERATOR = re.compile(
+    r"jitclass.*?def __(?!init__)\w+__|\b(overload|lower_builtin)\(\s*(operator\.|len\b|abs\b)",
+    re.DOTALL,
+)
+
 
 class Package:
     """Only files that hold a wanted word are parsed."""
@@ -40,6 +46,12 @@ class Package:
         for (path, modified, size), held in self._others.items():
             if not held.isdisjoint(words) and (other := load_module(Path(path), modified, size)):
                 yield other
+
+    @cached_property
+    def defines_operators(self) -> bool:
+        """Whether `o[3]` or `o * 2` may run compiled code of its own, as a jitclass method."""
+        texts = ("\n".join(module.source.lines) for module in self.modules_with(_EXTENDING))
+        return any(map(_OPERATOR.search, texts))
 
     def imports_module(self) -> bool:
         """Whether another of its modules has an import that names this one."""

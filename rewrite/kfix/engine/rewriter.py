@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from kfix import limits
 from kfix.discover.kernels import Kernel
-from kfix.discover.options import UNKNOWN, Target
+from kfix.discover.options import OTHER_PASSES, UNKNOWN, Target
 from kfix.engine.hints import hints
 from kfix.engine.search import Engine, Focus, with_preamble
 from kfix.engine.steps import Outcome, Step
@@ -259,4 +259,7 @@ def why_unsupported(kernel: Kernel) -> str | None:
         for flag in ("forceobj", "nopython", "locals"):
             if options.flag(flag) is UNKNOWN:
                 return f"its `{flag}` option is not known"
+    for flag in OTHER_PASSES:
+        if flag in options.flags and options.may_be_on(flag):
+            return f"with `{flag}`, Numba may compile it by other passes than kfix knows"
     return limits.why_too_large(kernel.node)

@@ -8,11 +8,18 @@ from functools import reduce
 
 from kfix.facts.domain import dtypes
 from kfix.lowering.loops import Loops
-from kfix.lowering.terms import Position, Writer
+from kfix.lowering.terms import Position, Term, Writer
 from kfix.syntax import build
 from kfix.syntax.tree import same_code
 
 Element = Callable[[list[Position]], ast.expr]
+
+
+def summand_dtype(term: Term) -> str:
+    """Compiled, `a + 1` on uint8 is int64. As plain Python it stays narrow, and so may its sum."""
+    assert term.dtype.only
+    narrow = (dtypes.WHOLE - {"int64", "bool"}) if term.dtype.only == "int64" else frozenset()
+    return "int32" if any(part.dtype.options & narrow for part in term.walk()) else term.dtype.only
 
 
 def start_of_sum(writer: Writer, element: str, value: int = 0) -> ast.expr:

@@ -11,7 +11,7 @@ from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import Affine, constant_of
 from kfix.facts.domain.values import Array, integer_of
 from kfix.facts.functions.binding import Call
-from kfix.lowering.accumulate import accumulated, start_of_sum, written_out_sum
+from kfix.lowering.accumulate import accumulated, start_of_sum, summand_dtype, written_out_sum
 from kfix.lowering.index_maps import Rearranged, fixed_at, read_many_times, scattered
 from kfix.lowering.loops import Loops
 from kfix.lowering.space import is_short
@@ -53,7 +53,8 @@ def sum_along(reader: Reader, call: Call[ast.expr], array: Array) -> Term | None
     # Summing across rows one column at a time would walk memory out of order.
     if not source.dtype.only or not (axis == len(source.shape) - 1 or is_short([length])):
         return None
-    inner, dtype = scattered(reader.read(call["a"], len(source.shape))), source.dtype.only
+    inner = scattered(reader.read(call["a"], len(source.shape)))
+    dtype = summand_dtype(inner)
     if inner.must_unroll and not is_short([length]):
         raise Refusal("it has too many elements to write out")
 

@@ -29,6 +29,8 @@ from kfix.rule import Refusal
 from kfix.syntax.names import NamePool, describe_product
 from kfix.syntax.tree import index_items, names_in, walk
 
+_SHIFTS = (ast.LShift, ast.RShift)  # fused like other operators, but never written as elements
+
 
 class Reader:
     """Reads the expressions of one statement, in the order in which Numba evaluates them."""
@@ -186,6 +188,9 @@ class Reader:
     def _operated(self, node: ast.expr, name: str, parts: list[Term]) -> Term:
         array = self.known_array(node, 1)
         assert isinstance(node, (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call))
+        for view in (part for part in parts if isinstance(part, ViewTerm)):
+            if isinstance(shift := view.operand.node, ast.BinOp) and isinstance(shift.op, _SHIFTS):
+                raise Refusal(f"Numba does not round {shown(shift)} to its dtype, as a name would")
         widest = max(parts, key=lambda part: (len(part.shape), -part.shape.count(ONE)))
         crossed = any(
             a == ONE != b

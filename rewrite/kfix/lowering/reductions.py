@@ -11,7 +11,8 @@ from kfix.conditions import needs
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Array, Scalar
 from kfix.facts.functions.forms import Finish, Fold, Item, Reduce
-from kfix.lowering.accumulate import accumulated, start_of_sum, written_out_sum
+from kfix.facts.uses.bare_numbers import shows_bare_number
+from kfix.lowering.accumulate import accumulated, start_of_sum, summand_dtype, written_out_sum
 from kfix.lowering.exactness import ensure_exact
 from kfix.lowering.loops import Loops
 from kfix.lowering.operands import bind, shown
@@ -42,6 +43,7 @@ class Reduced:
 class Reduction:
     def __init__(self, reader: Reader, form: Reduce, operands: list[ast.expr]) -> None:
         self._reader, self._writer, self._form = reader, reader.writer, form
+        self._operand = operands[0]
         for operand in operands:
             is_whole = not any(isinstance(node, ast.Subscript) for node in walk(operand))
             if is_whole and getattr(reader.value(operand), "rank", None) is None:
@@ -158,7 +160,7 @@ class Reduction:
         form, result = self._form, build.name(name)
         if form.is_logical:
             op = ast.BitOr() if form.fold is Fold.OR else ast.BitAnd()
-            start = ast.Constant(form.fold is Fold.AND)
+            start = self._unless_empty(ast.Constant(form.fold is Fold.AND))
             return accumulated(loops, name, start, op, self._element), result
         if form.finish is Finish.POSITION:
             return [*self._refuse_empty(loops), *self._position_of_extreme(loops, name)], result
@@ -167,13 +169,27 @@ class Reduction:
             loop = loops.around(lambda at: [build.assign(name, step(result, self._element(at)))])
             return [*self._refuse_empty(loops), build.assign(name, self._infinity()), *loop], result
         operator = ast.Mult() if form.fold is Fold.MULTIPLY else ast.Add()
-        ahead = accumulated(loops, name, self._start(), operator, self._element)
+        ahead = accumulated(loops, name, self._unless_empty(self._start()), operator, self._element)
         return ahead, self._finished(result, lambda: self._count(loops))
+
+    def _unless_empty(self, start: ast.expr) -> ast.expr:
+        """With no elements the start is the result, which in plain Python must be NumPy's."""
+        is_result = self._form.finish not in (Finish.MEAN, Finish.ROOT)
+        return self._as_result(start) if is_result and not self._is_never_empty() else start
+
+    def _as_result(self, number: ast.expr) -> ast.expr:
+        facts = self._reader.facts
+        nodes = (self._operand, *facts.ancestors(self._operand))
+        reduced = next(node for node in nodes if isinstance(facts.value(node), Scalar))
+        dtype = getattr(facts.value(reduced), "dtype", dtypes.ANY).only
+        assert isinstance(reduced, ast.expr)
+        is_bare = dtype and not isinstance(number, ast.Call) and shows_bare_number(facts, reduced)
+        return self._writer.cast(dtype, number) if dtype and is_bare else number
 
     def _summed_as(self) -> str:
         if self._form.finish is Finish.MEAN:
             return "float64"
-        return "bool" if self._form.item is Item.IS_NONZERO else self._dtype
+        return "bool" if self._form.item is Item.IS_NONZERO else summand_dtype(self._terms[0])
 
     def _start(self) -> ast.expr:
         is_product = self._form.fold is Fold.MULTIPLY
@@ -200,7 +216,9 @@ class Reduction:
             array = self._reader.value(name)
             if isinstance(array, Array) and array.rank and array.dtype.within(dtypes.REAL):
                 nothing = build.subscript(build.name(name.id), [ast.Slice(None, build.number(0))])
-                return build.call(ast.Attribute(nothing, "mean", ast.Load()))
+                mean = build.call(ast.Attribute(nothing, "mean", ast.Load()))
+                is_narrow = "float32" in array.dtype.options and self._dtype == "float64"
+                return self._writer.cast("float64", mean) if is_narrow else mean
         raise Refusal("it may be the mean of no elements")
 
     def _count(self, loops: Loops) -> ast.expr:
@@ -258,6 +276,7 @@ class Reduction:
             assert index
             if self._may_count_unsigned(loops):  # which would make a float of the position
                 index = writer.cast("int64", index)
+            index = self._as_result(index)
             is_nan = build.call(writer.context.library("numpy.isnan"), value)
             beats = ast.Compare(value, [ast.Lt() if self._is_minimum else ast.Gt()], [best])
             return [
@@ -267,7 +286,7 @@ class Reduction:
             ]
 
         return [
-            build.assign(name, ast.Constant(0)),
+            build.assign(name, self._as_result(ast.Constant(0))),
             build.assign(best.id, self._infinity()),
             *loops.around(body),
         ]

@@ -282,7 +282,9 @@ class OperationTerm(Term):
             for n in walk(code)
         )
         first = self.operands[0].dtype.only
-        if is_literal and first and (self.name == "**" or self.dtype.only != "float64"):
+        values = (getattr(node, "value", None) for code in codes for node in walk(code))
+        is_long = is_literal and any(type(value) is int and value > 2**26 for value in values)
+        if is_literal and first and (self.name == "**" or self.dtype.only != "float64" or is_long):
             codes[0] = writer.cast(first, codes[0])  # or Python folds it, by its own rules
         match self.node:
             case ast.BinOp(op=ast.Mod()) if self.avoids_raising:  # `np.mod` has other signed zeros

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from kfix.discover.constants import NotConstantError, constant
 from kfix.discover.kernels import Kernel
-from kfix.discover.options import UNKNOWN, UNSET, Target
+from kfix.discover.options import OTHER_PASSES, UNKNOWN, UNSET, Target
 from kfix.discover.scopes import Imported, Written
 from kfix.facts.domain.values import Array, Scalar, Value
 from kfix.facts.functions.row import Layout
@@ -68,7 +68,7 @@ def obstacle_in_kernel(
         return "it is not a plain CPU kernel"
     if facts.kernel in program.reached_from(callee):
         return "it is recursive"
-    for flag in ("parallel", "boundscheck", "locals"):
+    for flag in ("parallel", "boundscheck", "locals", *OTHER_PASSES):
         if options.may_be_on(flag):
             return f"it is compiled with `{flag}`"
     if facts.kernel.options.may_be_on("boundscheck"):

@@ -82,6 +82,11 @@ class Machine:
             elif memory := self.memory_of(value):
                 self.note(Effects(reads=frozenset({memory}), array_steps=1))
 
+    def run_through(self, value: Value) -> None:
+        """As `a, b = g` and `max(g)` do, which runs the code of a generator."""
+        if isinstance(value, Unknown) and not (value.view or value.operands or self.on_cuda):
+            self.note(ANY_EFFECTS)
+
     def write(self, value: Value) -> None:
         self.note(Effects(writes=frozenset({self.memory_of(value) or ANY_MEMORY})))
 

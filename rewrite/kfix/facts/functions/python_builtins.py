@@ -94,6 +94,8 @@ def _extreme(
     scalars = [value for value in given if isinstance(value, Scalar)]
     if len(scalars) < max(2, len(given)):
         machine.note(RAISES)
+        if len(call.arguments) == 1:
+            machine.run_through(call.arguments[0])
         return machine.state.unknown(next((a for a in call.arguments if a not in scalars), None))
     state = machine.state
     dtype = common_dtype([scalar.dtype for scalar in scalars])

@@ -8,10 +8,10 @@ from functools import cached_property, reduce
 
 from kfix.discover.call_sites import CallSite
 from kfix.discover.kernels import Kernel
-from kfix.discover.options import UNKNOWN, UNSET, Options, Target
+from kfix.discover.options import OTHER_PASSES, UNKNOWN, UNSET, Options, Target
 from kfix.discover.uses import SOURCE_ATTRIBUTES, Compilation, UseFinder
 
-_TAKEN_FROM_CALLER = ("parallel", "fastmath", "error_model", "boundscheck", "debug")
+_TAKEN_FROM_CALLER = ("parallel", "fastmath", "error_model", "boundscheck", "debug", *OTHER_PASSES)
 _RECOMPILING_WORDS = (*SOURCE_ATTRIBUTES, "disable_compile")
 _ANY_WORDS = ("def",)
 _CUDA_WORDS = ("cuda",)

@@ -86,6 +86,8 @@ class Evaluator:
         machine = self.machine
         outer, machine.effects = machine.effects, NO_EFFECTS
         value = self.record.values[node] = self._evaluate(node)
+        if self._program.defines_operators and isinstance(value, Unknown) and not value.view:
+            machine.anything()  # whatever is done with it next may run a method
         own = self.record.effects[node] = machine.effects
         machine.effects = outer if own is NO_EFFECTS else outer | own
         return value

@@ -182,6 +182,7 @@ class Interpreter:
             if len(items := items_of(value) or ()) == len(parts):
                 return items
         machine.read(value)
+        machine.run_through(value)
         machine.note(RAISES)
         if isinstance(value, Array) and value.rank == 1:
             return [machine.state.scalar(value.dtype, from_numpy=True) for _ in parts]

@@ -40,6 +40,7 @@ class Program:
         self._settled, self._reshaped = dict[tuple[str, Scope], bool](), dict[str, bool]()
         self._finder, self._contexts = UseFinder(module, kernels), dict[Kernel, Contexts]()
         self.changes = GlobalChanges(module, self._finder.package, kernels)
+        self.defines_operators = bool(kernels.found) and self._finder.package.defines_operators
         for kernel in kernels.found:  # a change must hold however the body is compiled
             kernel.options = self.contexts(kernel).options
 

@@ -86,7 +86,9 @@ class Scalars:
                 return [self._element_stored(statement, target)]
             case ast.If(test=test) | ast.While(test=test):
                 return [variant(statement, test=self._swapped(test))]
-            case ast.For(iter=source):
+            case ast.For(target=target, iter=source):
+                if self._name in names_in(target):
+                    raise Refusal(f"`{self._name}` is used in the target of a loop")
                 return [variant(statement, iter=self._swapped(source))]
         assert not blocks(statement)
         return [self._swapped(statement, stores=False)]
