@@ -9,7 +9,7 @@ from .process import unwinding_on_termination
 from .recordings import RecordedCall, read_calls, read_omissions
 from .replay import Replay, replay_kernel
 from .results import BenchReport, Check, KernelResult, Pace
-from .verdicts import overall_check, overall_pace
+from .verdicts import overall_allocations, overall_check, overall_pace
 from .workload import run_workload, workload_command
 from .workspace import Workspace, open_workspace
 
@@ -89,6 +89,7 @@ def _replayed(subject: _Subject, replay: Replay) -> KernelResult:
         replay.compile_seconds_after,
         next((call.code for call in reversed(replay.calls) if call.code), None),
         device=replay.device,
+        allocations=overall_allocations(replay.calls),
     )
 
 

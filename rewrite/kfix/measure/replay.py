@@ -11,7 +11,17 @@ from .journal import Entry, Journal
 from .plan import BenchOptions
 from .process import Exit, run_child
 from .recordings import RecordedCall
-from .results import CallResult, Check, CodeComparison, Loop, MachineCode, Pace, Ratio, Timing
+from .results import (
+    Allocations,
+    CallResult,
+    Check,
+    CodeComparison,
+    Loop,
+    MachineCode,
+    Pace,
+    Ratio,
+    Timing,
+)
 from .workspace import CHILD_PACKAGE, Workspace
 
 
@@ -155,6 +165,7 @@ def _call_result(
     check = Check(**found) if (found := said("check")) else None
     pace = _pace(found) if (found := said("pace")) else None
     code = _code(found) if (found := said("code")) else None
+    allocations = Allocations(**found) if (found := said("allocations")) else None
     if mishap is not None:
         fatal_here = mishap.call == number and mishap.check.verdict == "differs"
         if fatal_here or (check is None and mishap.call in (number, None)):
@@ -165,7 +176,11 @@ def _call_result(
         if pace is None and mishap.timing:
             pace = Pace("not timed", mishap.check.reason)
     return CallResult(
-        call.description, check or Check("not checked"), pace or Pace("not timed"), code
+        call.description,
+        check or Check("not checked"),
+        pace or Pace("not timed"),
+        code,
+        allocations,
     )
 
 

@@ -45,6 +45,14 @@ class Pace:
 
 
 @dataclass(frozen=True)
+class Allocations:
+    """The arrays, containers and strings that one call of a CPU kernel makes, on each side."""
+
+    before: int
+    after: int
+
+
+@dataclass(frozen=True)
 class Loop:
     depth: int  # 1 for an outermost loop
     instructions: int  # its own, without those of nested loops
@@ -125,6 +133,7 @@ class CallResult:
     check: Check
     pace: Pace
     code: CodeComparison | None = None
+    allocations: Allocations | None = None
 
 
 @dataclass(frozen=True)
@@ -134,6 +143,7 @@ class TrialResult:
     check: Check
     pace: Pace
     calls: tuple[CallResult, ...] = ()  # smallest first
+    allocations: Allocations | None = None  # of the call that `pace` is of, or the largest
 
     @property
     def code(self) -> CodeComparison | None:
@@ -155,6 +165,7 @@ class KernelResult:
     code: CodeComparison | None = None  # of the largest launch
     called_by: tuple[str, ...] = ()  # replayed kernels that refer to this one
     device: str | None = None  # the GPU that a CUDA kernel ran on; None if it ran on the CPU
+    allocations: Allocations | None = None  # of the call that `pace` is of, or the largest
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from .recordings import OVER_BUDGET, RecordedCall, read_calls, read_omissions
 from .replay import Job
 from .results import CallResult, Check, Pace, TrialResult
 from .trial_request import TrialRequest
-from .verdicts import overall_check, overall_pace
+from .verdicts import overall_allocations, overall_check, overall_pace
 from .whole_check import ModuleToCheck, WholeCheck, check_whole, read_signatures
 from .worker import Worker
 from .workload import run_workload, workload_command
@@ -72,7 +72,7 @@ class Trials:
             if text.startswith(OVER_BUDGET)
         )
         check, pace = overall_check(results, omissions), overall_pace(results)
-        return TrialResult(check, pace, results)
+        return TrialResult(check, pace, results, overall_allocations(results))
 
     def check_whole(self, modules: Sequence[ModuleToCheck]) -> WholeCheck:
         self._progress("importing and compiling the whole result")

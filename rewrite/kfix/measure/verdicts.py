@@ -1,8 +1,8 @@
-"""A kernel's two verdicts, from those of its calls."""
+"""A kernel's two verdicts and its count of allocations, from those of its calls."""
 
 from collections.abc import Sequence
 
-from .results import CallResult, Check, Pace
+from .results import Allocations, CallResult, Check, Pace
 
 
 def overall_check(calls: Sequence[CallResult], omissions: Sequence[str]) -> Check:
@@ -24,3 +24,11 @@ def overall_pace(calls: Sequence[CallResult]) -> Pace:
         return next((c.pace for c in reversed(calls) if c.pace.reason), Pace("not timed"))
     losses = [(timing, pace) for timing, pace in timed if pace.verdict == "slower"]
     return max(losses or timed, key=lambda pair: pair[0].seconds_before)[1]
+
+
+def overall_allocations(calls: Sequence[CallResult]) -> Allocations | None:
+    """Of the call whose timing stands for the kernel; with none, of the largest that has them."""
+    pace = overall_pace(calls)
+    if pace.timing:
+        return next(call.allocations for call in calls if call.pace is pace)
+    return next((call.allocations for call in reversed(calls) if call.allocations), None)

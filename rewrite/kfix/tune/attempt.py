@@ -39,6 +39,12 @@ class Attempt:
         return self.trial.code if self.trial and self.gain is None else None
 
     @property
+    def allocations(self) -> int | None:
+        """The candidate's, in one call. None if it was not tried, or they were not counted."""
+        counts = self.trial.allocations if self.trial else None
+        return counts.after if counts else None
+
+    @property
     def is_slower(self) -> bool:
         if self.code:
             return self.code.verdict == "more instructions"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from kfix.measure.results import Check, CodeComparison, Pace
+from kfix.measure.results import Allocations, Check, CodeComparison, Pace
 from kfix.results import FileResult
 
 
@@ -24,6 +24,7 @@ class KernelTuning:
     note: str | None
     found_bug: bool  # a change that should have been exact was not
     code: CodeComparison | None = None  # of a CUDA kernel
+    allocations: Allocations | None = None  # of a CPU kernel
 
     @property
     def gain(self) -> float | None:

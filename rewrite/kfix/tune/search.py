@@ -204,4 +204,5 @@ class Search:
             "; ".join(filter(None, notes)) or None,
             key in self._bugs,
             trial.code if trial else None,
+            trial.allocations if trial else None,
         )

@@ -313,3 +313,43 @@ def _stencil(function: FunctionType, mode: str, options: dict[str, Any]) -> Any:
 
 def _jit_class(name: str, members: dict[str, Any], fields: list[tuple[str, Any]]) -> Any:
     return numba.experimental.jitclass(type(name, (), members), fields)
+
+
+def switch_statistics(on: bool) -> bool:
+    """Turn the runtime's counters on or off, if it has any. Returns whether they were on."""
+    try:
+        from numba.core.runtime import _nrt_python as runtime
+
+        were_on = bool(runtime.memsys_stats_enabled())
+        (runtime.memsys_enable_stats if on else runtime.memsys_disable_stats)()
+    except (ImportError, AttributeError):
+        return False
+    return were_on
+
+
+def allocations_so_far() -> int | None:
+    """Over all threads, while the counters were on. None if they are off, or missing."""
+    try:
+        from numba.core.runtime import rtsys
+
+        # One for each array, container or string; `alloc` would count a list's two blocks.
+        return int(rtsys.get_allocation_stats().mi_alloc)
+    except (ImportError, AttributeError, RuntimeError):
+        return None
+
+
+def runs_in_object_mode(kernel: Any) -> bool:
+    return is_jit_kernel(kernel) and any(made.objectmode for made in kernel.overloads.values())
+
+
+def unboxes(kernel: Any, parameter: int | str) -> bool:
+    """Whether a compiled kernel hands the argument at this position or keyword to the runtime."""
+    if not is_jit_kernel(kernel) or not kernel.targetoptions.get("_nrt", True):
+        return False  # a ufunc gets bare pointers from NumPy
+    if isinstance(parameter, str):
+        names = list(inspect.signature(kernel.py_func).parameters)
+        if parameter not in names:
+            return False
+        parameter = names.index(parameter)
+    kinds = (kind for types in kernel.signatures for kind in types[parameter : parameter + 1])
+    return not any(isinstance(kind, numba.types.Literal) for kind in kinds)

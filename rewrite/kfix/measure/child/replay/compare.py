@@ -22,6 +22,7 @@ class Outcome:
     raised: Exception | None = None
     prints: int = 0  # counted for CUDA launches only
     limit: str | None = None  # what was left out of the run
+    allocations: int | None = None  # by a CPU kernel, if the run was counted
 
 
 class _Opaque(Exception):

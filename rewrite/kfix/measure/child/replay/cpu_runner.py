@@ -10,7 +10,7 @@ import numpy as np
 from ...recordings import RecordedCall
 from ..saved.arguments import Bytes, SavedCall
 from ..saved.program import CannotReplay
-from . import stale_memory
+from . import allocations, stale_memory
 from .compare import Outcome
 from .runner import Runner, labelled_arguments
 from .timing import Run
@@ -38,6 +38,12 @@ class CpuRunner(Runner):
             raise outcome.raised
 
     def run(self, call: RecordedCall, saved: SavedCall, filler: int) -> Outcome:
+        return self._run(call, saved, filler, counted=False)
+
+    def run_counted(self, call: RecordedCall, saved: SavedCall, filler: int) -> Outcome:
+        return self._run(call, saved, filler, counted=True)
+
+    def _run(self, call: RecordedCall, saved: SavedCall, filler: int, *, counted: bool) -> Outcome:
         rebuild = self.rebuild(call)
         with self.stages.counting():
             kernel = rebuild.kernel()
@@ -45,14 +51,17 @@ class CpuRunner(Runner):
         outcome = Outcome(labelled_arguments(kernel, arguments))
         _seed_generators()
         _seed_compiled()
-        try:
-            with stale_memory.filled_with(filler), self.stages.counting():
-                result = kernel(*arguments.args, **arguments.kwargs)
-        except CannotReplay:
-            raise
-        except Exception as error:
-            outcome.raised = error
-        else:
+        counter = allocations.counted(kernel, arguments) if counted else allocations.uncounted()
+        with counter as count:
+            try:
+                with stale_memory.filled_with(filler), self.stages.counting():
+                    result = kernel(*arguments.args, **arguments.kwargs)
+            except CannotReplay:
+                raise
+            except Exception as error:
+                outcome.raised = error
+        if outcome.raised is None:
+            outcome.allocations = count.allocations
             outcome.outputs = {"the return value": result, **outcome.outputs}
         return outcome
 
@@ -67,8 +76,9 @@ class CpuRunner(Runner):
         kernel, arguments = rebuild.kernel(), saved.restore(rebuild, buffers)
         args, kwargs = arguments.args, arguments.kwargs
         _seed_compiled()
-        start = time.perf_counter()
-        result = kernel(*args, **kwargs)
-        seconds = time.perf_counter() - start
+        with allocations.uncounted():
+            start = time.perf_counter()
+            result = kernel(*args, **kwargs)
+            seconds = time.perf_counter() - start
         del result  # freed outside the timed span
         return seconds

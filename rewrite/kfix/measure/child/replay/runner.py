@@ -47,6 +47,10 @@ class Runner(ABC):
     def run(self, call: RecordedCall, saved: SavedCall, filler: int) -> Outcome:
         """Make the call on fresh arguments. Uninitialised memory should hold `filler`."""
 
+    def run_counted(self, call: RecordedCall, saved: SavedCall, filler: int) -> Outcome:
+        """As `run`, with the count of allocations on a target that has one."""
+        return self.run(call, saved, filler)
+
     def machine_code(self, call: RecordedCall, saved: SavedCall) -> MachineCode | None:
         """Instruction counts, for a target that has them."""
         return None

@@ -10,7 +10,7 @@ from typing import Any
 from ...errors import summary
 from ...journal import Journal
 from ...recordings import RecordedCall
-from ...results import Check, CodeComparison, Equality, Pace
+from ...results import Allocations, Check, CodeComparison, Equality, Pace
 from ...workspace import Workspace
 from .. import numba_internals
 from ..cuda.fusion import fusion_difference
@@ -153,7 +153,7 @@ class Session:
         call, saved = self._calls[number], self._saved[number]
         self._stages.enter("running the original", "original", number)
         try:
-            first = self._original.run(call, saved, FILLERS[0])
+            first = self._original.run_counted(call, saved, FILLERS[0])
             start = time.perf_counter()
             second = self._original.run(call, saved, FILLERS[1])
             seconds = time.perf_counter() - start
@@ -173,20 +173,26 @@ class Session:
 
     def _check(self, number: int, baseline: Baseline) -> Check:
         """Twice, as for the original: a rewrite may be right only by luck of memory or threads."""
-        first = self._check_once(number, baseline, FILLERS[0])
+        first = self._check_once(number, baseline, FILLERS[0], counted=True)
         again = first.verdict == "same" and self._rewrite.may_be_lucky
         return self._check_once(number, baseline, FILLERS[1]) if again else first
 
-    def _check_once(self, number: int, baseline: Baseline, filler: int) -> Check:
+    def _check_once(
+        self, number: int, baseline: Baseline, filler: int, *, counted: bool = False
+    ) -> Check:
+        run = self._rewrite.run_counted if counted else self._rewrite.run
         self._stages.enter("running the rewrite", "rewrite", number, baseline.patience)
         try:
-            outcome = self._rewrite.run(self._calls[number], self._saved[number], filler)
+            outcome = run(self._calls[number], self._saved[number], filler)
         except CannotReplay as error:
             return Check("not checked", str(error))
         except Exception as error:
             return Check("differs", f"the rewrite does not compile ({summary(error)})")
         # Still the rewrite's stage: damage that it did to the heap may only show now.
         self._stages.enter("comparing", "rewrite", number)
+        before, after = baseline.outcome.allocations, outcome.allocations
+        if before is not None and after is not None:
+            self._report("allocations", number, Allocations(before, after))
         if isinstance(baseline.outcome.raised, numba_internals.CompileError):
             rejected = isinstance(outcome.raised, numba_internals.CompileError)
             if rejected and any(call.raised is None for call in self._calls):
