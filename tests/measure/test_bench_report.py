@@ -84,10 +84,19 @@ def test_json_field_names():
         "device": None,
         "equality": equality,
         "speed": speed,
+        "allocations": None,
         "compile_seconds": {"before": 2.5, "after": 0.5},
         "machine_code": None,
         "called_by": [],
-        "calls": [{"arguments": "(9)", "equality": equality, "speed": speed, "machine_code": None}],
+        "calls": [
+            {
+                "arguments": "(9)",
+                "equality": equality,
+                "speed": speed,
+                "allocations": None,
+                "machine_code": None,
+            }
+        ],
     }
     assert found["kernels"][1]["machine_code"]["before"] == {
         "instructions": 100,

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from kfix.measure.results import BenchReport, CodeComparison, KernelResult, Pace
+from kfix.report.allocations import allocations_text
 from kfix.report.bench_json import bench_as_json
 
 __all__ = ["bench_as_json", "render_bench"]
@@ -80,6 +81,8 @@ def _details(kernel: KernelResult, tolerance: float) -> Iterator[str]:
         yield f"results were compared {where}"
     if pace.reason:
         yield f"{pace.verdict}: {pace.reason}"
+    if allocations := allocations_text(kernel.allocations):
+        yield allocations
     timed = [call for call in kernel.calls if call.pace.timing]
     if len(timed) > 1:
         rows = [(_shortened(call.arguments), *_pace_cells(call.pace)) for call in timed]

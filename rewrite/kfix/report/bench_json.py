@@ -1,6 +1,7 @@
 """`kfix bench` for programs. The field names are a stable format: see docs/bench.md."""
 
 from kfix.measure.results import (
+    Allocations,
     BenchReport,
     CallResult,
     Check,
@@ -32,6 +33,7 @@ def _kernel(kernel: KernelResult) -> Json:
         "device": kernel.device,
         "equality": check_as_json(kernel.check),
         "speed": pace_as_json(kernel.pace),
+        "allocations": allocations_as_json(kernel.allocations),
         "compile_seconds": {
             "before": kernel.compile_seconds_before,
             "after": kernel.compile_seconds_after,
@@ -47,6 +49,7 @@ def _call(call: CallResult) -> Json:
         "arguments": call.arguments,
         "equality": check_as_json(call.check),
         "speed": pace_as_json(call.pace),
+        "allocations": allocations_as_json(call.allocations),
         "machine_code": code_as_json(call.code),
     }
 
@@ -69,6 +72,10 @@ def pace_as_json(pace: Pace) -> Json:
 
 def _ratio(ratio: Ratio) -> Json:
     return {"median": ratio.median, "low": ratio.low, "high": ratio.high}
+
+
+def allocations_as_json(counts: Allocations | None) -> Json | None:
+    return {"before": counts.before, "after": counts.after} if counts else None
 
 
 def code_as_json(code: CodeComparison | None) -> Json | None:

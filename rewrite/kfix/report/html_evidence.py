@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from kfix.measure.inspection_results import InspectedKernel, InspectionReport
-from kfix.measure.results import BenchReport, Check, CodeComparison, Pace
+from kfix.measure.results import Allocations, BenchReport, Check, CodeComparison, Pace
 from kfix.report import inspect_tables as tables
+from kfix.report.allocations import allocations_text
 from kfix.report.html_charts import CompileTime, Speedup, compile_chart, speedup_chart
 from kfix.report.html_markup import Content, Markup, bullets, prose, table, tag
 from kfix.report.html_source import marked_table
@@ -24,7 +25,7 @@ def bench_sections(report: BenchReport) -> Iterator[Content]:
     if not kernels:
         yield tag("p", "No kernel would change, so there is nothing to measure.")
         return
-    rows = [(k.name, f"{k.path}", _check(k.check), _pace(k.pace)) for k in kernels]
+    rows = [(k.name, f"{k.path}", _check(k.check), _pace(k.pace, k.allocations)) for k in kernels]
     yield table(("kernel", "file", "results", "speed"), rows)
     yield _warnings(report.warnings)
     yield _speedups([(kernel.name, kernel.pace) for kernel in kernels])
@@ -41,7 +42,7 @@ def tune_sections(report: TuneReport) -> Iterator[Content]:
             kernel.name,
             f"{kernel.seconds / (report.seconds or 1):.0%}",
             _check(kernel.check) if kernel.check else "left alone",
-            _pace(kernel.pace) if kernel.pace else None,
+            _pace(kernel.pace, kernel.allocations) if kernel.pace else None,
             (
                 ", ".join(kernel.rules),
                 (_aside(f"{name} now needs {what}") for name, what in kernel.preconditions.items()),
@@ -155,12 +156,13 @@ def _check(check: Check) -> Content:
     return _verdict(check.verdict), _aside(check.reason), _aside(error)
 
 
-def _pace(pace: Pace) -> Content:
+def _pace(pace: Pace, allocations: Allocations | None) -> Content:
     times = None
     if pace.timing:
         before, after = pace.timing.seconds_before * 1e3, pace.timing.seconds_after * 1e3
         times = f"{before:,.3f} ms to {after:,.3f} ms a call"
-    return _verdict(pace.verdict), _aside(times), _aside(pace.reason)
+    counts = allocations_text(allocations, "to")
+    return _verdict(pace.verdict), _aside(times), _aside(counts), _aside(pace.reason)
 
 
 def _verdict(word: str) -> Markup:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from kfix.report.bench_json import check_as_json, code_as_json, pace_as_json
+from kfix.report.allocations import allocations_text
+from kfix.report.bench_json import allocations_as_json, check_as_json, code_as_json, pace_as_json
 from kfix.tune.results import KernelTuning, TuneReport
 
 
@@ -15,6 +16,7 @@ def render_tune(report: TuneReport) -> str:
         weight = "" if kernel.code and not kernel.gain else f"{share:.0%} of the run, "
         lines.append(f"{kernel.path} {kernel.name}: {weight}{_outcome(kernel)}")
         details = [f"rules: {', '.join(kernel.rules)}"] * bool(kernel.rules)
+        details += filter(None, [allocations_text(kernel.allocations)])
         if kernel.code:
             counts = (
                 f"{name} {a:g} to {b:g}"
@@ -62,6 +64,7 @@ def tune_as_json(report: TuneReport) -> dict[str, object]:
                 "seconds": kernel.seconds,
                 "equality": check_as_json(kernel.check) if kernel.check else None,
                 "speed": pace_as_json(kernel.pace) if kernel.pace else None,
+                "allocations": allocations_as_json(kernel.allocations),
                 "machine_code": code_as_json(kernel.code) if kernel.code else None,
                 "rules": list(kernel.rules),
                 "preconditions": dict(kernel.preconditions),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kfix import api
 from kfix.measure.results import BenchReport, Check, CodeComparison, KernelResult, Pace
+from kfix.report.allocations import allocations_text
 from kfix.report.review.model import Evidence, Review
 from kfix.report.review.pieces import pieces
 from kfix.results import KERNEL, FileResult, Finding
@@ -26,7 +27,8 @@ def with_tune(review: Review, report: TuneReport, plain: Sequence[FileResult]) -
     evidence, notes = {}, list(report.warnings)
     for tuning in report.kernels:
         if tuning.check and tuning.pace:
-            details = [_instructions(tuning.code) if tuning.code else None, tuning.note]
+            code = _instructions(tuning.code) if tuning.code else None
+            details = [allocations_text(tuning.allocations, "→"), code, tuning.note]
             seen = _measured(tuning.check, tuning.pace, list(filter(None, details)))
             evidence[tuning.path, lines[tuning.path, tuning.name]] = seen
         elif tuning.note:
@@ -66,6 +68,7 @@ def _tuned_fixes(
 def _of_kernel(kernel: KernelResult) -> Evidence:
     wrong = [call.arguments for call in kernel.calls if call.check.verdict == "differs"]
     details = [f"in the call `{kernel.name}{arguments}`" for arguments in wrong[:1]]
+    details += filter(None, [allocations_text(kernel.allocations, "→")])
     timed = [call for call in kernel.calls if call.pace.timing]
     details += [
         f"timed on `{kernel.name}{call.arguments}`"
