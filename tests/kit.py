@@ -98,6 +98,8 @@ def seen(names, *calls):
     """What `tune` would observe of these calls, given that no arguments overlap."""
 
     def described(value):
+        if isinstance(value, tuple):
+            return "tuple", (), None
         array = np.asarray(value)
         return array.dtype.name, array.shape, value if isinstance(value, int) else None
 

@@ -29,6 +29,7 @@ from kfix.conditions.types import (
     IsInteger,
     IsReal,
     IsScalar,
+    IsTuple,
     Rank,
 )
 from kfix.discover.kernels import Kernels
@@ -78,7 +79,10 @@ def numpy(member):
 def observed(arguments):
     parameters, values = Parameters(lambda x, y, n: None), list(arguments.values())
     described = list(map(describe_value, values))
-    memory = parameters.overlapping(values), parameters.strided(values)
+    memory = (
+        parameters.overlapping(parameters.names, values),
+        parameters.strided(parameters.names, values),
+    )
     return Observed.of(CallFacts.of_call(parameters.names, described, *memory).seen(1, 1.0))
 
 
@@ -97,8 +101,9 @@ def test_every_kind_has_a_case():
     def kinds(base):
         return {base}.union(*map(kinds, base.__subclasses__()))
 
+    # IsTuple is tested in test_tuple_arguments.py.
     concrete = {k for k in kinds(Condition) if not inspect.isabstract(k)}
-    assert concrete == {type(condition) for condition, _ in CASES}
+    assert concrete == {IsTuple, *(type(condition) for condition, _ in CASES)}
 
 
 @each_case

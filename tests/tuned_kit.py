@@ -1,9 +1,8 @@
 """What `kfix tune` would write for a kernel `f` before it measures anything."""
 
-import inspect
-
 from cuda_kit import launched
 from kfix.api import all_rules, rewrite_bytes
+from kfix.measure.child.record.parameters import Parameters
 from kfix.settings import Settings
 from kfix.tune.candidate import Candidates, Plan
 from kit import load, module_text, seen
@@ -15,8 +14,9 @@ def tuned(code, arguments, **options):
     """The module before and after, given these arguments, none of which overlap."""
     source, settings = module_text(code).encode(), Settings(**options)
     candidates = Candidates(rewrite_bytes(source, settings=settings), settings, all_rules())
-    names = " ".join(inspect.signature(load(source)["f"].py_func).parameters)
-    candidates.seen = {("f", 0): seen(names, arguments)}
+    kernel = load(source)["f"]
+    names, arguments = Parameters(kernel.py_func).with_parts(kernel, arguments)
+    candidates.seen = {("f", 0): seen(" ".join(names), arguments)}
     candidate = candidates.build(Plan(tuned=frozenset(candidates.kernels)))
     assert not candidate.errors
     assert not rewrite_bytes(candidate.data, settings=settings).changed

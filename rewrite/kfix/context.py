@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 
+from kfix.discover.kernels import Kernel
 from kfix.discover.scopes import Imported
+from kfix.facts.domain.state import State
 from kfix.facts.domain.values import Library, symbols_in
 from kfix.facts.functions.generated import Generated
 from kfix.facts.infer.kernel_facts import KernelFacts
@@ -20,10 +23,30 @@ from kfix.syntax.tree import bound_names, parameters, walk
 _NEW_NUMPY_NAMES = ("np", "numpy", "np_")
 
 
+@dataclass(frozen=True)
+class Specialised:
+    context: Context  # of the finished code
+    allocations: int
+    risk: str | None
+
+
+# Rewrites another kernel from this code on, supposing more of its arguments.
+Specialise = Callable[[Kernel, ast.FunctionDef, Callable[[State], State], Settings], Specialised]
+
+
+def _without_engine(*_: object) -> Specialised:
+    raise Refusal("no engine is running")
+
+
 class Context:
     def __init__(
-        self, facts: KernelFacts, settings: Settings, has_suppressions: Callable[[ast.stmt], bool]
+        self,
+        facts: KernelFacts,
+        settings: Settings,
+        has_suppressions: Callable[[ast.stmt], bool],
+        specialise: Specialise = _without_engine,
     ) -> None:
+        self.specialise = specialise
         self.facts, self.settings, self.has_suppressions = facts, settings, has_suppressions
         self._module, self._scope = facts.program.module, facts.frame.scope
 

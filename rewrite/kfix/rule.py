@@ -37,6 +37,7 @@ class Change:
     preamble: Sequence[ast.stmt] = ()  # goes at the top, after the docstring and preconditions
     brought_in: Sequence[ast.stmt] = ()
     answers_for: Sequence[ast.stmt] = ()  # other statements whose allocations count with those
+    must_beat_original: bool = False  # and not just what the change itself leaves
     decorators: Sequence[ast.expr] | None = None  # in place of the kernel's
     subject: Hashable = None  # tells apart several changes to one statement
     precondition: str | None = None  # what callers must now keep to
@@ -61,6 +62,10 @@ class Refusal(Exception):
 
 class IllTyped(Refusal):
     """The statement would not compile, so it is there only if Numba drops it."""
+
+
+class StillAllocates(Refusal):
+    """It is shown wherever no other refusal explains an allocation in a hot loop."""
 
 
 class Advice(Refusal):
@@ -91,3 +96,4 @@ class Rule:
     before: str
     after: str
     may_lose: bool = False  # on some inputs, so it is a hint unless it will be measured
+    in_twins: bool = False  # it applies there though it may lose

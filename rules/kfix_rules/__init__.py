@@ -1,21 +1,26 @@
 """The rules, in the order that the engine tries them."""
 
 from kfix.rule import Rule
+from kfix_rules.algebra import convolve_loop, product_call, product_loop, small_matrix
 from kfix_rules.arrays import (
     append_buffer,
     array_loop,
+    draw_loop,
     element_loop,
     fuse_reduction,
     fuse_temporary,
     inline_call,
     list_extreme,
     mask_loop,
-    product_call,
+    member_loop,
     row_view,
     scalar_temporary,
+    scatter_loop,
     scratch_buffer,
     slice_update,
     spell_out,
+    tuple_temporary,
+    twin_call,
     uniform_update,
 )
 from kfix_rules.cuda import (
@@ -41,6 +46,7 @@ from kfix_rules.loops import (
     zero_check,
 )
 from kfix_rules.types import (
+    abs_squared,
     contiguous_signature,
     float32_accumulator,
     float32_constant,
@@ -51,19 +57,28 @@ from kfix_rules.types import (
 RULES: tuple[Rule, ...] = (
     list_extreme.RULE,
     append_buffer.RULE,
+    twin_call.RULE,
     inline_call.RULE,
+    small_matrix.RULE,
     product_call.RULE,
+    product_loop.RULE,
+    convolve_loop.RULE,
+    member_loop.RULE,
     spell_out.RULE,
+    draw_loop.RULE,
+    tuple_temporary.RULE,
     fuse_temporary.RULE,
     scalar_temporary.RULE,
     fuse_reduction.RULE,
     mask_loop.RULE,
+    scatter_loop.RULE,
     element_loop.RULE,
     scratch_buffer.RULE,
     array_loop.RULE,
     uniform_update.RULE,
     slice_update.RULE,
     row_view.RULE,
+    abs_squared.RULE,
     power_of_two.RULE,
     float32_constant.RULE,
     float32_accumulator.RULE,

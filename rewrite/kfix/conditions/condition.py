@@ -22,6 +22,7 @@ Spelling = Callable[[str], str]  # how the module names a member of NumPy: `np.f
 class Stage(IntEnum):
     """The order of a guard's tests, where each may rely on those before it."""
 
+    TUPLE = 0
     RANK = 1
     FAMILY = 2
     DTYPE = 3

@@ -29,7 +29,7 @@ def rank(context: Context, value: Value | None, wanted: int) -> Condition | None
     array = value.view if isinstance(value, Unknown) else value
     if isinstance(array, Array) and (tail := array.tail):
         if name := tail.source.parameter:
-            return Rank(Path(name), max(1, tail.axis + max(0, wanted - len(array.shape))))
+            return Rank(Path.named(name), max(1, tail.axis + max(0, wanted - len(array.shape))))
         return rank(context, tail.cause, wanted if isinstance(tail.cause, Array) else 0)
     if not isinstance(value, Unknown):
         return None
@@ -37,7 +37,11 @@ def rank(context: Context, value: Value | None, wanted: int) -> Condition | None
         is_count = context.facts.parameter_types.get(name, ANY_TYPE).options <= dtypes.WHOLE
         if _is_searched(context, name):
             return None  # a dict or a set, most likely
-        return Rank(Path(name), wanted) if wanted and not is_count else IsScalar(Path(name))
+        return (
+            Rank(Path.named(name), wanted)
+            if wanted and not is_count
+            else IsScalar(Path.named(name))
+        )
     if value.container:
         base, points = value.container
         return rank(context, base, wanted + points)
@@ -60,9 +64,9 @@ def dtype(context: Context, state: State, tokens: Iterable[Hashable]) -> Conditi
         if isinstance(token, Symbol) and (name := token.parameter):
             known = state.type_of(token)
             if known.is_scalar and not known.options <= dtypes.REAL:
-                return IsReal(Path(name))
+                return IsReal(Path.named(name))
             if not known.is_scalar and len(known.options) > 1 and "float64" in known.options:
-                return HasDType(Path(name), "float64")
+                return HasDType(Path.named(name), "float64")
     return None
 
 
@@ -109,7 +113,9 @@ def bound(state: State, gap: Affine, exact: bool = False) -> Bound | None:
         owner, axis = symbol.parts if symbol.kind == "extent" else (symbol, None)
         if not isinstance(owner, Symbol) or not owner.parameter:
             return None
-        factors[Quantity(Path(owner.parameter), axis if isinstance(axis, int) else None)] = factor
+        factors[Quantity(Path.named(owner.parameter), axis if isinstance(axis, int) else None)] = (
+            factor
+        )
     return Bound.on_sum(factors, gap.offset, exact) if factors else None
 
 
@@ -134,9 +140,13 @@ def _comparison(
 
 def separation(context: Context, a: Memory, b: Memory) -> Condition | None:
     first, second = (memory.owner and memory.owner.parameter for memory in (a, b))
-    return Apart(Path(first), Path(second)) if first and second and first != second else None
+    return (
+        Apart(Path.named(first), Path.named(second))
+        if first and second and first != second
+        else None
+    )
 
 
 def row_major(array: Array) -> Condition | None:
     names = (why.parameter for why in array.column_major if isinstance(why, Symbol))
-    return next((CContiguous(Path(name)) for name in sorted(filter(None, names))), None)
+    return next((CContiguous(Path.named(name)) for name in sorted(filter(None, names))), None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from itertools import combinations
@@ -15,7 +15,7 @@ from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
 from kfix.facts.domain.paths import Path, Quantity
 from kfix.facts.domain.state import State
 from kfix.facts.domain.values import Array, Unknown
-from kfix.measure.observations import Form, KernelSeen
+from kfix.measure.observations import TUPLE_FORM, Form, KernelSeen
 
 Pairs = frozenset[frozenset[Path]]
 
@@ -32,15 +32,15 @@ class Observed:
 
     @staticmethod
     def of(seen: KernelSeen) -> Observed:
-        quantity = {(name, axis): Quantity(Path(name), axis) for name, axis in seen.ranges}
+        quantity = {(name, axis): Quantity(Path.named(name), axis) for name, axis in seen.ranges}
         return Observed(
             {
-                Path(n): type_of_forms(forms, n not in seen.strided)
+                Path.named(n): type_of_forms(forms, n not in seen.strided)
                 for n, forms in seen.forms.items()
             },
             {quantity[key]: span for key, span in seen.ranges.items()},
             {(quantity[a], quantity[b]): gap for (a, b), gap in seen.differences.items()},
-            frozenset(frozenset(map(Path, pair)) for pair in seen.overlapping),
+            frozenset(frozenset(map(Path.named, pair)) for pair in seen.overlapping),
         )
 
     def __or__(self, other: Observed) -> Observed:
@@ -59,6 +59,11 @@ class Observed:
             self.overlapping | other.overlapping,
             self.identical | other.identical,
         )
+
+    @property
+    def key(self) -> Hashable:
+        tables = (self.types, self.ranges, self.differences)
+        return *(frozenset(table.items()) for table in tables), self.overlapping, self.identical
 
     def type_at(self, path: Path) -> ArgumentType:
         return self.types.get(path, ANY_TYPE)
@@ -94,7 +99,9 @@ NOTHING_OBSERVED = Observed()
 
 
 def type_of_forms(forms: Iterable[Form], is_row_major: bool = False) -> ArgumentType:
-    types = (
-        ArgumentType.of(f[1], frozenset({f[0]}), is_row_major) if f else ANY_TYPE for f in forms
-    )
-    return reduce(or_, types)
+    def type_of(form: Form) -> ArgumentType:
+        if form is None or form == TUPLE_FORM:
+            return ArgumentType(is_tuple=bool(form))
+        return ArgumentType.of(form[1], frozenset({form[0]}), is_row_major)
+
+    return reduce(or_, map(type_of, forms))

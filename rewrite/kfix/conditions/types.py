@@ -46,6 +46,18 @@ class TypeCondition(Condition):
 
 
 @dataclass(frozen=True)
+class IsTuple(TypeCondition):
+    """A named tuple passes too, by way of the slice."""
+
+    stage = Stage.TUPLE
+    adjective = "a tuple"
+    required = ArgumentType(is_tuple=True)
+
+    def requirement(self, numpy: Spelling) -> str:
+        return f"isinstance({self.path}[:], tuple)"
+
+
+@dataclass(frozen=True)
 class IsScalar(TypeCondition):
     stage = Stage.RANK
     adjective = "scalar"

@@ -24,6 +24,7 @@ class Kernel:
     options: Options
     runs_as_python: bool = False  # the uncompiled function stays within callers' reach
     handles: list[ast.AST] = field(default_factory=list)  # what evaluates to the compiled function
+    twin_of: Kernel | None = None  # set for a private copy, which has its original's contexts
 
     @property
     def name(self) -> str:

@@ -13,6 +13,7 @@ from kfix.discover.options import OTHER_PASSES, UNKNOWN, Target
 from kfix.engine.hints import hints
 from kfix.engine.search import Engine, Focus, with_preamble
 from kfix.engine.steps import Outcome, Step
+from kfix.engine.twin_text import TwinText
 from kfix.facts.infer.calls import local_names
 from kfix.facts.infer.program import Program
 from kfix.results import KERNEL, FileResult, Finding, KernelSummary, Kind
@@ -81,15 +82,17 @@ class Rewriter:
                 break
             # What one round leaves is what a second run would read, so go on until that is final.
             pending = [k for k in program.callees_first() if changed & program.reached_from(k)]
-        splices = [splice for kernel in list(program.rewritten) if (splice := self._print(kernel))]
+        twins = TwinText(program)
+        splices = [s for kernel in list(program.rewritten) if (s := self._print(kernel, twins))]
         if any(steps and kernel in self._left_alone for kernel, steps in self._steps.items()):
             return None
         used = {
             name
-            for function in program.rewritten.values()
+            for function in (*program.rewritten.values(), *twins.added.values())
             for name in names_in(function) - local_names(function)
         }
         wanted = [addition for name, addition in program.imports.items() if name in used]
+        splices += twins.splices(self._settings.line_length) if twins.added else []
         return splices + (import_splices(self._source, wanted) if wanted else [])
 
     def _improve(self, kernel: Kernel) -> bool:
@@ -118,16 +121,16 @@ class Rewriter:
             self._steps[kernel] += outcome.steps
         return bool(outcome.steps)
 
-    def _print(self, kernel: Kernel) -> Splice | None:
+    def _print(self, kernel: Kernel, twins: TwinText) -> Splice | None:
         # LibCST takes a quarter of a second to import, so only files that change pay for it.
         from kfix.syntax.layout import UnprintableError
         from kfix.syntax.printer import print_kernel
 
         try:
-            splice = print_kernel(
-                self._source, self._program.rewritten[kernel], self._settings.line_length
-            )
-            self._source.require_saveable(splice)
+            function, room = self._program.rewritten[kernel], self._settings.line_length
+            splice = print_kernel(self._source, twins.named(function), room)
+            for each in (splice, *twins.splices(room)):
+                self._source.require_saveable(each)
         except (UnprintableError, UnicodeError) as error:
             self._left_alone[kernel] = ("refusal", str(error))
         except Exception as error:
@@ -179,11 +182,9 @@ class Rewriter:
             answered = {step.place for step in self._steps[kernel]} | {
                 hint.place for hint in offered
             }
-            for declined in outcome.declined:
+            for declined in outcome.to_show(answered):
                 is_advice = isinstance(declined.refusal, Advice)
-                if self._is_told_already(declined.refusal):
-                    continue
-                if is_advice or declined.place not in answered:
+                if not self._is_told_already(declined.refusal):
                     found.append(
                         self._finding(
                             declined.place,

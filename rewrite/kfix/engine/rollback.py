@@ -48,7 +48,10 @@ class History:
     def take(self, facts: KernelFacts, step: Step) -> None:
         outcome = self.outcome
         if _is_enabling(step.change) and step.key not in self._checkpoints:
-            self._checkpoints[step.key] = _Checkpoint(clone(outcome.function), len(outcome.steps))
+            point = _Checkpoint(clone(outcome.function), len(outcome.steps))
+            if step.change.brought_in and step.change.must_beat_original:
+                point.cost_to_beat = _cost(facts, [*step.change.edits, *step.change.answers_for])
+            self._checkpoints[step.key] = point
         apply_step(facts, step)
         outcome.steps.append(step)
 
@@ -79,7 +82,10 @@ class History:
     def _unprofitable(self, facts: KernelFacts) -> set[Hashable]:
         """Left-over placeholders come first: what they stand for has not really gone."""
         placeholders = filter(is_placeholder, walk(facts.function))
-        if left_over := {key for node in placeholders for key in tags(node)}:
+        if (
+            left_over := {key for node in placeholders for key in tags(node)}
+            & self._checkpoints.keys()
+        ):
             return left_over
         points = self._checkpoints.items()
         costs = {key: c.cost_to_beat for key, c in points if c.cost_to_beat is not None}
@@ -96,8 +102,11 @@ def _is_enabling(change: Change) -> bool:
 
 
 def _brought_in_cost(facts: KernelFacts, key: Hashable) -> int:
+    return _cost(facts, [s for s in walk_statements(facts.function.body) if key in tags(s)])
+
+
+def _cost(facts: KernelFacts, statements: list[ast.stmt]) -> int:
     """Allocations; under `parallel=True`, any array code, since it means something else there."""
-    statements = (s for s in walk_statements(facts.function.body) if key in tags(s))
     nodes = (
         s if not blocks(s) else getattr(s, "test", None) or getattr(s, "iter", s)
         for s in statements

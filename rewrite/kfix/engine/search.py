@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from kfix import limits
-from kfix.context import Context
+from kfix.context import Context, Specialised
 from kfix.discover.kernels import Kernel
 from kfix.engine.kernel_hazards import KernelHazards, NewHazards
 from kfix.engine.rollback import History
 from kfix.engine.steps import Declined, Outcome, Step, apply_step
 from kfix.facts.domain.argument_type import ArgumentType
+from kfix.facts.domain.state import State
 from kfix.facts.functions.placeholders import is_placeholder
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
@@ -52,13 +54,14 @@ class Engine:
         focus: Focus | None = None,
         parameter_types: Mapping[str, ArgumentType] | None = None,
         until: ast.stmt | None = None,
+        supposing: Callable[[State], State] | None = None,
     ) -> Outcome:
         """With `until`, stop as soon as that statement has been changed for good."""
         history = History(start)
         new_hazards: NewHazards | None = None  # of the step that is yet to be checked
         for _ in range(_MAX_STEPS):
             outcome = history.outcome
-            facts = KernelFacts(self.program, kernel, outcome.function, parameter_types)
+            facts = KernelFacts(self.program, kernel, outcome.function, parameter_types, supposing)
             if not outcome.steps:
                 parameter_types = outcome.parameter_types = facts.parameter_types
             elif new_hazards and (refusal := new_hazards.against(self._context(facts))):
@@ -78,6 +81,21 @@ class Engine:
                 outcome.allocations = allocations_in(facts)
                 return outcome
         raise AssertionError("the rules did not settle")
+
+    def specialise(
+        self,
+        kernel: Kernel,
+        start: ast.FunctionDef,
+        supposing: Callable[[State], State],
+        settings: Settings,
+    ) -> Specialised:
+        """A twin is timed only as a whole, so it gets no other change that may lose."""
+        doubtful = {rule.name for rule in self._rules if rule.may_lose and not rule.in_twins}
+        settings = replace(settings, ignore=settings.ignore | doubtful)
+        outcome = self.run(kernel, start, lambda *_: settings, supposing=supposing)
+        facts = KernelFacts(self.program, kernel, outcome.function, supposing=supposing)
+        risk = next(filter(None, (step.change.risk for step in outcome.steps)), None)
+        return Specialised(self._context(facts), outcome.allocations, risk)
 
     def repeat(
         self, kernel: Kernel, start: ast.FunctionDef, model: Outcome, focus: Focus | None
@@ -139,8 +157,9 @@ class Engine:
                     is_hot = isinstance(statement, LOOPS) or facts.is_hot(statement)
                     declined.append(Declined(rule, place, proposal, is_hot))
 
-    def _context(self, facts: KernelFacts) -> Context:
-        return Context(facts, self._settings, self._suppressions.any_within)
+    def _context(self, facts: KernelFacts, settings: Settings | None = None) -> Context:
+        settings = settings or self._settings
+        return Context(facts, settings, self._suppressions.any_within, self.specialise)
 
     def _contexts(
         self, facts: KernelFacts, focus: Focus | None
@@ -151,11 +170,7 @@ class Engine:
             settings = focus(statement, self._settings) if focus else self._settings
             if settings and facts.is_reached(statement) and (place := anchor(statement)):
                 is_usual = settings is self._settings
-                yield (
-                    statement,
-                    place,
-                    usual if is_usual else Context(facts, settings, usual.has_suppressions),
-                )
+                yield statement, place, usual if is_usual else self._context(facts, settings)
 
     def _is_suppressed(self, change: Change, rule: Rule) -> bool:
         places = filter(None, map(anchor, change.edits))

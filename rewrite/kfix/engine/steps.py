@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field
 
 from kfix.facts.domain.argument_type import ArgumentType
@@ -11,7 +11,7 @@ from kfix.facts.domain.values import has_axes
 from kfix.facts.functions.placeholders import is_placeholder
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.structure.pruning import preamble_length
-from kfix.rule import Change, Refusal, Rule
+from kfix.rule import Advice, Change, Refusal, Rule, StillAllocates
 from kfix.syntax.tree import (
     apply_edits,
     clone,
@@ -51,6 +51,13 @@ class Outcome:
         default_factory=dict
     )  # saves a later run a pass
     allocations: int = 0  # places in the finished kernel, and in its callees, that allocate
+
+    def to_show(self, answered: Collection[ast.stmt]) -> list[Declined]:
+        """A refusal is of no interest at a place that was changed, or has a hint."""
+        others = [each for each in self.declined if not isinstance(each.refusal, StillAllocates)]
+        shown = [d for d in others if d.place not in answered or isinstance(d.refusal, Advice)]
+        explained = {each.place for each in shown}
+        return shown + [d for d in self.declined if d not in others and d.place not in explained]
 
 
 def apply_step(facts: KernelFacts, step: Step) -> None:

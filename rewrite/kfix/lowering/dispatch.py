@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from kfix.facts.domain.values import Array
 from kfix.facts.functions.binding import Call
 from kfix.facts.functions.forms import Fill, Generate, Item, Map, Product, Reduce, Reindex
-from kfix.lowering import index_maps, literals, maps, products
+from kfix.lowering import index_maps, literals, maps, products, tuples
 from kfix.lowering.terms import (
     Term,
 )
@@ -28,6 +28,8 @@ def read_computed(reader: Reader, node: ast.expr, rank: int) -> Term | None:
     match node:
         case ast.Subscript() if not reader.facts.selection(node):
             return index_maps.gathered(reader, node, array)
+        case ast.Subscript():
+            return tuples.sliced(reader, node, array)
         case ast.Attribute(attr="T", value=base):
             return index_maps.transposed(reader, base, array)
         case ast.BinOp(op=ast.MatMult(), left=left, right=right):
@@ -69,12 +71,18 @@ def _of_known_rank(
             return index_maps.differences(reader, call, array)
         case Reindex.ROLL:
             return index_maps.rolled(reader, call, array)
+        case Reindex.JOIN:
+            return index_maps.joined(reader, call, array)
+        case Generate.ITEMS:
+            return tuples.of_tuple(reader, call["items"], array)
         case Generate.IDENTITY:
             return literals.identity(reader, node, array)
         case Reduce(is_plain_sum=True):
             return products.sum_along(reader, call, array)
         case Reduce(item=Item.PRODUCT):
             return products.matrix_product(reader, call["a"], call["b"], array)
+        case Product.BY_LOOPS:
+            return products.matrix_product(reader, call["a"], call["b"], array, of_any_size=True)
         case Product.OUTER:
             return products.outer_product(reader, call["a"], call["b"], array)
         case Product.CROSS:

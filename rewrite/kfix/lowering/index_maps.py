@@ -12,7 +12,7 @@ from kfix.facts.domain.affine import constant_of, fixed
 from kfix.facts.domain.values import Array, integer_of
 from kfix.facts.functions import placeholders
 from kfix.facts.functions.binding import Call
-from kfix.lowering.space import views_in
+from kfix.lowering.space import MOST_UNROLLED, is_short, views_in
 from kfix.lowering.terms import (
     Position,
     Term,
@@ -144,3 +144,21 @@ def rolled(reader: Reader, call: Call[ast.expr], array: Array) -> Term | None:
         return variant(element, slice=ast.BinOp(index, ast.Mod(), count))
 
     return Rearranged(array.shape, array.dtype, [source], write)
+
+
+def joined(reader: Reader, call: Call[ast.expr], array: Array) -> Term | None:
+    """Short vectors, end to end."""
+    given = call.sole_argument
+    if not (isinstance(given, ast.Tuple) and is_short(array.shape, MOST_UNROLLED)):
+        return None
+    if not all(is_short(reader.known_array(part, 1).shape, MOST_UNROLLED) for part in given.elts):
+        return None
+    parts = [scattered(reader.read(part, 1)) for part in given.elts]
+    places = [(part, index) for part in parts for index in range(part.shape[0].offset)]
+
+    def write(writer: Writer, at: Sequence[Position]) -> ast.expr:
+        part, index = places[at[0].offset.offset]
+        return part.element(writer, [fixed_at(index)])
+
+    is_bare = any(part.is_python_number for part in parts)
+    return Rearranged(array.shape, array.dtype, parts, write, unrolls=True, is_bare=is_bare)

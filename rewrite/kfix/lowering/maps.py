@@ -108,6 +108,8 @@ def rounded(reader: Reader, node: ast.Call, call: Call[ast.expr], array: Array) 
 def clipped(reader: Reader, call: Call[ast.expr], array: Array) -> Term | None:
     smaller, larger = map(reader.context.builtin, ("min", "max"))
     bounds = [value for value in map(reader.value, call.arguments[1:]) if isinstance(value, Scalar)]
+    if len(bounds) < 2:  # with arrays for bounds, Numba's loop compares in another way
+        return None
     if not (smaller and larger and all(_compares_as(array, bound) for bound in bounds)):
         return None
     inner, low, high = (reader.read(argument, len(array.shape)) for argument in call.arguments)

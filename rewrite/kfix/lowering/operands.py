@@ -14,11 +14,8 @@ from kfix.syntax.tree import walk
 
 def shown(node: ast.expr) -> str:
     text = ast.unparse(node)
-    return (
-        f"`{text}`"
-        if len(text) <= 48 and "<elements>" not in text and "<stored>" not in text
-        else "an operand"
-    )
+    is_made_up = any(getattr(part, "id", "").startswith("<") for part in walk(node))
+    return "an operand" if is_made_up or len(text) > 48 else f"`{text}`"
 
 
 @dataclass(eq=False)

@@ -11,6 +11,8 @@ from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import Affine, constant_of
 from kfix.facts.domain.values import Array, integer_of
 from kfix.facts.functions.binding import Call
+from kfix.facts.functions.forms import DOT
+from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.lowering.accumulate import accumulated, start_of_sum, summand_dtype, written_out_sum
 from kfix.lowering.index_maps import Rearranged, fixed_at, read_many_times, scattered
 from kfix.lowering.loops import Loops
@@ -78,10 +80,22 @@ def _unrolls_rows(term: Term) -> bool:
     return term.must_unroll and len(term.shape) > 1
 
 
-def matrix_product(reader: Reader, left: ast.expr, right: ast.expr, array: Array) -> Term | None:
+def factors_of(facts: KernelFacts, node: ast.expr) -> list[ast.expr]:
+    """Of `a @ b` or `np.dot(a, b)`; none for anything else."""
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult):
+        return [node.left, node.right]
+    if isinstance(node, ast.Call) and not node.keywords:
+        call = facts.library_call(node)
+        return list(call.arguments) if call.function.form is DOT else []
+    return []
+
+
+def matrix_product(
+    reader: Reader, left: ast.expr, right: ast.expr, array: Array, of_any_size: bool = False
+) -> Term | None:
     a, b = reader.known_array(left, 2), reader.known_array(right, 2)
     length, dtype = a.shape[-1], array.dtype.only
-    is_small = all(is_short([n]) for n in (length, *array.shape))
+    is_small = of_any_size or all(is_short([n]) for n in (length, *array.shape))
     if not (
         reader.context.may_reorder and is_small and dtype in dtypes.FLOATS and length == b.shape[0]
     ):
@@ -91,6 +105,8 @@ def matrix_product(reader: Reader, left: ast.expr, right: ast.expr, array: Array
         read_many_times(reader, right),
         len(a.shape) - 1,
     )
+    if (first.must_unroll or second.must_unroll) and not is_short([length]):
+        raise Refusal("it has too many elements to write out")
     reader.writer.risk = PRODUCT_RISK
 
     def write(writer: Writer, at: Sequence[Position]) -> ast.expr:

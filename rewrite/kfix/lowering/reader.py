@@ -104,7 +104,7 @@ class Reader:
             operand.parts = [pick for pick in picks if isinstance(pick, Operand)]
         else:
             operand.must_bind = True
-        self._add(operand)
+        self.add(operand)
         return ViewTerm(array.shape, array.dtype, operand, array, picks)
 
     def _through_base(self, node: ast.Name, view: Array) -> ViewTerm | None:
@@ -123,7 +123,7 @@ class Reader:
             base = self.state.get(name)
             if isinstance(base, Array) and base.memory == replace(view.memory, window=()):
                 operand = Operand(node, NO_EFFECTS, ("block",), parts=[])
-                self._add(operand)
+                self.add(operand)
                 return ViewTerm(view.shape, view.dtype, operand, view, runs, base=name)
         return None
 
@@ -140,14 +140,15 @@ class Reader:
             if self.facts.may_be_parallel:
                 raise Refusal("`parallel=True` does not broadcast an axis of length 1")
 
-    def _add(self, operand: Operand) -> None:
+    def add(self, operand: Operand) -> Operand:
         if operand.effects.writes:
             raise Refusal(f"{shown(operand.node)} may write to an array")
         self.operands.append(operand)
+        return operand
 
     def scalar(self, node: ast.expr, value: Scalar, preferred: tuple[str, ...]) -> ScalarTerm:
         operand = Operand(node, self.facts.effects(node), preferred)
-        self._add(operand)
+        self.add(operand)
         return ScalarTerm((), value.dtype, operand, value)
 
     def _is_direct(self, run: Run, written: ast.expr) -> bool:

@@ -9,6 +9,7 @@ from kfix.context import Context
 from kfix.facts.domain.values import Array
 from kfix.facts.functions.forms import Generate
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.structure.defuse import Web
 from kfix.lowering.exactness import ensure_exact
 from kfix.lowering.reader import Reader
 from kfix.lowering.terms import Term, ViewTerm
@@ -82,3 +83,14 @@ def read_definition(context: Context, statement: ast.stmt) -> Definition:
         raise Refusal("it is made by a function that kfix cannot write element by element")
     ensure_exact(reader, term)
     return Definition(statement, reader, term, reader.known_array(value, 1))
+
+
+def is_written_across_threads(facts: KernelFacts, web: Web) -> bool:
+    """Scalars that are set inside `prange` are private to it, or else reductions."""
+    around = facts.threads.loops_around
+    loops = {around(facts.statement_of(n)) for n in (*web.definitions, *web.reads)}
+    written = (
+        *web.definitions,
+        *(r for r in web.reads if isinstance(getattr(facts.parents[r], "ctx", None), ast.Store)),
+    )
+    return len(loops) > 1 and any(around(facts.statement_of(n)) for n in written)

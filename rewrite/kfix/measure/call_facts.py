@@ -61,7 +61,7 @@ class CallFacts:
                     shift = self.sample[quantity] - other.sample[quantity]
                     groups[number, their_groups[quantity], shift].append(quantity)
         return CallFacts(
-            {name: forms | other.forms[name] for name, forms in self.forms.items()},
+            {name: forms | other.forms.get(name, {None}) for name, forms in self.forms.items()},
             ranges,
             self.sample,
             list(groups.values()),

@@ -14,7 +14,7 @@ from kfix.syntax.comments import Comments
 from kfix.syntax.decorators import decorator_lines
 from kfix.syntax.layout import Layout, UnprintableError
 from kfix.syntax.render import Renderer
-from kfix.syntax.tree import anchor, blocks, origin, same_code
+from kfix.syntax.tree import anchor, blocks, origin, parameters, same_code
 from kfix.syntax.wrap import Wrapper
 
 
@@ -40,6 +40,25 @@ def print_kernel(source: SourceText, function: ast.FunctionDef, line_length: int
         raise AssertionError("the printed decorator is not the rewritten one")
     between = source.lines[old.end_lineno : layout.first - 1]
     return Splice(old.lineno, layout.last, [*(layout.indent + n for n in above), *between, *lines])
+
+
+def print_copy(
+    source: SourceText, function: ast.FunctionDef, name: str, line_length: int | None
+) -> list[str]:
+    """A module-level kernel under another name, with its decorators. Its parameters may differ."""
+    written, lines = origin(function), print_kernel(source, function, line_length).lines
+    module = cst.parse_module("\n".join(lines))
+    definition = cst.ensure_type(module.body[0], cst.FunctionDef)
+    if parameters(function) != parameters(written):
+        listed = ast.unparse(function.args)
+        is_long = len(f"def {name}({listed}):") > (line_length or style.line_length(source))
+        indent = source.indent(written.body[0].lineno)
+        listed = f"\n{indent}{listed}\n" if is_long else listed
+        header = cst.ensure_type(cst.parse_statement(f"def f({listed}): pass"), cst.FunctionDef)
+        definition = header.with_changes(body=definition.body)
+    copy = definition.with_changes(name=cst.Name(name))
+    above = source.lines[written.decorator_list[0].lineno - 1 : written.lineno - 1]
+    return [*above, *module.with_changes(body=[copy]).code.split("\n")]
 
 
 class _Printer:

@@ -84,6 +84,10 @@ def substitute_own(
     return variant(statement, **{n: substitute(f, replacement) for n, f in header.items()})
 
 
+def with_part(statement: ast.stmt, old: ast.AST, new: ast.expr) -> ast.stmt:
+    return substitute_own(statement, lambda part: new if part is old else None)
+
+
 def variant(node: Node, **fields: object) -> Node:
     """A shallow copy with other fields, printed in the original's layout where it still fits."""
     new = type(node).__new__(type(node))

@@ -67,7 +67,16 @@ class Wrapper:
         if isinstance(node, ast.Tuple):
             items = [self._renderer.operand(node, item) for item in node.elts]
             joined = ", ".join(items)
-            return [joined] if len(joined) <= room else [f"{item}," for item in items]
+            if len(joined) <= room:
+                return [joined]
+            pairs = zip(node.elts, items, strict=True)
+            return [
+                f"{t if len(t) < room else self._item(item, t, room - 1)}," for item, t in pairs
+            ]
+        if isinstance(node, ast.List) and len(self._renderer.text(node)) > room:
+            return ["[" + self._enclosed(ast.Tuple(node.elts, ast.Load()), room)[1:-1] + "]"]
+        if isinstance(node, ast.Compare) and len(self._renderer.text(node)) > room:
+            return self._compared(node, room)
         if len(text := self._renderer.text(node)) <= room:
             return [text]
         if isinstance(node, ast.BoolOp):
@@ -89,6 +98,20 @@ class Wrapper:
                 break
             node = left
         return _filled([self._part(node, node.left, room), *lines], room)
+
+    def _item(self, node: ast.expr, text: str, room: int) -> str:
+        if isinstance(node, ast.List):
+            return "\n".join(self._lines(node, room))
+        return (
+            self.expression(node, room, room) if isinstance(node, (ast.Tuple, ast.Call)) else text
+        )
+
+    def _compared(self, node: ast.Compare, room: int) -> list[str]:
+        lines = [self._part(node, node.left, room)]
+        for op, right in zip(node.ops, node.comparators, strict=True):
+            sign = ast.unparse(ast.Compare(build.name(""), [op], [build.name("")])).lstrip()
+            lines.append(sign + self._part(node, right, room - len(sign)))
+        return lines
 
     def _part(self, parent: ast.expr, node: ast.expr, room: int) -> str:
         text = self._renderer.operand(parent, node)

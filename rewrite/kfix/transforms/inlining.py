@@ -142,16 +142,25 @@ def _may_show_layout(function: ast.FunctionDef) -> bool:
 
 
 def _means_the_same(facts: KernelFacts, callee: Kernel, name: str) -> bool:
-    """Globals are frozen when a kernel is compiled, and the two may be compiled at other times."""
     program = facts.program
-    module, theirs, ours = program.module, callee.scope.for_functions, facts.frame.scope
+    theirs, ours = callee.scope.for_functions, facts.frame.scope
     if name in facts.frame.local_names or theirs.owner(name) is not ours.owner(name):
         return False
     if name in program.imports:
         return True
-    meanings = module.meanings_of(name, theirs)
+    meanings = program.module.meanings_of(name, theirs)
     if Imported("numba.prange") in meanings or _mentions_prange(program.current(callee)):
         return False
+    return is_frozen(facts, callee, name)
+
+
+def is_frozen(facts: KernelFacts, callee: Kernel, name: str) -> bool:
+    """A kernel takes its globals as they are when it is compiled, and a copy is compiled later."""
+    program = facts.program
+    module, theirs = program.module, callee.scope.for_functions
+    if name in program.imports or name in program.twins.by_name:
+        return True
+    meanings = module.meanings_of(name, theirs)
     if len(meanings) == 1 and isinstance(meanings[0], Imported):
         return True
     binding = module.sole_binding(name, theirs)

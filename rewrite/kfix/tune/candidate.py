@@ -94,8 +94,11 @@ class Candidates:
         return Rewriter(self.read(data), self.rules, self._settings).result()
 
     def code_of(self, candidate: Candidate, keys: Collection[Key]) -> str:
-        kernels = keyed(self.read(candidate.data).kernels.found)
-        return "".join(ast.dump(kernels[key].node) for key in sorted(keys))
+        """With that of the functions that the candidate adds for them."""
+        program = self.read(candidate.data)
+        kernels = keyed(program.kernels.found)
+        reached = set().union(*(program.reached_from(kernels[key]) for key in keys))
+        return "".join(ast.dump(k.node) for k in program.kernels.found if k in reached)
 
     def reached_from(self, key: Key) -> frozenset[Key]:
         reached = self.program.reached_from(self.kernels[key])
@@ -216,17 +219,22 @@ class Candidates:
             return
         program = self.read(candidate.data)
         kernels = keyed(program.kernels.found)
-        caller, own = kernels[key], seen.get(key, NOTHING_OBSERVED)
-        facts = KernelFacts(program, caller, program.current(caller), supposing=own.assumed)
-        for callee_key, callee in kernels.items():
-            if callee not in program.callees(caller):
-                continue
-            if caller in program.reached_from(callee):
-                seen[callee_key] = NOTHING_OBSERVED
-            elif (passed := seen_by_callee(facts, callee)) and own is NOTHING_OBSERVED:
-                unrun[callee_key].append((caller, passed))
-            elif passed:
-                seen[callee_key] = seen.get(callee_key, passed) | passed
+        pending = [(kernels[key], seen.get(key, NOTHING_OBSERVED))]
+        for caller, own in pending:
+            facts = KernelFacts(program, caller, program.current(caller), supposing=own.assumed)
+            for callee_key, callee in kernels.items():
+                if callee not in program.callees(caller):
+                    continue
+                if caller in program.reached_from(callee):
+                    seen[callee_key] = NOTHING_OBSERVED
+                elif not (passed := seen_by_callee(facts, callee)):
+                    continue
+                elif callee_key not in self.kernels:  # a twin, whose calls count as its caller's
+                    pending += [(callee, passed)] * bool(program.callees(callee))
+                elif own is NOTHING_OBSERVED:
+                    unrun[callee_key].append((caller, passed))
+                else:
+                    seen[callee_key] = seen.get(callee_key, passed) | passed
 
 
 def _known_parameters(seen: Observed) -> set[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Iterator
 from itertools import combinations
 
@@ -17,9 +18,15 @@ from kfix.conditions.types import (
     IsInteger,
     IsReal,
     IsScalar,
+    IsTuple,
     Rank,
 )
 from kfix.facts.domain import dtypes
+from kfix.facts.domain.argument_type import ANY_TYPE
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.quirks.unbound_variables import unbound_reads
+from kfix.syntax.tree import walk
+from kfix.tune.seen import with_type
 
 
 def conditions_held(seen: Observed, on_cuda: bool) -> list[Condition]:
@@ -27,9 +34,27 @@ def conditions_held(seen: Observed, on_cuda: bool) -> list[Condition]:
     return [condition for condition in _considered(seen, on_cuda) if condition.holds(seen)]
 
 
+def with_parts_in_use(seen: Observed, facts: KernelFacts) -> Observed:
+    """A part of a tuple is worth a test only by a name that the file's kernels may read it by."""
+    parts = [path for path in seen.types if path.steps]
+    nodes = [n for k in facts.program.reached_from(facts.kernel) for n in walk(k.node) if parts]
+    fields = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+    named = {part.whole for part in parts if part.steps[-1] in fields}
+    for part in parts:
+        step = part.steps[-1]
+        is_read = step in fields if isinstance(step, str) else part.whole not in named
+        is_in_doubt = facts.may_be_parallel and not seen.type_at(part).is_scalar
+        # Beside a variable that may be unbound, Numba compiles no `isinstance`.
+        if part in seen.types and (not is_read or is_in_doubt or unbound_reads(facts)):
+            seen = with_type(seen, part, ANY_TYPE)
+    return seen
+
+
 def _considered(seen: Observed, on_cuda: bool) -> Iterator[Condition]:
     for path, known in seen.types.items():
-        if known.is_array:
+        if known.is_tuple and not on_cuda:
+            yield IsTuple(path)
+        elif known.is_array:
             yield Rank(path, known.min_rank)
             yield from (DTypeFamily(path, letter) for letter in FAMILIES)
             yield HasDType(path, min(known.options))

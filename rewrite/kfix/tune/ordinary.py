@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 
+from kfix.conditions.at_call import type_of_value
 from kfix.conditions.observed import Observed
 from kfix.discover.constants import NotConstantError, constant
 from kfix.discover.kernels import Kernel
@@ -17,7 +18,7 @@ from kfix.facts.infer.program import Program
 from kfix.facts.infer.signatures import signatures
 from kfix.facts.uses.typed_uses import has_float_index
 from kfix.syntax.tree import defaults, parameters
-from kfix.tune.seen import also_with, in_any_order, type_of_value, with_type
+from kfix.tune.seen import also_with, in_any_order, with_type
 
 
 def with_ordinary_calls(program: Program, kernel: Kernel, seen: Observed) -> Observed:
@@ -72,5 +73,5 @@ def _stand_ins(program: Program, kernel: Kernel, seen: Observed, scalar: Path) -
     as_float = with_type(seen, scalar, ArgumentType.of(0, dtypes.FLOATS))
     function = program.current(kernel)
     facts = KernelFacts(program, kernel, function, supposing=as_float.assumed)
-    is_count = facts.parameter_types.get(scalar.parameter, ANY_TYPE).options <= dtypes.WHOLE
+    is_count = facts.parameter_types.get(str(scalar), ANY_TYPE).options <= dtypes.WHOLE
     return dtypes.INTEGERS if is_count or has_float_index(facts) else dtypes.REAL

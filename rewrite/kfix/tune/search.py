@@ -87,6 +87,8 @@ class Search:
     def _best_for(self, key: Key, base: Plan) -> Plan:
         own = self.candidates.reached_from(key) - base.untouched
         best = self._attempt(key, replace(base, tuned=base.tuned | own))
+        if best.trial is None and self._min_gain and not self._is_cuda(key):
+            best = self._attempt(key, replace(best.plan, pinned=best.plan.pinned | own))
         if best.differs and best.candidate.rounds & own:
             best = self._with_less_rounding(key, best, own)
         if best.differs and self._is_cuda(key):  # a size check may have refused a launch

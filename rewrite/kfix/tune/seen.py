@@ -6,24 +6,15 @@ import ast
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import reduce
-from itertools import combinations
 from operator import or_
 
-from kfix.conditions.observed import NOTHING_OBSERVED, Observed, Pairs
+from kfix.conditions.at_call import passed_by
+from kfix.conditions.observed import NOTHING_OBSERVED, Observed
 from kfix.discover.kernels import Kernel
-from kfix.facts.domain.affine import Affine
-from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
+from kfix.facts.domain.argument_type import ArgumentType
 from kfix.facts.domain.paths import Path, Quantity
-from kfix.facts.domain.state import State
-from kfix.facts.domain.values import Array, Scalar, Value, integer_of, literal
-from kfix.facts.infer.calls import match_arguments
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.facts.uses.overlap import is_lockstep
 from kfix.measure.observations import KernelSeen
-from kfix.syntax.tree import parameters
-
-Arguments = dict[str, ast.expr]
-_HUGE = 2**63
 
 
 def may_exceed_32_bits(seen: KernelSeen) -> bool:
@@ -44,68 +35,10 @@ def seen_by_callee(facts: KernelFacts, callee: Kernel) -> Observed | None:
     return reduce(or_, found) if found else None
 
 
-def arguments_of(call: ast.Call, callee: Kernel) -> tuple[Arguments, Arguments] | None:
-    """Those that are passed, and the defaults of the others."""
-    if any(isinstance(argument, ast.Starred) for argument in call.args):
-        return None
-    return match_arguments(callee.node, call.args, {k.arg or "": k.value for k in call.keywords})
-
-
 def seen_at_call(facts: KernelFacts, call: ast.Call, callee: Kernel) -> Observed:
-    statement, matched = facts.statement_of(call), arguments_of(call, callee)
-    if matched is None or not facts.is_reached(statement) or facts.prange_around(statement):
-        return (
-            NOTHING_OBSERVED  # an exception there can vanish, so a precondition would not protect
-        )
-    state = facts.state(statement)
-    values: dict[str, Value | None] = {name: facts.value(node) for name, node in matched[0].items()}
-    for name, default in matched[1].items():
-        number = getattr(default, "value", None)
-        values[name] = literal(number) if isinstance(number, (int, float)) else None
-    quantities = quantities_of(values)
-    arrays = {Path(name): value for name, value in values.items() if isinstance(value, Array)}
-    gaps = {
-        (a, b): state.simplified(quantities[a] - quantities[b])
-        for a, b in combinations(quantities, 2)
-    }
-    meeting, identical = _shared_memory(state, arrays)
-    return Observed(
-        {Path(name): type_of_value(values[name]) for name in parameters(callee.node)},
-        {quantity: _range(state, value) for quantity, value in quantities.items()},
-        {pair: gap.offset for pair, gap in gaps.items() if not gap.terms},
-        meeting - identical,
-        identical,
-    )
-
-
-def _shared_memory(state: State, arrays: Mapping[Path, Array]) -> tuple[Pairs, Pairs]:
-    """The pairs that may overlap, and those that can do so only as one and the same view."""
-    meeting, identical = set(), set()
-    for (a_path, a), (b_path, b) in combinations(arrays.items(), 2):
-        if state.may_overlap(a.memory, b.memory):
-            meeting.add(frozenset((a_path, b_path)))
-            if is_lockstep(state, a, b) and all(map(state.are_equal, a.shape, b.shape)):
-                identical.add(frozenset((a_path, b_path)))
-    return frozenset(meeting), frozenset(identical)
-
-
-def quantities_of(values: Mapping[str, Value | None]) -> dict[Quantity, Affine]:
-    found: dict[Quantity, Affine] = {}
-    for name, value in sorted(values.items()):
-        if isinstance(value, Array):
-            found |= {Quantity(Path(name), axis): extent for axis, extent in enumerate(value.shape)}
-        elif number := integer_of(value):
-            found[Quantity(Path(name))] = number
-    return found
-
-
-def type_of_value(value: Value | None) -> ArgumentType:
-    if isinstance(value, Scalar):
-        return ArgumentType.of(0, value.dtype.options)
-    if isinstance(value, Array) and value.rank:
-        is_row_major = not (value.memory.window or value.column_major)
-        return ArgumentType.of(value.rank, value.dtype.options, is_row_major)
-    return ANY_TYPE
+    if facts.prange_around(facts.statement_of(call)):
+        return NOTHING_OBSERVED  # an exception can vanish there, so no precondition would protect
+    return passed_by(facts, call, callee)
 
 
 def also_with(seen: Observed, path: Path, other: ArgumentType) -> Observed:
@@ -148,21 +81,17 @@ def also_with_values(seen: Observed, values: Mapping[Quantity, int]) -> Observed
 def with_type(seen: Observed, path: Path, new: ArgumentType) -> Observed:
     """Lengths and values are forgotten where it may not have them."""
 
+    lost = [] if new.is_tuple else [part for part in seen.types if part.is_part_of(path)]
+    types = {p: known for p, known in seen.types.items() if p not in lost} | {path: new}
+
     def has(quantity: Quantity) -> bool:
         if quantity.path != path:
-            return True
+            return quantity.path not in lost
         return new.is_scalar if quantity.axis is None else quantity.axis < new.min_rank
 
     return replace(
         seen,
-        types={**seen.types, path: new},
+        types=types,
         ranges={quantity: span for quantity, span in seen.ranges.items() if has(quantity)},
         differences={pair: gap for pair, gap in seen.differences.items() if all(map(has, pair))},
     )
-
-
-def _range(state: State, value: Affine) -> tuple[int, int]:
-    constant = state.simplified(value).constant
-    if constant is not None:
-        return constant, constant
-    return (0 if state.is_nonnegative(value) else -_HUGE), _HUGE

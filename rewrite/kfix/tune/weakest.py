@@ -12,7 +12,7 @@ from kfix.conditions.guards import guard, in_test_order, spelling_in
 from kfix.conditions.memory import MemoryCondition
 from kfix.conditions.observed import Observed
 from kfix.conditions.sizes import Bound, Pin, exactly
-from kfix.conditions.types import IsInteger
+from kfix.conditions.types import IsInteger, IsTuple
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
@@ -25,9 +25,10 @@ from kfix.facts.infer.entry import entry_state
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
 from kfix.facts.quirks.unbound_variables import unbound_reads
+from kfix.rule import Advice
 from kfix.settings import Settings
 from kfix.tune.additions import decorator_for
-from kfix.tune.held import conditions_held
+from kfix.tune.held import conditions_held, with_parts_in_use
 from kfix.tune.pins import pinned_lengths
 
 _MOST_ROUNDS = 5
@@ -46,22 +47,23 @@ def can_take_preconditions(program: Program, kernel: Kernel) -> bool:
 
 class Chooser:
     def __init__(self, engine: Engine, kernel: Kernel, seen: Observed, focus: Focus | None) -> None:
-        self._engine, self._kernel, self._seen, self._focus = engine, kernel, seen, focus
+        self._engine, self._kernel, self._focus = engine, kernel, focus
         self._program = engine.program
         self._context = Context(self._facts([]), Settings(), lambda _: False)
+        self._seen = with_parts_in_use(seen, self._context.facts)
         self._entry = entry_state(kernel, {})
         self.unanswered: list[Declined] = []  # even with all that was seen
 
     def choose(self, pin: bool) -> list[Condition]:
         """Start from all that was seen, and drop what changes nothing."""
         context = self._context
-        if not all(map(context.builtin, ("ValueError", "print", "isinstance", "float"))):
+        if not all(map(context.builtin, ("ValueError", "print", "isinstance", "float", "tuple"))):
             return []
         conditions = conditions_held(self._seen, self._kernel.options.target is Target.CUDA)
         if not all(map(self._can_call, MEMORY_TESTS)):
             conditions = [c for c in conditions if not isinstance(c, MemoryCondition)]
         if unbound_reads(context.facts):  # beside which Numba compiles no `isinstance`
-            conditions = [c for c in conditions if not isinstance(c, IsInteger)]
+            conditions = [c for c in conditions if not isinstance(c, (IsInteger, IsTuple))]
         conditions = self._with_lengths(conditions)
         if pin:
             lengths = pinned_lengths(self._kernel.node, self._seen).items()
@@ -76,7 +78,10 @@ class Chooser:
                 break
             conditions += granted
         changed = {step.place for step in best.steps}
-        self.unanswered = [d for d in best.declined if d.place not in changed]
+        shown = best.to_show(changed)
+        self.unanswered = [
+            d for d in shown if d.place not in changed or not isinstance(d.refusal, Advice)
+        ]
 
         def suffices(fewer: list[Condition]) -> bool:
             start = self._start(
@@ -89,12 +94,23 @@ class Chooser:
                 outcome.allocations = allocations_in(
                     KernelFacts(self._program, self._kernel, informed)
                 )
-            return outcome is not None and _quality(outcome) == _quality(best)
+            return outcome is not None and self._quality(outcome) == self._quality(best)
 
         # The narrowest go first, so that a weaker one is still there to stand in.
         kept = _shrunk(in_test_order(conditions)[::-1], [], suffices)
         ranks = {path: known.rank for path, known in self._seen.types.items() if known.rank}
+        wholes = {s.whole for c in kept for s in c.subjects}  # a test of a part rests on theirs
+        kept += [
+            IsTuple(path)
+            for path in self._seen.types
+            if any(w == path or (w and w.is_part_of(path)) for w in wholes)
+        ]
         return with_whole_shapes([c for c in conditions if c in kept], ranks)
+
+    def _quality(self, outcome: Outcome) -> tuple[object, ...]:
+        """With fewer facts a twin may come out longer, or two may be needed for one."""
+        twins = self._program.twins
+        return *_quality(outcome), twins.code_behind(outcome.function)
 
     def preamble(self, conditions: Sequence[Condition]) -> list[ast.stmt]:
         return [guard(self._kernel, conditions, spelling_in(self._context))] if conditions else []

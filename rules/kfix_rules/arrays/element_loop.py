@@ -29,7 +29,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     if isinstance(target, ast.Name) and isinstance(store.source, (ViewTerm, ScalarTerm)):
         return
     has_own_threads = facts.may_be_parallel and not facts.prange_around(statement)
-    if has_own_threads and not is_short(store.target.shape, _TOO_SHORT_FOR_THREADS):
+    is_timed = context.settings.is_measured and facts.is_hot(statement)  # each time, it starts them
+    if has_own_threads and not (is_timed or is_short(store.target.shape, _TOO_SHORT_FOR_THREADS)):
         raise Refusal("`parallel=True` spreads it over threads, which may beat a serial loop")
     verb = "update" if store.operator else "store"
     elements = store.as_elements()

@@ -24,6 +24,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
     for call in certain_expressions(statement):
         if isinstance(call, ast.Call) and isinstance(call.func, ast.Name):
             callee = facts.value(call.func)
+            if facts.program.twins.called_by(call):
+                continue
             if isinstance(callee, (Callee, Closure)) and (
                 _involves_new_array(facts, call) or _branches_on_rows(facts, call, callee)
             ):

@@ -5,9 +5,11 @@ from random import Random
 from case import Case, Facts
 from generation import (
     array_statements,
+    chain_statements,
     cuda_statements,
     library_calls,
     loop_statements,
+    selection_statements,
     trap_statements,
 )
 from generation.contexts import called_in_prange
@@ -29,6 +31,8 @@ from kfix.settings import Settings
 # Importing them lists their statements in PRODUCTIONS.
 STATEMENT_MODULES = (
     array_statements,
+    chain_statements,
+    selection_statements,
     cuda_statements,
     library_calls,
     loop_statements,
@@ -122,6 +126,7 @@ def _facts(draft: Draft, aim: str) -> Facts:
 
 def _settings(draft: Draft, aim: str, facts: Facts) -> Settings:
     may_lose = any(rule.may_lose for rule in all_rules() if rule.name == aim)
+    may_lose |= aim == "scratch-buffer" and draft.chance(0.5)  # it does more when measured
     others = [name for name in rules_that_rewrite() if name != aim]
     ignored = {name for name in others if draft.chance(0.02)}
     if aim != "contiguous-signature" and draft.chance(0.9):

@@ -35,12 +35,17 @@ class Symbol:
         self.is_built = kind != "value"  # its kind and parts say which symbol it is
         self.bounds: tuple[Affine, ...] = ()  # each is always >= 0
         self.magnitude = 2**64  # a bound on its absolute value
-        self.parameter: str | None = None
+        self.parameter: str | None = _part_name(*parts) if kind == "part" else None
         self.value = Affine(((self, 1),))
         self.operands = [part for part in parts if isinstance(part, Affine)] if parts else []
 
     def __repr__(self) -> str:
         return self.parameter or f"{self.kind}{self.serial}{self.parts or ''}"
+
+
+def _part_name(whole: Hashable, step: Hashable) -> str | None:
+    name = getattr(whole, "parameter", None)
+    return name and name + (f"[{step}]" if isinstance(step, int) else f".{step}")
 
 
 @immutable

@@ -17,6 +17,8 @@ class ArgumentType:
     options: frozenset[str] = dtypes.ALL  # its dtype, if it has one
     is_row_major: bool = False  # Numba does not type it as Fortran-ordered
     is_contiguous: bool = False  # in either order; only a signature tells
+    is_tuple: bool = False  # or a named tuple
+    is_list: bool = False  # that the kernel made itself
 
     @staticmethod
     def of(rank: int, options: frozenset[str], is_row_major: bool = False) -> ArgumentType:
@@ -44,13 +46,15 @@ class ArgumentType:
             (self.options & other.options) or self.options,
             self.is_row_major or other.is_row_major,
             self.is_contiguous or other.is_contiguous,
+            self.is_tuple or other.is_tuple,
+            self.is_list or other.is_list,
         )
 
     def __or__(self, other: ArgumentType) -> ArgumentType:
         """Of a value that either describes: a 1-D or a 2-D array has at least one axis."""
         is_scalar, is_array = self.is_scalar and other.is_scalar, self.is_array and other.is_array
         if not (is_scalar or is_array):
-            return ANY_TYPE
+            return ArgumentType(is_tuple=self.is_tuple and other.is_tuple)
         return ArgumentType(
             is_scalar,
             is_array,

@@ -147,7 +147,7 @@ class Machine:
 
     def learn(self, identity: Symbol, learnt: ArgumentType) -> None:
         self.state = self.state.learning(identity, learnt)
-        if self.always_typed and (name := identity.parameter):
+        if self.always_typed and (name := identity.parameter) and not identity.is_built:
             self.parameter_types[name] = self.parameter_types.get(name, ANY_TYPE) & learnt
 
     def must_be_scalar(self, value: Value, options: frozenset[str] = dtypes.ALL) -> Value:
@@ -158,9 +158,18 @@ class Machine:
             if not (value.identity.parameter or value.operands or value.view):
                 self.note(RAISES)  # it may be optional, and None
             self.learn(value.identity, ArgumentType(is_scalar=True))
-            for operand in value.operands:
-                self.must_be_scalar(operand)
+            for operand in value.operands:  # arithmetic on an array with no axes gives a scalar
+                self.must_fit_element(operand)
         return self.must_hold(self.state.refined(value), options)
+
+    def must_fit_element(self, value: Value) -> Value:
+        """An element also takes an array with no axes, which no subscript of an array gives."""
+        value = self.state.refined(value)
+        if self.on_cuda or not isinstance(value, Unknown) or value.view:
+            return self.must_be_scalar(value)
+        if not (value.operands or value.identity.parameter):
+            self.note(RAISES)  # it may be optional, and None
+        return self.must_be_scalar(value) if value.operands else value
 
     def must_hold(self, value: Value, options: frozenset[str]) -> Value:
         """If `value` is a number, it is one of `options`."""

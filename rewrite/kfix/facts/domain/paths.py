@@ -31,6 +31,19 @@ class Path:
         whole = Path.parse(base)
         return whole and Path(whole.parameter, (*whole.steps, step))
 
+    @staticmethod
+    def named(text: str) -> Path:
+        """From what `str` gives."""
+        return Path.parse(ast.parse(text, mode="eval").body) or Path(text)
+
+    @property
+    def whole(self) -> Path | None:
+        """What it is a part of."""
+        return Path(self.parameter, self.steps[:-1]) if self.steps else None
+
+    def is_part_of(self, other: Path) -> bool:
+        return self.whole is not None and (self.whole == other or self.whole.is_part_of(other))
+
     def __str__(self) -> str:
         steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.steps)
         return self.parameter + "".join(steps)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import field, replace
+from functools import reduce
 
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import ONE, ZERO, Affine, Symbol, Symbols, proves_nonnegative
@@ -58,10 +59,10 @@ class State:
         """Of an argument or a part of one, in a state on entry."""
         value = self.variables[path.parameter]
         assert isinstance(value, Unknown)
-        identity = value.identity
-        for step in path.steps:
-            ((identity, _),) = self.symbols.built("part", identity, step).terms
-        return identity
+        return reduce(self.part, path.steps, value.identity)
+
+    def part(self, whole: Symbol, step: int | str) -> Symbol:
+        return self.symbols.built("part", whole, step).terms[0][0]
 
     def quantity(self, quantity: Quantity) -> Affine:
         """In a state on entry."""

@@ -39,6 +39,7 @@ OPERATORS: dict[type[ast.AST], str] = {
     ast.Invert: "invert",
 }
 _WRAPPED = "wrapped"  # the kind of a difference that may be unsigned and below zero
+_COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 DIVISIONS = ("/", "//", "%")
 
 
@@ -155,7 +156,7 @@ def _on_arrays(machine: Machine, name: str, operands: Sequence[Value]) -> Value:
     typed = [operand for operand in operands if isinstance(operand, (Scalar, Array))]
     if len(typed) < len(operands) or not any(map(has_axes, typed)):
         machine.note(RAISES)
-        return _partly_known(machine, operands)
+        return _partly_known(machine, name, operands)
     arrays = [operand for operand in typed if isinstance(operand, Array)]
     dtype = dtypes.lifted(dtypes.ufunc_result, name, *(operand.dtype for operand in typed))
     _note_complex_division(machine, name, dtype)
@@ -168,12 +169,14 @@ def _note_complex_division(machine: Machine, name: str, result: dtypes.DType) ->
         machine.note(RAISES)
 
 
-def _partly_known(machine: Machine, operands: Sequence[Value]) -> Value:
+def _partly_known(machine: Machine, name: str, operands: Sequence[Value]) -> Value:
     """The result is an array if an operand is, but its rank may be higher."""
     symbols = machine.state.symbols
     vague = next((operand for operand in operands if isinstance(operand, Unknown)), None)
     if any(map(has_axes, operands)):
         return machine.allocate(dtypes.ANY, *machine.some_shape(vague), like=operands)
+    if name in _COMPARISONS:  # two tuples or strings give a scalar too
+        operands = [each for each in operands if not isinstance(each, Unknown) or each.view]
     return Unknown(symbols.fresh(), operands=tuple(operands), cause=vague)
 
 

@@ -5,21 +5,23 @@ from __future__ import annotations
 from functools import partial
 
 from kfix.facts.domain import dtypes
-from kfix.facts.domain.affine import Affine, fixed
+from kfix.facts.domain.affine import ZERO, Affine, fixed
 from kfix.facts.domain.dtypes import DType
 from kfix.facts.domain.machine import Machine
-from kfix.facts.domain.memory import RAISES
+from kfix.facts.domain.memory import COSTLY, RAISES, Effects
 from kfix.facts.domain.type_names import PYTHON_TYPES, TYPE_PATHS
 from kfix.facts.domain.values import (
     Array,
     Items,
     Library,
+    Nothing,
     Scalar,
     ShapeOf,
     Tail,
     TypeOf,
     Unknown,
     Value,
+    size,
 )
 from kfix.facts.functions.binding import Call
 from kfix.facts.functions.forms import (
@@ -102,7 +104,9 @@ def nested_items(value: Value) -> tuple[tuple[int, ...], list[Value]] | None:
 
 
 def _literal(machine: Machine, call: Call[Value]) -> Value:
-    shape, items = nested_items(call["object"]) or ((), [])
+    if isinstance(source := call["object"], Array) and source.rank == 1 and call.sole_argument:
+        return machine.allocate(source.dtype, source.shape)
+    shape, items = nested_items(source) or ((), [])
     vague = next((item for item in items if not isinstance(item, Scalar)), None)
     if not shape or vague:
         machine.note(RAISES)
@@ -120,6 +124,44 @@ def _identity(machine: Machine, call: Call[Value]) -> Value:
     side, _ = shape_given(machine, Items((call["n"],)))
     dtype = dtype_named(call.keywords.get("dtype"), dtypes.FLOAT64)
     return machine.allocate(dtype or dtypes.ANY, side * 2)
+
+
+def _counted(machine: Machine, call: Call[Value]) -> Value:
+    bounds = [bound for bound in call.arguments if isinstance(bound, Scalar)]
+    if call.keywords or len(bounds) < len(call.arguments):
+        return untyped(machine, call)
+    if not all(bound.dtype.within(dtypes.REAL) for bound in bounds):
+        return untyped(machine, call)
+    dtype = dtypes.lifted(_count_dtype, None, *(bound.dtype for bound in bounds))
+    numbers = [number for bound in bounds if (number := bound.integer)]
+    if len(numbers) == len(bounds) == 1 or (len(numbers) == len(bounds) == 2 and dtype.only):
+        count = numbers[-1] - (numbers[0] if numbers[1:] else ZERO)
+        return machine.allocate(dtype, (machine.state.larger(ZERO, count),))
+    machine.note(RAISES)
+    return machine.allocate(dtype, (machine.some_extent(),))
+
+
+def _count_dtype(*bounds: str) -> str | None:
+    if dtypes.FLOATS.intersection(bounds):
+        return "float64"
+    return dtypes.UNSURE if {"uint64", "bool"}.intersection(bounds) else "int64"
+
+
+def _spaced(machine: Machine, call: Call[Value]) -> Value:
+    ends = [call.get("start"), call.get("stop")]
+    are_real = all(isinstance(end, Scalar) and end.dtype.within(dtypes.REAL) for end in ends)
+    if not are_real or call.keywords.keys() - {"num"}:
+        return untyped(machine, call)
+    shape, _ = shape_given(machine, Items((call.get("num") or size(fixed(50)),)))
+    return machine.allocate(dtypes.FLOAT64, shape)
+
+
+def _filled_in_place(machine: Machine, call: Call[Value]) -> Value | None:
+    if not (isinstance(array := call["a"], Array) and isinstance(call["value"], Scalar)):
+        return None
+    machine.write(array)
+    machine.note(Effects(raises=True, costly=True, array_steps=1))
+    return Nothing()
 
 
 def _copy(machine: Machine, call: Call[Value], keeps_order: bool = True) -> Value:
@@ -161,16 +203,17 @@ ROWS = (
         form=Generate.IDENTITY,
         sizes=Sizes.ALL,
     ),
-    Function("numpy.linspace", "start, stop=, num=, **", untyped, "0.0, 1.0, n"),
+    Function("numpy.linspace", "start, stop=, num=, **", _spaced, "0.0, 1.0, n", effects=COSTLY),
     Function(
         "numpy.arange",
         "start, stop=, step=, **",
-        untyped,
+        _counted,
         "n",
+        effects=COSTLY,
+        form=Generate.COUNT,
         layout=Layout.BLIND,
         sizes=Sizes.ALL,
     ),
-    # Omission: only the method has a form.
     Function("numpy.copy", "a", _copy, "m.T", use=Use.ELEMENTS, layout=Layout.BLIND),
     Function(
         "method.copy",
@@ -181,5 +224,7 @@ ROWS = (
         use=Use.ELEMENTS,
         layout=Layout.BLIND,
     ),
-    Function("method.fill", layout=Layout.BLIND),
+    Function(
+        "method.fill", "a, value, /", _filled_in_place, "out, x", reads="", layout=Layout.BLIND
+    ),
 )

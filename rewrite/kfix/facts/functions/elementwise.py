@@ -30,6 +30,7 @@ from kfix.facts.functions.row import (
     Layout,
     Use,
 )
+from kfix.facts.functions.searching import positions
 
 
 def _converted(machine: Machine, call: Call[Value]) -> Value:
@@ -52,10 +53,16 @@ def _clip(machine: Machine, call: Call[Value]) -> Value | None:
     match call.arguments:
         case [Array() as array, Scalar(), Scalar()] if has_axes(array) and not call.keywords:
             return of_same_shape(machine, array)
+        case [Array(rank=1) as array, Array(rank=1) as low, Array(rank=1) as high]:
+            fits = [machine.are_equal(array.shape[0], bound.shape[0]) for bound in (low, high)]
+            if all(fits) and not call.keywords:
+                return of_same_shape(machine, array)
     return untyped_for_now(machine, call)
 
 
 def _where(machine: Machine, call: Call[Value]) -> Value | None:
+    if call.sole_argument:
+        return positions(machine, call)
     known = [value for value in call.arguments if isinstance(value, (Scalar, Array))]
     if len(known) != 3 or call.keywords or not has_axes(known[0]):
         return untyped(machine, call)

@@ -29,6 +29,14 @@ class Reindex(Enum):
 
     ROLL = auto()
     DIFFERENCE = auto()
+    JOIN = auto()
+
+
+class Search(Enum):
+    """The positions of the elements that are not zero."""
+
+    POSITIONS = auto()  # a tuple, with a vector for each axis
+    FLAT_POSITIONS = auto()
 
 
 class Product(Enum):
@@ -36,6 +44,16 @@ class Product(Enum):
 
     OUTER = auto()
     CROSS = auto()
+    SLIDING = auto()  # a convolution
+    BY_LOOPS = auto()  # a matrix product, whatever its size
+
+
+class Solve(Enum):
+    """Of a square matrix."""
+
+    DETERMINANT = auto()
+    INVERSE = auto()
+    SYSTEM = auto()
 
 
 class Generate(Enum):
@@ -45,6 +63,8 @@ class Generate(Enum):
     IDENTITY = auto()
     NESTED_LISTS = auto()
     ARGUMENTS = auto()  # those after the shape
+    ITEMS = auto()  # of a tuple
+    COUNT = auto()
 
 
 @dataclass(frozen=True)
@@ -128,4 +148,17 @@ class Atomic:
     fold: Fold
 
 
-Form = Ufunc | Map | Reindex | Product | Generate | Fill | Reduce | Cast | Draw | Atomic
+Form = (
+    Ufunc
+    | Map
+    | Reindex
+    | Search
+    | Solve
+    | Product
+    | Generate
+    | Fill
+    | Reduce
+    | Cast
+    | Draw
+    | Atomic
+)

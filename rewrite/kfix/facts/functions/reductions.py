@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from kfix.facts.domain import dtypes
-from kfix.facts.domain.affine import constant_of, fixed
+from kfix.facts.domain.affine import ZERO, constant_of, fixed
 from kfix.facts.domain.dtypes import DType
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import COSTLY, RAISES
@@ -27,6 +27,8 @@ from kfix.facts.functions.forms import (
     Reduce,
 )
 from kfix.facts.functions.results import (
+    new_array,
+    size_of,
     untyped,
 )
 from kfix.facts.functions.row import (
@@ -110,6 +112,15 @@ def _norm(machine: Machine, call: Call[Value]) -> Value:
     return Scalar(dtypes.FLOAT64 if wide else DType(dtypes.FLOATS), from_numpy=True)
 
 
+def _convolved(machine: Machine, call: Call[Value]) -> Value:
+    match call.arguments:
+        case [Array(rank=1) as a, Array(rank=1) as b] if a.dtype.only == b.dtype.only == "float64":
+            machine.note(RAISES)
+            full = machine.state.larger(ZERO, a.shape[0] + b.shape[0] - 1)
+            return machine.allocate(a.dtype, (machine.some_extent() if call.keywords else full,))
+    return untyped(machine, call)
+
+
 def _trace(machine: Machine, call: Call[Value]) -> Value:
     unknown = untyped(machine, call)
     is_wide = getattr(call.get("a"), "dtype", dtypes.ANY).only == "float64"
@@ -191,8 +202,17 @@ ROWS = (
         use=Use.ELEMENTS_IF_ALONE,
     ),
     Function("numpy.trace", "a, **", _trace, "m", use=Use.ELEMENTS),
-    # Omission: these keep no reference.
+    # Omission: it keeps no reference.
     Function("numpy.median", "a, **", untyped, "v"),
-    Function("numpy.cumsum method.cumsum", "a, **", untyped, "m"),
-    Function("numpy.cumprod method.cumprod", "a, **", untyped, "m"),
+    Function(
+        "numpy.cumsum method.cumsum numpy.cumprod method.cumprod",
+        "a, **",
+        new_array(lambda machine, a: (size_of(machine, a),), dtypes.sum_result),
+        "m",
+        effects=COSTLY,
+        use=Use.BORROWS,
+    ),
+    Function(
+        "numpy.convolve", "a, v, **", _convolved, "v, v", effects=COSTLY, form=Product.SLIDING
+    ),
 )

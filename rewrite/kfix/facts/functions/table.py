@@ -14,12 +14,15 @@ from kfix.facts.functions import (
     elementwise,
     generated,
     iterators,
+    linear_algebra,
     math_functions,
     placeholders,
     python_builtins,
     rearranging,
     reductions,
+    searching,
     ufuncs,
+    views,
 )
 from kfix.facts.functions.forms import Cast
 from kfix.facts.functions.row import Cost, Function
@@ -32,12 +35,15 @@ FUNCTIONS = (
     *elementwise.ROWS,
     *generated.ROWS,
     *iterators.ROWS,
+    *linear_algebra.ROWS,
     *math_functions.ROWS,
     *placeholders.ROWS,
     *python_builtins.ROWS,
     *rearranging.ROWS,
     *reductions.ROWS,
+    *searching.ROWS,
     *ufuncs.ROWS,
+    *views.ROWS,
 )
 BY_PATH = {path: function for function in FUNCTIONS for path in function.paths}
 UNKNOWN = Function("")

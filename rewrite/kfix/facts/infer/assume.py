@@ -24,6 +24,7 @@ from kfix.facts.domain.values import (
     items_of,
 )
 from kfix.facts.functions.generated import OVERLAP, SAME_VIEW
+from kfix.facts.infer.containers import TUPLE, tested_tuple
 from kfix.facts.infer.evaluate import Evaluator
 from kfix.syntax import build
 
@@ -70,12 +71,14 @@ class _Assumption:
             case ast.Attribute(value=ast.Attribute(value=base, attr="flags"), attr="c_contiguous"):
                 if outcome and (array := self._array(self._value(base))) and _is_argument(array):
                     self._learn(array.memory.frame, ArgumentType(is_array=True, is_row_major=True))
+            case ast.Call() if outcome and (whole := tested_tuple(test, self._value)):
+                self._learn(whole.identity, TUPLE)
             case ast.Call(func=function, args=arguments) if arguments:
                 if isinstance(called := self._value(function), Library):
                     self._call(called.path, list(map(self._value, arguments)), outcome)
         return self.state
 
-    def _value(self, node: ast.expr) -> Value | None:
+    def _value(self, node: ast.AST) -> Value | None:
         value = self._value_of(node)
         return value and self.state.refined(value)
 

@@ -15,7 +15,7 @@ from kfix.facts.domain import dtypes
 from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import COSTLY, RAISES, Effects
-from kfix.facts.domain.values import Array, Callee, Closure, Scalar, Value
+from kfix.facts.domain.values import Array, Callee, Closure, Items, Scalar, Value
 from kfix.facts.functions.casts import cast
 from kfix.facts.infer.contexts import may_be_inlined
 from kfix.facts.infer.description import TooLargeError
@@ -170,6 +170,8 @@ class CallRunner:
             return None
         summary = self._summary(caller.program, kernel, site.entry)
         result = site.apply(summary, chain) if summary else None
+        if result and kernel.twin_of:
+            return _as_python_sees(result)
         if result and declared and any(signature.casts_result for signature in declared):
             return _converted(machine, result, {signature.result for signature in declared})
         return result
@@ -200,6 +202,13 @@ class CallRunner:
             typed,
         )
         return end.get(RESULT) if end else None
+
+
+def _as_python_sees(result: Value, is_item: bool = False) -> Value:
+    """Compiled code gives plain Python bare numbers in a tuple, where an array had NumPy's."""
+    if isinstance(result, Items):
+        return Items(tuple(_as_python_sees(item, True) for item in result.values))
+    return replace(result, from_numpy=False) if is_item and isinstance(result, Scalar) else result
 
 
 def _summarise(program: Program, kernel: Kernel, entry: Entry, request: Request) -> Summary | None:

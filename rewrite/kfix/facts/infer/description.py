@@ -85,6 +85,7 @@ class Describer:
         assumed = [fact for fact in state.assumed if fact not in since.assumed]
         traits: list[tuple[Symbol, Traits]] = []
         facts: dict[Hashable, Description] = {}
+        parts = [key for key in state.traits if isinstance(key, Symbol) and key.kind == "part"]
         done = 0
         while True:  # a fact brings in its other symbols, and those their own facts
             while done < len(self.symbols):
@@ -93,6 +94,8 @@ class Describer:
                     self._define(symbol)
                 if (known := state.traits.get(symbol)) and known != since.traits.get(symbol):
                     traits.append(self.describe((symbol, known)))
+                for part in (part for part in parts if part.parts[0] is symbol):
+                    self._number(part)
                 done += 1
             is_in_reach = self.reach()
             found = [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import TYPE_CHECKING
@@ -16,7 +17,7 @@ from kfix.facts.domain.immutable import immutable
 from kfix.facts.domain.indexing import Selection
 from kfix.facts.domain.join import Join
 from kfix.facts.domain.machine import Machine
-from kfix.facts.domain.memory import ANY_MEMORY, NO_EFFECTS, RAISES, Effects
+from kfix.facts.domain.memory import ANY_MEMORY, COSTLY, LISTS, NO_EFFECTS, RAISES, Effects, Memory
 from kfix.facts.domain.values import (
     Array,
     Callee,
@@ -36,13 +37,15 @@ from kfix.facts.domain.values import (
 from kfix.facts.functions import placeholders
 from kfix.facts.functions.arithmetic import OPERATORS, operate
 from kfix.facts.functions.binding import Call
-from kfix.facts.functions.rearranging import transposed
 from kfix.facts.functions.results import size_of
 from kfix.facts.functions.table import function_at, method_named
-from kfix.facts.infer import subscripts
+from kfix.facts.functions.views import part_of_complex, transposed
+from kfix.facts.infer import containers, subscripts
+from kfix.facts.infer.comprehensions import listed_array
 from kfix.facts.infer.wrapping import may_wrap
 from kfix.facts.structure.folding import as_folded
 from kfix.facts.structure.frame import Frame
+from kfix.syntax.tree import bound_names
 
 if TYPE_CHECKING:
     from kfix.facts.infer.program import Program
@@ -157,12 +160,30 @@ class Evaluator:
                 return self._either(self.value(test), [first, second])
             case ast.BoolOp(values=[first, *rest]):
                 start = self.value(first)
-                return self._merged([start, self._either(start, rest)])
+                with machine.perhaps() if self._tests_tuple(node, first) else nullcontext():
+                    return self._merged([start, self._clauses(node, start, [first, *rest])])
             case ast.Compare(left=left, comparators=rest):
                 self._either(self.value(left), rest)
                 machine.read(*(self.record.values[item] for item in rest))
                 return Scalar(dtypes.BOOL) if self._all_scalars(left, *rest) else machine.anything()
         return machine.anything()
+
+    def _clauses(self, test: ast.BoolOp, start: Value, parts: list[ast.expr]) -> Value:
+        """Tests for tuples may lead, and the other clauses are reached only if they pass."""
+        machine, (first, *rest) = self.machine, parts
+        if whole := self._tests_tuple(test, first):
+            machine.state = machine.state.learning(whole.identity, containers.TUPLE)
+            following = self.value(rest[0])
+            others = [self._clauses(test, following, rest)] if rest[1:] else []
+            return self._merged([following, *others])
+        return self._either(start, rest)
+
+    def _tests_tuple(self, test: ast.BoolOp, clause: ast.expr) -> Unknown | None:
+        if isinstance(test.op, ast.Or):
+            if not (isinstance(clause, ast.UnaryOp) and isinstance(clause.op, ast.Not)):
+                return None
+            clause = clause.operand
+        return containers.tested_tuple(clause, self.record.values.get)
 
     def _all_scalars(self, *nodes: ast.expr) -> bool:
         return all(isinstance(self.record.values[node], Scalar) for node in nodes)
@@ -209,6 +230,8 @@ class Evaluator:
             if f"{base.path}.{attribute}" == "numba.cuda.warpsize":
                 return Scalar(dtypes.exactly("int32"), launch.warp_size(state.symbols))
             return self._program.member(base.path, attribute, state)
+        if part := containers.part_of(state, base, attribute):
+            return part
         if isinstance(base, Unknown) and attribute in _ONLY_ARRAYS_HAVE:
             base = machine.must_be_array(base, int(base.view is not None)) or base
         if isinstance(base, Unknown) and attribute == "size":
@@ -217,6 +240,8 @@ class Evaluator:
             machine.note(Effects(reads=frozenset({ANY_MEMORY})))
             return state.unknown()
         if isinstance(base, Scalar) and attribute in ("real", "imag"):
+            if base.dtype.only in dtypes.COMPLEX:
+                return state.scalar(dtypes.exactly(f"float{dtypes.bits(base.dtype.only or '')}"))
             return state.scalar(dtypes.DType(base.dtype.options - dtypes.COMPLEX | dtypes.FLOATS))
         if not isinstance(base, Array):
             # A jitclass may run a property here.
@@ -234,12 +259,16 @@ class Evaluator:
                 return size(size_of(machine, base))
             case "T":
                 return transposed(machine, base)
+            case "real" | "imag":
+                return part_of_complex(machine, base)
         return machine.state.unknown()
 
     def _call(self, node: ast.Call) -> Value:
         machine = self.machine
         receiver: tuple[Value, ...] = ()
         function: Value
+        if special := self._listed_array(node) or self._appended(node):
+            return special
         if imported := self._kernel_of_module(node.func):
             function = self.record.values[node.func] = imported
         elif isinstance(node.func, ast.Attribute) and method_named(node.func.attr).result:
@@ -268,6 +297,40 @@ class Evaluator:
         if isinstance(function, (Callee, Closure)):
             return self._run(node, function, Invocation(given, named))
         return machine.anything()
+
+    def _listed_array(self, node: ast.Call) -> Value | None:
+        match node:
+            case ast.Call(func=ast.Attribute(attr="array"), args=[ast.ListComp() as items]):
+                if node.keywords or self.value(node.func) != Library("numpy.array"):
+                    return None
+            case _:
+                return None
+        machine, frame, record = self.machine, self._frame, Record()
+        own = bound_names(*(loop.target for loop in items.generators))
+        frame = replace(frame, local_names=frame.local_names | own)
+        inner = Evaluator(machine, self._program, frame, record, self._run)
+        array = listed_array(machine, items, inner.value, record.values, (frame.identity, node))
+        machine.anything()
+        return array
+
+    def _appended(self, node: ast.Call) -> Value | None:
+        """A number that is added to a list of the kernel's own changes no array."""
+        machine = self.machine
+        match node:
+            case ast.Call(func=ast.Attribute(value=ast.Name() as name, attr="append"), args=[item]):
+                items = self.value(name)
+            case _:
+                return None
+        if not (isinstance(items, Unknown) and machine.state.type_of(items.identity).is_list):
+            return None
+        self.record.effects[node.func] = NO_EFFECTS
+        if not isinstance(value := self.value(item), Scalar):
+            return machine.anything()
+        if may_be_record(value):  # which is copied from its array
+            machine.note(Effects(reads=frozenset({ANY_MEMORY})))
+        machine.note(Effects(writes=frozenset({Memory(frozenset({LISTS}))}), ordered=True))
+        machine.note(COSTLY)
+        return Nothing()
 
     def _kernel_of_module(self, function: ast.expr) -> Callee | None:
         """As in `geometry.distance(a, b)`."""

@@ -11,6 +11,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from kfix.facts.domain.affine import Symbol
+from kfix.facts.domain.argument_type import ArgumentType
 from kfix.facts.domain.join import Join, joined
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import NO_EFFECTS, RAISES, Effects
@@ -29,6 +30,7 @@ from kfix.facts.domain.values import (
     items_of,
 )
 from kfix.facts.infer.assume import assume
+from kfix.facts.infer.containers import is_tuple, part_of
 from kfix.facts.infer.evaluate import Evaluator, Invocation, Record
 from kfix.facts.infer.iteration import item_of
 from kfix.facts.infer.ranges import Iterations, iterations_of
@@ -126,8 +128,8 @@ class Interpreter:
                 machine.always_typed &= not self._may_be_pruned(test)
                 machine.state = assume(machine.state, test, True, self.evaluator)
             case ast.Return(value=node):
-                result = value_of(node) if node else Nothing()
-                self._returns.append(machine.state.bound(RESULT, _kept(machine, result)))
+                result = _kept(machine, value_of(node) if node else Nothing())
+                self._returns.append(machine.state.bound(RESULT, result))
             case ast.Raise():
                 machine.note(RAISES)
             case ast.Break() if self._loops:
@@ -159,7 +161,8 @@ class Interpreter:
         machine = self.machine
         match target:
             case ast.Name(id=name):
-                machine.state = machine.state.bound(name, _kept(machine, value))
+                kept = _kept(machine, value)
+                machine.state = machine.state.bound(name, kept)
                 self.trace.values[target] = value
             case ast.Tuple(elts=parts) | ast.List(elts=parts):
                 for part, item in zip(parts, self._unpacked(value, parts), strict=True):
@@ -167,7 +170,7 @@ class Interpreter:
             case ast.Subscript():
                 place = self._place(target, loading=False)
                 if isinstance(place, Scalar) and isinstance(value, Unknown):
-                    machine.must_be_scalar(value)
+                    machine.must_fit_element(value)
                 self._store(target, place, value)
             case _:
                 machine.anything()
@@ -181,6 +184,8 @@ class Interpreter:
                 value = ShapeOf(machine.must_be_array(value.array, len(parts), True) or value.array)
             if len(items := items_of(value) or ()) == len(parts):
                 return items
+            if is_tuple(machine.state, value):
+                return [part_of(machine.state, value, n) or value for n in range(len(parts))]
         machine.read(value)
         machine.run_through(value)
         machine.note(RAISES)
@@ -216,7 +221,7 @@ class Interpreter:
             old = self.evaluator.value(target)
         operand = self.evaluator.value(statement.value)
         if isinstance(old, Scalar) and isinstance(target, ast.Subscript):
-            operand = machine.must_be_scalar(operand)
+            operand = machine.must_fit_element(operand)
         if isinstance(old, Array):
             _match_lengths(machine, old, operand)
             machine.read(old, operand)
@@ -340,6 +345,8 @@ def _kept(machine: Machine, value: Value) -> Value:
     """A list can change once it has a name."""
     if isinstance(value, Items):
         if value.is_list:
-            return machine.state.unknown()
+            made = machine.state.unknown()
+            machine.state = machine.state.learning(made.identity, ArgumentType(is_list=True))
+            return made
         return Items(tuple(_kept(machine, item) for item in value.values))
     return value

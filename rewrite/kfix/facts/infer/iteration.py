@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Mapping
 
+from kfix.facts.domain import dtypes
 from kfix.facts.domain.indexing import select
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import Point
-from kfix.facts.domain.values import Array, Items, Library, Value, size
+from kfix.facts.domain.values import Array, Items, Library, Scalar, Value, size
 
 
 def item_of(
@@ -28,6 +29,10 @@ def item_of(
 
 
 def _element_of(machine: Machine, source: Value) -> Callable[[], Value]:
+    if isinstance(source, Items) and not source.is_list:
+        types = {item.dtype.only if isinstance(item, Scalar) else None for item in source.values}
+        if len(types) == 1 and (dtype := types.pop()):
+            return lambda: machine.state.scalar(dtypes.exactly(dtype))
     machine.read(source)
     if not isinstance(source, Array):
         machine.anything()  # it may be a generator, or walk arrays as it goes

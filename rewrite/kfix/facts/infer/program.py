@@ -20,6 +20,7 @@ from kfix.facts.infer.calls import local_names
 from kfix.facts.infer.contexts import Contexts
 from kfix.facts.infer.global_values import value_of_constant, value_of_definition
 from kfix.facts.infer.summary_cache import SummaryCache
+from kfix.facts.infer.twins import Twin, Twins
 from kfix.syntax import build
 from kfix.syntax.imports import Import
 from kfix.syntax.tree import LOOPS, names_in, walk, working_copy
@@ -35,6 +36,7 @@ class Program:
         self.imports: dict[str, Import] = {}  # offered to rules; added if the result uses them
         self.supposed: dict[str, str] = {}  # names that a hint's precondition would bring
         self.summaries = SummaryCache()  # of callees in any module
+        self.twins = Twins()
         self._copies: dict[Kernel, ast.FunctionDef] = {}
         self._globals: dict[tuple[str, Scope], Library | Callee | None] = {}
         self._settled, self._reshaped = dict[tuple[str, Scope], bool](), dict[str, bool]()
@@ -45,6 +47,7 @@ class Program:
             kernel.options = self.contexts(kernel).options
 
     def contexts(self, kernel: Kernel) -> Contexts:
+        kernel = kernel.twin_of or kernel
         if kernel not in self._contexts:
             self._contexts[kernel] = Contexts(kernel, self._finder, self.contexts)
         return self._contexts[kernel]
@@ -55,6 +58,16 @@ class Program:
             self._copies[kernel] = working_copy(kernel.node)
         return self.rewritten.get(kernel) or self._copies[kernel]
 
+    def twin_kernel(self, original: Kernel, is_hot: bool) -> Kernel:
+        kernel = Kernel(original.node, original.scope, original.options, twin_of=original)
+        if is_hot:
+            self.called_in_loops.add(kernel)
+        return kernel
+
+    def add_twin(self, twin: Twin) -> str:
+        self._copies[twin.kernel] = twin.function
+        return self.twins.add(twin)
+
     def drop_outdated_summaries(self) -> None:
         imported = {name: offered.meaning for name, offered in self.imports.items()}
         self.summaries.drop_outdated(self.current, imported | self.supposed)
@@ -62,6 +75,8 @@ class Program:
     def global_value(self, name: str, scope: Scope, state: State) -> Value:
         if scope.module is not self.module:  # its users may set its constants
             return self.function_or_module(name, scope) or state.unknown()
+        if name in self.twins.by_name:
+            return Callee(self.twins.by_name[name].kernel)
         if name in self.imports or name in self.supposed:
             return Library(self.supposed.get(name) or self.imports[name].meaning)
         if callable_value := self.function_or_module(name, scope):
@@ -134,7 +149,7 @@ class Program:
     # The call graph, as the file was written.
 
     def callees(self, kernel: Kernel) -> list[Kernel]:
-        return self._callees[kernel]
+        return self._callees[kernel.twin_of or kernel]
 
     def callers(self, kernel: Kernel) -> list[Kernel]:
         return [caller for caller, callees in self._callees.items() if kernel in callees]

@@ -24,6 +24,7 @@ from kfix.facts.domain.values import (
     may_be_record,
     size,
 )
+from kfix.facts.infer import containers
 from kfix.syntax.tree import index_items
 
 Evaluate = Callable[[ast.expr], Value]
@@ -37,6 +38,10 @@ def subscript(
     base = machine.state.refined(base)
     if isinstance(base, (Items, ShapeOf)):
         return _item(machine, base, written[0] if len(written) == 1 else None), None
+    if containers.is_tuple(machine.state, base) and isinstance(node.slice, ast.Constant):
+        step = node.slice.value
+        if type(step) is int and (part := containers.part_of(machine.state, base, step)):
+            return part, None
     several = isinstance(node.slice, ast.Tuple)
     has_slice = any(isinstance(index, Cut) for index in written)
     consumed = sum(isinstance(index, (Scalar, Cut)) or _has_axes(index) for index in written)
@@ -137,6 +142,12 @@ def _gathered(machine: Machine, array: Array, written: list[Value | Cut]) -> Val
     return machine.state.unknown(vague[0] if vague else None)
 
 
+def _constant_slice(cut: Cut) -> slice | None:
+    bounds = [None if n is None else n.constant for n in (cut.lower, cut.upper)]
+    is_constant = all(n is None or not n.terms for n in (cut.lower, cut.upper))
+    return slice(*bounds) if is_constant and cut.step == ONE else None
+
+
 def _item(machine: Machine, base: Items | ShapeOf, index: Value | Cut | None) -> Value:
     state = machine.state
     position = index.integer.constant if isinstance(index, Scalar) and index.integer else None
@@ -146,7 +157,14 @@ def _item(machine: Machine, base: Items | ShapeOf, index: Value | Cut | None) ->
     items = items_of(base)
     if items and position is not None and -len(items) <= position < len(items):
         return items[position]
-    machine.note(RAISES)
+    is_tuple = isinstance(base, Items) and not base.is_list
+    if items and is_tuple and isinstance(index, Cut) and (part := _constant_slice(index)):
+        return Items(items[part])
+    number = index.integer if isinstance(index, Scalar) and items and is_tuple else None
+    if not (
+        number and state.is_nonnegative(number) and state.is_negative(number - len(items or ()))
+    ):
+        machine.note(RAISES)
     if isinstance(index, Scalar) and isinstance(base, ShapeOf):
         return size(machine.some_extent())
     if isinstance(index, Scalar) and items:

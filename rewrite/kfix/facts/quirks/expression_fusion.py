@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import ast
 
-from kfix.facts.domain.values import Array, Callee, Closure, Unknown
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.values import Array, Callee, Closure, Scalar, Unknown
 from kfix.facts.functions.forms import Ufunc
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.quirks.dead_code import may_be_inlined
@@ -44,9 +45,20 @@ def _operands(facts: KernelFacts, node: ast.AST) -> list[ast.expr]:
 
 def _may_round(facts: KernelFacts, operation: ast.expr) -> bool:
     value = facts.value(operation)
-    if isinstance(value, Array):
-        return not value.dtype.within(_NEVER_ROUNDED)
-    return isinstance(value, Unknown)
+    if not isinstance(value, Array):
+        return isinstance(value, Unknown)
+    parts = [facts.value(part) for part in walk(operation)]
+    typed = [part for part in parts if isinstance(part, (Array, Scalar))]
+    has_integers = any(isinstance(p, Array) and not p.dtype.within(dtypes.INEXACT) for p in typed)
+    # On arrays, uint64 and int64 give float64; fused, they give int64.
+    is_mixed = has_integers and any("uint64" in part.dtype.options for part in typed)
+    return is_mixed or not value.dtype.within(_NEVER_ROUNDED) or _may_change(facts, operation)
+
+
+def _may_change(facts: KernelFacts, operation: ast.expr) -> bool:
+    """Fused, its operands are read only after the rest of the expression has run."""
+    around = (node for node in facts.ancestors(operation) if _operands(facts, node))
+    return any(facts.effects(node).writes for node in around)
 
 
 def _ends_block(facts: KernelFacts, node: ast.AST) -> bool:

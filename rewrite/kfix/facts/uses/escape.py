@@ -6,10 +6,11 @@ import ast
 
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.memory import ANY_MEMORY
-from kfix.facts.domain.values import Array, Callee, Scalar, may_be_record
+from kfix.facts.domain.values import Array, Callee, Items, Scalar, Value, may_be_record
 from kfix.facts.functions.binding import Call
 from kfix.facts.functions.row import Use
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.syntax.tree import parameters
 
 
 def is_read_as_value(facts: KernelFacts, read: ast.expr) -> bool:
@@ -29,9 +30,20 @@ def is_read_as_value(facts: KernelFacts, read: ast.expr) -> bool:
             return facts.library_function(method).use is Use.ELEMENTS
         case ast.Subscript(slice=index, value=base):
             return index is read and isinstance(facts.value(base), Array)
-        case ast.Call() as call:
-            return _takes_elements(facts.library_call(call))
-    return False
+        case ast.Call() as call if _takes_elements(facts.library_call(call)):
+            return True
+    return takes_tuple(facts, read)
+
+
+def takes_tuple(facts: KernelFacts, argument: ast.expr) -> bool:
+    """Whether it is passed to a twin that only reads its items, so that a tuple would do."""
+    call = facts.parents.get(argument)
+    keyword = call.arg if isinstance(call, ast.keyword) else None
+    call = facts.parents[call] if call and keyword else call
+    if not (isinstance(call, ast.Call) and (twin := facts.program.twins.called_by(call))):
+        return False
+    by_position = dict(zip(call.args, parameters(twin.function), strict=False))
+    return (keyword or by_position.get(argument)) in twin.tuple_parameters
 
 
 def _takes_elements(call: Call[ast.expr]) -> bool:
@@ -56,20 +68,28 @@ def is_only_borrowed(facts: KernelFacts, use: ast.expr) -> bool:
             item = facts.value(parent)
             is_element = isinstance(item, Scalar) and item.dtype.options != dtypes.ALL  # no record
             return isinstance(context, ast.Store) or is_element or is_only_borrowed(facts, parent)
+        case ast.keyword(arg=str()) if isinstance(call := facts.parents[parent], ast.Call):
+            return isinstance(facts.value(call.func), Callee) and _is_lent(facts, call, use)
         case ast.Call(func=function) if isinstance(facts.value(function), Callee):
-            result, effects = facts.value(parent), facts.effects(parent)
-            array = facts.value(use)
-            is_apart = (
-                isinstance(result, Array)
-                and isinstance(array, Array)
-                and not facts.state(facts.statement_of(use)).may_overlap(
-                    result.memory, array.memory
-                )
-            )
-            has_records = getattr(array, "dtype", dtypes.ANY).options == dtypes.ALL
-            is_number = isinstance(result, Scalar) and not (has_records and may_be_record(result))
-            is_dropped = is_number or isinstance(facts.parents[parent], ast.Expr)
-            return ANY_MEMORY not in effects.writes and (is_dropped or is_apart)
+            return _is_lent(facts, parent, use)
         case ast.Call(func=function):
             return facts.library_function(function).use is Use.BORROWS
     return False
+
+
+def _is_lent(facts: KernelFacts, call: ast.Call, use: ast.expr) -> bool:
+    is_dropped = isinstance(facts.parents[call], ast.Expr)
+    is_apart = is_dropped or _is_apart(facts, facts.value(call), use)
+    return is_apart and ANY_MEMORY not in facts.effects(call).writes
+
+
+def _is_apart(facts: KernelFacts, result: Value, argument: ast.expr) -> bool:
+    array = facts.value(argument)
+    if isinstance(result, Items):
+        return all(_is_apart(facts, item, argument) for item in result.values)
+    if isinstance(result, Array) and isinstance(array, Array):
+        return not facts.state(facts.statement_of(argument)).may_overlap(
+            result.memory, array.memory
+        )
+    has_records = getattr(array, "dtype", dtypes.ANY).options == dtypes.ALL
+    return isinstance(result, Scalar) and not (has_records and may_be_record(result))

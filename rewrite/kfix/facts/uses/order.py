@@ -69,6 +69,13 @@ def combined_effects(facts: KernelFacts, nodes: Sequence[ast.AST]) -> Effects:
     return reduce(or_, map(facts.effects, nodes), NO_EFFECTS)
 
 
+def can_go_first(facts: KernelFacts, node: ast.expr) -> bool:
+    """Whether it may be evaluated just ahead of its statement."""
+    if node not in certain_expressions(facts.statement_of(node)):
+        return False
+    return combined_effects(facts, evaluated_before(facts, node)).commutes_with(facts.effects(node))
+
+
 def run_between(facts: KernelFacts, first: ast.stmt, second: ast.stmt) -> list[ast.AST] | None:
     """What runs after `first` and before `second`; None unless that follows it, in no new loop."""
     passed: list[ast.AST] = []

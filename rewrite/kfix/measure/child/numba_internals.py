@@ -25,6 +25,7 @@ from numba.np.ufunc.gufunc import GUFunc
 from numba.np.ufunc.parallel import ParallelGUFuncBuilder, ParallelUFuncBuilder
 from numba.stencils.stencil import StencilFunc
 
+from ..observations import TUPLE_FORM
 from .saved.program import CannotReplay, Recipe
 
 # Takes the kernel, its Python function, the arguments, the keywords and a way to make the call.
@@ -142,6 +143,8 @@ def form_of(kind: Any) -> tuple[str, int] | None:
     """The dtype and rank of a number or of a plain array, from its Numba type."""
     if isinstance(kind, numba.types.Omitted):
         kind = numba.typeof(kind.value)
+    if isinstance(kind, numba.types.BaseTuple):
+        return TUPLE_FORM
     rank = kind.ndim if isinstance(kind, numba.types.Array) else 0
     element = numba.types.unliteral(kind.dtype if rank else kind)
     is_number = isinstance(element, numba.types.Number | numba.types.Boolean)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
+from kfix.conditions.at_call import Arguments
 from kfix.discover.constants import NotConstantError, constant
 from kfix.discover.mentions import Mention, mentions_of
 from kfix.discover.package import Package
@@ -14,7 +15,6 @@ from kfix.discover.scopes import Scope, Written
 from kfix.facts.infer.calls import match_arguments
 from kfix.syntax import build
 from kfix.syntax.tree import clone, names_in, parameters, substitute, walk
-from kfix.tune.seen import Arguments
 
 _MOST_STEPS = 5  # from a variable to what was assigned to it
 _MOST_WRAPPERS = 2

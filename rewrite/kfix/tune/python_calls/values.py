@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import replace
 
+from kfix.conditions.at_call import Arguments
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import Options, Target
 from kfix.discover.scopes import Scope
@@ -14,7 +15,6 @@ from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
 from kfix.syntax import build
 from kfix.syntax.tree import substitute, walk
-from kfix.tune.seen import Arguments
 
 _EMPTY = "kfix_empty"  # `np.empty`, whether or not the module imports NumPy
 _ANY_LENGTH = build.expression("(kfix_length,)")

@@ -6,6 +6,7 @@ import ast
 from dataclasses import replace
 from itertools import combinations
 
+from kfix.conditions.at_call import quantities_of, type_of_value
 from kfix.conditions.observed import Observed
 from kfix.discover.scopes import Scope
 from kfix.facts.domain.affine import constant_of
@@ -21,8 +22,6 @@ from kfix.tune.seen import (
     also_with,
     also_with_values,
     in_any_order,
-    quantities_of,
-    type_of_value,
 )
 
 
@@ -37,7 +36,8 @@ def with_python_call(program: Program, passed: Passed, seen: Observed) -> Observ
         if is_visibly_strided(traced[name]):
             seen = in_any_order(seen, Path(name))
         seen = _with_value(seen, Path(name), value, dtype_of(program, scope, traced[name]))
-    known = ((q, constant_of(number)) for q, number in quantities_of(values).items())
+    given = quantities_of({Path(name): value for name, value in values.items()})
+    known = ((quantity, constant_of(number)) for quantity, number in given.items())
     seen = also_with_values(seen, {q: number for q, number in known if number is not None})
     lowered = (name for name, node in traced.items() if _may_be_negative(node, passed))
     unseen = (name for name in lowered if getattr(values[name], "constant", None) is None)
@@ -74,6 +74,10 @@ def _is_enum_member(node: ast.expr, scope: Scope) -> bool:
 
 def _with_value(seen: Observed, path: Path, value: Value, dtype: str | None) -> Observed:
     """What is not plain to see is taken to be as in the workload."""
+    if isinstance(value, Items) and not value.is_list and seen.type_at(path).is_tuple:
+        for position, item in enumerate(value.values):
+            seen = _with_value(seen, Path(path.parameter, (*path.steps, position)), item, None)
+        return seen
     if isinstance(value, (Items, Nothing)):
         return also_with(seen, path, ANY_TYPE)
     own = seen.type_at(path)

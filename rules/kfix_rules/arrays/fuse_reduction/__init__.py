@@ -12,6 +12,7 @@ from kfix.facts.uses.order import certain_expressions, combined_effects, evaluat
 from kfix.lowering.operands import shown
 from kfix.lowering.reader import Reader
 from kfix.lowering.reductions import Reduction
+from kfix.lowering.tuples import tuple_length
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax.tree import names_in, origin, substitute_own
 from kfix_rules.arrays.fuse_reduction.masked import MaskedReduction, is_masked_vector
@@ -52,7 +53,14 @@ def _reduction(context: Context, node: ast.expr) -> tuple[Reduce, list[ast.expr]
 def _is_computed(facts: KernelFacts, operand: ast.expr) -> bool:
     value = facts.value(operand)
     is_arithmetic = isinstance(value, Unknown) and bool(value.operands)
-    return is_arithmetic or (isinstance(value, Array) and facts.effects(operand).allocations > 0)
+    is_made = isinstance(value, Array) and facts.effects(operand).allocations > 0
+    return is_arithmetic or is_made or _may_be_tuple(facts, operand)
+
+
+def _may_be_tuple(facts: KernelFacts, operand: ast.expr) -> bool:
+    """A twin that only subscripts a short vector can be given a tuple for it."""
+    is_short = bool(facts.kernel.twin_of and tuple_length(facts.value(operand)))
+    return is_short and isinstance(operand, (ast.Name, ast.Subscript))
 
 
 def _fused(
@@ -69,7 +77,7 @@ def _fused(
         reduction: Reduction = MaskedReduction(reader, form, first)
     else:
         reduction = Reduction(reader, form, operands)
-    if not form.by_blas and reduction.has_no_arithmetic:
+    if not (form.by_blas or _may_be_tuple(facts, first)) and reduction.has_no_arithmetic:
         raise Refusal(
             f"{shown(operands[0])} is made by a function that kfix cannot write element by element"
         )

@@ -7,10 +7,8 @@ from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Array
-from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.facts.structure.defuse import Web
 from kfix.lowering.space import element_count
-from kfix.lowering.temporaries import allocated_name, read_definition
+from kfix.lowering.temporaries import allocated_name, is_written_across_threads, read_definition
 from kfix.lowering.widening import with_float64_items
 from kfix.rule import Change, Refusal, Rule
 from kfix_rules.arrays.scalar_temporary.scalars import Scalars
@@ -31,7 +29,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     web = facts.flow.web(target)
     if web.includes_parameter or not web.reads:
         return
-    if _is_written_across_threads(facts, web):
+    if is_written_across_threads(facts, web):
         raise Refusal(f"`{name}` is shared with a `prange` loop")
     statements = [facts.statement_of(node) for node in web.definitions]
     definitions = [
@@ -49,17 +47,6 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     kept = "a scalar" if len(scalars.names) == 1 else f"{len(scalars.names)} scalars"
     edits = scalars.edits()
     yield Change(f"keep `{name}` in {kept}", edits, subject=name, risk=scalars.risk)
-
-
-def _is_written_across_threads(facts: KernelFacts, web: Web) -> bool:
-    """Scalars that are set inside `prange` are private to it, or else reductions."""
-    around = facts.threads.loops_around
-    loops = {around(facts.statement_of(n)) for n in (*web.definitions, *web.reads)}
-    written = (
-        *web.definitions,
-        *(r for r in web.reads if isinstance(getattr(facts.parents[r], "ctx", None), ast.Store)),
-    )
-    return len(loops) > 1 and any(around(facts.statement_of(n)) for n in written)
 
 
 RULE = Rule(

@@ -20,6 +20,7 @@ from kfix.lowering.space import every_position, is_short, is_uniform, listed_ope
 from kfix.lowering.store import Store
 from kfix.lowering.temporaries import Definition
 from kfix.lowering.terms import ListedTerm, Position, needs_numpy_type, pinned
+from kfix.lowering.tuples import TupleTerm
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.tree import (
@@ -109,6 +110,9 @@ class Scalars:
             is_plain = operand.is_trivial or isinstance(operand.node, ast.Subscript)
             return operand.effects.is_observable or not is_plain
 
+        if isinstance(term, TupleTerm) and not (self._needs_numpy_type and term.is_bare):
+            targets = ast.Tuple(list(map(build.stored, self.names)), ast.Store())
+            return [variant(statement, targets=[targets], value=swapped(term.operand.node))]
         setup = bind(reader.operands, self._pool, should_bind)
         rank = len(self._array.shape)
         positions = (
@@ -174,6 +178,9 @@ class Scalars:
 
         def replacement(part: ast.AST) -> ast.AST | None:
             if isinstance(part, ast.Subscript) and self._is_element(part):
+                if isinstance(part.slice, ast.Slice) and self._is_read_as_value(part):
+                    whole = placeholders.elements([build.number(len(self.names))], self.names)
+                    return variant(part, value=whole)
                 if not stores and not isinstance(part.ctx, ast.Load):
                     raise Refusal(f"`{self._name}` is written as one of several targets")
                 return ast.Name(self._component(part), part.ctx)
@@ -186,6 +193,11 @@ class Scalars:
             return None
 
         return substitute(node, replacement)
+
+    def _is_read_as_value(self, part: ast.Subscript) -> bool:
+        is_vector = len(self._array.shape) == 1 and not self._is_one_value
+        is_read = isinstance(part.ctx, ast.Load) and part in self._facts.parents
+        return is_vector and is_read and is_read_as_value(self._facts, part)
 
     def _is_element(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Subscript) and getattr(node.value, "id", None) == self._name

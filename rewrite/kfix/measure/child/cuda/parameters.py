@@ -17,18 +17,20 @@ class LaunchParameters(Parameters):
             arguments[position] = cast(arguments[position], declared)
         return arguments
 
-    def strided(self, values: Sequence[Any]) -> list[str]:
-        return [name for name, view in self._views(values) if not view.c_contiguous]
+    def strided(self, names: Sequence[str], values: Sequence[Any]) -> list[str]:
+        return [name for name, view in self._views(names, values) if not view.c_contiguous]
 
-    def overlapping(self, values: Sequence[Any]) -> list[tuple[str, str]]:
+    def overlapping(self, names: Sequence[str], values: Sequence[Any]) -> list[tuple[str, str]]:
         return [
             (name, other_name)
-            for (name, view), (other_name, other) in itertools.combinations(self._views(values), 2)
+            for (name, view), (other_name, other) in itertools.combinations(
+                self._views(names, values), 2
+            )
             if view.meets(other)
         ]
 
-    def _views(self, values: Sequence[Any]) -> list[tuple[str, View]]:
-        pairs = zip(self.names, map(view_of, values), strict=True)
+    def _views(self, names: Sequence[str], values: Sequence[Any]) -> list[tuple[str, View]]:
+        pairs = zip(names, map(view_of, values), strict=True)
         return [(name, view) for name, view in pairs if view is not None]
 
 

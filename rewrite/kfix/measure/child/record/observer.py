@@ -40,16 +40,16 @@ class _Account:
         threads: int,
     ) -> None:
         parameters = self._parameters
-        values = parameters.bind(function, args, kwargs)
+        names, values = parameters.with_parts(kernel, parameters.bind(function, args, kwargs))
         traits = (
             parameters.describe(kernel, values),
-            parameters.overlapping(values),
-            parameters.strided(values),
+            parameters.overlapping(names, values),
+            parameters.strided(names, values),
             threads,
         )
-        if traits != self._latest:  # most calls look just like the one before
-            self.tally.fold(CallFacts.of_call(parameters.names, *traits))
-            self._latest = traits
+        if (names, traits) != self._latest:  # most calls look just like the one before
+            self.tally.fold(CallFacts.of_call(names, *traits))
+            self._latest = names, traits
         self.tally.add(1, 0, 0)
 
 

@@ -10,7 +10,12 @@ from typing import Any
 import numpy as np
 
 from ...call_facts import Argument
+from ...observations import TUPLE_FORM
 from .. import numba_internals
+
+_MOST_ITEMS = 32
+_MOST_PARTS = 128
+_TUPLE: Argument = (TUPLE_FORM[0], (), None)
 
 
 class Parameters:
@@ -33,20 +38,33 @@ class Parameters:
         values.update(zip(positional, args, strict=False))
         return [values.get(name) for name in self.names]
 
+    def with_parts(self, kernel: Any, values: Sequence[Any]) -> tuple[Sequence[str], Sequence[Any]]:
+        """The names and values, and then those of the parts of tuples: `p[0]` and `p.pos`."""
+        if not any(isinstance(value, tuple) for value in values):
+            return self.names, values
+        if not numba_internals.is_jit_kernel(kernel) or numba_internals.declared_types(kernel):
+            return self.names, values  # a signature converts the items
+        named = list(zip(self.names, values, strict=True))
+        for name, value in named:
+            if isinstance(value, tuple) and len(value) <= _MOST_ITEMS and len(named) < _MOST_PARTS:
+                named += [(f"{name}[{position}]", item) for position, item in enumerate(value)]
+                named += [(f"{name}.{f}", getattr(value, f)) for f in getattr(value, "_fields", ())]
+        return [name for name, _ in named], [value for _, value in named]
+
     def describe(self, kernel: Any, values: Sequence[Any]) -> list[Argument]:
         if not numba_internals.is_jit_kernel(kernel):
             return [None] * len(values)  # a ufunc's body sees elements or slices of these
-        arguments = list(map(describe_value, values))
+        arguments = [_TUPLE if isinstance(v, tuple) else describe_value(v) for v in values]
         for position, declared in enumerate(numba_internals.declared_types(kernel)):
             arguments[position] = cast(arguments[position], declared)
         return arguments
 
-    def strided(self, values: Sequence[Any]) -> list[str]:
-        pairs = zip(self.names, values, strict=True)
+    def strided(self, names: Sequence[str], values: Sequence[Any]) -> list[str]:
+        pairs = zip(names, values, strict=True)
         return [name for name, v in pairs if type(v) is np.ndarray and not v.flags.c_contiguous]
 
-    def overlapping(self, values: Sequence[Any]) -> list[tuple[str, str]]:
-        arrays = [(n, v) for n, v in zip(self.names, values, strict=True) if type(v) is np.ndarray]
+    def overlapping(self, names: Sequence[str], values: Sequence[Any]) -> list[tuple[str, str]]:
+        arrays = [(n, v) for n, v in zip(names, values, strict=True) if type(v) is np.ndarray]
         return [
             (name, other_name)
             for (name, array), (other_name, other) in itertools.combinations(arrays, 2)
@@ -76,6 +94,8 @@ def describe_value(value: Any) -> Argument:
 
 def cast(argument: Argument, declared: set[str | None]) -> Argument:
     """A kernel with signatures converts a scalar of another type on the way in."""
+    if argument in (None, _TUPLE):
+        return None
     if argument is None or argument[1] or argument[0] in declared:
         return argument
     dtype, *alternatives = declared

@@ -9,12 +9,11 @@ from kfix.discover.options import Target
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Array
 from kfix.facts.functions import placeholders
-from kfix.facts.functions.forms import DOT
 from kfix.facts.functions.generated import MATMUL
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.facts.uses.order import certain_expressions, combined_effects, evaluated_before
+from kfix.facts.uses.order import can_go_first, certain_expressions
 from kfix.lowering.buffers import empty_like
-from kfix.lowering.products import PRODUCT_RISK
+from kfix.lowering.products import PRODUCT_RISK, factors_of
 from kfix.lowering.space import is_short
 from kfix.rule import Change, Rule
 from kfix.syntax import build
@@ -31,8 +30,11 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     # The outermost goes first, so that an inner product can fill the variable that it is given.
     for node in reversed(list(certain_expressions(statement))):
         factors, product = _factors(facts, node), facts.value(node)
-        if factors and isinstance(product, Array) and _can_go_first(facts, node):
-            if buffer := empty_like(context, facts.state(statement), product):
+        if factors and isinstance(product, Array) and not facts.effects(node).writes:
+            buffer = can_go_first(facts, node) and empty_like(
+                context, facts.state(statement), product
+            )
+            if buffer:
                 steps = _steps(context, statement, node, factors, buffer)
                 yield Change(
                     f"compute the product with `{MATMUL.name}`",
@@ -45,24 +47,12 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
 
 def _factors(facts: KernelFacts, node: ast.expr) -> list[ast.expr]:
     """A small matrix, and a small matrix or vector that fits it; otherwise none."""
-    factors: list[ast.expr] = []
-    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult):
-        factors = [node.left, node.right]
-    elif isinstance(node, ast.Call) and not node.keywords:
-        call = facts.library_call(node)
-        factors = list(call.arguments) if call.function.form is DOT else []
+    factors = factors_of(facts, node)
     match list(map(facts.value, factors)):
         case [Array(rank=2) as a, Array(rank=1 | 2) as b] if a.shape[1] == b.shape[0]:
             is_small = all(is_short([length]) for length in (*a.shape, *b.shape))
             return factors if is_small and a.dtype.within(dtypes.FLOATS) else []
     return []
-
-
-def _can_go_first(facts: KernelFacts, node: ast.expr) -> bool:
-    own = facts.effects(node)
-    return not own.writes and own.commutes_with(
-        combined_effects(facts, evaluated_before(facts, node))
-    )
 
 
 def _steps(

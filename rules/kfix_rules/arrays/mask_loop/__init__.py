@@ -17,10 +17,13 @@ from kfix.lowering.store import as_stored, store_target
 from kfix.lowering.terms import Position
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax.tree import variant
+from kfix_rules.arrays.mask_loop.selections import as_choice, over_positions
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts, target = context.facts, store_target(statement)
+    if isinstance(statement, ast.For) and facts.is_hot(statement) and not facts.may_be_parallel:
+        yield from filter(None, [over_positions(context, statement)])
     if not isinstance(target, ast.Subscript) or not isinstance(
         statement, (ast.Assign, ast.AugAssign)
     ):
@@ -29,9 +32,10 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     if not isinstance(mask, Array) or mask.dtype.only != "bool" or facts.may_be_parallel:
         return
     operator = OPERATORS.get(type(statement.op)) if isinstance(statement, ast.AugAssign) else None
-    if not isinstance(facts.value(statement.value), Scalar) or (
-        isinstance(statement, ast.AugAssign) and operator not in ("+", "-", "*")
-    ):
+    if not isinstance(facts.value(statement.value), Scalar):
+        yield as_choice(context, statement, target)
+        return
+    if isinstance(statement, ast.AugAssign) and operator not in ("+", "-", "*"):
         raise Refusal("only a scalar is stored, added or multiplied through a mask")
     reader = Reader(context, statement)
     array, test = reader.view(target.value, 1), reader.read(target.slice, 1)
@@ -78,14 +82,17 @@ RULE = Rule(
     target=Target.CPU,
     propose=propose,
     may_lose=True,
+    in_twins=True,
     summary="Store through a boolean mask with an `if` in a loop.",
     why="""
         `x[x > limit] = 0.0` makes an array of booleans, and then walks it with Numba's general
-        fancy-indexing routine. One loop needs neither.
+        fancy-indexing routine. One loop needs neither. The same goes for `v[m] = c[m]`, and for a
+        loop over `np.where(m)[0]`, which becomes a loop over all positions with a test.
     """,
     safety="""
         The mask must have the array's shape, and may read the array only at the element that is
-        being decided. The value must be a scalar.
+        being decided. The value must be a scalar, or arithmetic on vectors of the array's dtype
+        under the same mask. A loop over positions must not change the mask.
     """,
     before="""
         @njit("void(float64[::1], float64)")

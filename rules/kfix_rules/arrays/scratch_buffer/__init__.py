@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from kfix.context import Context
+from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
-from kfix.facts.domain.values import Array
+from kfix.facts.domain.affine import Symbol
+from kfix.facts.domain.values import Array, Callee
 from kfix.facts.functions import placeholders
+from kfix.facts.functions.placeholders import BUFFER, HANDED, argument_of
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.structure.defuse import Web
 from kfix.facts.uses.escape import is_only_borrowed
@@ -17,18 +20,52 @@ from kfix.lowering.temporaries import allocated_name, read_definition
 from kfix.lowering.terms import ListedTerm, Position
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
-from kfix.syntax.tree import names_in, origin, variant, walk, walk_statements
+from kfix.syntax.tree import names_in, origin, own_nodes, parameters, variant, walk, walk_statements
+from kfix_rules.arrays.scratch_buffer.leftovers import copied_alias, named_argument, still_allocates
 
 
-def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
+def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
     facts = context.facts
-    target = allocated_name(facts, statement)
-    if (
-        target is None
-        or not facts.loops_around(statement)
-        or facts.is_spread_over_threads(statement)
-    ):
+    if not facts.is_hot(statement):
         return
+    if left := still_allocates(context, statement):
+        yield left
+    can_move = bool(facts.loops_around(statement)) or facts.kernel in facts.program.twins.borrowing
+    if can_move and not facts.is_spread_over_threads(statement):
+        for enabling in (named_argument, copied_alias) if context.settings.is_measured else ():
+            yield from filter(None, [enabling(context, statement)])
+        if target := allocated_name(facts, statement):
+            yield from _lent(context, target)
+            yield from _hoisted(context, target) if facts.loops_around(statement) else ()
+
+
+def _lent(context: Context, target: ast.Name) -> Iterator[Change]:
+    """A twin's caller makes the array, in a loop of its own that it may then leave."""
+    facts, name = context.facts, target.id
+    web = facts.flow.web(target)
+    made = [s for s in map(facts.statement_of, web.definitions) if not isinstance(s, ast.AugAssign)]
+    if facts.kernel not in facts.program.twins.borrowing or name in parameters(facts.function):
+        return
+    if _others(facts, web) or not web.reads or not facts.is_plain_local(name):
+        return
+    uses = (read for read in web.reads if not argument_of(HANDED, facts.parents[read]))
+    if all(allocated_name(facts, s) for s in made) and all(
+        is_only_borrowed(facts, u) for u in uses
+    ):
+        array = _common_type(facts, made, name)
+        symbols = [symbol for length in array.shape for symbol, _ in length.terms]
+        owners = (symbol.parts[0] if symbol.kind == "extent" else None for symbol in symbols)
+        is_given = all(isinstance(o, Symbol) and o.parameter and not o.is_built for o in owners)
+        is_sure = _is_surely_made(facts, facts.function, made[0], array)
+        buffer = empty_like(context, facts.entry, array) if is_given and is_sure else None
+        if isinstance(buffer, ast.Call) and array.dtype.only:
+            first = build.assign(name, placeholders.lasting(BUFFER, *buffer.args))
+            edits = {s: _refilled(context, s, name) for s in made}
+            yield Change(f"take `{name}` from the caller", edits, [first], subject=(name, BUFFER))
+
+
+def _hoisted(context: Context, target: ast.Name) -> Iterator[Change]:
+    facts = context.facts
     web, name = facts.flow.web(target), target.id
     made = [s for s in map(facts.statement_of, web.definitions) if not isinstance(s, ast.AugAssign)]
     if (
@@ -116,12 +153,26 @@ def _is_surely_made(facts: KernelFacts, loop: ast.stmt, statement: ast.stmt, arr
     symbols = [symbol for length in array.shape for symbol, _ in length.terms]
     if len(symbols) <= 1 and all(symbol.kind == "extent" for symbol in symbols):
         return True  # no larger than an array that exists
+    inside = loop.body if isinstance(loop, ast.FunctionDef) else [loop]
     around = takewhile(lambda node: node is not loop, facts.ancestors(statement))
-    earlier = takewhile(lambda s: s is not statement, walk_statements([loop]))
+    earlier = takewhile(lambda s: s is not statement, walk_statements(inside))
     exits = (ast.Break, ast.Continue, ast.Return, ast.Raise, ast.Assert)
     return not any(isinstance(n, ast.If) for n in around) and not any(
-        isinstance(s, exits) for s in earlier
+        isinstance(s, exits) or _calls_check(facts, s) for s in earlier
     )
+
+
+def _calls_check(facts: KernelFacts, statement: ast.stmt) -> bool:
+    called = (facts.value(node) for node in own_nodes(statement))
+    kernels = (callee.kernel for callee in called if isinstance(callee, Callee))
+    return facts.effects(statement).raises and any(
+        not facts.program.owns(kernel) or any(map(_has_check, facts.program.reached_from(kernel)))
+        for kernel in kernels
+    )
+
+
+def _has_check(kernel: Kernel) -> bool:
+    return any(isinstance(node, (ast.Raise, ast.Assert)) for node in walk(kernel.node))
 
 
 def _refilled(context: Context, statement: ast.stmt, name: str) -> list[ast.stmt]:
@@ -157,7 +208,10 @@ RULE = Rule(
     summary="Allocate a scratch array once, outside its loop.",
     why="""
         An array that is made anew on every iteration costs an allocation and a release each time.
-        One buffer, filled again on each iteration, does not.
+        One buffer, filled again on each iteration, does not. A [twin](#twin-call) takes its buffers
+        from its caller. Under `tune`, an argument such as the sum in `f(a + b)` gets one too, and
+        `best = trial` becomes a copy if nothing changes either array afterwards. Where an
+        allocation stays in a hot loop, `--explain` says why.
     """,
     safety="""
         The shape must be the same on every iteration, and known not to be negative before the loop.

@@ -1,0 +1,106 @@
+"""What a call in a kernel is known to pass."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+
+from kfix.conditions.observed import NOTHING_OBSERVED, Observed, Pairs
+from kfix.discover.kernels import Kernel
+from kfix.facts.domain.affine import Affine
+from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
+from kfix.facts.domain.paths import Path, Quantity
+from kfix.facts.domain.state import State
+from kfix.facts.domain.values import Array, Scalar, Value, integer_of, literal
+from kfix.facts.infer import containers
+from kfix.facts.infer.calls import match_arguments
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.uses.overlap import is_lockstep
+from kfix.syntax.tree import parameters
+
+Arguments = dict[str, ast.expr]
+_HUGE = 2**63
+
+
+def arguments_of(call: ast.Call, callee: Kernel) -> tuple[Arguments, Arguments] | None:
+    """Those that are passed, and the defaults of the others."""
+    if any(isinstance(argument, ast.Starred) for argument in call.args):
+        return None
+    return match_arguments(callee.node, call.args, {k.arg or "": k.value for k in call.keywords})
+
+
+def passed_by(facts: KernelFacts, call: ast.Call, callee: Kernel) -> Observed:
+    statement, matched = facts.statement_of(call), arguments_of(call, callee)
+    if matched is None or not facts.is_reached(statement):
+        return NOTHING_OBSERVED
+    state = facts.state(statement)
+    given: dict[str, Value | None] = {name: facts.value(node) for name, node in matched[0].items()}
+    for name, default in matched[1].items():
+        number = getattr(default, "value", None)
+        given[name] = literal(number) if isinstance(number, (int, float)) else None
+    values = {
+        path: value
+        for name in parameters(callee.node)
+        for path, value in _with_parts(state, Path(name), given[name])
+    }
+    quantities = quantities_of(values)
+    gaps = {
+        (a, b): state.simplified(quantities[a] - quantities[b])
+        for a, b in combinations(quantities, 2)
+    }
+    arrays = {path: value for path, value in values.items() if isinstance(value, Array)}
+    meeting, identical = _shared_memory(state, arrays)
+    wholes = {path.whole for path in values}
+    return Observed(
+        {p: containers.TUPLE if p in wholes else type_of_value(v) for p, v in values.items()},
+        {quantity: _range(state, value) for quantity, value in quantities.items()},
+        {pair: gap.offset for pair, gap in gaps.items() if not gap.terms},
+        meeting - identical,
+        identical,
+    )
+
+
+def _with_parts(
+    state: State, path: Path, value: Value | None
+) -> Iterator[tuple[Path, Value | None]]:
+    yield path, value
+    for step, part in containers.known_parts(state, value):
+        yield from _with_parts(state, Path(path.parameter, (*path.steps, step)), part)
+
+
+def _shared_memory(state: State, arrays: Mapping[Path, Array]) -> tuple[Pairs, Pairs]:
+    """The pairs that may overlap, and those that can do so only as one and the same view."""
+    meeting, identical = set(), set()
+    for (a_path, a), (b_path, b) in combinations(arrays.items(), 2):
+        if state.may_overlap(a.memory, b.memory):
+            meeting.add(frozenset((a_path, b_path)))
+            if is_lockstep(state, a, b) and all(map(state.are_equal, a.shape, b.shape)):
+                identical.add(frozenset((a_path, b_path)))
+    return frozenset(meeting), frozenset(identical)
+
+
+def quantities_of(values: Mapping[Path, Value | None]) -> dict[Quantity, Affine]:
+    found: dict[Quantity, Affine] = {}
+    for path in sorted(values, key=str):
+        if isinstance(value := values[path], Array):
+            found |= {Quantity(path, axis): extent for axis, extent in enumerate(value.shape)}
+        elif number := integer_of(value):
+            found[Quantity(path)] = number
+    return found
+
+
+def type_of_value(value: Value | None) -> ArgumentType:
+    if isinstance(value, Scalar):
+        return ArgumentType.of(0, value.dtype.options)
+    if isinstance(value, Array) and value.rank:
+        is_row_major = not (value.memory.window or value.column_major)
+        return ArgumentType.of(value.rank, value.dtype.options, is_row_major)
+    return ANY_TYPE
+
+
+def _range(state: State, value: Affine) -> tuple[int, int]:
+    constant = state.simplified(value).constant
+    if constant is not None:
+        return constant, constant
+    return (0 if state.is_nonnegative(value) else -_HUGE), _HUGE

@@ -1,0 +1,54 @@
+"""Arguments that are tuples or named tuples. Their parts are learnt about as arguments are."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+
+from kfix.facts.domain.affine import Symbol
+from kfix.facts.domain.argument_type import ArgumentType
+from kfix.facts.domain.state import State
+from kfix.facts.domain.values import Items, Library, Unknown, Value
+
+TUPLE = ArgumentType(is_tuple=True)
+_TUPLE_METHODS = ("index", "count")
+
+
+def part_of(state: State, whole: Value, step: int | str) -> Value | None:
+    """`p[0]` or `p.pos`. Only a tuple gives the same value each time, and runs no code for it."""
+    if not is_tuple(state, whole) or step in _TUPLE_METHODS:
+        return None
+    assert isinstance(whole, Unknown)
+    is_forward = isinstance(step, str) or step >= 0
+    return state.refined(Unknown(state.part(whole.identity, step))) if is_forward else None
+
+
+def known_parts(state: State, whole: Value | None) -> list[tuple[int | str, Value]]:
+    if isinstance(whole, Items) and not whole.is_list:
+        return list(enumerate(whole.values))
+    if not (isinstance(whole, Unknown) and is_tuple(state, whole)):
+        return []
+    parts = (key for key in state.traits if isinstance(key, Symbol) and key.kind == "part")
+    own = ((part.parts[1], part) for part in parts if part.parts[0] is whole.identity)
+    return [(s, state.refined(Unknown(part))) for s, part in own if isinstance(s, (int, str))]
+
+
+def is_tuple(state: State, value: Value) -> bool:
+    return isinstance(value, Unknown) and not value.view and state.type_of(value.identity).is_tuple
+
+
+def tested_tuple(test: ast.expr, value_of: Callable[[ast.AST], Value | None]) -> Unknown | None:
+    """The `p` of `isinstance(p[:], tuple)`. Numba's `isinstance` takes no named tuple itself."""
+    match test:
+        case ast.Call(
+            func=function,
+            args=[
+                ast.Subscript(value=whole, slice=ast.Slice(lower=None, upper=None, step=None)),
+                kind,
+            ],
+        ):
+            names = value_of(function), value_of(kind)
+            if names == (Library("builtins.isinstance"), Library("builtins.tuple")):
+                subject = value_of(whole)
+                return subject if isinstance(subject, Unknown) and not subject.view else None
+    return None

@@ -1,0 +1,72 @@
+"""Private copies of kernels, each rewritten for what some calls are known to pass."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+from kfix.discover.kernels import Kernel
+from kfix.facts.domain.paths import Quantity
+from kfix.syntax.tree import names_in
+
+_STAND_IN = re.compile(r" \d+>")
+
+
+Length = tuple[int, tuple[tuple[Quantity, int], ...]]  # a constant, and multiples of lengths
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """An empty array that a twin takes as a further parameter."""
+
+    name: str
+    dtype: str
+    shape: tuple[Length, ...]
+    result: int | None  # the place among the original's results of the one that it receives
+
+
+@dataclass(frozen=True, eq=False)
+class Twin:
+    kernel: Kernel  # its `twin_of` is the original
+    function: ast.FunctionDef
+    tuple_parameters: frozenset[str]  # short vectors for which a tuple will do
+    buffers: tuple[Buffer, ...]
+    allocations: int
+    risk: str | None
+
+    @property
+    def essence(self) -> Hashable:
+        own = self.tuple_parameters, self.buffers, self.allocations, self.risk
+        return self.kernel.twin_of, ast.dump(self.function), own
+
+
+@dataclass
+class Twins:
+    """Until the file is printed, a twin goes by a name that no source can hold."""
+
+    by_name: dict[str, Twin] = field(default_factory=dict)
+    borrowing: set[Kernel] = field(default_factory=set)  # their callers can lend them buffers
+    attempts: dict[Hashable, str | Exception] = field(default_factory=dict)  # a name, or why not
+
+    def add(self, twin: Twin) -> str:
+        """Two that came out alike are one."""
+        for name, known in self.by_name.items():
+            if known.essence == twin.essence:
+                return name
+        name = f"<{twin.kernel.node.name} {len(self.by_name)}>"
+        self.by_name[name] = twin
+        return name
+
+    def code_behind(self, caller: ast.FunctionDef) -> frozenset[str]:
+        """Of the twins that it calls, at any depth, whatever their names."""
+        called = [self.by_name[name].function for name in names_in(caller) & self.by_name.keys()]
+        own = (_STAND_IN.sub("", ast.dump(function)) for function in called)
+        return frozenset(own).union(*map(self.code_behind, called))
+
+    def called_by(self, node: ast.AST | None) -> Twin | None:
+        is_named = isinstance(node, ast.Call) and isinstance(node.func, ast.Name)
+        return (
+            self.by_name.get(getattr(getattr(node, "func", None), "id", "")) if is_named else None
+        )

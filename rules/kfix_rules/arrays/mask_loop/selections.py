@@ -1,0 +1,118 @@
+"""Masks that pick elements on both sides of a store, or positions for a loop."""
+
+from __future__ import annotations
+
+import ast
+
+from kfix.conditions import needs
+from kfix.context import Context
+from kfix.facts.domain.memory import ARGUMENTS
+from kfix.facts.domain.values import Array, Scalar
+from kfix.facts.functions import placeholders
+from kfix.facts.functions.forms import Search, Ufunc
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.loops.loop_body import LoopBody
+from kfix.lowering.operands import shown
+from kfix.rule import Change, Refusal
+from kfix.syntax import build
+from kfix.syntax.tree import in_place_of, same_code, substitute, variant, with_part
+from kfix.transforms.nests import builtin_call
+from kfix.transforms.sites import loaded
+
+_NO_LOOP = "only scalars, and vectors under the same mask, are stored through a mask"
+
+
+def as_choice(
+    context: Context, statement: ast.Assign | ast.AugAssign, place: ast.Subscript
+) -> Change:
+    """`v[m] = c[m]` as `v[:] = np.where(m, c, v)`, which element-loop then writes out."""
+    facts, state, mask = context.facts, context.facts.state(statement), place.slice
+    array, value, picks = facts.value(place.value), facts.value(statement.value), facts.value(mask)
+    if not (isinstance(array, Array) and isinstance(value, Array) and isinstance(picks, Array)):
+        raise Refusal(_NO_LOOP, needs.rank(context, value, 0))
+    if array.rank != 1 or picks.rank != 1 or not isinstance(place.value, ast.Name):
+        raise Refusal(_NO_LOOP)
+    if not value.dtype.is_same(array.dtype):
+        need = needs.dtype(context, state, [array.dtype.token, value.dtype.token])
+        raise Refusal(f"what is stored may not have the dtype of {shown(place.value)}", need)
+    if facts.effects(mask).is_observable:
+        raise Refusal(f"{shown(mask)} has effects of its own")
+    threaded = facts.program.contexts(facts.kernel).prange_caller
+    if (threaded or _may_run_without_lock(facts)) and ARGUMENTS in array.memory.roots:
+        raise Refusal("it would store to elements that another thread may own")
+    selections = _selections(facts, statement.value, mask)
+    for whole in (place, *selections):
+        vector = facts.value(whole.value)
+        assert isinstance(vector, Array)
+        lengths = (vector.shape[0], picks.shape[0])
+        if not state.are_equal(*lengths):
+            reason = f"the mask is not known to have the length of {shown(whole.value)}"
+            raise Refusal(reason, needs.equal_lengths(context, state, *lengths))
+    wholes: dict[ast.AST, ast.AST] = {node: node.value for node in selections}
+    new = substitute(statement.value, wholes.get)
+    if isinstance(statement, ast.AugAssign):
+        if not isinstance(statement.op, (ast.Add, ast.Sub, ast.Mult)) or array.dtype.only == "bool":
+            raise Refusal(_NO_LOOP)
+        new = ast.BinOp(place.value, statement.op, placeholders.stored(new, "change"))
+    choice = build.call(context.library("numpy.where"), mask, new, loaded(place.value))
+    store = build.assign(variant(place, slice=ast.Slice()), placeholders.stored(choice, "chosen"))
+    message = f"choose each element of {shown(place.value)} in a loop"
+    return Change(message, {statement: [in_place_of(statement, store)]})
+
+
+def _may_run_without_lock(facts: KernelFacts) -> bool:
+    kernels = (facts.kernel, *facts.program.contexts(facts.kernel).dependents)
+    return any(kernel.options.may_be_on("nogil") for kernel in kernels)
+
+
+def _selections(facts: KernelFacts, node: ast.expr, mask: ast.expr) -> list[ast.Subscript]:
+    """The `c[m]` of an expression whose every other operand is a scalar."""
+    if isinstance(facts.value(node), Scalar) and not facts.effects(node).is_observable:
+        return []
+    match node:
+        case ast.Subscript(value=ast.Name() as base, slice=index) if same_code(index, mask):
+            if getattr(facts.value(base), "rank", None) == 1:
+                return [node]
+        case ast.BinOp(left=left, op=ast.Add() | ast.Sub() | ast.Mult() | ast.Div(), right=right):
+            return _selections(facts, left, mask) + _selections(facts, right, mask)
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            return _selections(facts, operand, mask)
+        case ast.Call(func=function, args=[operand], keywords=[]):
+            if isinstance(facts.library_function(function).form, Ufunc):
+                return _selections(facts, operand, mask)
+    raise Refusal(_NO_LOOP)
+
+
+def over_positions(context: Context, loop: ast.For) -> Change | None:
+    """`for j in np.where(m)[0]` as a loop over all positions, with a test."""
+    facts = context.facts
+    if (mask := _searched(facts, loop.iter)) is None or not isinstance(loop.target, ast.Name):
+        return None
+    picks, body = facts.value(mask), LoopBody(facts, loop)
+    if not (isinstance(picks, Array) and picks.rank == 1 and picks.dtype.only == "bool"):
+        return None
+    if not isinstance(mask, ast.Name):
+        name = context.names().fresh("mask", "chosen")
+        named = [build.assign(name, mask), with_part(loop, mask, build.name(name))]
+        return Change(f"name {shown(mask)}", {loop: named}, subject="name")
+    state, written = facts.state(loop), facts.effects(loop).writes
+    if mask.id in body.assigned or any(state.may_overlap(picks.memory, m) for m in written):
+        raise Refusal(f"the loop may change {shown(mask)}")
+    if loop.target.id in body.read_afterwards or not facts.is_plain_local(loop.target.id):
+        raise Refusal(f"`{loop.target.id}` is read after the loop")
+    test = ast.If(build.subscript(mask, [build.name(loop.target.id)]), loop.body, [])
+    every = builtin_call(context, "range", build.extent(mask, 0))
+    message = f"test each element of {shown(mask)} in the loop"
+    return Change(message, {loop: [variant(loop, iter=every, body=[test])]})
+
+
+def _searched(facts: KernelFacts, source: ast.expr) -> ast.expr | None:
+    match source:
+        case ast.Subscript(value=ast.Call() as call, slice=ast.Constant(value=0)):
+            is_search = facts.library(call.func) == "numpy.where"
+            is_search |= facts.library_function(call.func).form is Search.POSITIONS
+        case ast.Call() as call:
+            is_search = facts.library_function(call.func).form is Search.FLAT_POSITIONS
+        case _:
+            return None
+    return facts.library_call(call).sole_argument if is_search else None

@@ -1,0 +1,81 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from kfix.conditions import needs
+from kfix.context import Context
+from kfix.discover.options import Target
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.values import Array, Scalar, Unknown
+from kfix.facts.functions import placeholders
+from kfix.facts.uses.order import certain_expressions
+from kfix.lowering.operands import shown
+from kfix.rule import Change, Refusal, Rule
+from kfix.syntax import build
+from kfix.syntax.tree import origin, with_part
+from kfix.transforms.nests import builtin_call
+
+
+def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
+    facts = context.facts
+    if not (facts.is_hot(statement) and facts.effects(statement).array_steps):
+        return
+    for test in certain_expressions(statement) if not facts.may_be_parallel else ():
+        match test:
+            case ast.Compare(left=key, ops=[ast.In() | ast.NotIn() as op], comparators=[among]):
+                item, array = facts.value(key), facts.value(among)
+            case _:
+                continue
+        if not isinstance(array, Array) or facts.effects(key).is_observable:
+            continue
+        if isinstance(item, Unknown) or array.rank != 1:
+            vague, rank = (item, 0) if array.rank == 1 else (array, 1)
+            reason = f"{shown(test)} is not known to look for a scalar in a vector"
+            yield Refusal(reason, needs.rank(context, vague, rank))
+        elif isinstance(item, Scalar) and all(v.dtype.within(dtypes.REAL) for v in (item, array)):
+            equal = placeholders.stored(ast.Compare(among, [ast.Eq()], [key]), "is_equal")
+            found: ast.expr = build.call(context.library("numpy.any"), equal)
+            found = found if isinstance(op, ast.In) else ast.UnaryOp(ast.Not(), found)
+            if isinstance(op, ast.In) and getattr(statement, "test", None) is not test:
+                found = builtin_call(
+                    context, "bool", found
+                )  # in plain Python, NumPy's adds otherwise
+            edits = {statement: [with_part(statement, test, found)]}
+            yield Change(f"test {shown(test)} in a loop", edits, subject=origin(test))
+
+
+RULE = Rule(
+    name="member-loop",
+    target=Target.CPU,
+    propose=propose,
+    may_lose=True,
+    in_twins=True,
+    summary="Test `x in array` with a plain loop.",
+    why="""
+        Numba makes a 0-d view of each element and compares that. A loop with no early exit
+        vectorises, but it loses where the match comes early in a long array.
+    """,
+    safety="The array must be a real vector, and the value a real scalar.",
+    before="""
+        @njit("int64(int64[::1], int64)")
+        def count(marks, ticks):
+            hits = 0
+            for t in range(ticks):
+                if t in marks:
+                    hits += 1
+            return hits
+    """,
+    after="""
+        @njit("int64(int64[::1], int64)")
+        def count(marks, ticks):
+            hits = 0
+            for t in range(ticks):
+                found = False
+                for k in range(marks.shape[0]):
+                    found |= marks[k] == t
+                if found:
+                    hits += 1
+            return hits
+    """,
+)

@@ -1,0 +1,104 @@
+"""Chains of helpers that pass vectors, and vectors that are rebound round a loop."""
+
+from generation.array_statements import consume
+from generation.draft import REAL, Draft, suite
+from generation.expressions import array_expression, combine, condition, scalar
+from generation.statements import inside_loop, meddling, sink, sometimes, tempts
+from generation.subscripts import view
+
+
+def _vector(draft: Draft, *names: str) -> str:
+    return combine(
+        draft,
+        REAL,
+        draft.pick(1, 1, 2),
+        lambda _: draft.pick(*names),
+        lambda _: draft.pick(*names, "t", "0.5"),
+    )
+
+
+def _helper(draft: Draft, axis: str, depth: int, result: str) -> str:
+    """It takes two vectors and a number, and gives a `vector`, a `scalar` or a `pair` of both."""
+    name, vectors, steps = draft.fresh(["helper", "inner_helper", "last_helper"]), ["a", "b"], []
+    for local in draft.random.sample(["w", "u", "a"], draft.pick(0, 1, 1, 2)):
+        value = _vector(draft, *vectors)
+        if depth and draft.chance(0.6):
+            value = f"{_helper(draft, axis, depth - 1, 'vector')}({value}, {vectors[-1]}, t)"
+        steps.append(f"{local} = {value}")
+        vectors.append(local)
+    if axis.isdigit() and draft.chance(0.3):
+        subject = draft.pick(*vectors)
+        update = draft.pick(f"{subject}[0] = t", f"{subject} *= 0.5", f"{subject}[1:] = t")
+        steps += [update] * (subject not in "ab" or not draft.parallel)
+    if draft.chance(0.25):
+        steps += suite("if t > 1", [f"{vectors[-1]} = {draft.pick(_vector(draft, *vectors), 'b')}"])
+    number = draft.pick(f"np.sum({_vector(draft, *vectors)})", f"{draft.pick(*vectors)}.sum() * t")
+    vector = draft.pick(_vector(draft, *vectors), vectors[-1], vectors[-1])
+    if result == "vector" and draft.chance(0.25):
+        steps += suite("if t < 0", [f"return {draft.pick('a', 'a.copy()', 'a * 2.0')}"])
+    value = {"vector": vector, "scalar": number, "pair": f"{vector}, {number}"}[result]
+    flags = draft.pick(*[""] * 6, '(error_model="numpy")', "(nogil=True)")
+    header = f"def {name}(a, b, t{draft.pick('', '', '=2.0')})"
+    draft.helpers.append("\n".join([f"@njit{flags}", *suite(header, [*steps, f"return {value}"])]))
+    return name
+
+
+def _argument(draft: Draft, axis: str) -> str:
+    if draft.chance(0.5):
+        return view(draft, draft.array(REAL, axis), axis)
+    return array_expression(draft, REAL, axis)
+
+
+@tempts("twin-call", in_loop=1, dtypes="float64")
+def call_chain(draft: Draft) -> list[str]:
+    axis = draft.pick(*"2333", draft.some_axis())
+    result = draft.pick("vector", "vector", "scalar", "pair")
+    name = _helper(draft, axis, draft.pick(0, 1, 2), result)
+    given = f"{_argument(draft, axis)}, {_argument(draft, axis)}"
+    call = f"{name}({given}, {draft.pick('', '', 't=')}{scalar(draft, REAL, 0)})"
+    if result == "scalar":
+        return sink(draft, REAL, call)
+    array, number = draft.declare(draft.dtype, axis), draft.fresh()
+    first = f"{array.name}{f', {number}' * (result == 'pair')} = {call}"
+    rest = sink(draft, REAL, number) if result == "pair" else []
+    return [first, *sometimes(draft, 0.25, meddling), *consume(draft, array), *rest]
+
+
+@tempts("twin-call", in_loop=1, dtypes="float64")
+@tempts("tuple-temporary scratch-buffer", in_loop=1, dtypes="float64")
+def rebound_vector(draft: Draft) -> list[str]:
+    """It starts as an argument, a view or a copy, and another name may keep an earlier value."""
+    if draft.parallel:
+        return call_chain(draft)
+    axis = draft.pick(*"23333", "m")
+    given, state, kept = draft.new_array(draft.dtype, axis).name, draft.fresh(), draft.fresh()
+    start = draft.pick(given, given, f"{given}[:]", f"{given}.copy()")
+    draft.prologue += [f"{state} = {start}", f"{kept} = {given}.copy()"]
+    draft.results += [name for name in (state, kept) if draft.chance(0.3)]
+
+    def body(draft: Draft) -> list[str]:
+        value = f"0.5 * {state} + {array_expression(draft, REAL, axis, 0)}"
+        if draft.chance(0.4):
+            value = f"{_helper(draft, axis, 1, 'vector')}({state}, {kept}, 1.5)"
+        trial = draft.fresh()
+        moves = draft.pick(
+            [f"{state} = {value}"],
+            [f"{kept} = {state}", f"{state} = {value}"],
+            [f"{trial} = {value}", *suite(f"if {condition(draft)}", [f"{state} = {trial}"])],
+        )
+        reads = sink(draft, REAL, f"({state}[0] + {kept}[-1])")
+        change = [f"{draft.pick(state, kept, given)}[0] += 1"] * draft.chance(0.2)
+        return [*moves, *change, *reads]
+
+    return inside_loop(draft, body)
+
+
+@tempts("twin-call", in_loop=0, dtypes="float64")
+def pass_kernel(draft: Draft) -> list[str]:
+    axis, march = draft.pick(*"23m"), draft.fresh(["march"])
+    slope = _helper(draft, axis, 0, "vector")
+    steps = suite("for _ in range(3)", ["y = y + 0.25 * slope(y, y0, t)"])
+    lines = suite(f"def {march}(slope, y0, t)", ["y = y0.copy()", *steps, "return y"])
+    draft.helpers.append("\n".join(["@njit", *lines]))
+    call = f"{march}({slope}, {_argument(draft, axis)}, {scalar(draft, REAL, 0)})"
+    return sink(draft, REAL, f"{call}.sum()")

@@ -1,0 +1,127 @@
+"""Statements that pick elements by mask or by index, draw arrays, or call BLAS and LAPACK."""
+
+from case import SEEDING
+from generation.array_statements import consume
+from generation.draft import REAL, Draft, suite
+from generation.expressions import array_expression, combine, mask, scalar
+from generation.statements import meddling, real_kind, sink, sometimes, tempts, update_sign, use
+from generation.subscripts import view
+
+REALS = "float64 float64 float32 int64 int32 uint8"
+
+
+def _own_vector(draft: Draft, axis: str) -> str:
+    """One that may be written whole, even inside `prange`."""
+    if draft.parallel:
+        return ""
+    return draft.new_array(draft.dtype, axis, True).name
+
+
+@tempts("mask-loop", in_loop=0.7, dtypes=REALS)
+def masked_selection(draft: Draft) -> list[str]:
+    axis, kind = draft.some_axis(), real_kind(draft)
+    if draft.is_smooth or not (place := _own_vector(draft, axis)):
+        return meddling(draft)
+    draft.checks_shapes = False
+    other, chosen = draft.new_array(draft.dtype, axis).name, draft.fresh()
+    picked = [f"{name}[{chosen}]" for name in (place, other, other)]
+    value = combine(draft, kind, draft.pick(0, 0, 1), lambda _: draft.pick(*picked), lambda _: "2")
+    first = f"{chosen} = {mask(draft, axis, draft.pick(place, other))}"
+    return [first, f"{picked[0]} {draft.pick('=', '=', '+=', '*=')} {value}"]
+
+
+@tempts("mask-loop", in_loop=1, dtypes=REALS)
+def over_positions(draft: Draft) -> list[str]:
+    axis, chosen, j = draft.some_axis(), draft.fresh(), draft.fresh()
+    if draft.is_smooth or not (place := _own_vector(draft, axis)):
+        return meddling(draft)
+    test = mask(draft, axis, draft.pick(place, ""))
+    subject = draft.pick(chosen, test)
+    source = draft.pick(f"np.where({subject})[0]", f"np.nonzero({subject})[0]")
+    body = [f"{place}[{draft.pick(j, f'{j} - 1', '-1')}] += 1", *sink(draft, real_kind(draft), j)]
+    body += draft.pick([], [], [f"{chosen}[-1] = True"], suite(f"if {j} > 1", ["break"]))
+    after = [f"{place}[0] += {j}"] * draft.chance(0.1)
+    return [f"{j} = 0", f"{chosen} = {test}", *suite(f"for {j} in {source}", body), *after]
+
+
+@tempts("scatter-loop", in_loop=1, dtypes="float64 float64 float64 float32 int64")
+def scatter(draft: Draft) -> list[str]:
+    """The indices may repeat, and the values may be read from the same array."""
+    if not (place := _own_vector(draft, "3")):
+        return meddling(draft)
+    rows, kind = draft.fresh(["rows"]), real_kind(draft)
+    draft.prologue.append(f"{rows} = np.array({[draft.pick(0, 1, 2, -1) for _ in range(3)]})")
+    value = draft.pick(scalar(draft, kind, 0), array_expression(draft, kind, "3"), place)
+    return [f"{place}[{rows}] {draft.pick('=', update_sign(draft))} {value}"]
+
+
+@tempts("member-loop", in_loop=1, dtypes=REALS)
+def membership(draft: Draft) -> list[str]:
+    axis, kind = draft.some_axis(), real_kind(draft)
+    among = view(draft, draft.array(kind, axis), axis)
+    test = f"{scalar(draft, kind, 0)} {draft.pick('in', 'in', 'not in')} {among}"
+    if draft.chance(0.5):
+        return sink(draft, kind, f"({test})")
+    with draft.block():
+        return suite(f"if {test}", meddling(draft))
+
+
+@tempts("draw-loop", in_loop=1, dtypes="float64 float64 float32")
+def array_draws(draft: Draft) -> list[str]:
+    axis = draft.some_axis()
+    n = draft.length(axis)
+
+    def source(_: int) -> str:
+        calls = (f"randn({n})", f"rand({n})", f"random(size={n})", f"normal(1, 0.5, {n})")
+        return "np.random." + draft.pick(*calls, f"uniform({scalar(draft, REAL, 0)}, 2.0, ({n},))")
+
+    value = combine(draft, REAL, draft.pick(0, 1, 1), source, source)
+    array = draft.declare(draft.dtype, axis)
+    after = sink(draft, REAL, "np.random.random()")  # shows how many numbers were drawn
+    between = sometimes(draft, 0.2, meddling)
+    return [SEEDING, f"{array.name} = {value}", *between, *consume(draft, array), *after]
+
+
+@tempts("product-loop", in_loop=1, dtypes="float64 float64 float32", rounds=True)
+def longer_product(draft: Draft) -> list[str]:
+    matrix, other = (draft.new_array(draft.dtype, "mm").name for _ in range(2))
+    vector = draft.new_array(draft.dtype, "m").name
+    value = draft.pick(
+        f"{matrix} @ {vector}",
+        f"np.dot({vector}, {matrix}.T)",
+        f"{matrix} @ {other} @ {vector}",
+        f"{matrix} @ ({vector} + {vector}) + {vector}",
+    )
+    if not draft.parallel and draft.chance(0.3):
+        return [f"{vector}[:] = {value}"]
+    array = draft.declare(draft.dtype, "m")
+    return [f"{array.name} = {value}", *consume(draft, array)]
+
+
+@tempts("small-matrix", in_loop=1, dtypes="float64", rounds=True)
+def small_system(draft: Draft) -> list[str]:
+    """A heavy diagonal keeps it well conditioned."""
+    side, name = draft.pick(*"23"), draft.fresh()
+    given, vector = (draft.new_array(draft.dtype, axes).name for axes in (side * 2, side))
+    value = f"{given} + np.eye({side}) * (1.0 + 2.0 * {given}.sum())"
+    matrix = draft.pick(name, name, f"{name}.T", value)
+    result = draft.pick(
+        f"np.linalg.det({matrix})",
+        f"np.linalg.inv({matrix})[{draft.pick(0, 1)}, {draft.pick(0, 1)}]",
+        f"np.abs(np.linalg.solve({matrix}, {vector})).sum()",
+    )
+    return [f"{name} = {value}", *sink(draft, REAL, result)]
+
+
+@tempts("convolve-loop", in_loop=0.3, dtypes="float64", rounds=True)
+def convolution(draft: Draft) -> list[str]:
+    first, second = (array_expression(draft, REAL, axis, draft.pick(0, 0, 1)) for axis in "m3")
+    operands = draft.pick(f"{first}, {second}", f"{second}, {first}")
+    return use(draft, REAL, f"np.convolve({operands}){draft.pick('.sum()', '[1]', '[-1]')}")
+
+
+@tempts("abs-squared", in_loop=1, dtypes="float64", rounds=True)
+def squared_modulus(draft: Draft) -> list[str]:
+    z = draft.new_parameter(draft.pick("complex128", "complex128", "complex64"), "3").name
+    modulus = draft.pick(f"abs({z}[1]) ** 2", f"np.abs({z}[-1]) ** 2", f"np.sum(np.abs({z}) ** 2)")
+    return use(draft, REAL, f"({modulus})")
