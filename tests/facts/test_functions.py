@@ -183,6 +183,8 @@ def test_binding(signature, count, keywords, fits):
 
 
 def test_one_row_adds_a_function(monkeypatch, runs):
+    for path in table.BY_PATH["numpy.cumsum"].paths:
+        monkeypatch.delitem(table.BY_PATH, path)
     kernel = """
         @njit("f8(f8[:, ::1])")
         def f(x):

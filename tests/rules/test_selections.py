@@ -107,7 +107,7 @@ def test_indices_that_the_store_may_change_stay():
     assert_left_alone(code, "may change", select=frozenset({"scatter-loop"}), **MEASURED)
 
 
-@pytest.mark.parametrize("dtype", ["int64", "uint8", "float32"])
+@pytest.mark.parametrize("dtype", ["int64", "uint8", "float64"])
 def test_membership(dtype):
     code = f"""
         @njit("({dtype}[::1],)")

@@ -70,7 +70,9 @@ class TwinText:
         if takes_any_types and _is_same(function, self.named(program.current(original))):
             return own
         stem = f"{own}_twin" if own.startswith("_") else f"_{own}"
-        words = {getattr(node, "id", None) for node in ast.walk(program.module.source.tree)}
+        nodes = list(ast.walk(program.module.source.tree))
+        words = {getattr(node, field, None) for node in nodes for field in ("id", "arg", "name")}
+        words.update(*map(names_in, program.rewritten.values()))
         for name in chain([stem], (f"{stem}_{number}" for number in count(2))):
             earlier = self.added.get(name) or self._written(name, original)
             if earlier and _is_same(function, earlier):

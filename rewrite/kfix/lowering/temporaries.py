@@ -10,6 +10,7 @@ from kfix.facts.domain.values import Array
 from kfix.facts.functions.forms import Generate
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.structure.defuse import Web
+from kfix.facts.uses.snapshots import is_new_array
 from kfix.lowering.exactness import ensure_exact
 from kfix.lowering.reader import Reader
 from kfix.lowering.terms import Term, ViewTerm
@@ -41,7 +42,7 @@ def allocated_name(facts: KernelFacts, statement: ast.stmt) -> ast.Name | None:
                 )
                 or (isinstance(value, ast.Call) and facts.library(value.func))
             )
-            allocates = isinstance(facts.value(value), Array) and facts.effects(value).allocations
+            allocates = facts.effects(value).allocations and is_new_array(facts, value)
             return target if is_new and allocates else None
     return None
 

@@ -7,6 +7,7 @@ from kfix.conditions import needs
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain import dtypes
+from kfix.facts.domain.dtypes import DType
 from kfix.facts.domain.values import Array, Scalar, Unknown
 from kfix.facts.functions import placeholders
 from kfix.facts.uses.order import certain_expressions
@@ -33,7 +34,16 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
             vague, rank = (item, 0) if array.rank == 1 else (array, 1)
             reason = f"{shown(test)} is not known to look for a scalar in a vector"
             yield Refusal(reason, needs.rank(context, vague, rank))
-        elif isinstance(item, Scalar) and all(v.dtype.within(dtypes.REAL) for v in (item, array)):
+        elif isinstance(item, Scalar) and not _compare_alike(item.dtype, array.dtype):
+            need = needs.dtype(
+                context, facts.state(statement), [array.dtype.token, item.dtype.token]
+            )
+            yield Refusal(
+                f"a loop might compare the two sides of {shown(test)} in another type", need
+            )
+        elif isinstance(item, Scalar):
+            if facts.effects(among).allocations:  # or Numba would fuse it with the comparison
+                among = placeholders.stored(among, "item")
             equal = placeholders.stored(ast.Compare(among, [ast.Eq()], [key]), "is_equal")
             found: ast.expr = build.call(context.library("numpy.any"), equal)
             found = found if isinstance(op, ast.In) else ast.UnaryOp(ast.Not(), found)
@@ -43,6 +53,13 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
                 )  # in plain Python, NumPy's adds otherwise
             edits = {statement: [with_part(statement, test, found)]}
             yield Change(f"test {shown(test)} in a loop", edits, subject=origin(test))
+
+
+def _compare_alike(a: DType, b: DType) -> bool:
+    """`in` compares as arrays do, which round an integer to float32, and uint64 to float64."""
+    exact = dtypes.REAL - {"float32", "uint64"}
+    is_alike = a.is_same(b) and a.within(dtypes.REAL)
+    return is_alike or any(a.within(kind) and b.within(kind) for kind in (exact, dtypes.FLOATS))
 
 
 RULE = Rule(
@@ -56,7 +73,10 @@ RULE = Rule(
         Numba makes a 0-d view of each element and compares that. A loop with no early exit
         vectorises, but it loses where the match comes early in a long array.
     """,
-    safety="The array must be a real vector, and the value a real scalar.",
+    safety="""
+        The array must be a real vector, and the value a real scalar. uint64 must meet uint64, and
+        float32 a float.
+    """,
     before="""
         @njit("int64(int64[::1], int64)")
         def count(marks, ticks):

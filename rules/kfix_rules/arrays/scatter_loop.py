@@ -9,6 +9,7 @@ from kfix.discover.options import Target
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Array, Scalar
 from kfix.facts.functions import placeholders
+from kfix.facts.uses.snapshots import is_new_array
 from kfix.lowering.operands import shown
 from kfix.lowering.space import is_short
 from kfix.lowering.store import store_target
@@ -76,7 +77,7 @@ def _scattered(
         is_computed = is_vector and facts.effects(value).allocations
         change = placeholders.stored(value, "change") if is_computed else value
         value, is_vector = ast.BinOp(loaded(place), statement.op, change), True
-    elif is_vector and not facts.effects(value).allocations:
+    elif is_vector and not is_new_array(facts, value):
         value = build.call(ast.Attribute(value, "copy", ast.Load()))
     if is_vector or not isinstance(value, (ast.Name, ast.Constant)):
         name = pool.fresh(f"{getattr(place.value, 'id', '')}_new")

@@ -12,6 +12,17 @@ from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.syntax.tree import blocks, children, walk, walk_statements
 
 
+def is_new_array(facts: KernelFacts, node: ast.expr) -> bool:
+    """`x[np.argsort(w)[0]]` allocates too, but gives a view."""
+    if not isinstance(array := facts.value(node), Array):
+        return False
+    own = set(walk(node))
+    return all(
+        isinstance(root, tuple) and (root[1] in own or own.intersection(root[0][:1]))
+        for root in array.memory.roots
+    )
+
+
 def may_be_copied(
     facts: KernelFacts, statement: ast.stmt, array: Array, building: Sequence[ast.AST] = ()
 ) -> bool:
@@ -47,7 +58,7 @@ def may_be_copied(
 
 
 def _is_header(part: ast.AST) -> bool:
-    return isinstance(part, ast.expr) and not isinstance(part, (ast.Name, ast.Tuple))
+    return isinstance(part, ast.expr) and not isinstance(getattr(part, "ctx", None), ast.Store)
 
 
 def _may_ever_meet(state: State, a: Memory, b: Memory) -> bool:

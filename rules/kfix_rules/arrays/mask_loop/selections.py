@@ -12,6 +12,7 @@ from kfix.facts.functions import placeholders
 from kfix.facts.functions.forms import Search, Ufunc
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.loop_body import LoopBody
+from kfix.facts.uses.bare_numbers import shows_bare_number
 from kfix.lowering.operands import shown
 from kfix.rule import Change, Refusal
 from kfix.syntax import build
@@ -100,6 +101,8 @@ def over_positions(context: Context, loop: ast.For) -> Change | None:
         raise Refusal(f"the loop may change {shown(mask)}")
     if loop.target.id in body.read_afterwards or not facts.is_plain_local(loop.target.id):
         raise Refusal(f"`{loop.target.id}` is read after the loop")
+    if any(shows_bare_number(facts, read) for read in facts.flow.reads_of(loop.target)):
+        raise Refusal(f"as plain Python, a bare `{loop.target.id}` would take a narrower type")
     test = ast.If(build.subscript(mask, [build.name(loop.target.id)]), loop.body, [])
     every = builtin_call(context, "range", build.extent(mask, 0))
     message = f"test each element of {shown(mask)} in the loop"

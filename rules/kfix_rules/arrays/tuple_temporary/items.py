@@ -12,6 +12,7 @@ from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.uses.bare_numbers import shows_bare_number
 from kfix.facts.uses.escape import takes_tuple
 from kfix.facts.uses.order import can_go_first
+from kfix.facts.uses.snapshots import is_new_array
 from kfix.lowering.exactness import ensure_exact
 from kfix.lowering.operands import bind, shown
 from kfix.lowering.reader import Reader
@@ -100,7 +101,7 @@ def _as_tuple(context: Context, statement: ast.stmt, node: ast.AST) -> _Found | 
     facts = context.facts
     if not isinstance(node, ast.expr):
         return None
-    is_argument = takes_tuple(facts, node) and facts.effects(node).allocations
+    is_argument = takes_tuple(facts, node) and is_new_array(facts, node)
     vector = node if is_argument else argument_of(TUPLE, node)
     if vector is None or argument_of(VECTOR, vector) or not tuple_length(facts.value(vector)):
         return None

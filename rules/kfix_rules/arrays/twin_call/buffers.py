@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 
+from kfix.conditions import needs
 from kfix.conditions.at_call import quantities_of
 from kfix.context import Context
 from kfix.facts.domain import dtypes
@@ -75,6 +76,9 @@ def allocation_of(
 ) -> ast.expr:
     """In the caller, whose arguments have the values `passed`."""
     known = quantities_of({Path(name): value for name, value in passed.items()})
+    for quantity in (q for _, terms in buffer.shape for q, _ in terms if q not in known):
+        need = needs.rank(context, passed.get(quantity.path.parameter), 1)
+        raise Refusal(f"the shape of `{quantity.path}` is not known here", need)
     shape = tuple(
         sum((known[quantity] * factor for quantity, factor in terms), fixed(offset))
         for offset, terms in buffer.shape

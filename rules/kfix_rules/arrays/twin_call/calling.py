@@ -30,13 +30,14 @@ class Calling:
         self._ahead: list[ast.stmt] = []
         values = {name: context.facts.value(node) for name, node in site.passed.items()}
         lent: dict[str, ast.expr] = {}
-        for buffer in self._twin.buffers:
+        codes = [allocation_of(context, site.statement, b, values) for b in self._twin.buffers]
+        for number, (buffer, code) in enumerate(zip(self._twin.buffers, codes, strict=True)):
             if buffer.result is None:
                 name = self._pool.fresh(buffer.name, f"{self._stem}_{buffer.name}")
             else:
-                name = self._filled[buffer.result] = self._name_for_result(buffer.result)
+                in_use = names_in(site.call, *codes[number + 1 :])
+                name = self._filled[buffer.result] = self._name_for_result(buffer.result, in_use)
             lent[buffer.name] = build.name(name)
-            code = allocation_of(context, site.statement, buffer, values)
             self._ahead.append(build.assign(name, code))
         self._call = self._with_buffers(site.call_of(stand_in), lent)
 
@@ -52,11 +53,11 @@ class Calling:
             return [*self._ahead, ast.Expr(call), rest]
         return [*self._ahead, in_place_of(statement, ast.Expr(call)), *self._handed(0, target)]
 
-    def _name_for_result(self, position: int) -> str:
+    def _name_for_result(self, position: int, in_use: set[str]) -> str:
         site = self._site
         name = getattr(site.targets[position], "id", None) if site.targets else None
         if name and self._facts.is_plain_local(name):
-            return self._pool.fresh(f"{name}_next") if name in names_in(site.call) else name
+            return self._pool.fresh(f"{name}_next") if name in in_use else name
         return self._pool.fresh(f"{self._stem}_value")
 
     def _handed(self, position: int, target: ast.expr) -> list[ast.stmt]:

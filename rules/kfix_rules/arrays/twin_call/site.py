@@ -117,7 +117,7 @@ class Site:
         return arrays if self.is_hot and are_apart else {}
 
     def _is_new(self, result: Array) -> bool:
-        return all(isinstance(r, tuple) and r[0][-1:] == (self.call,) for r in result.memory.roots)
+        return all(isinstance(r, tuple) and r[0][:1] == (self.call,) for r in result.memory.roots)
 
     def _can_go(self, result: Array) -> bool:
         """`return v` hands back the argument itself, and a tuple would be a copy of it."""
