@@ -156,7 +156,9 @@ def test_observations_carry_into_callees():
 
 def test_callee_inside_prange_gets_no_precondition():
     _, text = tuned(CALLEE.format(True), seen("a b", (data(9, 5), data(9, 5))), kernel=1)
-    assert "raise" not in text
+    callees, _, caller = text[text.index("def shift") :].partition("def f(")
+    assert "raise" not in callees
+    assert caller.index("raise") < caller.index("prange")  # for the sake of a twin
 
 
 @pytest.mark.parametrize(("compact_gain", "is_compact"), [(8.0, True), (4.0, False)])

@@ -179,10 +179,8 @@ class Rewriter:
                         hint.place, "hint", hint.rule.name, message, name, hint.precondition
                     )
                 )
-            answered = {step.place for step in self._steps[kernel]} | {
-                hint.place for hint in offered
-            }
-            for declined in outcome.to_show(answered):
+            changed = {step.place for step in self._steps[kernel]}
+            for declined in outcome.to_show(changed, {hint.place for hint in offered}):
                 is_advice = isinstance(declined.refusal, Advice)
                 if not self._is_told_already(declined.refusal):
                     found.append(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Hashable, Mapping, Set
 from dataclasses import dataclass, field
 
 from kfix.facts.domain.argument_type import ArgumentType
@@ -52,11 +52,14 @@ class Outcome:
     )  # saves a later run a pass
     allocations: int = 0  # places in the finished kernel, and in its callees, that allocate
 
-    def to_show(self, answered: Collection[ast.stmt]) -> list[Declined]:
+    def to_show(
+        self, changed: Set[ast.stmt], hinted: Set[ast.stmt] = frozenset()
+    ) -> list[Declined]:
         """A refusal is of no interest at a place that was changed, or has a hint."""
+        answered = changed | hinted
         others = [each for each in self.declined if not isinstance(each.refusal, StillAllocates)]
         shown = [d for d in others if d.place not in answered or isinstance(d.refusal, Advice)]
-        explained = {each.place for each in shown}
+        explained = hinted | {each.place for each in shown}
         return shown + [d for d in self.declined if d not in others and d.place not in explained]
 
 
