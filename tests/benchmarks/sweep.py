@@ -1,4 +1,4 @@
-"""Each rule on one kernel, across sizes, dtypes and layouts. `sweep.py RULE...` only prints."""
+"""Each rule on one kernel, across sizes, dtypes and layouts. `sweep.py RULE...` measures only those."""
 
 import json
 import os
@@ -33,6 +33,7 @@ import numpy as np
 from numba import cuda, njit, prange
 
 {generated}
+{helpers}
 @{decorator}
 def f(x, y, k):
     if (x.ndim != 2 or x.shape != y.shape or not isinstance(k, int) or _overlap(x, y)
@@ -48,10 +49,11 @@ class Point:
     where: str
 
 
-def versions(rule: str, dtype: str) -> list[Any]:
+def sources(rule: str, dtype: str) -> tuple[bytes, bytes]:
     kernel = KERNELS[rule]
     source = MODULE.format(
         generated="".join(f.text() for f in GENERATED),
+        helpers=kernel.get("helpers", ""),
         decorator=kernel.get("decorator", "njit").format(dtype=dtype),
         dtype=dtype,
         refuse='print("refused"); return' if is_cuda(rule) else 'raise ValueError("refused")',
@@ -62,8 +64,12 @@ def versions(rule: str, dtype: str) -> list[Any]:
     result = rewrite_bytes(source.encode(), settings=settings)
     if not any(finding.kind == "fix" and finding.rule == rule for finding in result.findings):
         raise SystemExit(f"{rule} leaves its {dtype} kernel alone: {result.findings}")
+    return result.original, result.rewritten
+
+
+def versions(rule: str, dtype: str) -> list[Any]:
     modules: list[dict[str, Any]] = [{}, {}]
-    for code, module in zip((result.original, result.rewritten), modules, strict=True):
+    for code, module in zip(sources(rule, dtype), modules, strict=True):
         exec(code, module)
     return [module["f"] for module in modules]
 
@@ -117,15 +123,14 @@ def points(rule: str) -> Iterator[Point]:
 
 def main(chosen: list[str]) -> None:
     os.environ["OMP_WAIT_POLICY"] = "passive"
-    ranges = {}
+    ranges = json.loads(MEASURED.read_text()) if chosen else {}
     for rule in chosen or [rule.name for rule in all_rules() if rule.after]:
         found = sorted(points(rule))
         ends = {"least": found[0], "most": found[-1]}
         ranges[rule] = {end: [round(p.gain, 2), p.where] for end, p in ends.items()}
         losses = [f"{point.gain:.2f} ({point.where})" for point in found if point.gain < 0.95]
         print(rule, ranges[rule], *losses, flush=True)
-    if not chosen:
-        MEASURED.write_text(json.dumps(ranges, indent=1) + "\n")
+    MEASURED.write_text(json.dumps(ranges, indent=1) + "\n")
 
 
 if __name__ == "__main__":
