@@ -35,6 +35,7 @@ from kfix_rules.cuda import (
 )
 from kfix_rules.loops import (
     flat_loop,
+    hoist_array,
     hoist_call,
     index_loop,
     loop_order,
@@ -57,6 +58,7 @@ from kfix_rules.types import (
 RULES: tuple[Rule, ...] = (
     list_extreme.RULE,
     append_buffer.RULE,
+    hoist_array.RULE,  # before the rules that would spread it into loops
     twin_call.RULE,
     inline_call.RULE,
     small_matrix.RULE,

@@ -1,4 +1,4 @@
-"""Each rule on one kernel, across sizes, dtypes and layouts. `sweep.py RULE...` measures only those."""
+"""Each rule on one kernel, across sizes, dtypes and layouts. `sweep.py RULE...` takes a few."""
 
 import json
 import os

@@ -136,3 +136,14 @@ def test_list_and_arguments_keep_the_same_nan_and_zero():
         lambda: (np.array([1.0, np.nan, 2.0, 0.0, -0.0, 3.0, 0.0]),),
         rules="list-extreme",
     )
+
+
+def test_the_argument_of_a_ufunc_gets_no_buffer():
+    code = """
+        @njit("void(uint8[::1], float64[::1], int64)")
+        def f(b, out, n):
+            for i in range(n):
+                out[0] += 1.0
+                out *= np.sqrt(b * b)
+    """
+    assert_left_alone(code, is_measured=True)

@@ -1,7 +1,7 @@
 """Loops over scalars, and the expressions in them that rules look for."""
 
 from generation.draft import COUNTERS, REAL, WHOLE, Counter, Draft, kind_of, suite
-from generation.expressions import around, constant, reduction, scalar
+from generation.expressions import around, array_expression, constant, reduction, scalar
 from generation.statements import (
     counting,
     inside_loop,
@@ -213,6 +213,25 @@ def invariant_call(draft: Draft) -> list[str]:
     else:
         core = _costly(draft, element(draft, draft.array(REAL, "")))
     return loop(draft, lambda d: use(d, REAL, core))
+
+
+@tempts("hoist-array", dtypes="float64 float64 float64 float32 int32")
+def invariant_array(draft: Draft) -> list[str]:
+    """It is named or part of an expression, and the loop may change it or its operands."""
+    axis = draft.some_axis()
+    operand = array_expression(draft, REAL, axis, draft.pick(0, 0, 1))
+    made = f"np.{draft.pick('sin', 'tanh', 'cos', 'cumsum', 'sort')}({operand})"
+
+    def body(draft: Draft) -> list[str]:
+        before = plain_statement(draft) * draft.chance(0.4)
+        if draft.chance(0.5):
+            other = array_expression(draft, REAL, axis, 0)
+            return [*before, *use(draft, REAL, f"({made} * {other}).sum()")]
+        name = draft.fresh()
+        change = [draft.pick(f"{name}[:] += 1", f"{name} *= 2")] * draft.chance(0.2)
+        return [*before, f"{name} = {made}", *change, *use(draft, REAL, f"{name}.sum()")]
+
+    return loop(draft, body)
 
 
 def _stencil(draft: Draft, is_periodic: bool) -> list[str]:

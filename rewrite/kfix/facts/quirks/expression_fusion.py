@@ -23,15 +23,15 @@ def cut_operations(facts: KernelFacts) -> dict[ast.AST, bool]:
     """For each operation whose rounding could show, as it was written: whether it is cut off."""
     found: dict[ast.AST, bool] = {}
     for node in facts.parents:
-        operands = _operands(facts, node)
+        operands = fused_operands(facts, node)
         for position, operand in enumerate(operands[:-1]):
-            if _operands(facts, operand) and origin(operand) and _may_round(facts, operand):
+            if fused_operands(facts, operand) and origin(operand) and _may_round(facts, operand):
                 later = (part for other in operands[position + 1 :] for part in walk(other))
                 found[origin(operand)] = any(_ends_block(facts, part) for part in later)
     return found
 
 
-def _operands(facts: KernelFacts, node: ast.AST) -> list[ast.expr]:
+def fused_operands(facts: KernelFacts, node: ast.AST) -> list[ast.expr]:
     match node:
         case ast.BinOp(left=left, right=right) | ast.Compare(left=left, comparators=[right]):
             return [left, right]
@@ -57,7 +57,7 @@ def _may_round(facts: KernelFacts, operation: ast.expr) -> bool:
 
 def _may_change(facts: KernelFacts, operation: ast.expr) -> bool:
     """Fused, its operands are read only after the rest of the expression has run."""
-    around = (node for node in facts.ancestors(operation) if _operands(facts, node))
+    around = (node for node in facts.ancestors(operation) if fused_operands(facts, node))
     return any(facts.effects(node).writes for node in around)
 
 

@@ -9,6 +9,7 @@ from kfix.context import Context
 from kfix.facts.domain.values import Array, Callee, Unknown
 from kfix.facts.functions.placeholders import is_placeholder
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.quirks.expression_fusion import fused_operands
 from kfix.facts.uses.escape import is_only_borrowed
 from kfix.facts.uses.order import can_go_first, certain_expressions, run_between
 from kfix.facts.uses.snapshots import may_be_copied
@@ -28,6 +29,8 @@ def named_argument(context: Context, statement: ast.stmt) -> Change | None:
     for node in certain_expressions(statement):
         call = facts.parents[node]
         is_argument = isinstance(call, ast.Call) and node in call.args and not is_placeholder(call)
+        if fused_operands(facts, call) and fused_operands(facts, node):
+            continue  # Numba makes no array of it, and does not round it
         if is_argument and isinstance(node, (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript)):
             if _makes_array(facts, node) and is_only_borrowed(facts, node):
                 if can_go_first(facts, node):
