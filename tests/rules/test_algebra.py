@@ -9,7 +9,7 @@ ROUNDING = {"is_measured": True, "allow": frozenset({"rounding"})}
 
 
 def both(code, rule):
-    result = rewrite(code, **ROUNDING)
+    result = rewrite(code, ignore=frozenset({"hoist-array"}), **ROUNDING)
     assert rule in {finding.rule for finding in result.findings if finding.kind == "fix"}
     assert not rewrite(code, is_measured=True, select=frozenset({rule})).changed
     return load(result.original)["f"], load(result.rewritten)["f"]
@@ -86,3 +86,25 @@ def test_squared_modulus_keeps_its_dtype(dtype):
     before, after = both(code, "abs-squared")
     z = (data(5) + 1j * data(5, seed=1)).astype(dtype)
     np.testing.assert_allclose(after(z), before(z), rtol=1e-6, strict=True)
+
+
+def test_solve_raises_for_a_right_side_that_is_not_finite():
+    code = SYSTEM.format(side=2, value="np.linalg.solve(A, b)", flags="")
+    for kernel in both(code, "small-matrix"):
+        with pytest.raises(np.linalg.LinAlgError):
+            kernel(np.eye(2), np.array([1.0, np.nan]))
+
+
+@pytest.mark.parametrize("use", ["{}.T.reshape(4)[:2]", "(2 * {}).T.ravel()[:2]", "{}.strides[0]"])
+def test_an_inverse_whose_order_could_show_stays(use):
+    code = SYSTEM.format(side=2, value=use.format("np.linalg.inv(A)"), flags="")
+    assert_left_alone(code, "Fortran", select=frozenset({"small-matrix"}), **ROUNDING)
+
+
+def test_squared_magnitudes_in_fortran_order_stay():
+    code = """
+        @njit("float64[::1, :](complex128[::1, :])")
+        def f(z):
+            return np.abs(z) ** 2
+    """
+    assert_left_alone(code, **ROUNDING)

@@ -113,6 +113,7 @@ class Reader:
         spans = [entry for entry in window if isinstance(entry, Span) and not entry.start.terms]
         if (
             len(view.shape) < 2
+            or view.memory.frame is None
             or len(spans) < len(window)
             or not view.memory.window
             or any(s.step != 1 for s in spans)

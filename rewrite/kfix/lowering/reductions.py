@@ -30,7 +30,7 @@ from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.tree import names_in, walk
 
-_NORM_RISK = "the last digits can differ, and a sum of squares overflows beyond 1e154"
+_NORM_RISK = "the last digits can differ, and the squares can overflow or underflow"
 _SHORTER_THAN_BLAS = 16
 
 

@@ -5,16 +5,19 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
-from kfix.facts.domain.values import Array
+from kfix.facts.domain.values import Array, Scalar
 from kfix.facts.functions import placeholders
 from kfix.facts.functions.forms import Solve
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.uses.escape import is_read_as_value
 from kfix.facts.uses.order import can_go_first, certain_expressions
 from kfix.lowering.operands import shown
+from kfix.lowering.products import factors_of
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
 from kfix.syntax.tree import origin, with_part
 
-_RISK = "more digits the nearer the matrix is to singular, and whether such a one raises"
+_RISK = "more digits near a singular matrix, and it raises if the determinant is out of range"
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
@@ -29,14 +32,43 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
         if not isinstance(form, Solve) or len(arrays) != 1 + (form is Solve.SYSTEM) != len(given):
             continue
         sides = {length.constant for array in arrays for length in array.shape}
+        if form is Solve.SYSTEM and arrays[-1].rank != 1:
+            continue
         if len(arrays) < len(given) or arrays[0].rank != 2 or sides not in ({2}, {3}):
             yield Refusal(f"{shown(node.args[0])} is not known to be float64, and 2 by 2 or 3 by 3")
         elif facts.may_be_parallel or any(facts.program.inherited(facts.kernel, "fastmath")):
             yield Refusal("under `parallel` or `fastmath`, a singular matrix might go unnoticed")
+        elif form is Solve.INVERSE and _shows_order(facts, node):
+            yield Refusal(f"{shown(node)} is in Fortran order, which its uses may depend on")
         elif can_go_first(facts, node) and not facts.effects(node).writes:
             new = _by_cofactors(context, statement, node, form, arrays[0].shape[0].offset)
             message = f"compute {shown(node)} by cofactors"
             yield Change(message, {statement: new}, subject=origin(node), risk=_RISK)
+
+
+def _shows_order(facts: KernelFacts, matrix: ast.expr) -> bool:
+    """It does not to a product, a subscript for one element, or a store into another array."""
+    match parent := facts.parents[matrix]:
+        case ast.Assign(targets=[ast.Name() as name]):
+            web = facts.flow.web(name)
+            is_alone = web.definitions == [name] and not web.includes_parameter
+            return not is_alone or any(_shows_order(facts, read) for read in web.reads)
+        case ast.Assign(targets=[ast.Subscript(value=base)]):
+            return not isinstance(facts.value(base), Array)
+        case ast.AugAssign(value=value):
+            return value is not matrix
+        case ast.Subscript(value=base) if base is matrix:
+            return not (isinstance(facts.value(parent), Scalar) or _is_row_of_values(facts, parent))
+        case ast.expr() if factors_of(facts, parent):
+            return False
+        case ast.BinOp() | ast.UnaryOp() | ast.Attribute(attr="T"):
+            return _shows_order(facts, parent)
+    return True
+
+
+def _is_row_of_values(facts: KernelFacts, row: ast.Subscript) -> bool:
+    """Whether a row is contiguous matters to nothing that only reads its elements."""
+    return getattr(facts.value(row), "rank", None) == 1 and is_read_as_value(facts, row)
 
 
 def _by_cofactors(
@@ -62,6 +94,10 @@ def _by_cofactors(
     failure = build.call(build.expression(error), ast.Constant(f"{matrix} {words}"))
     ahead.append(build.assign(det, build.expression(formula)))
     ahead.append(ast.If(build.expression(test), [ast.Raise(failure, None)], []))
+    if form is Solve.SYSTEM:
+        finite = " and ".join(f"{isfinite}({names[1]}[{k}])" for k in range(side))
+        failure = build.call(build.expression(error), ast.Constant(f"{names[1]} is not finite"))
+        ahead.append(ast.If(build.expression(f"not ({finite})"), [ast.Raise(failure, None)], []))
     new: ast.expr = build.name(det)
     if form is not Solve.DETERMINANT:
         rows = [[f"({_cofactor(matrix, side, j, i)})" for j in range(side)] for i in range(side)]
@@ -95,7 +131,9 @@ RULE = Rule(
     safety="""
         The matrix must be float64. Cofactors do not pivot, so they lose more digits on a matrix
         that is nearly singular. `LinAlgError` is raised where the determinant is not finite, and
-        for `inv` and `solve` where it is zero; LAPACK tests the entries and the pivots instead.
+        for `inv` and `solve` where it is zero; LAPACK tests the entries and the pivots instead. So
+        entries beyond about 1e100, or all below 1e-100, raise too. Numba's inverse is in Fortran
+        order, so only uses that cannot tell are served.
     """,
     before="""
         @njit("float64(float64[:, :, ::1])")

@@ -90,7 +90,8 @@ def _commutes(facts: KernelFacts, access: Access, target: Array) -> bool:
     if (call := _blind_sum(facts, access.code)) is None:
         return False
     operands = combined_effects(facts, call.args)
-    return access.memory == target.memory and access.memory not in operands.reads | operands.writes
+    is_same = access.memory == target.memory and target.memory.frame is not None
+    return is_same and access.memory not in operands.reads | operands.writes
 
 
 def _counts(facts: KernelFacts, statement: ast.stmt) -> bool:

@@ -25,7 +25,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
                 value, effects = facts.value(z), facts.effects(z)
             case _:
                 continue
-        is_many = isinstance(value, Array) and bool(value.rank) and not facts.may_be_parallel
+        is_many = isinstance(value, Array) and bool(value.rank) and value.is_row_major
+        is_many &= not facts.may_be_parallel
         if not (is_many or (isinstance(value, Scalar) and facts.is_hot(statement))):
             continue
         if getattr(value, "dtype", dtypes.ANY).only not in dtypes.COMPLEX:
@@ -50,7 +51,7 @@ RULE = Rule(
     why="`abs(z)` calls `hypot`, which is slow and keeps a loop from being vectorised.",
     safety="""
         The number or array must have one known complex dtype, and be a name or a subscript, since
-        it is written twice.
+        it is written twice. An array must not be in Fortran order, which the result would lose.
     """,
     before="""
         @njit("float64(complex128[::1])")

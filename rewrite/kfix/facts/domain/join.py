@@ -113,8 +113,11 @@ class Join:
         if a == b and self._own.isdisjoint((a.owner, a.frame)):
             return a
         kept = a.owner is b.owner and a.owner not in self._own
-        owner = a.owner if kept else self._symbol(a.owner, ("owner", b.owner))
-        frame = self._symbol(None if a.window else a.frame, ("frame", a.frame, a.window, b))
+        owner = frame = None  # what has none shares no symbol with another that has none
+        if a.owner and b.owner:
+            owner = a.owner if kept else self._symbol(a.owner, ("owner", b.owner))
+        if a.frame and b.frame:
+            frame = self._symbol(None if a.window else a.frame, ("frame", a.frame, a.window, b))
         return Memory(a.roots | b.roots, owner, frame)
 
     def _number(self, a: Affine, b: Affine) -> Affine:

@@ -28,6 +28,8 @@ class Span:
 
 @immutable
 class Memory:
+    """With no frame, two equal ones may still be of different arrays, such as two globals."""
+
     roots: frozenset[Hashable]  # the allocations that it may come from
     owner: Symbol | None = None  # equal owners: the same allocation
     frame: Symbol | None = None  # equal frames: windows onto the same array

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import constant_of
-from kfix.facts.domain.dtypes import DType
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import COSTLY, RAISES, Memory
 from kfix.facts.domain.values import UNKNOWN_ORDER, Array, Items, Value, integer_of, items_of
@@ -27,12 +26,15 @@ def part_of_complex(machine: Machine, array: Array) -> Value:
     if not (array.rank and array.dtype.only in dtypes.COMPLEX):
         return machine.state.unknown(array)
     dtype = dtypes.exactly(f"float{dtypes.bits(array.dtype.only or '')}")
-    return replace(_somewhere_in(array, array.shape, dtype), column_major=array.column_major)
+    part = _somewhere_in(machine, array, array.shape)
+    return replace(part, dtype=dtype, column_major=array.column_major)
 
 
-def _somewhere_in(array: Array, shape: Shape, dtype: DType | None = None) -> Array:
+def _somewhere_in(machine: Machine, array: Array, shape: Shape) -> Array:
     """It may share the array's memory, in a way that no index tells."""
-    return Array(dtype or array.dtype, shape, Memory(array.memory.roots))
+    return Array(
+        array.dtype, shape, Memory(array.memory.roots, None, machine.state.symbols.fresh())
+    )
 
 
 def _source(call: Call[Value]) -> Array | None:
@@ -43,13 +45,17 @@ def _source(call: Call[Value]) -> Array | None:
 def _raveled(machine: Machine, call: Call[Value]) -> Value:
     machine.note(COSTLY)
     source = _source(call)
-    return _somewhere_in(source, (size_of(machine, source),)) if source else untyped(machine, call)
+    return (
+        _somewhere_in(machine, source, (size_of(machine, source),))
+        if source
+        else untyped(machine, call)
+    )
 
 
 def _contiguous(machine: Machine, call: Call[Value]) -> Value:
     machine.note(COSTLY)
     source = _source(call)
-    return _somewhere_in(source, source.shape) if source else untyped(machine, call)
+    return _somewhere_in(machine, source, source.shape) if source else untyped(machine, call)
 
 
 def _as_array(machine: Machine, call: Call[Value]) -> Value:
@@ -74,7 +80,7 @@ def _reshaped(machine: Machine, call: Call[Value]) -> Value:
     )
     if len(lengths) == 1 and constant_of(lengths[0]) == -1:
         shape = (size_of(machine, source),)
-    return replace(_somewhere_in(source, shape), column_major=source.column_major)
+    return replace(_somewhere_in(machine, source, shape), column_major=source.column_major)
 
 
 ROWS = (

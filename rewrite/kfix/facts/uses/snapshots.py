@@ -38,7 +38,7 @@ def may_be_copied(
         for part in (filter(_is_header, children(each)) if blocks(each) else [each])
         if facts.is_reached(each)
         for memory in facts.effects(part).writes
-        if not (part in early and memory.owner is array.memory.owner)
+        if not (part in early and memory.owner and memory.owner is array.memory.owner)
     )
     # A loop over a generator, or with an element for its target, writes in no statement.
     is_hidden = any(ANY_MEMORY in facts.effects(top).writes for top in body) or any(
