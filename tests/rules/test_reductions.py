@@ -114,3 +114,32 @@ def test_products_need_leave_to_round_and_name_their_risk():
     before, after = (load(text)["f"](data(3, 3), 3) for text in (result.original, result.rewritten))
     for old, new in zip(before, after, strict=True):
         np.testing.assert_allclose(new, old, rtol=1e-12)
+
+
+SCAN = """
+@njit("float64[:, ::1](float64[:, :], float64)")
+def f(x, s):
+    out = np.zeros(x.shape)
+    for i in range(len(x)):
+        ends = {}
+        out[i, : len(ends)] = ends
+    return out
+"""
+
+
+@pytest.mark.parametrize(
+    "scan", ["np.cumsum(x[i])", "(x[i, 1:] / s).cumsum()", "np.cumprod(1 + x[i, ::-1] * (1 / s))"]
+)
+def test_scan_fills_a_buffer(scan):
+    calls = [lambda m=m, s=s: (data(3, m), s) for m in (0, 1, 40) for s in (0.0, 7.0)]
+    rules = "scan-loop scratch-buffer"
+    only = {"select": frozenset(rules.split()), "is_measured": True}
+    minus_zero = lambda: (np.full((2, 3), -0.0), 1.0)  # noqa: E731
+    text = assert_same(SCAN.format(scan), *calls, minus_zero, rules=rules, **only)
+    assert text.index("np.empty") < text.index("for i in")
+
+
+@pytest.mark.parametrize("scan", ["np.cumsum(x)", "np.cumsum(x[i].astype(np.float32))"])
+def test_scan_of_another_rank_or_dtype_stays(scan):
+    only = {"select": frozenset({"scan-loop"}), "is_measured": True}
+    assert_left_alone(SCAN.format(scan), "float64 vector", **only)

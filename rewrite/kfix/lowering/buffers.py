@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable, Sequence
 
 from kfix.context import Context
 from kfix.facts.domain.affine import Affine
@@ -11,6 +12,8 @@ from kfix.facts.domain.state import State
 from kfix.facts.domain.values import Array
 from kfix.facts.uses.affine_to_code import AffineWriter
 from kfix.syntax import build
+from kfix.syntax.names import NamePool
+from kfix.syntax.tree import in_place_of, names_in, with_part
 
 
 def empty_like(context: Context, state: State, array: Array) -> ast.expr | None:
@@ -42,6 +45,24 @@ def empty_like(context: Context, state: State, array: Array) -> ast.expr | None:
             break
     arguments = [shape, *[dtype] * (array.dtype.only != "float64")]
     return build.call(context.library("numpy.empty"), *arguments)
+
+
+def buffer_for(
+    context: Context,
+    pool: NamePool,
+    node: ast.expr,
+    empty: ast.expr,
+    preferred: Sequence[str],
+    in_use: Iterable[str] = (),
+) -> tuple[str, ast.stmt, list[ast.stmt]]:
+    """A buffer in place of `node`: its name, its allocation, and what is left of the statement."""
+    facts = context.facts
+    match statement := facts.statement_of(node):
+        case ast.Assign(targets=[ast.Name(id=name)], value=value) if value is node:
+            if facts.is_plain_local(name) and name not in {*names_in(node, empty), *in_use}:
+                return name, in_place_of(statement, build.assign(name, empty)), []
+    name = pool.fresh(*preferred)
+    return name, build.assign(name, empty), [with_part(statement, node, build.name(name))]
 
 
 def dtype_code(context: Context, state: State, array: Array) -> ast.expr | None:

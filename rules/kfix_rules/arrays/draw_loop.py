@@ -9,11 +9,11 @@ from kfix.facts.domain.values import Array
 from kfix.facts.functions.draws import one_draw, split_size
 from kfix.facts.functions.forms import Draw
 from kfix.facts.uses.order import can_go_first, certain_expressions
-from kfix.lowering.buffers import empty_like
+from kfix.lowering.buffers import buffer_for, empty_like
 from kfix.lowering.operands import shown
 from kfix.rule import Change, Rule
 from kfix.syntax import build
-from kfix.syntax.tree import in_place_of, names_in, origin, variant, with_part
+from kfix.syntax.tree import origin, variant
 from kfix.transforms.nests import builtin_call
 
 
@@ -47,15 +47,7 @@ def _filled(
     context: Context, statement: ast.stmt, node: ast.Call, draw: ast.expr, buffer: ast.expr
 ) -> list[ast.stmt]:
     facts, pool = context.facts, context.names()
-    match statement:
-        case ast.Assign(targets=[ast.Name(id=name)], value=value) if (
-            value is node and facts.is_plain_local(name) and name not in names_in(node, buffer)
-        ):
-            first, rest = in_place_of(statement, build.assign(name, buffer)), []
-        case _:
-            name = pool.fresh("draws", "noise")
-            first = build.assign(name, buffer)
-            rest = [with_part(statement, node, build.name(name))]
+    name, first, rest = buffer_for(context, pool, node, buffer, ("draws", "noise"))
     rank = len(getattr(facts.value(node), "shape", ()))
     counters = [
         context.counter(pool, statement, "kjim" if rank == 1 else "ijkm") for _ in range(rank)

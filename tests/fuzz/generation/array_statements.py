@@ -281,6 +281,21 @@ def scratch(draft: Draft) -> list[str]:
     return inside_loop(draft, body)
 
 
+@tempts("scan-loop", in_loop=1, dtypes="float64 float64 float64 float32")
+def running_total(draft: Draft) -> list[str]:
+    def body(draft: Draft) -> list[str]:
+        operand = array_expression(draft, REAL, draft.some_axis(), draft.pick(0, 1))
+        scan = draft.pick(
+            f"np.cumsum({operand})", f"({operand}).cumsum()", f"np.cumprod({operand})"
+        )
+        if draft.chance(0.5):
+            return use(draft, REAL, f"{scan}.sum()")
+        name = draft.fresh()
+        return [f"{name} = {scan}", *use(draft, REAL, f"({name} * {name}).sum()")]
+
+    return inside_loop(draft, body)
+
+
 @tempts("append-buffer", in_loop=0)
 def append(draft: Draft) -> list[str]:
     if draft.parallel:

@@ -233,3 +233,29 @@ def read_table(draft: Draft) -> list[str]:
         return [f"{name} = {value}", *use(draft, REAL, f"{name}.sum()")]
 
     return inside_loop(draft, body)
+
+
+@tempts("element-loop", trap="derived-view", in_loop=0, dtypes="float64")
+def derived_views(draft: Draft) -> list[str]:
+    """No index tells where in their sources they lie, so neither may stand for the other."""
+    flat, other, a, b = (draft.fresh([name]) for name in ("flat", "other", "first", "second"))
+    start = scalar(draft, REAL, 0)
+    draft.prologue += [f"{flat} = np.arange(10.0)", f"{other} = np.arange(10.0) * 3"]
+    draft.results += [flat, other]
+    form = draft.pick("{}.reshape(3, 3)", "np.ascontiguousarray({}.reshape(3, 3))", "{}.ravel()")
+
+    def pair(source: str) -> list[str]:
+        second = draft.pick(source, source, other)
+        return [f"{a} = {form.format(source + '[1:]')}", f"{b} = {form.format(second + '[:-1]')}"]
+
+    lines = [f"{flat}[0] = {start}", *pair(flat)]
+    if draft.chance(0.5):
+        lines += suite(f"if {flat}[0] > 1", pair(other))
+    whole, part = (":", "1:") if "ravel" in form else (":, :", "1:, 1:")
+    block = draft.fresh(["block"])
+    uses = draft.pick(
+        [f"{a}[{whole}] = {b} * 2"],
+        [f"{block} = {b}[{part}]", f"{a}[{part}] = {block} * {block}"],
+        [f"{block} = {b}[{part}]", f"{flat}[0] += np.sum({block} * {block}) + {a}.size"],
+    )
+    return [*lines, *uses]

@@ -61,5 +61,6 @@ TRAPS = {
     "wrapping-integer": Trap(),
     "empty-input": Trap(),
     "changed-global": Trap(),
+    "derived-view": Trap(facts=("signature", "signature", "observed")),
     "library-call": Trap(facts=("signature", "precondition", "none")),
 }

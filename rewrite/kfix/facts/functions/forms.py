@@ -130,6 +130,14 @@ DOT = Reduce("dot", Fold.ADD, Item.PRODUCT, by_blas=True)  # also of matrices, a
 
 
 @dataclass(frozen=True)
+class Scan:
+    """Each element folds those up to its position."""
+
+    label: str
+    fold: Fold
+
+
+@dataclass(frozen=True)
 class Cast:
     dtype: str
 
@@ -158,6 +166,7 @@ Form = (
     | Generate
     | Fill
     | Reduce
+    | Scan
     | Cast
     | Draw
     | Atomic

@@ -25,6 +25,7 @@ from kfix.facts.functions.forms import (
     Item,
     Product,
     Reduce,
+    Scan,
 )
 from kfix.facts.functions.results import (
     new_array,
@@ -146,6 +147,14 @@ _extreme = partial(_reduction, result=_EXTREME, contraction=Contraction.NO_PRODU
 # Omission: these are `min` and `max` in all other columns too.
 _alias = partial(_reduction, result=_EXTREME, use=Use.ELEMENTS_IF_ALONE, layout=Layout.MAY_MATTER)
 _product = partial(Function, signature="a, b, /", example="v, v", effects=COSTLY, use=Use.ELEMENTS)
+_scan = partial(
+    Function,
+    signature="a, **",
+    result=new_array(lambda machine, a: (size_of(machine, a),), dtypes.sum_result),
+    example="m",
+    effects=COSTLY,
+    use=Use.ELEMENTS_IF_ALONE,
+)
 
 ROWS = (
     _reduction("numpy.sum method.sum", result=_TOTAL, example="m, 0", form=Reduce("sum", Fold.ADD)),
@@ -204,14 +213,8 @@ ROWS = (
     Function("numpy.trace", "a, **", _trace, "m", use=Use.ELEMENTS),
     # Omission: it keeps no reference.
     Function("numpy.median", "a, **", untyped, "v"),
-    Function(
-        "numpy.cumsum method.cumsum numpy.cumprod method.cumprod",
-        "a, **",
-        new_array(lambda machine, a: (size_of(machine, a),), dtypes.sum_result),
-        "m",
-        effects=COSTLY,
-        use=Use.BORROWS,
-    ),
+    _scan("numpy.cumsum method.cumsum", form=Scan("cumsum", Fold.ADD)),
+    _scan("numpy.cumprod method.cumprod", form=Scan("cumprod", Fold.MULTIPLY)),
     Function(
         "numpy.convolve", "a, v, **", _convolved, "v, v", effects=COSTLY, form=Product.SLIDING
     ),
