@@ -98,12 +98,33 @@ def test_length_is_pinned_only_if_that_pays():
     ("line", "is_pinned"),
     [("n = len(points)", True), ("n, d = points.shape", False), ("d = len(centre) + 1", False)],
 )
-def test_length_of_four_is_left_free_if_the_kernel_names_it(line, is_pinned):
+@pytest.mark.parametrize("length", [3, 4])
+def test_length_is_left_free_if_the_kernel_asks_for_it(line, is_pinned, length):
     code = DISTANCES.replace("        out = ", f"        {line}\n        out = ")
-    observed = seen("points centre spare", (data(9, 4), data(4), 1))
-    _, text = tuned(code, observed, lambda text: 9.0 if "!= 4" in text else 3.0)
+    observed = seen("points centre spare", (data(9, length), data(length), 1))
+    _, text = tuned(code, observed, lambda text: 9.0 if f"!= {length}" in text else 3.0)
     assert "np.sum" not in text
-    assert ("!= 4" in text) == is_pinned
+    assert (f"!= {length}" in text) == is_pinned
+
+
+def test_callee_pins_no_length_that_its_caller_asks_for():
+    code = """
+        @njit
+        def f(points, centre):
+            n_dims = len(centre)
+            return spread(points, centre.copy()) / n_dims
+
+        @njit
+        def spread(points, centre):
+            total = 0.0
+            for i in range(len(points)):
+                total += np.sum((points[i] - centre) ** 2)
+            return total
+    """
+    observed = seen("points centre", (data(9, 3), data(3)))
+    _, text = tuned(code, observed, lambda text: 9.0 if "!= 3" in text else 3.0)
+    assert "np.sum" not in text
+    assert load(text)["f"](np.ones((4, 2)), np.zeros(2)) == 4.0
 
 
 def test_kernel_seen_with_two_ranks_keeps_both():

@@ -108,3 +108,14 @@ def test_squared_magnitudes_in_fortran_order_stay():
             return np.abs(z) ** 2
     """
     assert_left_alone(code, **ROUNDING)
+
+
+def test_a_system_of_unknown_type_stays():
+    code = """
+        @njit
+        def f(A, b):
+            for _ in range(2):
+                b = np.linalg.solve(A, b)
+            return b
+    """
+    assert_left_alone(code, "not known to be float64", **ROUNDING)

@@ -12,6 +12,7 @@ from kfix.facts.domain.affine import constant_of, fixed
 from kfix.facts.domain.values import Array, integer_of
 from kfix.facts.functions import placeholders
 from kfix.facts.functions.binding import Call
+from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.lowering.space import MOST_UNROLLED, is_short, views_in
 from kfix.lowering.terms import (
     Position,
@@ -83,6 +84,13 @@ def transposed(reader: Reader, base: ast.expr, array: Array) -> Term:
         return inner.element(writer, at[::-1])
 
     return Rearranged(array.shape, array.dtype, [inner], write, inner.must_unroll, copies=False)
+
+
+def is_masked_vector(facts: KernelFacts, node: ast.Subscript) -> bool:
+    values, mask = facts.value(node.value), facts.value(node.slice)
+    if not (isinstance(values, Array) and isinstance(mask, Array)):
+        return False
+    return values.rank == mask.rank == 1 and mask.dtype.only == "bool"
 
 
 def gathered(reader: Reader, node: ast.Subscript, array: Array) -> Term | None:

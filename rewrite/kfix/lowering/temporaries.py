@@ -69,6 +69,21 @@ def one_by_one(facts: KernelFacts, statement: ast.stmt) -> list[ast.stmt]:
     return []
 
 
+def branch_by_branch(facts: KernelFacts, statement: ast.stmt) -> list[ast.stmt]:
+    """`a = x if test else y` as an `if`, where a side makes an array in a hot loop."""
+    match statement:
+        case ast.Assign(targets=[ast.Name(id=name)], value=ast.IfExp(test, first, second)):
+            sides = [facts.value(side) for side in (first, second)]
+            if not all(isinstance(side, Array) for side in sides) or facts.has_prunable_part(
+                statement
+            ):
+                return []
+            is_plain = facts.is_plain_local(name) and not facts.may_be_parallel
+            if is_plain and facts.is_hot(statement) and facts.effects(statement).allocations:
+                return [ast.If(test, [build.assign(name, first)], [build.assign(name, second)])]
+    return []
+
+
 def read_definition(context: Context, statement: ast.stmt) -> Definition:
     if not allocated_name(context.facts, statement) or not context.facts.is_reached(statement):
         raise Refusal("it is also assigned something that is not a new array")

@@ -6,7 +6,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from kfix.conditions.condition import Condition
@@ -17,6 +17,7 @@ from kfix.discover.modules import Module
 from kfix.engine.rewriter import Directions, Rewriter
 from kfix.engine.search import Engine, Focus
 from kfix.engine.steps import Declined
+from kfix.facts.domain.paths import Quantity
 from kfix.facts.functions.generated import MATMUL, MEMORY_TESTS
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
@@ -28,6 +29,7 @@ from kfix.source.text import SourceText
 from kfix.syntax.tree import anchor, names_in
 from kfix.tune.additions import can_add_matmul, with_function
 from kfix.tune.callers import Callers, why_no_precondition
+from kfix.tune.pins import general_lengths, pinned_lengths
 from kfix.tune.seen import seen_by_callee
 from kfix.tune.weakest import Chooser, can_take_preconditions
 
@@ -108,12 +110,7 @@ class Candidates:
         """A caller comes first: it may inline a callee, which then needs no preconditions."""
         candidate = Candidate(self.original.original)
         seen = {key: Observed.of(run) for key, run in self.seen.items()}
-        order = [
-            key
-            for k in reversed(self.program.callees_first())
-            for key, own in self.kernels.items()
-            if own is k
-        ]
+        order = self._callers_first
         unrun: Passed = defaultdict(list)
         for key in order:
             if key in seen:
@@ -129,6 +126,26 @@ class Candidates:
                 self._rewrite(candidate, plan, key, None)  # its callees are final now
         return candidate
 
+    @cached_property
+    def _callers_first(self) -> list[Key]:
+        keys = {kernel: key for key, kernel in self.kernels.items()}
+        return [keys[k] for k in reversed(self.program.callees_first()) if k in keys]
+
+    @cached_property
+    def _general_lengths(self) -> dict[Key, set[int]]:
+        seen = {key: Observed.of(run) for key, run in self.seen.items()}
+        for key in self._callers_first:
+            self._pass_on(Candidate(self.original.original), key, seen, defaultdict(list))
+        return {key: general_lengths(self.kernels[key].node, own) for key, own in seen.items()}
+
+    def _pins(self, plan: Plan, key: Key, seen: Observed) -> dict[Quantity, int]:
+        if key not in plan.pinned:
+            return {}
+        callers = (other for other in plan.pinned if key in self.reached_from(other))
+        related = {each for caller in callers for each in self.reached_from(caller)}
+        general = (self._general_lengths.get(each, ()) for each in related)
+        return pinned_lengths(seen, set[int]().union(*general))
+
     def _rewrite(self, candidate: Candidate, plan: Plan, key: Key, seen: Observed | None) -> None:
         allow = frozenset() if key in plan.exact else self._settings.allow
         settings = replace(self._settings, is_measured=seen is not None, allow=allow)
@@ -142,7 +159,7 @@ class Candidates:
             engine = Engine(program, self.rules, settings)
             chooser = Chooser(engine, kernel, seen, _focus(plan, key, kernel))
             try:
-                conditions = chooser.choose(pin=key in plan.pinned)
+                conditions = chooser.choose(self._pins(plan, key, seen))
                 preamble = chooser.preamble(conditions)
             except Exception as error:  # a failure in one kernel must not end the run
                 fault = f"kfix failed on `{key[0]}` ({type(error).__name__}); please report this"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from kfix.conditions import needs
 from kfix.conditions.abbreviations import with_whole_shapes
@@ -19,6 +19,7 @@ from kfix.discover.options import Target
 from kfix.engine.rewriter import why_unsupported
 from kfix.engine.search import Engine, Focus, allocations_in, with_preamble
 from kfix.engine.steps import Declined, Outcome
+from kfix.facts.domain.paths import Quantity
 from kfix.facts.domain.values import Library
 from kfix.facts.functions.generated import MEMORY_TESTS, Generated
 from kfix.facts.infer.entry import entry_state
@@ -29,7 +30,6 @@ from kfix.rule import Advice
 from kfix.settings import Settings
 from kfix.tune.additions import decorator_for
 from kfix.tune.held import conditions_held, with_parts_in_use
-from kfix.tune.pins import pinned_lengths
 
 _MOST_ROUNDS = 5
 
@@ -54,7 +54,7 @@ class Chooser:
         self._entry = entry_state(kernel, {})
         self.unanswered: list[Declined] = []  # even with all that was seen
 
-    def choose(self, pin: bool) -> list[Condition]:
+    def choose(self, pins: Mapping[Quantity, int]) -> list[Condition]:
         """Start from all that was seen, and drop what changes nothing."""
         context = self._context
         if not all(map(context.builtin, ("ValueError", "print", "isinstance", "float", "tuple"))):
@@ -65,12 +65,8 @@ class Chooser:
         if unbound_reads(context.facts):  # beside which Numba compiles no `isinstance`
             conditions = [c for c in conditions if not isinstance(c, (IsInteger, IsTuple))]
         conditions = self._with_lengths(conditions)
-        if pin:
-            lengths = pinned_lengths(self._kernel.node, self._seen).items()
-            fixed = (exactly(quantity, length) for quantity, length in lengths)
-            conditions += [
-                Pin(b.left, b.right, is_exact=True) for b in fixed if b not in conditions
-            ]
+        fixed = [exactly(q, length) for q, length in pins.items() if q in self._seen.ranges]
+        conditions += [Pin(b.left, b.right, is_exact=True) for b in fixed if b not in conditions]
         for _ in range(_MOST_ROUNDS):
             best = self._engine.run(self._kernel, self._start(conditions), self._focus)
             asked = filter(None, (declined.refusal.needs for declined in best.declined))

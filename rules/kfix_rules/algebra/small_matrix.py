@@ -32,8 +32,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
         if not isinstance(form, Solve) or len(arrays) != 1 + (form is Solve.SYSTEM) != len(given):
             continue
         sides = {length.constant for array in arrays for length in array.shape}
-        if form is Solve.SYSTEM and arrays[-1].rank != 1:
-            continue
+        if form is Solve.SYSTEM and getattr(given[-1], "rank", None) not in (1, None):
+            continue  # its solution is a matrix in Fortran order
         if len(arrays) < len(given) or arrays[0].rank != 2 or sides not in ({2}, {3}):
             yield Refusal(f"{shown(node.args[0])} is not known to be float64, and 2 by 2 or 3 by 3")
         elif facts.may_be_parallel or any(facts.program.inherited(facts.kernel, "fastmath")):

@@ -21,7 +21,7 @@ from kfix.facts.uses.order import (
 from kfix.lowering.index_maps import Rearranged
 from kfix.lowering.operands import bind
 from kfix.lowering.space import element_count, is_short, is_uniform
-from kfix.lowering.temporaries import allocated_name, one_by_one, read_definition
+from kfix.lowering.temporaries import allocated_name, branch_by_branch, one_by_one, read_definition
 from kfix.lowering.terms import OperationTerm, Term
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax.tree import substitute, substitute_own
@@ -33,6 +33,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts = context.facts
     if parts := one_by_one(facts, statement):
         yield Change("assign the temporaries one by one", {statement: parts}, brought_in=parts)
+    if parts := branch_by_branch(facts, statement):
+        yield Change("assign each side in a branch", {statement: parts}, brought_in=parts)
     target = allocated_name(facts, statement)
     if target is None or not facts.is_plain_local(target.id):
         return

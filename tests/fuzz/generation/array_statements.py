@@ -281,6 +281,30 @@ def scratch(draft: Draft) -> list[str]:
     return inside_loop(draft, body)
 
 
+@tempts("scratch-buffer mask-loop", in_loop=1, dtypes="float64 float64 float32 int64")
+def changing_length(draft: Draft) -> list[str]:
+    """A selection or a tail, which may be changed, or kept for the next iteration."""
+
+    def body(draft: Draft) -> list[str]:
+        kind, axis = main_kind(draft), draft.some_axis()
+        source, name = draft.new_array(draft.dtype, axis).name, draft.fresh()
+        tail = f"{source}[{draft.counters[-1].name}{draft.pick(':', ' + 1 :')}]"
+        value = draft.pick(
+            f"{source}[{mask(draft, axis, source)}]",
+            f"{tail} * {scalar(draft, kind, 0)}",
+            f"{source} * 2 if {draft.counters[-1].name} else {source} + {source}",
+        )
+        lines = [f"{name} = {value}", *[f"{name}[:] += 1"] * draft.chance(0.3)]
+        lines += use(draft, kind, f"({name}.sum() + len({name}))")
+        if draft.parallel or not draft.chance(0.25):
+            return lines
+        kept = draft.fresh()
+        draft.prologue.append(f"{kept} = {source}.copy()")
+        return [*lines, *use(draft, kind, f"{kept}.sum()"), f"{kept} = {name}[:]"]
+
+    return inside_loop(draft, body)
+
+
 @tempts("scan-loop", in_loop=1, dtypes="float64 float64 float64 float32")
 def running_total(draft: Draft) -> list[str]:
     def body(draft: Draft) -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from kfix.facts.domain import dtypes
-from kfix.facts.domain.affine import constant_of
+from kfix.facts.domain.affine import ONE, constant_of
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import COSTLY, RAISES, Memory
 from kfix.facts.domain.values import UNKNOWN_ORDER, Array, Items, Value, integer_of, items_of
@@ -78,8 +78,8 @@ def _reshaped(machine: Machine, call: Call[Value]) -> Value:
     shape = tuple(
         n if n and machine.state.is_nonnegative(n) else machine.some_extent() for n in lengths
     )
-    if len(lengths) == 1 and constant_of(lengths[0]) == -1:
-        shape = (size_of(machine, source),)
+    if sorted(constant_of(n) or 0 for n in lengths) == [-1, *[1] * (len(lengths) - 1)]:
+        shape = tuple(n if n == ONE else size_of(machine, source) for n in shape)
     return replace(_somewhere_in(machine, source, shape), column_major=source.column_major)
 
 

@@ -10,7 +10,7 @@ from kfix.facts.domain.values import Array, Callee, Items, Scalar, Value, may_be
 from kfix.facts.functions.binding import Call
 from kfix.facts.functions.row import Use
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.syntax.tree import parameters
+from kfix.syntax.tree import parameters, walk
 
 
 def is_read_as_value(facts: KernelFacts, read: ast.expr) -> bool:
@@ -67,6 +67,7 @@ def is_only_borrowed(facts: KernelFacts, use: ast.expr) -> bool:
         case ast.Subscript(value=base, ctx=context) if base is use:
             item = facts.value(parent)
             is_element = isinstance(item, Scalar) and item.dtype.options != dtypes.ALL  # no record
+            is_element |= isinstance(item, Array) and _is_apart(facts, item, use)  # a gather
             return isinstance(context, ast.Store) or is_element or is_only_borrowed(facts, parent)
         case ast.keyword(arg=str()) if isinstance(call := facts.parents[parent], ast.Call):
             return isinstance(facts.value(call.func), Callee) and _is_lent(facts, call, use)
@@ -74,6 +75,33 @@ def is_only_borrowed(facts: KernelFacts, use: ast.expr) -> bool:
             return _is_lent(facts, parent, use)
         case ast.Call(func=function):
             return facts.library_function(function).use is Use.BORROWS
+    return False
+
+
+def is_passing_view(facts: KernelFacts, target: ast.Name) -> bool:
+    """Whether `name = ...` is only borrowed, and only by later statements of its own block.
+
+    Then nothing sees the array once that block starts again.
+    """
+    statement, web = facts.statement_of(target), facts.flow.web(target)
+    own = [name for name in web.definitions if not isinstance(facts.parents[name], ast.AugAssign)]
+    if own != [target] or web.includes_parameter or not facts.is_plain_local(target.id):
+        return False
+    block = facts.block_of(statement)
+    later = {node for each in block[block.index(statement) + 1 :] for node in walk(each)}
+    return all(read in later and is_only_borrowed(facts, read) for read in web.reads)
+
+
+def is_borrowed_through_view(facts: KernelFacts, use: ast.Name, made: ast.stmt) -> bool:
+    """As `a` is in `row = a[i]`, if `made` allocates it earlier in the block and `row` passes."""
+    view = facts.parents[use]
+    match facts.parents.get(view):
+        case ast.Assign(targets=[ast.Name() as target], value=value) as statement if value is view:
+            block = facts.block_of(made)
+            if isinstance(view, ast.Subscript) and view.value is use and facts.selection(view):
+                is_later = statement in block[block.index(made) + 1 :]
+                is_array = isinstance(facts.value(view), Array)
+                return is_later and is_array and is_passing_view(facts, target)
     return False
 
 

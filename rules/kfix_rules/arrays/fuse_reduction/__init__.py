@@ -9,13 +9,14 @@ from kfix.facts.domain.values import Array, Scalar, Unknown
 from kfix.facts.functions.forms import DOT, Form, Reduce
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.uses.order import certain_expressions, combined_effects, evaluated_before
+from kfix.lowering.index_maps import is_masked_vector
 from kfix.lowering.operands import shown
 from kfix.lowering.reader import Reader
 from kfix.lowering.reductions import Reduction
 from kfix.lowering.tuples import tuple_length
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax.tree import names_in, origin, substitute_own
-from kfix_rules.arrays.fuse_reduction.masked import MaskedReduction, is_masked_vector
+from kfix_rules.arrays.fuse_reduction.masked import MaskedReduction
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:

@@ -6,9 +6,7 @@ import ast
 from collections.abc import Callable
 
 from kfix.conditions import needs
-from kfix.facts.domain.values import Array
 from kfix.facts.functions.forms import Finish, Reduce
-from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.lowering.exactness import ensure_exact
 from kfix.lowering.loops import Loops
 from kfix.lowering.operands import bind, shown
@@ -18,13 +16,6 @@ from kfix.lowering.space import is_worth_hoisting, views_in
 from kfix.lowering.terms import Position, Term
 from kfix.rule import Refusal
 from kfix.syntax import build
-
-
-def is_masked_vector(facts: KernelFacts, node: ast.Subscript) -> bool:
-    values, mask = facts.value(node.value), facts.value(node.slice)
-    if not (isinstance(values, Array) and isinstance(mask, Array)):
-        return False
-    return values.rank == mask.rank == 1 and mask.dtype.only == "bool"
 
 
 class _MaskedLoops(Loops):

@@ -13,7 +13,7 @@ from kfix.facts.functions import placeholders
 from kfix.facts.functions.placeholders import BUFFER, HANDED, argument_of
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.structure.defuse import Web
-from kfix.facts.uses.escape import is_only_borrowed
+from kfix.facts.uses.escape import is_borrowed_through_view, is_only_borrowed
 from kfix.lowering.buffers import empty_like
 from kfix.lowering.space import views_in
 from kfix.lowering.temporaries import allocated_name, read_definition
@@ -21,6 +21,7 @@ from kfix.lowering.terms import ListedTerm, Position
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
 from kfix.syntax.tree import names_in, origin, own_nodes, parameters, variant, walk, walk_statements
+from kfix_rules.arrays.scratch_buffer.bounded import with_room
 from kfix_rules.arrays.scratch_buffer.leftovers import copied_alias, named_argument, still_allocates
 
 
@@ -35,6 +36,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
         for enabling in (named_argument, copied_alias) if context.settings.is_measured else ():
             yield from filter(None, [enabling(context, statement)])
         if target := allocated_name(facts, statement):
+            if context.settings.is_measured:
+                yield from filter(None, [with_room(context, target, _refilled)])
             yield from _lent(context, target)
             yield from _hoisted(context, target) if facts.loops_around(statement) else ()
 
@@ -49,9 +52,7 @@ def _lent(context: Context, target: ast.Name) -> Iterator[Change]:
     if _others(facts, web) or not web.reads or not facts.is_plain_local(name):
         return
     uses = (read for read in web.reads if not argument_of(HANDED, facts.parents[read]))
-    if all(allocated_name(facts, s) for s in made) and all(
-        is_only_borrowed(facts, u) for u in uses
-    ):
+    if all(allocated_name(facts, s) for s in made) and all(_passes(facts, u, made) for u in uses):
         array = _common_type(facts, made, name)
         symbols = [symbol for length in array.shape for symbol, _ in length.terms]
         owners = (symbol.parts[0] if symbol.kind == "extent" else None for symbol in symbols)
@@ -76,7 +77,7 @@ def _hoisted(context: Context, target: ast.Name) -> Iterator[Change]:
     ):
         return
     if not all(
-        is_only_borrowed(facts, read) or isinstance(facts.statement_of(read), ast.Return)
+        _passes(facts, read, made) or isinstance(facts.statement_of(read), ast.Return)
         for read in web.reads
     ):
         return
@@ -95,6 +96,12 @@ def _hoisted(context: Context, target: ast.Name) -> Iterator[Change]:
     else:
         return
     yield Change(f"allocate `{name}` once, outside the loop", edits, subject=name)
+
+
+def _passes(facts: KernelFacts, use: ast.Name, made: list[ast.stmt]) -> bool:
+    return is_only_borrowed(facts, use) or (
+        len(made) == 1 and is_borrowed_through_view(facts, use, made[0])
+    )
 
 
 def _common_type(facts: KernelFacts, made: list[ast.stmt], name: str) -> Array:
@@ -210,12 +217,13 @@ RULE = Rule(
         An array that is made anew on every iteration costs an allocation and a release each time.
         One buffer, filled again on each iteration, does not. A [twin](#twin-call) takes its buffers
         from its caller. Under `tune`, an argument such as the sum in `f(a + b)` gets one too, and
-        `best = trial` becomes a copy if nothing changes either array afterwards. Where an
+        `best = trial` becomes a copy if nothing changes either array afterwards. An array
+        whose length changes, such as `x[i:] - y`, takes the start of a longer buffer. Where an
         allocation stays in a hot loop, `--explain` says why.
     """,
     safety="""
         The shape must be the same on every iteration, and known not to be negative before the loop.
-        Nothing may keep the array or a view of it beyond its statement. It never moves out of
+        Nothing may keep the array or a view of it beyond its iteration. It never moves out of
         a `prange`, even a serial one, where it would race once the kernel gets `parallel=True`.
     """,
     before="""
