@@ -133,6 +133,7 @@ def test_refusals(body, reason):
             return total, kept
         """,
         reason,
+        ignore=frozenset({"scratch-buffer"} if reason == "indexed" else ()),
     )
 
 

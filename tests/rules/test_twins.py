@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kit import assert_left_alone, data, load, messages, outcome, rewrite
+from kit import assert_left_alone, data, load, messages, new_text, outcome, rewrite
 
 ONLY_TWINS = {
     "is_measured": True,
@@ -242,3 +242,44 @@ def test_argument_is_read_into_a_tuple():
 def test_argument_stays_an_array_where_a_copy_would_show(end):
     text = rewritten_alike(ORBIT.format(end=end), lambda: [data(2), 0])
     assert "y = y[0], y[1]" not in text
+
+
+def test_a_second_run_inlines_no_twin():
+    code = """
+        @njit
+        def helper(a, b):
+            w = a / b
+            a = np.maximum(w, a)
+            return a
+
+        @njit
+        def march(slope, y0):
+            y = y0.copy()
+            for _ in range(3):
+                y = y + 0.25 * slope(y, y0)
+            return y
+
+        @njit("float64(float64[::1])")
+        def f(start):
+            return march(helper, start).sum()
+    """
+    assert "_helper(y, y0)" in new_text(code, is_measured=True)
+
+
+@pytest.mark.parametrize("line_length", range(98, 120))
+def test_a_tuple_argument_keeps_its_brackets_at_any_line_length(line_length):
+    code = """
+        @njit
+        def helper(a, t):
+            if t < 0:
+                return a * 2.0
+            return np.sin(a)
+
+        @njit("void(float64[:, ::1], float64[::1])")
+        def f(w, u):
+            assert w.shape[1] == 3
+            for i in range(len(u)):
+                k = helper(np.maximum(w[i], w[i]), u[i])
+                u[i] *= k[1]
+    """
+    assert "_helper(" in new_text(code, is_measured=True, line_length=line_length)

@@ -8,7 +8,7 @@ from itertools import chain, count
 
 from kfix.discover.kernels import Kernel
 from kfix.facts.infer.program import Program
-from kfix.facts.infer.twins import Twin
+from kfix.facts.infer.twins import Twin, remark_on
 from kfix.source.text import Splice
 from kfix.syntax.tree import names_in, same_code, substitute, variant
 
@@ -42,11 +42,8 @@ class TwinText:
         source, after = self._program.module.source, dict[int, list[str]]()
         for name, function in self.added.items():
             original = self._originals[name]
-            remark = (
-                f"# A faster copy of `{original.node.name}`, for this file. Keep the two in step."
-            )
             after.setdefault(original.node.end_lineno or 0, []).extend(
-                ["", "", remark, *print_copy(source, function, name, line_length)]
+                ["", "", remark_on(original), *print_copy(source, function, name, line_length)]
             )
         return [
             Splice(last, last, [source.lines[last - 1], *lines])

@@ -102,9 +102,9 @@ class Wrapper:
     def _item(self, node: ast.expr, text: str, room: int) -> str:
         if isinstance(node, ast.List):
             return "\n".join(self._lines(node, room))
-        return (
-            self.expression(node, room, room) if isinstance(node, (ast.Tuple, ast.Call)) else text
-        )
+        if isinstance(node, ast.Tuple):  # which might fit without its brackets
+            return self._enclosed(node, room)
+        return self.expression(node, room, room) if isinstance(node, ast.Call) else text
 
     def _compared(self, node: ast.Compare, room: int) -> list[str]:
         lines = [self._part(node, node.left, room)]

@@ -8,6 +8,7 @@ from kfix.discover.options import Target
 from kfix.facts.domain.values import Array, Callee, Closure, Scalar, items_of
 from kfix.facts.infer.calls import match_arguments
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.infer.twins import is_twin
 from kfix.facts.uses.order import certain_expressions, combined_effects, evaluated_before
 from kfix.lowering.temporaries import allocated_name
 from kfix.rule import Change, Refusal, Rule
@@ -24,7 +25,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
     for call in certain_expressions(statement):
         if isinstance(call, ast.Call) and isinstance(call.func, ast.Name):
             callee = facts.value(call.func)
-            if facts.program.twins.called_by(call):
+            if isinstance(callee, Callee) and is_twin(callee.kernel):
                 continue
             if isinstance(callee, (Callee, Closure)) and (
                 _involves_new_array(facts, call) or _branches_on_rows(facts, call, callee)

@@ -12,6 +12,17 @@ from kfix.facts.domain.paths import Quantity
 from kfix.syntax.tree import names_in
 
 _STAND_IN = re.compile(r" \d+>")
+_REMARK = "# A faster copy of `"
+
+
+def remark_on(original: Kernel) -> str:
+    return f"{_REMARK}{original.node.name}`, for this file. Keep the two in step."
+
+
+def is_twin(kernel: Kernel) -> bool:
+    """One that is being made, or that an earlier run wrote below its remark."""
+    above = kernel.scope.module.source.lines[max(kernel.first_line - 2, 0)]
+    return bool(kernel.twin_of) or above.startswith(_REMARK)
 
 
 Length = tuple[int, tuple[tuple[Quantity, int], ...]]  # a constant, and multiples of lengths

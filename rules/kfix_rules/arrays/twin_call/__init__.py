@@ -8,6 +8,7 @@ from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
 from kfix.facts.domain.values import Array, Callee, items_of
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.infer.twins import is_twin
 from kfix.lowering.tuples import tuple_length
 from kfix.rule import Advice, Change, Refusal, Rule
 from kfix.syntax.tree import LOOPS, origin, own_nodes, walk, walk_statements
@@ -31,7 +32,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
 
 
 def _may_gain(facts: KernelFacts, call: ast.Call, callee: Kernel) -> bool:
-    if callee.twin_of or not facts.program.owns(callee):
+    if is_twin(callee) or not facts.program.owns(callee):
         return False
     statement, allocates = facts.statement_of(call), facts.effects(call).allocations > 0
     given = [*call.args, *(keyword.value for keyword in call.keywords)]
