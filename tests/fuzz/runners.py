@@ -13,7 +13,7 @@ from numba.core.sigutils import normalize_signature
 from calls import Call
 from case import ENTRY, INNER, TWIN, Case, signature
 from kfix.facts.functions.generated import OVERLAP
-from kfix.measure.child.replay.shape_checks import ShapeCheckingCompiler
+from kfix.measure.child.replay.shape_checks import ShapeCheckingCompiler, raising_lost_index_errors
 from outcomes import Outcome
 
 Runner = Callable[[Call], Outcome]
@@ -64,7 +64,8 @@ def cpu_runner(case: Case, source: str, *, is_checked: bool = False) -> Runner:
     def run(call: Call) -> Outcome:
         arguments, buffers = call.make()
         try:
-            result = kernel(*arguments)
+            with raising_lost_index_errors():
+                result = kernel(*arguments)
         except Exception as error:
             return Outcome((), buffers, type(error).__name__, str(error))
         returned = result if isinstance(result, tuple) else (result,)

@@ -104,6 +104,8 @@ class Recorder:
             if temporary := TEMPORARY.fullmatch(name):
                 offset = int(temporary[1] or temporary[2]) - LEADING_NOP
                 typemap.temporaries[line, offset].add(kind)
+            elif typemap.outer and _is_widened_copy(statement, state):
+                pass
             elif (name := VERSION.sub("", name)) not in state.locals:  # which casts the value
                 typemap.stores[line, name].add(kind)
         for variable in used if not typemap.outer else ():  # there, copies have been propagated
@@ -115,3 +117,11 @@ class Recorder:
         while earlier := self._before_inlining.get(VERSION.sub("", name)):
             name = earlier
         return name
+
+
+def _is_widened_copy(assignment: Any, state: Any) -> bool:
+    """In a parallel loop, `s = 0` may have become the store that starts a later float sum."""
+    value, kind = assignment.value, state.typemap[assignment.target.name]
+    return isinstance(value, ir.Const) or (
+        isinstance(value, ir.Var) and state.typemap[value.name] != kind
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from itertools import product
+from itertools import product, takewhile
 
 from kfix.facts.domain.memory import ANYWHERE, Memory
 from kfix.facts.domain.values import Array, Scalar, Value, items_of
@@ -113,9 +113,14 @@ def is_shared_safely(body: LoopBody, node: ast.expr) -> bool:
     if written and (ANYWHERE in written | roots or written & roots):
         return False
     if not (names := sole_targets(body, node)):
-        return isinstance(facts.value(node), Array) and is_only_borrowed(facts, node)
+        return _is_borrowed(facts, node)
     reads = (read for name in names for read in facts.flow.reads_of(name))
-    return all(isinstance(facts.value(r), Scalar) or is_only_borrowed(facts, r) for r in reads)
+    return all(isinstance(facts.value(r), Scalar) or _is_borrowed(facts, r) for r in reads)
+
+
+def _is_borrowed(facts: KernelFacts, use: ast.expr) -> bool:
+    """Of a tuple it is not known: `pair + (1,)` keeps the arrays."""
+    return isinstance(facts.value(use), Array) and is_only_borrowed(facts, use)
 
 
 def is_computed_alike(facts: KernelFacts, node: ast.expr) -> bool:
@@ -125,12 +130,21 @@ def is_computed_alike(facts: KernelFacts, node: ast.expr) -> bool:
     whole = facts.value(node)
     if not (isinstance(whole, Array) and whole.dtype.within(_DOUBLE) and whole.is_row_major):
         return False
-    return _is_wide(facts, node)
+    parts = list(_fused_parts(facts, node))
+    values = [value for part in parts if isinstance(value := facts.value(part), (Array, Scalar))]
+    arrays = [value.dtype for value in values if isinstance(value, Array)]
+    if len(values) < len(parts) or not all(dtype.within(_NOT_ROUNDED) for dtype in arrays):
+        return False
+    if all(dtype.only == "float64" for dtype in arrays):
+        return True
+    if any("uint64" in value.dtype.options for value in values):
+        return False  # beside an int64 array it gives a float64, but fused an int64
+    # Complex and integer arithmetic can raise, but not where it is broadcast to no elements.
+    around = takewhile(lambda outer: fused_operands(facts, outer), facts.ancestors(node))
+    return all(getattr(facts.value(outer), "shape", None) == whole.shape for outer in around)
 
 
-def _is_wide(facts: KernelFacts, node: ast.expr) -> bool:
-    value = facts.value(node)
-    if not isinstance(value, Array):
-        return isinstance(value, Scalar)
-    parts = fused_operands(facts, node)
-    return value.dtype.within(_NOT_ROUNDED) and all(_is_wide(facts, part) for part in parts)
+def _fused_parts(facts: KernelFacts, node: ast.expr) -> Iterator[ast.expr]:
+    yield node
+    for part in fused_operands(facts, node) if isinstance(facts.value(node), Array) else ():
+        yield from _fused_parts(facts, part)

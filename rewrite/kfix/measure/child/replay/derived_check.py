@@ -22,6 +22,7 @@ from .cpu_runner import CpuRunner
 from .derived_inputs import Derivation, DerivedCall
 from .rounding_noise import is_finite, without_residue
 from .session import FILLERS, Baseline
+from .shape_checks import raising_lost_index_errors
 
 SLOW_CALL = 0.05  # seconds; inputs are derived from a scaled-down version of a slower call
 SCREEN_SECONDS, SCREEN_FACTOR = 0.5, 10  # the original hangs past this, plus so many usual runs
@@ -65,7 +66,8 @@ class DerivedCheck:
             def run() -> str:
                 if _types(self._arguments(derivation)) != types:
                     raise TypeError("it would compile anew")
-                outcome = checked.run(self.call, self._saved(derivation), FILLERS[0])
+                with raising_lost_index_errors():
+                    outcome = checked.run(self.call, self._saved(derivation), FILLERS[0])
                 if isinstance(outcome.raised, IndexError | SystemError | MemoryError):
                     raise outcome.raised
                 return exception_name(outcome) or ""

@@ -1,5 +1,8 @@
 """A Numba pipeline in which `a += b` checks shapes, which `boundscheck` does not do."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from numba import types
@@ -8,6 +11,19 @@ from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.untyped_passes import InlineInlinables
 from numba.extending import overload
+
+
+@contextmanager
+def raising_lost_index_errors() -> Iterator[None]:
+    """Numba only prints what a first-class function raises, and carries on."""
+    lost: list[BaseException | None] = []
+    usual, sys.unraisablehook = sys.unraisablehook, lambda error: lost.append(error.exc_value)
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual
+    if error := next((error for error in lost if isinstance(error, IndexError)), None):
+        raise error
 
 
 def _require_fit(target: Any, operand: Any) -> None:
