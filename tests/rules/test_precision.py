@@ -189,3 +189,26 @@ def test_shifts(power, expected):
     code = f"@njit\ndef f(out):\n    for b in range(len(out)):\n        out[b] = {power}"
     calls = [lambda n=n: (np.zeros(n),) for n in (5, 30, 130)]
     assert expected in assert_same(code, *calls, rules="power-of-two")
+
+
+def test_math_pow_with_a_negative_integer_still_raises_at_zero():
+    code = """
+        @njit("float64(float64[::1])")
+        def f(x):
+            total = 0.0
+            for i in range(len(x)):
+                total += math.pow(x[i], -3)
+            return total
+    """
+    assert_left_alone(code, allow=frozenset({"rounding"}))
+
+
+def test_a_float32_dot_stays_where_threads_would_widen_it():
+    code = """
+        @njit("void(float32[:, ::1], float64[::1])", parallel=True)
+        def f(x, out):
+            assert x.shape[1] == 2
+            for i in prange(len(x)):
+                out[i] = np.dot(x[i], x[i])
+    """
+    assert_left_alone(code, "as float64", allow=frozenset({"rounding"}))

@@ -18,6 +18,7 @@ from kfix.facts.quirks.constant_powers import special_operands, stored_base
 from kfix.facts.quirks.dead_code import causes_of_sweep, telling_dead_code
 from kfix.facts.quirks.expression_fusion import cut_operations
 from kfix.facts.quirks.forwarding import unrounded_value
+from kfix.facts.quirks.hoisted_allocation import kept_allocation
 from kfix.facts.quirks.parallel_fusion import harmful_fusion
 from kfix.facts.quirks.parallel_index import overwritten_indices
 from kfix.facts.quirks.reordering import movable_draw, overlapping_store
@@ -68,6 +69,7 @@ class KernelHazards:
         )
         return (
             self._dead_code
+            or self._kept_empty
             or self._rounding(context, removes_loop)
             or self._order(context, removes_loop)
         )
@@ -100,6 +102,10 @@ class KernelHazards:
             f"line {_line(facts, statement)} seems unused but may raise or draw a number, "
             "so Numba may skip it or not"
         )
+
+    @cached_property
+    def _kept_empty(self) -> Refusal | None:
+        return _shared_by_iterations(self._facts, kept_allocation(self._facts, only_unset=True))
 
     def _order(self, context: Context, removes_loop: bool) -> Refusal | None:
         facts = self._facts
@@ -157,6 +163,8 @@ class NewHazards:
             return None
         if overwritten_indices(facts) > self._overwritten:
             return Refusal("Numba would take a variable for the index of the `prange` loop")
+        if refusal := _shared_by_iterations(facts, kept_allocation(facts)):
+            return refusal
         if _serial_pranges(facts) != self._serial:
             return Refusal("it may change whether a `prange` runs in parallel")
         if fusion := harmful_fusion(facts):
@@ -166,6 +174,14 @@ class NewHazards:
                 needs.separation(context, fusion.written, fusion.other),
             )
         return None
+
+
+def _shared_by_iterations(facts: KernelFacts, keeper: ast.stmt | None) -> Refusal | None:
+    if keeper is None:
+        return None
+    return Refusal(
+        f"line {_line(facts, keeper)} keeps an array that `parallel=True` may allocate only once"
+    )
 
 
 def _differ(before: Mapping[Key, bool], after: Mapping[Key, bool]) -> bool:

@@ -91,6 +91,13 @@ def _dot(machine: Machine, a: Array, b: Array, dtype: DType) -> Value:
     return machine.allocate(dtype, shape) if shape else machine.state.scalar(dtype, from_numpy=True)
 
 
+def summed_by_threads(dot: Scalar) -> Scalar:
+    """`parallel=True` has its own inner product, whose sum starts as an integer and so is wide."""
+    wide = {"float32": "float64", "complex64": "complex128"}
+    wider = {wide[dtype] for dtype in dot.dtype.options & wide.keys()}
+    return Scalar(DType(dot.dtype.options | wider), from_numpy=True) if wider else dot
+
+
 def _outer(machine: Machine, a: Array, b: Array, dtype: DType) -> Value | None:
     return machine.allocate(dtype, a.shape + b.shape) if _are_like_vectors(a, b) else None
 

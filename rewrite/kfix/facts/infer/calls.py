@@ -41,7 +41,8 @@ def frame_of(kernel: Kernel, function: ast.FunctionDef) -> Frame:
     volatile |= optional_parameters(kernel)
     run_time = RunTime(function, may_be_inlined(kernel.options))
     scope, names = kernel.scope.for_functions, local_names(function)
-    return Frame(scope, names, frozenset(volatile), Code(function), run_time)
+    may_be_parallel = kernel.options.may_be_on("parallel")
+    return Frame(scope, names, frozenset(volatile), Code(function), run_time, may_be_parallel)
 
 
 @lru_cache(maxsize=256)  # callees are never edited in place

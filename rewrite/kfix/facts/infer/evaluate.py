@@ -37,6 +37,8 @@ from kfix.facts.domain.values import (
 from kfix.facts.functions import placeholders
 from kfix.facts.functions.arithmetic import OPERATORS, operate
 from kfix.facts.functions.binding import Call
+from kfix.facts.functions.forms import DOT
+from kfix.facts.functions.reductions import summed_by_threads
 from kfix.facts.functions.results import size_of
 from kfix.facts.functions.table import function_at, method_named
 from kfix.facts.functions.views import part_of_complex, transposed
@@ -340,4 +342,7 @@ class Evaluator:
         return self._program.imported_kernel(path, self._frame.scope)
 
     def _library(self, call: Call[Value]) -> Value:
-        return call.function.evaluate(self.machine, call)
+        value = call.function.evaluate(self.machine, call)
+        if self._frame.may_be_parallel and call.function.form is DOT and isinstance(value, Scalar):
+            return summed_by_threads(value)
+        return value

@@ -39,4 +39,5 @@ class Frame:
     volatile: frozenset[str]  # locals that change, or are cast, out of the analysis's sight
     code: Code  # for a closure, that of the kernel around it
     run_time: RunTime
+    may_be_parallel: bool
     identity: tuple[ast.AST, ...] = ()  # the chain of calls that led here

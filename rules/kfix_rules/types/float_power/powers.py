@@ -21,6 +21,8 @@ def exponent_of(facts: KernelFacts, node: ast.expr, function: str | None) -> flo
         if isinstance(part, ast.Name) and facts.library(part) is None:
             return None
     value = constant_value(facts, node)
+    if function == "math.pow" and integer_of(facts.value(node)) and (value or 0) < 0:
+        return None  # it raises at zero
     return None if value is None else float(value)
 
 

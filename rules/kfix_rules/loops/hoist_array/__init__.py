@@ -7,13 +7,6 @@ from kfix.conditions import needs
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain.values import Array, Callee
-from kfix.facts.loops.invariant_arrays import (
-    invariant_arrays,
-    is_computed_alike,
-    is_shared_safely,
-    overlapping_arguments,
-    sole_targets,
-)
 from kfix.facts.loops.loop_body import LoopBody, counting_loop
 from kfix.facts.loops.motion import EarlyRun, may_be_left_untyped
 from kfix.facts.uses.order import can_go_first, combined_effects
@@ -24,6 +17,13 @@ from kfix.syntax.exits import exits_in
 from kfix.syntax.names import describe_result
 from kfix.syntax.tree import origin, walk, walk_statements, with_part
 from kfix.transforms.nests import is_modest, refuse_under_boundscheck
+from kfix_rules.loops.hoist_array.invariant_arrays import (
+    invariant_arrays,
+    is_computed_alike,
+    is_shared_safely,
+    overlapping_arguments,
+    sole_targets,
+)
 
 _EXITS = (ast.Break, ast.Continue, ast.Return)
 
