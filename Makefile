@@ -28,11 +28,11 @@ docs: $(VENV)/.dev
 	$(BIN)/kfix rules --all > docs/rules.md
 	$(BIN)/python tests/corpus_files.py
 
-# Takes about 25 minutes on two cores.
+# Takes about 40 minutes on two cores, going by a run of 1,000 kernels.
 fuzz: $(VENV)/.dev
 	$(BIN)/python tests/fuzz/run.py --kernels 5000 --seed 1 --jobs 2
 
-# Rewrites six real packages and runs tests of three. Takes about 15 minutes on one core.
+# Rewrites six real packages and runs tests of three. Takes about 20 minutes on one core.
 trial: $(VENV)/.dev
 	$(BIN)/python tests/trial/run_trial.py
 
