@@ -26,8 +26,8 @@ def run(*arguments):
 
 
 def test_generated_kernels_give_the_same_results():
-    output = run("--kernels", "25", "--seed", "0", "--shrink", "10")
-    assert "| Changed, compared and the same | 25 |" in output
+    output = run("--kernels", "50", "--seed", "0", "--shrink", "10")
+    assert "| Changed, compared and the same | 50 |" in output
     assert "| Target: CUDA |" in output
     assert "| Target: CPU, on threads |" in output
     assert sum(map(int, re.findall(r"known exactly \| (\d+)", output))) > 2000

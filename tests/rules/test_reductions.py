@@ -109,7 +109,7 @@ def test_products_need_leave_to_round_and_name_their_risk():
     assert b"a @ q" in rewrite(PRODUCTS).rewritten
     result = rewrite(PRODUCTS, allow=frozenset({"rounding"}))
     assert not any(call in result.rewritten for call in (b" @ ", b"np.dot", b"norm"))
-    assert any("overflows" in message for message in messages(result, "fix"))
+    assert any("overflow" in message for message in messages(result, "fix"))
     assert result.kernels[0].may_round
     before, after = (load(text)["f"](data(3, 3), 3) for text in (result.original, result.rewritten))
     for old, new in zip(before, after, strict=True):

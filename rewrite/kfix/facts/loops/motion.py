@@ -69,6 +69,8 @@ def _may_never_end(facts: KernelFacts, code: Sequence[ast.AST]) -> bool:
     """Whether it calls a kernel whose `while` loop could spin on operands that it never got."""
     called = (facts.value(node) for part in code for node in walk(part))
     kernels = {value.kernel for value in called if isinstance(value, Callee)}
+    if not all(map(facts.program.owns, kernels)):
+        return True  # what a kernel of another module calls is not followed here
     reached = {each for kernel in kernels for each in facts.program.reached_from(kernel)}
     return any(isinstance(n, ast.While) for kernel in reached for n in walk(kernel.node))
 
