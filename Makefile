@@ -44,13 +44,11 @@ bench: $(VENV)/.dev
 	$(BIN)/python tests/benchmarks/cuda_twins.py
 	$(BIN)/kfix rules --all > docs/rules.md
 
-# Runs the hardware tests, and adds timings to docs/cuda-benchmarks.md.
-gpu-check: $(VENV)/.dev
-	@if $(BIN)/python -c 'from kfix.measure.child.cuda import gpu; exit(not gpu.is_present())'; then \
-		$(BIN)/pip install --quiet -c constraints.txt -e ".[gpu]" && \
-		$(BIN)/pytest tests/measure/on_gpu.py && \
-		$(BIN)/python tests/benchmarks/cuda_twins.py; \
-	else echo "There is no GPU, so nothing was run."; fi
+# Runs the hardware tests and writes docs/gpu-timings.md. It installs nothing, so it needs no network.
+GPU_PYTHON := $(or $(if $(filter file,$(origin PYTHON)),$(wildcard $(BIN)/python)),$(PYTHON))
+gpu-check:
+	@PYTHONPATH="$(CURDIR)/rewrite:$(CURDIR)/rules$${PYTHONPATH:+:$$PYTHONPATH}" \
+		$(GPU_PYTHON) tests/benchmarks/gpu_check.py
 
 $(VENV)/.demo: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)

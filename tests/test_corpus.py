@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from corpus_files import CASES, CORPUS, ROUNDING, SAMPLES, expected_diff, rewritten
-from cuda_kit import launch_on_host, machine_code
+from cuda_kit import machine_code, prints_of
 from kfix.api import rewrite_bytes
 from kfix.report.diff import unified_diff
 from kit import bits, load
@@ -20,9 +20,7 @@ def observed(source):
     module = load(source)
     if "LAUNCH" in module:
         arguments = module["make_args"]()
-        return launch_on_host(
-            module[module["ENTRY"]], module["LAUNCH"], arguments
-        ).prints, arguments
+        return prints_of(module[module["ENTRY"]], module["LAUNCH"], arguments), arguments
     if "make_other_args" in module:
         return module["run"](), module[module["ENTRY"]](*module["make_other_args"]())
     return module["run"]()

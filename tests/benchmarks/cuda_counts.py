@@ -1,5 +1,7 @@
 """Instruction counts of a Numba kernel and of its twin in CUDA C, by one and the same method."""
 
+import sys
+from importlib.metadata import version
 from typing import Any
 
 from cuda.bindings import nvrtc  # type: ignore[import-untyped]
@@ -22,9 +24,12 @@ def count_twin(source: str, arch: int) -> MachineCode:
     return count_instructions(_ptx(source, arch), arch, None, traced)
 
 
-def nvrtc_version() -> str:
+def tool_versions() -> str:
     _, major, minor = nvrtc.nvrtcVersion()
-    return f"{major}.{minor}"
+    return (
+        f"Python {sys.version_info.major}.{sys.version_info.minor}, Numba {version('numba')}, "
+        f"numba-cuda {version('numba-cuda')} and CUDA {major}.{minor}"
+    )
 
 
 def _ptx(source: str, arch: int, *flags: str) -> str:

@@ -16,7 +16,6 @@ class Row:
     name: str
     rounds: bool
     codes: dict[int, list[MachineCode]]  # for each card, in the order of VARIANTS
-    seconds: list[float] | None
 
     @property
     def label(self) -> str:
@@ -28,16 +27,16 @@ class Row:
         ]
 
 
-def page(rows: Sequence[Row], tools: str, device: str | None) -> str:
+def page(rows: Sequence[Row], tools: str) -> str:
     original, rewritten = _means([row.hot_loops(HEADLINE_ARCH) for row in rows])
     sections = [
         "# CUDA benchmarks",
         "Numba kernels from `corpus/cuda`, before and after kfix, beside the same kernels in "
         f"CUDA C.\nOn sm_{HEADLINE_ARCH} the main loop has **{rewritten:.2f}x** the instructions "
         f"of CUDA C after kfix, and {original:.2f}x before\n(geometric means). "
-        "Instruction counts are not timings.",
-        "`python tests/benchmarks/cuda_twins.py` writes this page; `make bench` runs it, "
-        f"and so does `make gpu-check`.\nIt used {tools}.",
+        "Instruction counts are not [timings](gpu-timings.md).",
+        "`python tests/benchmarks/cuda_twins.py` writes this page; `make bench` runs it."
+        f"\nIt used {tools}.",
         '- Each kernel is rewritten once, by `kfix tune --call "run()"` for '
         f"sm_{HEADLINE_ARCH}. Those marked (rounding) get\n  `--allow rounding`: their originals "
         "sum float32 data in float64, and their twins do not.\n"
@@ -48,24 +47,15 @@ def page(rows: Sequence[Row], tools: str, device: str | None) -> str:
         "## Instructions per iteration of the main loop",
     ]
     for arch in ARCHS:
-        sections += [f"### sm_{arch}", _comparison(rows, [row.hot_loops(arch) for row in rows], 1)]
+        sections += [f"### sm_{arch}", _comparison(rows, [row.hot_loops(arch) for row in rows])]
     sections += [
         f"## Whole kernels on sm_{HEADLINE_ARCH}",
         "Each cell is original / kfix / CUDA C.",
-        _table(
+        table(
             ("Kernel", "Instructions", "Registers", "FP64", "Division calls"),
             [(row.label, *_totals(row.codes[HEADLINE_ARCH])) for row in rows],
         ),
-        "## Time per launch",
     ]
-    if device is None:
-        sections.append("Not measured: the machine that wrote this page has no GPU.")
-    else:
-        times = [[1e3 * seconds for seconds in row.seconds or ()] for row in rows]
-        sections += [
-            f"Median milliseconds on {device}, at the sizes in `tests/benchmarks/cuda_cases.py`.",
-            _comparison(rows, times, 3),
-        ]
     return "\n\n".join(sections) + "\n"
 
 
@@ -75,13 +65,13 @@ def _means(figures: Sequence[Sequence[float]]) -> tuple[float, float]:
     return before, after
 
 
-def _comparison(rows: Sequence[Row], figures: Sequence[Sequence[float]], decimals: int) -> str:
+def _comparison(rows: Sequence[Row], figures: Sequence[Sequence[float]]) -> str:
     lines = [
-        (row.label, *(f"{n:.{decimals}f}" for n in each), *_ratios(_means([each])))
+        (row.label, *(f"{n:.1f}" for n in each), *_ratios(_means([each])))
         for row, each in zip(rows, figures, strict=True)
     ]
     mean = ("Geometric mean", "", "", "", *_ratios(_means(figures)))
-    return _table(("Kernel", *VARIANTS, "original / C", "kfix / C"), [*lines, mean])
+    return table(("Kernel", *VARIANTS, "original / C", "kfix / C"), [*lines, mean])
 
 
 def _ratios(ratios: Iterable[float]) -> list[str]:
@@ -93,6 +83,6 @@ def _totals(codes: Sequence[MachineCode]) -> list[str]:
     return [" / ".join(str(getattr(code, field)) for code in codes) for field in fields]
 
 
-def _table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     rule = ("---", *["---:"] * (len(headings) - 1))
     return "\n".join(f"| {' | '.join(cells)} |" for cells in (headings, rule, *rows))

@@ -27,6 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--seed", type=int, default=0)
     add("--jobs", type=int, default=1)
     add("--rule", action="append", choices=rules_that_rewrite(), help="aim only at these")
+    add("--cuda", action="store_true", help="aim only at the CUDA rules")
     add("--trap", nargs="*", choices=TRAPS, metavar="TRAP", help="aim only at these, or at all")
     add("--first", nargs="*", choices=TRAPS, metavar="TRAP", help="count kernels until a fault")
     add("--types", nargs="*", type=Path, metavar="FILE", help="by default, the whole corpus")
@@ -114,6 +115,8 @@ def main() -> int:
         return not until_faults(given.first or list(TRAPS), campaign)
     if given.types is not None:
         return not check_types(given.types or sorted(CORPUS.rglob("*.py")))
+    if given.cuda:
+        return not search([r for r in rules_that_rewrite() if r.startswith("cuda-")], [], campaign)
     if given.rule or given.trap is not None:
         traps = [] if given.trap is None else given.trap or list(TRAPS)
         return not search(given.rule or [], traps, campaign)

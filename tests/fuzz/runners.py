@@ -1,6 +1,7 @@
 """Compiles a module's kernel for one list of types, and calls it."""
 
 import builtins
+import os
 from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
@@ -17,8 +18,10 @@ from kfix.measure.child.replay.shape_checks import ShapeCheckingCompiler, raisin
 from outcomes import Outcome
 
 Runner = Callable[[Call], Outcome]
+Launcher = Callable[[Call, list[Any], list[Any]], int]  # with arguments and buffers; counts prints
 CUDA_ARCH = 90
 FILENAME = "<case>"
+IS_ON_GPU = "KFIX_TEST_ON_GPU" in os.environ  # `make gpu-check` sets it
 
 
 def load(source: str, **stand_ins: Any) -> Any:
@@ -95,9 +98,9 @@ def cuda_runner(case: Case, source: str) -> Runner:
     from numba.cuda.core.sigutils import normalize_signature
 
     from kfix.measure.child.cuda import internals
-    from kfix.measure.child.cuda.host_kernel import HostKernel
 
-    internals.compile_without_driver(CUDA_ARCH)
+    if not IS_ON_GPU:
+        internals.compile_without_driver(CUDA_ARCH)
     declared: list[str] = []
 
     real_jit = cuda.jit
@@ -115,16 +118,54 @@ def cuda_runner(case: Case, source: str) -> Runner:
     signatures = [tuple(normalize_signature(text)[0]) for text in texts]
     # Told that no signed integer overflows, LLVM may take a hash as positive in one version only.
     with patch("numba.cuda.cpython.numbers._int_arith_flags", lambda _: []):
-        hosts = [HostKernel(kernel, types, CUDA_ARCH) for types in signatures]
+        launchers = [(_on_gpu if IS_ON_GPU else _on_host)(kernel, types) for types in signatures]
 
     def run(call: Call) -> Outcome:
         arguments, buffers = call.make()
-        host = next(h for h, types in zip(hosts, signatures, strict=True) if _fit(types, arguments))
-        blocks, threads = call.launch
-        prints = host.launch(((blocks, 1, 1), (threads, 1, 1)), arguments).prints
+        pairs = zip(launchers, signatures, strict=True)
+        launch = next(launcher for launcher, types in pairs if _fit(types, arguments))
+        prints = launch(call, arguments, buffers)
         return Outcome((), buffers, f"{prints} prints" if prints else "")
 
     return run
+
+
+def _on_host(kernel: Any, types: tuple[Any, ...]) -> Launcher:
+    from kfix.measure.child.cuda.host_kernel import HostKernel
+
+    host = HostKernel(kernel, types, CUDA_ARCH)
+
+    def launch(call: Call, arguments: list[Any], _: list[Any]) -> int:
+        blocks, threads = call.launch
+        return host.launch(((blocks, 1, 1), (threads, 1, 1)), arguments).prints
+
+    return launch
+
+
+def _on_gpu(kernel: Any, types: tuple[Any, ...]) -> Launcher:
+    """One thread, since several may race. It shows what NVIDIA's compiler makes of each side."""
+    from numba import cuda
+
+    from kfix.measure.child.cuda.gpu import Gpu
+    from kfix.measure.child.cuda.gpu_runner import is_printing
+    from kfix.measure.child.cuda.resident import ResidentArguments
+
+    gpu, compiled = (
+        Gpu(),
+        cuda.jit(types, fastmath=kernel.targetoptions["fastmath"])(kernel.py_func),
+    )
+
+    def launch(_: Call, arguments: list[Any], buffers: list[Any]) -> int:
+        resident = ResidentArguments(gpu, tuple(arguments), [b.view("u1") for b in buffers])
+        resident.upload()
+
+        def run() -> None:
+            compiled[1, 1](*resident.args)
+            resident.download()
+
+        return int(is_printing(run))
+
+    return launch
 
 
 def _fit(types: tuple[Any, ...], arguments: list[Any]) -> bool:

@@ -1,8 +1,12 @@
 """What only hardware can show. `make gpu-check` runs this file; the suite does not collect it."""
 
+import json
+import subprocess
+import sys
+
 import pytest
 
-from measure.bench_kit import assert_verdict, pair, result, run
+from measure.bench_kit import assert_verdict, pair, result, run, write
 
 SOURCE = """
     import cupy
@@ -84,3 +88,31 @@ def test_a_twentieth_of_the_work_is_timed_as_faster(report):
     assert kernel.device
     assert kernel.pace.verdict == "faster"
     assert 3 < kernel.pace.timing.speedup.median < 30
+
+
+TUNED = """
+    import numpy as np
+    from numba import cuda
+
+    @cuda.jit
+    def pulls(x, out):
+        i = cuda.grid(1)
+        total = np.float32(0)
+        for j in range(x.shape[0]):
+            total += abs(x[j] - x[i])
+        out[i] = total
+
+    def run():
+        x = cuda.to_device(np.random.default_rng(0).random(2**15, dtype=np.float32))
+        pulls[128, 256](x, cuda.device_array_like(x))
+"""
+
+
+def test_tune_keeps_a_change_that_the_gpu_times_as_faster(tmp_path):
+    path = write(tmp_path / "pulls.py", TUNED)
+    flags = ["--call", "run()", "--write", "--output-format", "json"]
+    command = [sys.executable, "-m", "kfix", "tune", path, *flags]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "while" in path.read_text()
+    assert '"faster"' in json.dumps(json.loads(done.stdout))

@@ -2,9 +2,11 @@
 
 import ctypes
 import importlib
+import os
 import runpy
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -41,7 +43,7 @@ def run_twin(library, case, launch, args):
 
 @pytest.mark.skipif(shutil.which("cc") is None, reason="needs a C compiler")
 def test_twins_and_experts_compute_what_their_kernels_do(benchmark_module, tmp_path):
-    cases = benchmark_module("cuda_cases").CASES
+    cases = benchmark_module("cuda_cases").TWINNED
     twins = "".join((case.folder / "twin.cu").read_text() for case in cases)
     Path("twins.c").write_text(CUDA_IN_PLAIN_C + twins.replace('extern "C"', ""))
     subprocess.run(["cc", "-shared", "-fPIC", "twins.c", "-o", "twins.so", "-lm"], check=True)
@@ -80,8 +82,23 @@ def test_variants_are_timed_only_if_they_agree(benchmark_module):
     with pytest.raises(RuntimeError, match="variant 1 is off by 0"):
         median_seconds(gpu, args, [variant(3e-3, 2), variant(1e-6, 1)])
 
-    pages = benchmark_module("cuda_page")
-    codes = {arch: [pages.MachineCode(n, 8, 0, ()) for n in (40, 11, 10)] for arch in pages.ARCHS}
-    page = pages.page([pages.Row("f", False, codes, seconds)], "tools", gpu.name)
-    assert "**1.10x**" in page
-    assert "| `f` | 3.000 | 2.000 | 1.000 | 3.00x | 2.00x |" in page
+    pages = benchmark_module("gpu_page")
+    codes = [pages.MachineCode(n, 8, 0, ()) for n in (40, 10)]
+    page = pages.page([pages.Timed("`f`", codes, seconds)], [], ["g"], gpu.name, 90, "tools")
+    assert "**1.50x**" in page
+    assert "| `f` | 8 / 8 | 4.00x | 3.000 | 1.50x | 3.00x |  |" in page
+    assert "no figures: g" in page
+
+
+def test_every_cuda_sample_has_a_large_launch(benchmark_module):
+    cases = benchmark_module("cuda_cases")
+    assert {case.folder for case in cases.CASES} == set((cases.CORPUS / "cuda").iterdir())
+
+
+@pytest.mark.skipif(shutil.which("make") is None, reason="needs make")
+def test_gpu_check_needs_no_package_to_say_that_there_is_no_gpu():
+    bare = f"PYTHON={sys.executable} -S"
+    environment = os.environ | {"NUMBA_DISABLE_CUDA": "1"}
+    command = ["make", "-s", "-C", BENCHMARKS.parents[1], "gpu-check", bare]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "There is no GPU, so nothing was run.\n")

@@ -50,9 +50,9 @@ def main(workspace: Workspace, folder: Path) -> None:
 def _prepare_cuda(workspace: Workspace) -> None:
     """A signature compiles on import, which would ask for a driver."""
     if getattr(sys.modules["numba.cuda"], "implementation", None) == "NVIDIA":
-        from .cuda import gpu, host_device, internals
+        from .cuda import driver, host_device, internals
 
-        if not gpu.is_present():
+        if not driver.is_present():
             internals.compile_without_driver(workspace.read_plan()[1].arch)
             host_device.back_with_host_memory()
 

@@ -1,13 +1,10 @@
-"""Everything that a replay asks of a real GPU. It has not been run on hardware.
+"""Everything that a replay asks of a real GPU.
 
 All work goes to the default stream, so each step waits for the one before.
 """
 
-import os
-import subprocess
-import sys
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,22 +13,6 @@ from numba import cuda
 from ..saved.arguments import Bytes, Dimensions, View
 
 NAP_NANOSECONDS = 50_000
-
-
-@cache
-def is_present() -> bool:
-    """Asked in another process: starting the driver here would fix the visible devices too early
-    for a script that sets them, and would break its forks.
-    """
-    default = "nvcuda.dll" if os.name == "nt" else "libcuda.so.1"
-    driver = os.environ.get("NUMBA_CUDA_DRIVER", default)
-    probe = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).cuInit(0) != 0)"
-    command = [sys.executable, "-I", "-S", "-B", "-c", probe, driver]
-    return not is_disabled() and subprocess.run(command, capture_output=True).returncode == 0
-
-
-def is_disabled() -> bool:
-    return os.environ.get("NUMBA_DISABLE_CUDA", "0") not in ("", "0")
 
 
 def _nap(naps: int) -> None:
@@ -43,6 +24,11 @@ class Gpu:
     @property
     def name(self) -> str:
         return str(cuda.get_current_device().name)
+
+    @property
+    def arch(self) -> int:
+        major, minor = cuda.get_current_device().compute_capability
+        return int(10 * major + minor)
 
     def allocate(self, length: int) -> Any:
         return cuda.device_array(length, np.uint8)

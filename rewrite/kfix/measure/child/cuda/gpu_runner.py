@@ -75,7 +75,7 @@ class GpuRunner(CudaRunner):
                 traceback.print_exc()
                 os.abort()
 
-        outcome.prints = int(_prints(run_to_the_end))
+        outcome.prints = int(is_printing(run_to_the_end))
         resident.download()
         outcome.outputs |= device_globals.outputs()
         before = Outcome(device_globals.labelled(restored.device_arrays), outcome.raised)
@@ -112,7 +112,7 @@ class GpuRunner(CudaRunner):
         return lambda args: self._gpu.launch(kernel, shape, shared_bytes, args)
 
 
-def _prints(action: Callable[[], None]) -> bool:
+def is_printing(action: Callable[[], None]) -> bool:
     """Whether this writes to C's standard output, where the driver puts what a kernel prints."""
     flush = ctypes.CDLL("ucrtbase" if os.name == "nt" else None).fflush
     sys.stdout.flush()

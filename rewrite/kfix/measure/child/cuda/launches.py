@@ -54,14 +54,14 @@ def hook_launches(
         journal.write("warning", text="the workload turns on the CUDA simulator: nothing recorded")
         return
 
-    from . import gpu, host_device, host_queries, internals
+    from . import driver, host_device, host_queries, internals
 
     host = None
-    if not gpu.is_present():
+    if not driver.is_present():
         internals.compile_without_driver(options.arch)
         host_device.back_with_host_memory()
         host = _HostLauncher(journal, options)
-        if under_test and not gpu.is_disabled():
+        if under_test and not driver.is_disabled():
             warn = cache(lambda: journal.write("warning", text=TOLD_OF_A_GPU))
             host_queries.answer_as_a_gpu(options.arch, warn)
 

@@ -4,14 +4,14 @@ from numba import cuda
 
 from ..project import Project
 from ..stages import Stages
-from . import gpu, internals
+from . import driver, gpu, internals
 from .gpu_runner import GpuRunner
 from .runner import CudaRunner
 
 
 def original_runner(project: Project, stages: Stages) -> CudaRunner:
     internals.keep_modules_unimported()
-    if gpu.is_present():
+    if driver.is_present():
         return GpuRunner("original", project, stages, gpu.Gpu())
     internals.compile_without_driver(project.options.arch)
     return CudaRunner("original", project, stages, {})
