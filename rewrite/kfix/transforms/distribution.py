@@ -45,7 +45,7 @@ class Distribution:
             dtype = self._dtype(name)
             self._ensure_python_still_raises(name)
             ensure_table_is_alike(self._context, outer.loop, dtypes.exactly(dtype))
-            if dtype in dtypes.SIGNED and self._is_multiplied(name):
+            if dtype in dtypes.SIGNED and inner.multiplies(name):
                 raise Refusal(f"`{name}` may overflow, which LLVM treats otherwise in a register")
             if home := self._destination(name, dtype):
                 self._homes[name], self._after = home, []
@@ -102,12 +102,6 @@ class Distribution:
         if first and not is_widened:
             raise Refusal(f"`{name}` changes its type")
         return dtype
-
-    def _is_multiplied(self, name: str) -> bool:
-        return any(
-            isinstance(getattr(node, "op", None), (ast.Mult, ast.LShift)) and name in names_in(node)
-            for node in self._inner.nodes
-        )
 
     def _ensure_python_still_raises(self, name: str) -> None:
         """`total = 0.0` is a bare number until an element is added to it."""

@@ -26,17 +26,21 @@ _PLAIN = (
 )
 
 
-def obstacle_in_body(
-    function: ast.FunctionDef | ast.Lambda, result: Value, in_prange: bool
-) -> str | None:
-    body = body_of(function)
-    statements = list(walk_statements(body))
+def obstacle_in_size(function: ast.FunctionDef | ast.Lambda, result: Value) -> str | None:
+    """For a call that is inlined to save an allocation."""
+    statements = list(walk_statements(body_of(function)))
     if len(statements) > _MOST_STATEMENTS:
         return "it is too long to copy"
     loops = [statement for statement in statements if isinstance(statement, LOOPS)]
     is_nested = any(isinstance(s, LOOPS) for loop in loops for s in walk_statements(loop.body))
     if is_nested or (loops and isinstance(result, Array) and result.rank != 1):
         return "its loops outweigh an allocation"
+    return None
+
+
+def obstacle_in_body(function: ast.FunctionDef | ast.Lambda, in_prange: bool) -> str | None:
+    body = body_of(function)
+    statements = list(walk_statements(body))
     unusual = (*SCOPES, ast.NamedExpr, ast.Yield, ast.YieldFrom, ast.JoinedStr)
     if not all(isinstance(s, _PLAIN) for s in statements) or any(
         isinstance(node, unusual) for statement in body for node in walk(statement)

@@ -130,10 +130,19 @@ def table_for(
     if only_if and not is_modest(iterations.stop):
         signed = as_int64(context, stop) if stop is body.bounds[1] else stop
         stop = ast.IfExp(only_if, signed, build.number(0))
+    return empty_array(context, stop, dtype)
+
+
+def table_names(name: str, counter: str) -> list[str]:
+    """For an array of the values that a variable takes, best first."""
+    return [f"{name}s"] * (name[-1] != "s" and not name[-1].isdigit()) + [f"{name}_by_{counter}"]
+
+
+def empty_array(context: Context, shape: ast.expr, dtype: str) -> ast.expr:
     kind = (
         [] if dtype == "float64" else [context.library(f"numpy.{dtype}" + "_" * (dtype == "bool"))]
     )
-    return build.call(context.library("numpy.empty"), stop, *kind)
+    return build.call(context.library("numpy.empty"), shape, *kind)
 
 
 def is_fallback_copy(facts: KernelFacts, loop: ast.For, marker: str) -> bool:

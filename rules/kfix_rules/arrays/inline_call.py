@@ -6,16 +6,13 @@ from collections.abc import Iterator
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain.values import Array, Callee, Closure, Scalar, items_of
-from kfix.facts.infer.calls import match_arguments
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.twins import is_twin
-from kfix.facts.uses.order import certain_expressions, combined_effects, evaluated_before
+from kfix.facts.uses.order import certain_expressions
 from kfix.lowering.temporaries import allocated_name
 from kfix.rule import Change, Refusal, Rule
-from kfix.syntax import build
-from kfix.syntax.tree import LOOPS, origin, substitute_own, walk
-from kfix.transforms.inline import Inliner
-from kfix.transforms.inlining import obstacle_in_body, obstacle_in_kernel
+from kfix.syntax.tree import LOOPS, origin, walk
+from kfix.transforms.inlined_call import expanded_call
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
@@ -75,62 +72,15 @@ def _inlined(
 ) -> Change:
     facts = context.facts
     function = callee.node if isinstance(callee, Closure) else facts.program.current(callee.kernel)
-    matched = match_arguments(function, call.args, {k.arg or "": k.value for k in call.keywords})
-    if matched is None or not all(_is_number(default) for default in matched[1].values()):
-        raise Refusal("its parameters are not all passed, or given as plain numbers")
-    arguments = matched[0] | matched[1]
-    values = {parameter: facts.value(node) for parameter, node in matched[0].items()}
-    obstacle = obstacle_in_body(
-        function, facts.value(call), bool(facts.threads.loops_around(statement))
-    ) or _obstacle_in_statement(facts, call)
-    if isinstance(callee, Callee):
-        obstacle = obstacle or obstacle_in_kernel(facts, callee.kernel, values, facts.value(call))
-    if obstacle or context.has_suppressions(origin(function)):
-        raise Refusal(obstacle or "it holds a `kfix: ignore` comment")
-    targets = _plain_targets(facts, statement, call)
-    expansion = Inliner(context, call, function, arguments).expand(name, targets)
-    result = build.name(expansion.result)
-
-    rest = [] if targets else [substitute_own(statement, lambda n: result if n is call else None)]
-    edits = {statement: [*expansion.statements, *rest]}
+    expansion, rest = expanded_call(context, statement, call, function)
+    edits = {statement: [*expansion, *rest]}
     if isinstance(callee, Closure) and _is_last_use(facts, function, name):
         edits[facts.statement_of(function)] = []
     passed = [s for argument in call.args for s in _temporaries(facts, argument)]
-    owing = [] if _branches_on_rows(facts, call, callee) else expansion.statements
+    owing = [] if _branches_on_rows(facts, call, callee) else expansion
     return Change(
         f"inline `{name}`", edits, brought_in=owing, answers_for=passed, subject=origin(call)
     )
-
-
-def _is_number(node: ast.expr) -> bool:
-    digits = node.operand if isinstance(node, ast.UnaryOp) else node
-    return isinstance(digits, ast.Constant) and isinstance(digits.value, (int, float))
-
-
-def _obstacle_in_statement(facts: KernelFacts, call: ast.Call) -> str | None:
-    """The body will run before the rest of its statement, and may have split an expression."""
-    earlier = evaluated_before(facts, call)
-    if not combined_effects(facts, earlier).commutes_with(facts.effects(call)):
-        return "it would run before something that its statement does first"
-    for node in earlier:
-        value = facts.value(node)
-        is_wide = isinstance(value, Array) and value.dtype.within(("float64", "complex128"))
-        if (
-            not is_wide
-            and not isinstance(value, Scalar)
-            and isinstance(node, (ast.BinOp, ast.UnaryOp, ast.Call))
-        ):
-            return "Numba might then fuse the expression around it, and round differently"
-    return None
-
-
-def _plain_targets(facts: KernelFacts, statement: ast.stmt, call: ast.Call) -> list[str]:
-    match statement:
-        case ast.Assign(targets=[target], value=value) if value is call:
-            parts = target.elts if isinstance(target, ast.Tuple) and target.elts[1:] else [target]
-            names = [p.id for p in parts if isinstance(p, ast.Name) and facts.is_plain_local(p.id)]
-            return names if len(set(names)) == len(parts) else []
-    return []
 
 
 def _is_last_use(facts: KernelFacts, closure: ast.AST, name: str) -> bool:

@@ -32,7 +32,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     body, pool = LoopBody(facts, statement), context.names()
     if body.leaves_by(ast.Break, ast.Return) or not body.is_transparent:
         return  # it would not vectorise anyway
-    if calls_out(body) and not context.settings.is_measured:
+    if calls_out(body.facts, body.loop) and not context.settings.is_measured:
         return  # the call costs more than the iterator, so it is not worth a hint
     targets = [node.id for node in walk(statement.target) if isinstance(node, ast.Name)]
     if len(set(targets)) < len(targets) or set(targets) & body.read_afterwards:

@@ -5,17 +5,14 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
-from kfix.facts.domain.affine import Affine, Symbol
-from kfix.facts.domain.memory import Point
-from kfix.facts.loops.loop_body import LoopBody, counting_loop, is_innermost
+from kfix.facts.loops.loop_body import counting_loop, is_innermost
 from kfix.facts.loops.motion import has_steady_bounds
 from kfix.facts.loops.reorderings import Interchange
+from kfix.facts.loops.strides import stride_cost
 from kfix.rule import Change, Refusal, Rule
 from kfix.transforms.distribution import Distribution
 from kfix.transforms.legality import ensure_reorderable
 from kfix.transforms.nests import refuse_under_boundscheck
-
-_NEARBY = 8  # elements
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
@@ -26,8 +23,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     inner = counting_loop(facts, first) if first in outer.loop.body else None
     if not inner or not set(others) <= set(inner.nodes) or not inner.is_transparent:
         return
-    outer_cost, inner_cost = (_stride_cost(inner, loop.counter) for loop in (outer, inner))
-    if outer_cost is None or outer_cost >= (inner_cost or 0):
+    outer_cost, inner_cost = (stride_cost(inner.effects, each.counter) for each in (outer, inner))
+    if outer_cost is None or outer_cost >= (inner_cost or 0) or inner.is_block:
         return
     refuse_under_boundscheck(context)
     if any(
@@ -49,25 +46,6 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         {statement: Distribution(context, outer, inner).interchanged()},
         risk=risk,
     )
-
-
-def _stride_cost(body: LoopBody, counter: Symbol) -> int | None:
-    """How far the accesses jump as `counter` goes up: by rows, by planes... None if none moves."""
-    costs = []
-    for memory in (*body.effects.reads, *body.effects.writes):
-        indices = [entry.index for entry in reversed(memory.window) if isinstance(entry, Point)]
-        jumps = [axis + n for axis, index in enumerate(indices) for n in _jumps(index, counter)]
-        costs += [max(jumps)] if jumps else []
-    return sum(costs) if costs else None
-
-
-def _jumps(index: Affine, counter: Symbol) -> Iterator[int]:
-    """1 for a flattened row, as in `i * width`."""
-    for symbol, factor in index.terms:
-        if symbol is counter:
-            yield int(abs(factor) > _NEARBY)
-        for operand in symbol.operands:
-            yield from (jump + (symbol.kind == "product") for jump in _jumps(operand, counter))
 
 
 RULE = Rule(

@@ -90,7 +90,7 @@ def _is_promising(body: LoopBody, indices: dict[ast.AST, Affine]) -> bool:
         not isinstance(node, ast.Name) and abs(index.coefficient(body.counter)) == 1
         for node, index in indices.items()
     )
-    return walks_elements and not calls_out(body)
+    return walks_elements and not calls_out(body.facts, body.loop)
 
 
 def _tested_indices(body: LoopBody) -> dict[ast.AST, Affine]:
@@ -101,6 +101,7 @@ def _tested_indices(body: LoopBody) -> dict[ast.AST, Affine]:
         if isinstance(value, Scalar) and value.number and value.number.mentions(body.counter):
             is_signed = value.dtype.within(dtypes.SIGNED)
             is_plain = all(factor > 0 and _counts_up(s) for s, factor in value.number.terms)
+            is_plain &= not (body.is_block and value.number.terms[1:])
             if is_signed and not is_plain and indexed_extent(body.facts, node):
                 found[node] = value.number
     return found

@@ -13,7 +13,7 @@ from dataclasses import replace
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import fixed
 from kfix.facts.domain.machine import Machine
-from kfix.facts.domain.values import Array, Items, Scalar, Value, integer_of, items_of
+from kfix.facts.domain.values import Array, Items, Nothing, Scalar, Value, integer_of, items_of
 from kfix.facts.functions import creation, reductions
 from kfix.facts.functions.binding import Call
 from kfix.facts.functions.forms import Generate, Map, Product
@@ -29,7 +29,8 @@ TUPLE = "<tuple>"  # (vector): the tuple of its elements
 PRODUCT = "<product>"  # (a, b): `a @ b`, which is to become loops
 BUFFER = "<buffer>"  # (shape, dtype): in a twin, an empty array that its caller will lend it
 HANDED = "<handed>"  # (array): a twin's result, which may be such a buffer
-NAMES = (STORED, ELEMENTS, VECTOR, TUPLE, PRODUCT, BUFFER, HANDED)
+IN_STEP = "<in step>"  # (): a statement, in a loop whose iterations are to run in step
+NAMES = (STORED, ELEMENTS, VECTOR, TUPLE, PRODUCT, BUFFER, HANDED, IN_STEP)
 
 
 def stored(expression: ast.expr, name: str) -> ast.Call:
@@ -54,6 +55,10 @@ def as_tuple(vector: ast.expr) -> ast.expr:
 
 def by_loops(left: ast.expr, right: ast.expr) -> ast.expr:
     return build.call(build.name(PRODUCT), left, right)
+
+
+def in_step() -> ast.stmt:
+    return ast.Expr(build.call(build.name(IN_STEP)))
 
 
 def lasting(placeholder: str, *arguments: ast.expr) -> ast.expr:
@@ -116,6 +121,7 @@ ROWS = (
     replace(_row("numpy.dot", reductions.ROWS), names=PRODUCT, form=Product.BY_LOOPS),
     Function(BUFFER, _EMPTY.signature, _lent, reads="", cost=Cost.CHEAP),
     Function(HANDED, "a, /", lambda machine, call: call["a"], reads="", cost=Cost.CHEAP),
+    Function(IN_STEP, "", lambda machine, call: Nothing(), reads="", cost=Cost.CHEAP),
     Function(VECTOR, "items, /", _vector, reads="", form=Generate.ITEMS, cost=Cost.CHEAP),
     Function(TUPLE, "vector, /", _tuple, use=Use.ELEMENTS, cost=Cost.CHEAP),
     Function(

@@ -8,7 +8,7 @@ from kfix.discover.constants import NotConstantError, constant, definition
 from kfix.discover.modules import dotted_path
 from kfix.discover.scopes import Scope, Written
 from kfix.facts.domain import dtypes
-from kfix.facts.domain.affine import fixed
+from kfix.facts.domain.affine import ZERO, fixed
 from kfix.facts.domain.memory import CONSTANTS, Memory
 from kfix.facts.domain.state import State
 from kfix.facts.domain.type_names import PYTHON_TYPES, TYPE_PATHS
@@ -16,6 +16,8 @@ from kfix.facts.domain.values import Array, Items, Nothing, Scalar, Value, liter
 from kfix.facts.functions.creation import nested_items
 from kfix.facts.functions.results import common_dtype
 from kfix.facts.functions.table import function_at
+
+_SPACED = ("numpy.arange", "numpy.linspace")
 
 
 def value_of_constant(value: object, state: State, label: str | None = None) -> Value:
@@ -41,6 +43,12 @@ def value_of_definition(written: Written, state: State) -> Value:
             if path == "numpy.array" and all(keyword.arg == "dtype" for keyword in keywords):
                 given = [*rest, *(keyword.value for keyword in keywords)]
                 return _array(argument, given, scope, state) or state.unknown()
+            kinds = [_python_dtype(each, scope) for each in (argument, *rest)]
+            if path in _SPACED and all(kinds) and not keywords and len(rest) <= 2:
+                is_whole = path == "numpy.arange" and "float64" not in kinds
+                length = state.symbols.fresh(ZERO).value
+                dtype = dtypes.INT64 if is_whole else dtypes.FLOAT64
+                return Array(dtype, (length,), Memory(frozenset({CONSTANTS})))
     return state.unknown()
 
 

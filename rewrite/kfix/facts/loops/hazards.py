@@ -5,14 +5,19 @@ from __future__ import annotations
 import ast
 from collections.abc import Collection, Iterable, Iterator
 
+from kfix.discover.kernels import Kernel
 from kfix.facts.domain.affine import Affine
 from kfix.facts.domain.memory import ANY_MEMORY, ANYWHERE, ARGUMENTS, Effects, Point
 from kfix.facts.domain.state import State
-from kfix.facts.domain.values import Array, Callee, Closure, Scalar
+from kfix.facts.domain.values import Array, Callee, Closure, Items, Scalar
 from kfix.facts.functions.arithmetic import DIVISIONS, OPERATORS, is_nonzero
+from kfix.facts.functions.row import Domain
+from kfix.facts.functions.table import function_at
+from kfix.facts.infer.calls import local_names
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.uses.escape import is_only_borrowed
 from kfix.syntax.tree import (
+    SCOPES,
     bound_names,
     children,
     names_in,
@@ -37,17 +42,60 @@ def raises_only_on_zero(facts: KernelFacts, code: Iterable[ast.AST]) -> bool:
             case ast.For() if not ((t := facts.iterations(node)) and t.step and t.step.constant):
                 return False
             case ast.Assign(targets=[ast.Tuple(), *_], value=value):
-                if not isinstance(value, ast.Tuple):
+                if not (isinstance(value, ast.Tuple) or _fits_targets(facts, node)):
                     return False
             case ast.Subscript() if facts.effects(node).raises and not facts.selection(node):
                 return False
             case ast.Call(func=function) if facts.effects(node).raises:
-                if not is_arithmetic_call(facts, node) and facts.library(function) != _RANGE:
+                is_known = is_arithmetic_call(facts, node) or _only_divides(facts, node)
+                if not is_known and facts.library(function) not in _RANGES:
                     return False
     return True
 
 
-_RANGE = "builtins.range"
+def _fits_targets(facts: KernelFacts, unpacking: ast.Assign) -> bool:
+    value = facts.value(unpacking.value)
+    is_flat = all(isinstance(n, ast.Name) for t in unpacking.targets for n in children(t))
+    return is_flat and isinstance(value, Items) and not value.is_list
+
+
+def _only_divides(facts: KernelFacts, call: ast.Call) -> bool:
+    """Whether it passes numbers to a kernel that does only arithmetic, as all that it calls do."""
+    callee, program = facts.value(call.func), facts.program
+    arguments = (*call.args, *(keyword.value for keyword in call.keywords))
+    if not (isinstance(callee, Callee) and program.owns(callee.kernel)):
+        return False
+    if not all(isinstance(facts.value(argument), Scalar) for argument in arguments):
+        return False
+    for kernel in program.reached_from(callee.kernel):
+        function = program.current(kernel)
+        if not program.owns(kernel) or kernel.options.may_be_on("boundscheck"):
+            return False
+        for node in (node for statement in function.body for node in walk(statement)):
+            if isinstance(node, ast.Call) and not _is_arithmetic_in(facts, kernel, node.func):
+                return False
+            if isinstance(node, ast.stmt) and not isinstance(node, _STRAIGHT):
+                return False
+            if isinstance(node, (ast.Subscript, *SCOPES)):
+                return False
+    return True
+
+
+def _is_arithmetic_in(facts: KernelFacts, kernel: Kernel, function: ast.expr) -> bool:
+    """As plain Python too, whatever the arguments; a kernel is looked at in its own turn."""
+    program, scope = facts.program, kernel.scope.for_functions
+    if not names_in(function).isdisjoint(local_names(program.current(kernel))):
+        return False
+    if isinstance(function, ast.Name):
+        if isinstance(found := program.function_or_module(function.id, scope), Callee):
+            return found.kernel in program.callees(kernel)
+    row = function_at(program.module.library_name(function, scope))
+    return row.is_arithmetic and row.python_domain is Domain.ALL
+
+
+_RANGES = ("builtins.range", "numba.prange")
+_MAY_DIVIDE = (ast.Div, ast.FloorDiv, ast.Mod, ast.Pow)
+_STRAIGHT = (ast.Assign, ast.AugAssign, ast.If, ast.Return, ast.Expr, ast.Pass)
 
 
 def writes_own_arrays_only(facts: KernelFacts, effects: Effects) -> bool:
@@ -131,6 +179,22 @@ def bare_divisions(
             if any(map(is_derived, operands)) and not any(_is_numpy(facts, o) for o in operands):
                 if not is_nonzero(facts.state(facts.statement_of(node)), facts.value(operands[1])):
                     yield node
+
+
+def may_divide_bare_numbers(facts: KernelFacts, code: Iterable[ast.AST]) -> bool:
+    """Whether plain Python may raise ZeroDivisionError, in the code or in what it calls."""
+    for node in (node for part in code for node in walk(part)):
+        if isinstance(node, Division) and isinstance(node.op, _MAY_DIVIDE):
+            operands = operands_of(node)
+            is_safe = isinstance(node.op, ast.Pow) and not facts.effects(node).raises
+            if not (is_safe or any(_is_numpy(facts, operand) for operand in operands)):
+                divisor, state = facts.value(operands[1]), facts.state(facts.statement_of(node))
+                if isinstance(node.op, ast.Pow) or not is_nonzero(state, divisor):
+                    return True
+        elif isinstance(node, ast.Call) and facts.effects(node).raises:
+            if not facts.library_function(node.func).is_arithmetic:
+                return True
+    return False
 
 
 def _is_numpy(facts: KernelFacts, node: ast.AST) -> bool:

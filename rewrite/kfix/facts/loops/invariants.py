@@ -31,9 +31,9 @@ def _cost(facts: KernelFacts, node: ast.AST) -> Cost:
     return Cost.CHEAP
 
 
-def calls_out(body: LoopBody) -> bool:
+def calls_out(facts: KernelFacts, code: ast.AST) -> bool:
     """Whether a call keeps the loop from vectorising; `sqrt` is an instruction."""
-    return highest_cost(body.facts, body.loop) > Cost.INSTRUCTION
+    return highest_cost(facts, code) > Cost.INSTRUCTION
 
 
 def is_moved_by_llvm(body: LoopBody, node: ast.expr) -> bool:

@@ -78,6 +78,13 @@ class LoopBody(Nest):
         return self.state.at_most(iterations.stop, iterations.start + _FEW_ITERATIONS)
 
     @property
+    def is_block(self) -> bool:
+        """Whether it covers one block of a longer range, as `range(min(256, n - start))` does."""
+        iterations = self.facts.iterations(self.loop)
+        count = iterations and iterations.stop and iterations.stop.symbol
+        return bool(count and count.kind == "min" and any(a.constant for a in count.operands))
+
+    @property
     def is_scalar_code(self) -> bool:
         """Whether it only computes numbers, loads and stores them, and runs all its iterations."""
         effects = self.effects

@@ -49,7 +49,7 @@ class EarlyRun:
 
     @cached_property
     def may_never_end(self) -> bool:
-        return _may_never_end(self._facts, self._code)
+        return may_never_end(self._facts, self._code)
 
     @property
     def cannot_fail(self) -> bool:
@@ -65,7 +65,7 @@ class EarlyRun:
         return is_partial or may_be_unbound(facts, given, self._before.loop)
 
 
-def _may_never_end(facts: KernelFacts, code: Sequence[ast.AST]) -> bool:
+def may_never_end(facts: KernelFacts, code: Sequence[ast.AST]) -> bool:
     """Whether it calls a kernel whose `while` loop could spin on operands that it never got."""
     called = (facts.value(node) for part in code for node in walk(part))
     kernels = {value.kernel for value in called if isinstance(value, Callee)}
@@ -115,7 +115,7 @@ def means_the_same_before(within: LoopBody, node: ast.expr) -> bool:
     parts = walk(node)
     if not any(isinstance(n, ast.Call) or isinstance(getattr(n, "op", 0), _RAISING) for n in parts):
         return True
-    return not (_may_never_end(facts, [node]) or EarlyRun([node], within).effects.is_observable)
+    return not (may_never_end(facts, [node]) or EarlyRun([node], within).effects.is_observable)
 
 
 def _may_be_none(value: Value | None) -> bool:

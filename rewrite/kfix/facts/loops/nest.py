@@ -66,19 +66,25 @@ class Nest:
         if not (self.is_transparent and all(self.loops[loop] for loop in moved)):
             yield Obstacle("it is not known to be a plain loop over a range")
             return
-        if self.effects.ordered:
+        ordered = [part.statement for part in self.parts if part.effects.ordered]
+        if ordered and (self.effects.raises or not order.keeps_order_of(ordered)):
             yield Obstacle("it draws random numbers, prints, or calls what kfix cannot follow")
         ends_early = any(any(exits_in(loop.body, ast.Break)) for loop in moved)
         if ends_early or self.leaves_by(ast.Return, *[ast.Continue] * order.splits_body):
             yield Obstacle("it may leave an iteration early")
         for dependence in self.dependences(order):
             yield Obstacle("a turn may depend on what an earlier one wrote", dependence)
-        yield from filter(None, map(self._scalar_obstacle, sorted(self.assigned)))
+        for name in sorted(self.assigned):
+            if obstacle := self._scalar_obstacle(name):
+                uses = (node for node in self.nodes if getattr(node, "id", None) == name)
+                is_counter = name in bound_names(*self._targets)
+                if is_counter or not order.keeps_order_of(set(map(facts.statement_of, uses))):
+                    yield obstacle
         if facts.kernel.options.may_be_on("boundscheck"):
             yield Obstacle("with `boundscheck`, IndexError could be raised at another time")
         if order.may_lose_exceptions and self.effects.raises:
             yield Obstacle("it may raise, and the exception could be lost")
-        elif obstacle := failure_obstacle(facts, self.loop):
+        elif not order.checks_failures and (obstacle := failure_obstacle(facts, self.loop)):
             yield obstacle
 
     def _scalar_obstacle(self, name: str) -> Obstacle | None:
@@ -86,7 +92,7 @@ class Nest:
             return None
         if role is Role.CARRIED:
             return Obstacle(f"`{name}` carries a value from turn to turn")
-        values = [self.facts.value(part) for part in self._summands(name)]
+        values = [self.facts.value(part) for part in self.summands(name)]
         types = [value.dtype for value in values if isinstance(value, Scalar)]
         reason = f"`{name}` would be summed in another order; `--allow rounding` admits that"
         if len(types) < len(values):
@@ -156,13 +162,19 @@ class Nest:
         inside, flow = set(self.nodes), self.facts.flow
         return {node.id for node in self._stores if not inside.issuperset(flow.reads_of(node))}
 
+    def multiplies(self, name: str) -> bool:
+        return any(
+            isinstance(getattr(node, "op", None), (ast.Mult, ast.LShift)) and name in names_in(node)
+            for node in self.nodes
+        )
+
     def role(self, name: str) -> Role:
         """Of a variable that the nest assigns."""
         if name not in self.carried | self.read_afterwards:
             return Role.PRIVATE
-        return Role.REDUCTION if self._summands(name) else Role.CARRIED
+        return Role.REDUCTION if self.summands(name) else Role.CARRIED
 
-    def _summands(self, name: str) -> list[ast.expr]:
+    def summands(self, name: str) -> list[ast.expr]:
         repeated = [
             *self.nodes,
             *(walk(self.loop.test) if isinstance(self.loop, ast.While) else ()),

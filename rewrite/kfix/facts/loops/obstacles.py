@@ -11,7 +11,12 @@ from kfix.facts.domain.state import State
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.accesses import Loop
 from kfix.facts.loops.dependence import Dependence
-from kfix.facts.loops.hazards import index_margins, raises_only_on_zero, writes_own_arrays_only
+from kfix.facts.loops.hazards import (
+    index_margins,
+    may_divide_bare_numbers,
+    raises_only_on_zero,
+    writes_own_arrays_only,
+)
 from kfix.facts.loops.python_failures import may_raise_in_python
 
 
@@ -35,11 +40,24 @@ def failure_obstacle(facts: KernelFacts, loop: Loop) -> Obstacle | None:
         return None
     if not writes_own_arrays_only(facts, effects):
         return Obstacle("if it raised, the caller would find other elements written")
-    if effects.array_steps or not raises_only_on_zero(facts, [loop]):
+    return overrun_obstacle(facts, loop)
+
+
+def overrun_obstacle(facts: KernelFacts, loop: Loop) -> Obstacle | None:
+    """To running on past a division by zero, apart from what that writes."""
+    if facts.effects(loop).array_steps or not raises_only_on_zero(facts, [loop]):
         return Obstacle("it may raise more than one kind of exception")
-    if may_raise_in_python(facts, loop.body):
+    if has_rival_in_python(facts, loop.body):
         return Obstacle("run as plain Python, it may raise more than one kind of exception")
     return bounds_obstacle(facts, loop.body)
+
+
+def has_rival_in_python(facts: KernelFacts, code: Sequence[ast.AST]) -> bool:
+    """Whether plain Python may raise both for a zero divisor and for something else.
+
+    It raises for neither where an operand is NumPy's, so that such a call has no promise to keep.
+    """
+    return may_raise_in_python(facts, code) and may_divide_bare_numbers(facts, code)
 
 
 def bounds_obstacle(

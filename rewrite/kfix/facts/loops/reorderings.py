@@ -16,11 +16,16 @@ EARLIER, SAME, LATER = Direction.EARLIER, Direction.SAME, Direction.LATER
 class Reordering(ABC):
     splits_body = True  # so a `continue` would no longer skip all the rest
     may_lose_exceptions = False
+    checks_failures = False  # its transformation sees to exceptions itself
     inner_loops: tuple[ast.For, ...] = ()  # those that move too, and so cannot `break`
 
     @abstractmethod
     def swaps(self, source: Access, sink: Access) -> Iterator[Directions]:
         """The directions in which `sink` came after `source`, and may now come before it."""
+
+    def keeps_order_of(self, statements: Collection[ast.stmt]) -> bool:
+        """Whether these, taken by themselves, run in the order that they had."""
+        return False
 
 
 class Parallel(Reordering):

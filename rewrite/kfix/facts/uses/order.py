@@ -45,6 +45,12 @@ def certain_expressions(node: ast.AST) -> Iterator[ast.expr]:
         yield part
 
 
+def is_certain(facts: KernelFacts, node: ast.AST) -> bool:
+    """Whether it is evaluated whenever its statement is."""
+    statement = facts.statement_of(node)
+    return any(node is each for each in (statement, *certain_expressions(statement)))
+
+
 def evaluated_before(facts: KernelFacts, node: ast.expr) -> list[ast.expr]:
     """The largest expressions that its statement has finished when it starts on `node`."""
     found: list[ast.expr] = []

@@ -11,11 +11,9 @@ from kfix.facts.functions.arithmetic import is_nonzero
 from kfix.facts.loops.hazards import Division, operands_of, writes_own_arrays_only
 from kfix.facts.loops.invariants import calls_out
 from kfix.facts.loops.loop_body import LoopBody, long_inner_loop
-from kfix.facts.loops.python_failures import may_raise_in_python
-from kfix.facts.uses.order import certain_expressions
-from kfix.lowering.operands import shown
+from kfix.facts.loops.obstacles import has_rival_in_python
 from kfix.rule import Change, Refusal, Rule
-from kfix.syntax.tree import walk_statements
+from kfix.transforms.divisions import ensure_divides_alike
 from kfix.transforms.early_failure import ensure_booleans_still_add, ensure_python_still_raises
 from kfix.transforms.nests import is_fallback_copy, is_versioned, refuse_under_boundscheck
 from kfix_rules.loops.zero_check.divisions import Divisions
@@ -38,16 +36,12 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     if is_fallback_copy(facts, body.loop, "numpy.divide"):
         return
     refuse_under_boundscheck(context)
-    certain = {n for s in walk_statements(body.loop.body) for n in (s, *certain_expressions(s))}
     for division in checked:
-        if division not in certain or not _divides_alike(body, division):
-            raise Refusal(
-                f"`np.divide` is not known to do the same with {shown(operands_of(division)[1])}"
-            )
+        ensure_divides_alike(facts, division)
     ensure_python_still_raises(context, body.loop, checked)
     ensure_booleans_still_add(context)
     divisions = Divisions(context, body, checked)
-    if writes_own_arrays_only(facts, body.effects) and not may_raise_in_python(facts, [statement]):
+    if writes_own_arrays_only(facts, body.effects) and not has_rival_in_python(facts, [statement]):
         new = divisions.flagged()
     elif is_versioned(facts, body.loop, "numpy.uint64"):
         raise Refusal("there are two copies of the loop already")
@@ -79,20 +73,7 @@ def _could_vectorise(context: Context, body: LoopBody) -> bool:
     is_ordered = any(not (isinstance(v, Scalar) and v.dtype.within(dtypes.WHOLE)) for v in values)
     if is_ordered and not context.facts.kernel.options.may_be_on("fastmath"):
         return False
-    return not calls_out(body)
-
-
-def _divides_alike(body: LoopBody, node: Division) -> bool:
-    top, bottom = map(body.facts.value, operands_of(node))
-    if not (isinstance(top, Scalar) and isinstance(bottom, Scalar)):
-        return False
-    linked = top.dtype.is_same(bottom.dtype)
-    return all(
-        dtypes.scalar_result("/", a, b) == dtypes.ufunc_result("divide", a, b) in dtypes.FLOATS
-        for a in top.dtype.options
-        for b in bottom.dtype.options
-        if a == b or not linked
-    )
+    return not calls_out(body.facts, body.loop)
 
 
 RULE = Rule(

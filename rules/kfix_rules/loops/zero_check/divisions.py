@@ -18,17 +18,13 @@ from kfix.facts.loops.reorderings import Fission, Parallel
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.tree import (
-    bound_names,
     clone,
-    in_place_of,
     moved,
     same_code,
-    substitute,
     variant,
-    walk,
 )
+from kfix.transforms.divisions import noted, raising_if, unchecked
 from kfix.transforms.early_failure import ensure_failure_is_alike, ensure_in_bounds
-from kfix.transforms.nests import builtin_call
 
 
 class Divisions:
@@ -40,10 +36,9 @@ class Divisions:
     def flagged(self) -> list[ast.stmt]:
         """Note a zero, go on, and raise after the loop."""
         ensure_failure_is_alike(self._context, self._body)
-        error = builtin_call(self._context, "ZeroDivisionError", ast.Constant("division by zero"))
-        loop = variant(self._body.loop, body=self._unchecked(self._body.loop.body, noting=True))
-        raising = ast.If(build.name(self._flag), [ast.Raise(error, None)], [])
-        return [build.assign(self._flag, ast.Constant(False)), loop, raising]
+        flag = build.name(self._flag)
+        raising = raising_if(self._context, flag)
+        return [build.assign(self._flag, ast.Constant(False)), self._unchecked(flag), raising]
 
     def scanned(self) -> list[ast.stmt]:
         """Look for a zero first, and leave the raising to the loop as it was."""
@@ -56,14 +51,13 @@ class Divisions:
         if behind is None or not has_steady_bounds(body, body) or body.variable in body.reassigned:
             raise Refusal("its divisors cannot be computed ahead of it")
         self._ensure_can_look_ahead([*behind, *(operands_of(d)[1] for d in self._divisions)])
-        steps = [*map(clone, behind), *map(self._noted, divisors)]
+        steps = [*map(clone, behind), *(noted(build.name(self._flag), d) for d in divisors)]
         moved(steps)
         scan = build.for_loop(body.variable, loop.iter, steps)
-        fast = variant(loop, body=self._unchecked(loop.body, noting=False))
         return [
             build.assign(self._flag, ast.Constant(False)),
             scan,
-            ast.If(build.name(self._flag), [loop], [fast]),
+            ast.If(build.name(self._flag), [loop], [self._unchecked(None)]),
         ]
 
     def _ensure_can_look_ahead(self, code: Sequence[ast.AST]) -> None:
@@ -86,46 +80,10 @@ class Divisions:
                 raise Refusal("the loop may change a divisor before it gets to it", need)
         ensure_in_bounds(self._context, code, body.state)
 
-    def _noted(self, divisor: ast.expr) -> ast.stmt:
-        is_zero = ast.Compare(divisor, [ast.Eq()], [ast.Constant(0)])
-        return ast.AugAssign(build.stored(self._flag), ast.BitOr(), is_zero)
-
-    def _unchecked(self, block: Sequence[ast.stmt], noting: bool) -> list[ast.stmt]:
-        result: list[ast.stmt] = []
-        tested: list[ast.expr] = []
-
-        def replacement(node: ast.AST) -> ast.AST | None:
-            if not isinstance(node, (ast.BinOp, ast.AugAssign)) or node not in self._divisions:
-                return None
-            top, bottom = (substitute(operand, replacement) for operand in operands_of(node))
-            if noting and any(isinstance(n, (ast.BinOp, ast.Call)) for n in walk(bottom)):
-                result.append(
-                    build.assign(name := self._pool.fresh("divisor", "denominator"), bottom)
-                )
-                bottom = build.name(name)
-            if noting and not any(same_code(bottom, known) for known in tested):
-                result.append(self._noted(bottom))
-                tested.append(bottom)
-            divide = self._context.library("numpy.divide")
-            if isinstance(node, ast.BinOp):
-                return build.call(divide, top, bottom)
-            return in_place_of(
-                node, build.assign(top, build.call(divide, variant(top, ctx=ast.Load()), bottom))
-            )
-
-        for statement in block:
-            if isinstance(statement, ast.If):
-                test = substitute(statement.test, replacement)
-                first, other = (
-                    self._unchecked(b, noting) for b in (statement.body, statement.orelse)
-                )
-                new: ast.stmt = variant(statement, test=test, body=first, orelse=other)
-            else:
-                new = substitute(statement, replacement)
-            result.append(new)
-            changed = bound_names(statement)
-            tested[:] = [n for n in tested if isinstance(n, ast.Name) and n.id not in changed]
-        return result
+    def _unchecked(self, flag: ast.expr | None) -> ast.stmt:
+        loop = self._body.loop
+        body = unchecked(self._context, loop.body, self._divisions, self._pool, flag)
+        return variant(loop, body=body)
 
 
 def _overwritten_later(body: LoopBody, loads: set[Access]) -> Iterator[Dependence]:

@@ -1,0 +1,55 @@
+"""Loops in which each iteration waits for the one before, so that LLVM cannot vectorise them."""
+
+from __future__ import annotations
+
+import ast
+
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.values import Scalar
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.loops.accesses import Loop
+from kfix.facts.loops.loop_body import LoopBody
+from kfix.facts.loops.nest import Nest
+from kfix.facts.loops.reorderings import Parallel
+from kfix.facts.loops.scalars import Role
+from kfix.syntax.tree import LOOPS, walk_statements
+
+
+def innermost_long_loops(facts: KernelFacts, block: list[ast.stmt]) -> list[Loop]:
+    """A short loop does not count, since LLVM unrolls it."""
+    loops = [s for s in walk_statements(block) if isinstance(s, LOOPS) and _is_long(facts, s)]
+    return [loop for loop in loops if set(loops).isdisjoint(walk_statements(loop.body))]
+
+
+def _is_long(facts: KernelFacts, loop: Loop) -> bool:
+    is_short = (
+        isinstance(loop, ast.For) and facts.is_reached(loop) and LoopBody(facts, loop).is_short
+    )
+    return facts.is_reached(loop) and not is_short
+
+
+def is_chain(nest: Nest) -> bool:
+    """A float sum, a running extreme or a recurrence, in a variable or in an array."""
+    if any(not _is_free_sum(nest, name) for name in nest.carried):
+        return True
+    return any(
+        found.source.is_write and not found.sink.is_write and found.memories[0].frame is not None
+        for found in nest.dependences(Parallel())
+        if found.source.memory.frame is found.sink.memory.frame
+    )
+
+
+def is_plain_sum(nest: Nest) -> bool:
+    """Whether the chain is of additions alone, so that the rest of an iteration need not wait."""
+    return all(nest.role(name) is Role.REDUCTION for name in nest.carried)
+
+
+def _is_free_sum(nest: Nest, name: str) -> bool:
+    """One that LLVM may take in any order."""
+    if nest.role(name) is not Role.REDUCTION:
+        return False
+    fastmath = nest.facts.kernel.options.flag("fastmath")
+    if fastmath is True or (isinstance(fastmath, frozenset) and "reassoc" in fastmath):
+        return True
+    values = map(nest.facts.value, nest.summands(name))
+    return all(isinstance(value, Scalar) and value.dtype.within(dtypes.WHOLE) for value in values)

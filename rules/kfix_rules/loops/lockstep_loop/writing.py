@@ -1,0 +1,81 @@
+"""The new nest: shared code as it was, and a loop over the lanes for each stretch."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from functools import partial
+
+from kfix.context import Context
+from kfix.facts.functions.placeholders import is_placeholder
+from kfix.facts.loops.lockstep import Lockstep, Shared, Step, Stretch
+from kfix.syntax import build
+from kfix.syntax.tree import Edits, substitute, variant
+from kfix.transforms.divisions import raising_if, unchecked
+from kfix.transforms.nests import int64_expression
+from kfix_rules.loops.lockstep_loop.failures import divisions_to_defer, may_raise
+from kfix_rules.loops.lockstep_loop.lanes import Blocks, Lanes, WholeRange
+from kfix_rules.loops.lockstep_loop.transposes import Transposes
+from kfix_rules.loops.lockstep_loop.variables import LaneVariables
+
+
+class Writer:
+    """A `block` of 0 takes the whole range at once."""
+
+    def __init__(self, context: Context, order: Lockstep, block: int) -> None:
+        self._context, self._order, self._pool = context, order, context.names()
+        outer, pool = order.outer, self._pool
+        self._lanes: Lanes = (
+            Blocks(context, outer, pool, block) if block else WholeRange(context, outer, pool)
+        )
+        self._deferred = divisions_to_defer(context, order) if may_raise(order) else []
+        self._variables = LaneVariables(context, order, self._lanes, may_raise(order))
+        self._flag = self._lanes.place("bool", "has_zero", "met_zero") if self._deferred else None
+        self.transposes = Transposes(context, order, self._variables.repeated, pool)
+
+    def edits(self) -> Edits:
+        steps = self._written(self._order.steps)
+        if self._flag:
+            clearing = build.assign(variant(self._flag, ctx=ast.Store()), ast.Constant(False))
+            steps.insert(0, self._lanes.each([clearing]))
+        edits: dict[ast.stmt, list[ast.stmt]] = {self._order.outer.loop: self._lanes.around(steps)}
+        for copy, loop in self.transposes.copies_before():
+            edits[loop] = [copy, *edits.get(loop, [loop])]
+        return edits
+
+    def _written(self, steps: Sequence[Step]) -> list[ast.stmt]:
+        written: list[ast.stmt] = []
+        for step in steps:
+            if isinstance(step, Shared):
+                written.append(self._shared(step))
+            elif body := self._stretch(step):
+                written.append(self._lanes.each(body, is_hot=step not in self._order.steps))
+        return written
+
+    def _shared(self, step: Shared) -> ast.stmt:
+        statement = step.statement
+        if not step.blocks:
+            return statement
+        body, other = map(self._written, step.blocks)
+        new = variant(statement, body=body or [ast.Pass()], orelse=other)
+        if isinstance(statement, ast.For) and not self._order.is_shared(statement.iter):
+            iterations = self._context.facts.iterations(statement)
+            assert isinstance(statement.iter, ast.Call)
+            assert iterations and iterations.start and iterations.stop
+            bounds = [iterations.start] * (iterations.start.constant != 0) + [iterations.stop]
+            code = map(partial(int64_expression, self._context, self._order.outer.state), bounds)
+            new = variant(new, iter=build.call(statement.iter.func, *code))
+        return new
+
+    def _stretch(self, stretch: Stretch) -> list[ast.stmt]:
+        variables, loads = self._variables, self.transposes.loads
+        kept = variables.without_dropped(stretch)
+        body = [s for s in kept if not (isinstance(s, ast.Expr) and is_placeholder(s.value))]
+        if self._flag and stretch is not self._order.steps[-1]:
+            body = unchecked(self._context, body, self._deferred, self._pool, self._flag, loads.get)
+        else:
+            body = [substitute(statement, loads.get) for statement in body]
+        body = variables.with_repeated(variables.kept_across(stretch, body))
+        if self._flag and stretch is self._order.steps[-1]:
+            body.insert(0, raising_if(self._context, self._flag))
+        return body
