@@ -15,7 +15,7 @@ from kfix.errors import InputError
 from kfix.source.finder import absolute
 from kfix.source.ignores import Patterns
 
-ALLOWANCES = ("rounding",)
+ALLOWANCES = ("rounding", "threads")
 INDEX_BITS = (32, 64)
 REVIEW_FORMATS = ("github", "rdjson", "sarif", "markdown")
 OUTPUT_FORMATS = ("text", "json", *REVIEW_FORMATS)

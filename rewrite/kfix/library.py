@@ -35,7 +35,7 @@ def rewrite_source(
     path: str | os.PathLike[str] | None = None,
     select: Collection[str] | None = None,
     ignore: Collection[str] = (),
-    allow: Collection[Literal["rounding"]] = (),
+    allow: Collection[Literal["rounding", "threads"]] = (),
     index_bits: Literal[32, 64] = 32,
     line_length: int | None = None,
     wrappers: Mapping[str, str] | None = None,

@@ -43,6 +43,8 @@ class Change:
     precondition: str | None = None  # what callers must now keep to
     surely_pays: bool = False  # though its rule may lose elsewhere
     moves_loads: bool = False  # the compiler may then take loads out of a loop
+    has_other_places: bool = False  # without it, a loop further out may get the like
+    adds_threads: bool = False
     parameter: Parameter | None = None
     risk: str | None = None  # set if it is not exact: how the result may move
 
@@ -96,4 +98,6 @@ class Rule:
     before: str
     after: str
     may_lose: bool = False  # on some inputs, so it is a hint unless it will be measured
+    sets_options: bool = False  # it edits the decorator, so that no other kind may follow it
+    waits_for_threads: bool = False  # it would take away the loop that they could share
     in_twins: bool = False  # it applies there though it may lose

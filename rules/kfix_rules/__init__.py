@@ -42,9 +42,11 @@ from kfix_rules.loops import (
     lockstep_loop,
     loop_order,
     ndindex_loop,
+    parallel_loop,
     peel_edges,
     periodic_index,
     tabulate_call,
+    tabulate_nest,
     unsigned_index,
     zero_check,
 )
@@ -54,7 +56,10 @@ from kfix_rules.types import (
     float32_accumulator,
     float32_constant,
     float_power,
+    integer_bound,
     power_of_two,
+    reassociate_sum,
+    unsigned_prange,
 )
 
 RULES: tuple[Rule, ...] = (
@@ -91,6 +96,8 @@ RULES: tuple[Rule, ...] = (
     flat_loop.RULE,
     ndindex_loop.RULE,
     index_loop.RULE,
+    integer_bound.RULE,
+    tabulate_nest.RULE,
     tabulate_call.RULE,
     hoist_call.RULE,
     loop_order.RULE,
@@ -100,6 +107,9 @@ RULES: tuple[Rule, ...] = (
     zero_check.RULE,
     unsigned_index.RULE,
     contiguous_signature.RULE,
+    unsigned_prange.RULE,
+    reassociate_sum.RULE,
+    parallel_loop.RULE,
     cuda_membership.RULE,
     cuda_row_fill.RULE,
     cuda_register_sum.RULE,

@@ -60,7 +60,7 @@ def sources(rule: str, dtype: str) -> tuple[bytes, bytes]:
         body=indent(kernel["body"], "    "),
     )
     rules = frozenset({rule, *kernel.get("with", ())})
-    settings = Settings(select=rules, allow=frozenset({"rounding"}), is_measured=True)
+    settings = Settings(select=rules, allow=frozenset({"rounding", "threads"}), is_measured=True)
     result = rewrite_bytes(source.encode(), settings=settings)
     if not any(finding.kind == "fix" and finding.rule == rule for finding in result.findings):
         raise SystemExit(f"{rule} leaves its {dtype} kernel alone: {result.findings}")

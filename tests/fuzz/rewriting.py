@@ -31,7 +31,7 @@ def rewrite(case: Case, observed: Sequence[Call]) -> Rewrite:
         keys = (key for key in candidates.kernels if key[0].rpartition(".")[2] in names)
         candidates.seen = dict.fromkeys(keys, _seen(case, observed))
         every = frozenset(candidates.kernels)
-        built = candidates.build(Plan(tuned=every, pinned=every))
+        built = candidates.build(Plan(tuned=every, pinned=every, threaded=every))
         data = built.data
         findings = [*built.errors, *(f for found in built.changes.values() for f in found)]
     else:

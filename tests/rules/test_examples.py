@@ -13,7 +13,7 @@ from kit import PRELUDE, rewrite
 @pytest.mark.parametrize("rule", all_rules(), ids=lambda rule: rule.name)
 def test_example(rule):
     others = frozenset(other.name for other in all_rules() if other.may_lose) - {rule.name}
-    rounding = frozenset({"rounding"})
+    rounding = frozenset({"rounding", "threads"})
     result = rewrite(rule.before, allow=rounding, is_measured=rule.may_lose, ignore=others)
     expected = dedent(rule.after or rule.before).strip() + "\n"
     assert result.rewritten.decode().removeprefix(PRELUDE) == expected

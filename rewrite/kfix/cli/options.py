@@ -10,7 +10,11 @@ import typer
 Select = Annotated[list[str] | None, typer.Option(metavar="RULES", help="Use only these rules.")]
 Ignore = Annotated[list[str] | None, typer.Option(metavar="RULES", help="Leave these rules out.")]
 Allow = Annotated[
-    list[str] | None, typer.Option(metavar="rounding", help="Admit changes that round differently.")
+    list[str] | None,
+    typer.Option(
+        metavar="rounding|threads",
+        help="Admit changes that round differently, or let `tune` use `prange`.",
+    ),
 ]
 IndexBits = Annotated[
     int | None, typer.Option(metavar="32|64", help="Width of CUDA loop counters.  [default: 32]")

@@ -17,7 +17,7 @@ from kfix.facts.loops.hazards import constant_tests
 from kfix.facts.quirks.constant_powers import special_operands, stored_base
 from kfix.facts.quirks.dead_code import causes_of_sweep, telling_dead_code
 from kfix.facts.quirks.expression_fusion import cut_operations
-from kfix.facts.quirks.forwarding import unrounded_value
+from kfix.facts.quirks.forwarding import forwarded_row, unrounded_value
 from kfix.facts.quirks.hoisted_allocation import kept_allocation
 from kfix.facts.quirks.parallel_fusion import harmful_fusion
 from kfix.facts.quirks.parallel_index import overwritten_indices
@@ -123,6 +123,11 @@ class KernelHazards:
 
     def _rounding(self, context: Context, removes_loop: bool) -> Refusal | None:
         facts = self._facts
+        if store := forwarded_row(facts):
+            return Refusal(
+                f"`parallel=True` may use the value of line {_line(facts, store)} in place of the "
+                "row that it is stored in"
+            )
         if not (found := unrounded_value(facts, with_unknown_ranks=removes_loop)):
             return None
         open_types = [dtype.token for dtype in found.operands if not dtype.only]

@@ -70,7 +70,10 @@ class Engine:
             else:
                 history.note_cost(facts)
             outcome.declined.clear()
-            if step := next(self._steps(facts, focus, outcome.banned, outcome.declined), None):
+            is_closed = any(step.rule.sets_options for step in outcome.steps)
+            rules = [rule for rule in self.rules_for(kernel) if rule.sets_options and is_closed]
+            offered = self._steps(facts, focus, outcome.banned, outcome.declined, rules)
+            if step := next(offered, None):
                 new_hazards = NewHazards(facts)
                 history.take(facts, step)
                 if step.place is until and history.is_final:

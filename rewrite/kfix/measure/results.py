@@ -35,6 +35,7 @@ class Timing:
     speedup: Ratio
     control: Ratio  # the original against itself
     rounds: int
+    threads: int = 1  # that a parallel loop could use
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from kfix.facts.domain import dtypes
 from kfix.facts.domain.dtypes import DType
 from kfix.facts.domain.state import State
 from kfix.facts.domain.values import integer_of
+from kfix.facts.loops.accesses import Loop
 from kfix.facts.loops.hazards import (
     bare_divisions,
     operands_of,
@@ -36,9 +37,7 @@ def ensure_in_bounds(context: Context, code: Sequence[ast.AST], state: State) ->
         raise refusal_for(context, state, obstacle)
 
 
-def ensure_python_still_raises(
-    context: Context, loop: ast.For, sources: Collection[ast.AST]
-) -> None:
+def ensure_python_still_raises(context: Context, loop: Loop, sources: Collection[ast.AST]) -> None:
     """`sources` are about to become NumPy scalars, which plain Python divides by zero quietly."""
     facts = context.facts
     for division in bare_divisions(facts, loop, sources):
@@ -49,7 +48,7 @@ def ensure_python_still_raises(
         raise Refusal(reason)
 
 
-def ensure_table_is_alike(context: Context, loop: ast.For, dtype: DType) -> None:
+def ensure_table_is_alike(context: Context, loop: Loop, dtype: DType) -> None:
     """For a change after which a bare number of `dtype` comes from an array."""
     ensure_booleans_still_add(context)
     if dtype.options & dtypes.INTEGERS and minds_numpy_integers(context.facts, loop):

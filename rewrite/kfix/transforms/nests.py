@@ -13,6 +13,7 @@ from kfix.facts.domain.values import Scalar, integer_of
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.loop_body import LoopBody, counting_loop
 from kfix.facts.loops.motion import has_steady_bounds
+from kfix.facts.loops.nest import Nest
 from kfix.facts.uses.affine_to_code import AffineWriter
 from kfix.rule import Refusal
 from kfix.syntax import build
@@ -96,7 +97,7 @@ def is_modest(size: Affine) -> bool:
     return size.offset <= _MODEST_LENGTH and all(lengths)
 
 
-def has_iterations(context: Context, body: LoopBody, within: LoopBody) -> ast.expr | None:
+def has_iterations(context: Context, body: LoopBody, within: Nest) -> ast.expr | None:
     """The test, for just before `within`, that a counting loop runs; None if none can be had."""
     facts = context.facts
     if not (counting_loop(facts, body.loop) and has_steady_bounds(body, within)):
@@ -115,6 +116,14 @@ def table_for(
     context: Context, body: LoopBody, state: State, dtype: str, only_if: ast.expr | None = None
 ) -> ast.expr:
     """An array with a place for each value of the loop's variable."""
+    iterations, length = context.facts.iterations(body.loop), table_length(context, body, state)
+    if only_if and iterations and iterations.stop and not is_modest(iterations.stop):
+        signed = as_int64(context, length) if length is body.bounds[1] else length
+        length = ast.IfExp(only_if, signed, build.number(0))
+    return empty_array(context, length, dtype)
+
+
+def table_length(context: Context, body: LoopBody, state: State) -> ast.expr:
     iterations, stop = context.facts.iterations(body.loop), body.bounds[1]
     if not (
         iterations
@@ -127,10 +136,7 @@ def table_for(
         raise Refusal(f"`{body.variable}` may start far from 0, so it cannot index a table")
     if not state.is_nonnegative(iterations.stop):
         stop = builtin_call(context, "max", as_int64(context, stop), ast.Constant(0))
-    if only_if and not is_modest(iterations.stop):
-        signed = as_int64(context, stop) if stop is body.bounds[1] else stop
-        stop = ast.IfExp(only_if, signed, build.number(0))
-    return empty_array(context, stop, dtype)
+    return stop
 
 
 def table_names(name: str, counter: str) -> list[str]:

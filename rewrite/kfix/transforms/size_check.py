@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from kfix.conditions.condition import AllOf
 from kfix.conditions.guards import notice, spelling_in
@@ -20,7 +21,7 @@ from kfix.facts.structure.pruning import asks_about_type, preamble_length
 from kfix.facts.uses.affine_to_code import AffineWriter
 from kfix.rule import Refusal
 from kfix.syntax import build
-from kfix.syntax.tree import Edits, anchor, names_in, same_code, variant, walk
+from kfix.syntax.tree import Edits, anchor, names_in, same_code, variant, walk, walk_statements
 
 _LARGEST_FACTOR, _LARGEST_OFFSET = 16, 2**20
 _MESSAGE = "too large for 32-bit indices"
@@ -58,6 +59,8 @@ def check_of_sizes(
         ceiling = top.ceiling(size) if _may_refuse_launch(context, statement) else None
         if ceiling is None or not _is_seldom_large(ceiling):
             return None
+        if _multiplies_arrays(ceiling) and _may_be_skipped(context, statement):
+            return None
         sizes.append(ceiling)
         state = state.assuming(fixed(LIMIT) - ceiling)
     return _check(context, top, sizes) if sizes else SizeCheck()
@@ -67,6 +70,34 @@ def _is_seldom_large(size: Affine) -> bool:
     """The check is for huge arrays and grids, and must not refuse small ones."""
     factors = [factor for _, factor in size.terms]
     return bool(factors) and max(factors) <= _LARGEST_FACTOR and size.offset <= _LARGEST_OFFSET
+
+
+def _multiplies_arrays(size: Affine) -> bool:
+    """As `n * n` does, which is huge for an ordinary `n`, and unlike `x.shape[0] * x.shape[1]`."""
+    for product in (symbol for symbol, _ in size.terms if symbol.kind == "product"):
+        factors = _factors(product)
+        arrays = {symbol.parts[0] for symbol in factors if symbol.kind == "extent"}
+        has_length = any(symbol.kind == "extent" for symbol in factors)
+        if has_length and (len(arrays) > 1 or len(set(factors)) < len(factors)):
+            return True
+    return False
+
+
+def _factors(symbol: Symbol) -> list[Symbol]:
+    if symbol.kind != "product":
+        return [symbol]
+    return [each for part in symbol.operands for s, _ in part.terms for each in _factors(s)]
+
+
+def _may_be_skipped(context: Context, statement: ast.stmt) -> bool:
+    """Then a launch whose sizes are too large for it may be an ordinary one."""
+    facts = context.facts
+    code = facts.function.body[preamble_length(facts.function.body) :]
+    earlier = takewhile(lambda each: each is not statement, walk_statements(code))
+    leaves = (ast.Return, ast.Break, ast.Continue)
+    return any(isinstance(each, leaves) for each in earlier) or any(
+        isinstance(around, (ast.If, ast.While)) for around in facts.ancestors(statement)
+    )
 
 
 def _may_refuse_launch(context: Context, statement: ast.stmt) -> bool:

@@ -28,10 +28,14 @@ class Attempt:
         return timing.speedup.median if timing else None
 
     @property
-    def least_gain(self) -> float:
-        """At the size where it is least."""
+    def gains(self) -> list[float]:
+        """At each size that was timed."""
         timings = [call.pace.timing for call in self.trial.calls] if self.trial else []
-        return min((timing.speedup.median for timing in timings if timing), default=0.0)
+        return [timing.speedup.median for timing in timings if timing]
+
+    @property
+    def least_gain(self) -> float:
+        return min(self.gains, default=0.0)
 
     @property
     def code(self) -> CodeComparison | None:
@@ -64,6 +68,13 @@ class Attempt:
         if self.is_slower != other.is_slower:
             return other.is_slower
         return (self.gain or 1) >= (other.gain or 1) * min_gain
+
+    def beats_at_every_size(self, other: Attempt, min_gain: float) -> bool:
+        theirs = other.gains or [1.0] * len(self.gains)
+        pairs = zip(self.gains, theirs, strict=False)
+        return (
+            self.beats(other, min_gain) and self.is_worth(min_gain) and all(a > b for a, b in pairs)
+        )
 
     def why_dropped(self) -> str:
         assert self.trial

@@ -48,6 +48,7 @@ class Plan:
     pinned: frozenset[Key] = frozenset()
     exact: frozenset[Key] = frozenset()
     compact: frozenset[Key] = frozenset()  # small products are calls, not written out
+    threaded: frozenset[Key] = frozenset()  # these may use `prange`, if that is allowed
     untouched: frozenset[Key] = frozenset()
     skipped: frozenset[Place] = frozenset()
     declined: frozenset[Choice] = frozenset()
@@ -64,7 +65,9 @@ class Candidate:
     preconditions: dict[Key, str] = field(default_factory=dict)
     changes: dict[Place, list[Finding]] = field(default_factory=dict)
     parameters: dict[tuple[Place, str], Parameter] = field(default_factory=dict)  # by their names
+    movable: set[Choice] = field(default_factory=set)  # if declined, another loop may get them
     rounds: set[Key] = field(default_factory=set)
+    threads: set[Key] = field(default_factory=set)  # those with a new parallel loop
     rounding_rules: set[str] = field(default_factory=set)
     errors: list[Finding] = field(default_factory=list)
     refusals: set[Finding] = field(default_factory=set)  # despite what was seen
@@ -92,6 +95,10 @@ class Candidates:
         module = Module(SourceText(data, self.original.path), Path(self.original.path))
         return Program(module, Kernels(module, self._settings.wrappers))
 
+    @property
+    def may_use_threads(self) -> bool:
+        return "threads" in self._settings.allow
+
     def plain(self, data: bytes) -> FileResult:
         return Rewriter(self.read(data), self.rules, self._settings).result()
 
@@ -117,6 +124,8 @@ class Candidates:
                 seen[key] = self._for_all_callers(candidate, key, seen[key], unrun[key])
             if key not in plan.untouched:
                 self._rewrite(candidate, plan, key, seen.get(key) if key in plan.tuned else None)
+                if key in plan.threaded:  # again, with its new decorator
+                    self._rewrite(candidate, plan, key, NOTHING_OBSERVED)
             self._pass_on(candidate, key, seen, unrun)
         settled = plan.untouched | {key for key, _ in plan.skipped}
         for key in reversed(order):
@@ -147,7 +156,8 @@ class Candidates:
         return pinned_lengths(seen, set[int]().union(*general))
 
     def _rewrite(self, candidate: Candidate, plan: Plan, key: Key, seen: Observed | None) -> None:
-        allow = frozenset() if key in plan.exact else self._settings.allow
+        withheld = ["rounding"] * (key in plan.exact) + ["threads"] * (key not in plan.threaded)
+        allow = self._settings.allow.difference(withheld)
         settings = replace(self._settings, is_measured=seen is not None, allow=allow)
         program = self.read(candidate.data)
         kernel = keyed(program.kernels.found)[key]
@@ -178,6 +188,9 @@ class Candidates:
             }
             program.supposed = {n: path for n, path in earlier.supposed.items() if not binds(n)}
         only = {kernel: Directions(preamble, _focus(plan, key, kernel))}
+        if key in plan.threaded and seen is not NOTHING_OBSERVED:
+            later = {rule.name for rule in self.rules if rule.waits_for_threads}
+            settings = replace(settings, ignore=settings.ignore | later)
         rewriter = Rewriter(program, self.rules, settings, only)
         result = rewriter.result()
         candidate.errors += [finding for finding in result.findings if finding.kind == "error"]
@@ -196,6 +209,10 @@ class Candidates:
             if parameter := change.parameter:
                 place = key, finding.line - kernel.node.lineno
                 candidate.parameters[place, parameter.name] = parameter
+            if change.has_other_places:
+                candidate.movable.add(((key, finding.line - kernel.node.lineno), finding.rule))
+            if change.adds_threads:
+                candidate.threads.add(key)
             if change.risk:
                 candidate.rounding_rules.add(finding.rule)
         if any(summary.may_round for summary in result.kernels if summary.changed):
@@ -217,7 +234,11 @@ class Candidates:
     ) -> Observed:
         """Only what every caller in the package is known to satisfy may be asked for."""
         kernel = self.kernels[key]
-        if reason := why_no_precondition(self.program, kernel):
+        reason = why_no_precondition(self.program, kernel)
+        if not reason and "threads" in self._settings.allow:  # a caller may be parallel by now
+            program = self.read(candidate.data)
+            reason = why_no_precondition(program, keyed(program.kernels.found)[key])
+        if reason:
             candidate.withheld[key] = f"gets no precondition, since {reason}"
             return NOTHING_OBSERVED
         for caller, passed in (*unrun, *self.callers.elsewhere(kernel)):

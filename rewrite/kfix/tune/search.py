@@ -85,6 +85,25 @@ class Search:
         return self.candidates.kernels[key].options.target is Target.CUDA
 
     def _best_for(self, key: Key, base: Plan) -> Plan:
+        plan = self._best_serial(key, base)
+        own = self.candidates.reached_from(key) - plan.untouched
+        if not self.candidates.may_use_threads or self._is_cuda(key):
+            return plan
+        wider = replace(base, tuned=base.tuned | own, threaded=base.threaded | own)
+        wider = replace(wider, pinned=plan.pinned, exact=plan.exact, untouched=plan.untouched)
+        if not self._build(wider).threads & own:
+            return plan
+        serial, best = self._attempt(key, plan), self._attempt(key, wider)
+        if best.is_same and self._min_gain:
+            subsets = Subsets(partial(self._attempt, key), self._build, own, self._min_gain)
+            best = self._refined(key, best, subsets, own)
+        wins = not self._min_gain or best.beats_at_every_size(serial, self._min_gain)
+        if not (best.is_same and best.candidate.threads & own and wins):
+            return plan
+        self._notes.pop(key, None)
+        return best.plan
+
+    def _best_serial(self, key: Key, base: Plan) -> Plan:
         own = self.candidates.reached_from(key) - base.untouched
         best = self._attempt(key, replace(base, tuned=base.tuned | own))
         if best.trial is None and self._min_gain and not self._is_cuda(key):
@@ -97,7 +116,9 @@ class Search:
             return self._after_difference(key, best, base)
         if best.trial is None or (best.is_same and not self._min_gain):
             return best.plan
-        subsets = Subsets(partial(self._attempt, key, checked=False), own, self._min_gain)
+        subsets = Subsets(
+            partial(self._attempt, key, checked=False), self._build, own, self._min_gain
+        )
         if best.is_same:
             best = self._attempt(key, self._refined(key, best, subsets, own).plan)
         if best.trial is None or (best.is_same and best.is_worth(self._min_gain)):
@@ -121,7 +142,7 @@ class Search:
         return self._attempt(key, replace(best.plan, exact=best.plan.exact | own))
 
     def _refined(self, key: Key, best: Attempt, subsets: Subsets, own: frozenset[Key]) -> Attempt:
-        best = subsets.with_best_parameters(best)
+        best = subsets.with_best_places(best)
         if not self._is_cuda(key):
             pinned = self._attempt(key, replace(best.plan, pinned=best.plan.pinned | own))
             best = pinned if pinned.is_same and pinned.beats(best, self._min_gain) else best
@@ -193,7 +214,9 @@ class Search:
         seen, trial = self.candidates.seen[key], attempt.trial
         changes = (found for (owner, _), found in candidate.changes.items() if owner in reached)
         withheld = (f"`{k[0]}` {why}" for k, why in candidate.withheld.items() if k in reached)
-        notes = self._notes.get(key), *withheld
+        timing = trial.pace.timing if trial and candidate.threads & reached else None
+        threads = f"timed on {timing.threads} threads" if timing else None
+        notes = self._notes.get(key), threads, *withheld
         return KernelTuning(
             self.candidates.original.path,
             key[0],

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from kfix.rule import Parameter
 from kfix.tune.attempt import Attempt
-from kfix.tune.candidate import Choice, Key, Place, Plan
+from kfix.tune.candidate import Candidate, Choice, Key, Place, Plan
 
 Item = TypeVar("Item")
 _MOST_GROUPS = 6
@@ -20,8 +20,13 @@ class Subsets:
     """`attempt` measures a plan for one kernel, whose own and callees' keys are `own`."""
 
     def __init__(
-        self, attempt: Callable[[Plan], Attempt], own: frozenset[Key], min_gain: float
+        self,
+        attempt: Callable[[Plan], Attempt],
+        candidate: Callable[[Plan], Candidate],
+        own: frozenset[Key],
+        min_gain: float,
     ) -> None:
+        self._candidate = candidate
         self._attempt, self._own, self._min_gain = attempt, own, min_gain
 
     def without_idle(self, best: Attempt, doubtful: Sequence[str]) -> Attempt:
@@ -43,14 +48,37 @@ class Subsets:
             group = {c for c in pending if c[1] == pending[-1][1]} if is_crowded else {pending[-1]}
             asked |= group
             fewer = self._declining(best, group)
-            best = best if best.beats(fewer, self._min_gain) else fewer
+            rounds_more = fewer.candidate.rounding_rules > best.candidate.rounding_rules
+            if rounds_more and not is_counted:
+                best = fewer if fewer.beats(best, self._min_gain) else best
+            else:
+                best = best if best.beats(fewer, self._min_gain) else fewer
         return best if best.beats(bare, self._min_gain) else bare
 
-    def with_best_parameters(self, best: Attempt) -> Attempt:
+    def with_best_places(self, first: Attempt) -> Attempt:
+        """A change that a loop further out could have instead is tried there too."""
+        best, asked = self._with_best_parameters(first), set[Choice]()
+        pending = sorted(best.candidate.movable, reverse=True)
+        latest = dict.fromkeys(pending, best)
+        while pending and len(asked) < _MOST_GROUPS:
+            choice = pending.pop()
+            asked.add(choice)
+            start = best if choice in best.candidate.movable else latest[choice]
+            plan = replace(start.plan, declined=start.plan.declined | {choice})
+            new = self._candidate(plan).parameters.keys() - start.candidate.parameters.keys()
+            if choice[0][0] in self._own and new:
+                moved = self._with_best_parameters(self._attempt(plan), {place for place, _ in new})
+                further = moved.candidate.movable - asked - {*pending}
+                pending += sorted(further)
+                latest |= dict.fromkeys(further, moved)
+                best = moved if moved.beats(best, self._min_gain) else best
+        return best
+
+    def _with_best_parameters(self, best: Attempt, only: Collection[Place] = ()) -> Attempt:
         """Each other value of a parameter is tried at all its places, and then at each in turn."""
         places: dict[Parameter, list[Place]] = defaultdict(list)
         for (place, _), parameter in sorted(best.candidate.parameters.items()):
-            if place[0] in self._own:
+            if place[0] in self._own and (place in only or not only):
                 places[parameter].append(place)
         for parameter, every in places.items():
             current = dict.fromkeys(every, parameter.value)

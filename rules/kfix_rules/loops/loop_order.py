@@ -53,6 +53,7 @@ RULE = Rule(
     target=Target.CPU,
     propose=propose,
     may_lose=True,
+    waits_for_threads=True,
     summary="Interchange nested loops, so that the inner one walks along rows.",
     why="""
         An inner loop that walks down a column misses the cache on every iteration, and does not

@@ -9,6 +9,7 @@ from generation import (
     cuda_statements,
     library_calls,
     loop_statements,
+    nest_statements,
     selection_statements,
     trap_statements,
 )
@@ -36,6 +37,7 @@ STATEMENT_MODULES = (
     cuda_statements,
     library_calls,
     loop_statements,
+    nest_statements,
     trap_statements,
 )
 # These fire where a better rule cannot, so they are best tempted with little known.
@@ -133,9 +135,12 @@ def _settings(draft: Draft, aim: str, facts: Facts) -> Settings:
         ignored.add("contiguous-signature")  # it fits most kernels, and doubles their compile time
     if aim in FALLBACKS and draft.chance(0.5):
         ignored.add("element-loop")
+    allow = ["rounding"] * draft.is_smooth + ["threads"] * (aim == "parallel-loop")
+    if aim == "parallel-loop":
+        ignored |= {"lockstep-loop", "loop-order"}  # `tune` applies them after it
     return Settings(
         ignore=frozenset(ignored),
-        allow=frozenset({"rounding"} if draft.is_smooth else ()),
+        allow=frozenset(allow),
         index_bits=64 if draft.is_cuda and draft.chance(0.15) else 32,
         is_measured=facts != "observed" and (may_lose or draft.chance(0.2)),
     )

@@ -6,6 +6,7 @@ from functools import partial
 
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.machine import Machine
+from kfix.facts.domain.memory import COSTLY, RAISES
 from kfix.facts.domain.values import (
     Array,
     Scalar,
@@ -25,7 +26,6 @@ from kfix.facts.functions.results import (
 )
 from kfix.facts.functions.row import (
     Contraction,
-    Cost,
     Function,
     Layout,
     Use,
@@ -58,6 +58,14 @@ def _clip(machine: Machine, call: Call[Value]) -> Value | None:
             if all(fits) and not call.keywords:
                 return of_same_shape(machine, array)
     return untyped_for_now(machine, call)
+
+
+def _interpolated(machine: Machine, call: Call[Value]) -> Value:
+    heights = call["fp"]
+    is_real = isinstance(heights, Array) and heights.dtype.within(dtypes.REAL)
+    if is_real and isinstance(point := call["x"], Scalar) and "bool" not in point.dtype.options:
+        return machine.state.scalar(dtypes.FLOAT64, from_numpy=True)
+    return untyped(machine, call)
 
 
 def _where(machine: Machine, call: Call[Value]) -> Value | None:
@@ -105,6 +113,5 @@ ROWS = (
         layout=Layout.BLIND,
     ),
     Function("numpy.real numpy.imag", "val, **", untyped, "v"),
-    # Omission: it costs a call, and keeps no reference.
-    Function("numpy.interp", "x, xp, fp, **", untyped, "x, v, v", cost=Cost.CHEAP),
+    Function("numpy.interp", "x, xp, fp, **", _interpolated, "x, v, v", effects=RAISES | COSTLY),
 )

@@ -158,7 +158,7 @@ def operands_of(node: Division) -> tuple[ast.expr, ast.expr]:
 
 
 def bare_divisions(
-    facts: KernelFacts, loop: ast.For, sources: Collection[ast.AST]
+    facts: KernelFacts, loop: ast.For | ast.While, sources: Collection[ast.AST]
 ) -> Iterator[Division]:
     """Those that raise in plain Python, but would not if `sources` became NumPy scalars."""
     nodes = [node for statement in walk_statements(loop.body) for node in own_nodes(statement)]

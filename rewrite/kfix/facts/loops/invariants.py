@@ -14,7 +14,17 @@ from kfix.syntax.tree import bound_names, names_in, walk
 
 
 def highest_cost(facts: KernelFacts, node: ast.AST) -> Cost:
-    return max(_cost(facts, part) for part in walk(node))
+    parts = list(walk(node))
+    seldom = {each for part in parts if _is_lookup(part) for each in walk(part)}
+    return max((_cost(facts, part) for part in parts if part not in seldom), default=Cost.CHEAP)
+
+
+def _is_lookup(node: ast.AST) -> bool:
+    """As in `table[i, j] if is_tabulated else f(i, j)`."""
+    match node:
+        case ast.IfExp(test=ast.Name(), body=ast.Subscript(value=ast.Name(), slice=index)):
+            return all(isinstance(part, (ast.Name, ast.Tuple)) for part in walk(index))
+    return False
 
 
 def _cost(facts: KernelFacts, node: ast.AST) -> Cost:

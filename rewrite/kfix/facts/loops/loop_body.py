@@ -8,7 +8,7 @@ from kfix.facts.domain.affine import Symbol
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.dependence import counter_of
 from kfix.facts.loops.nest import Nest
-from kfix.syntax.tree import LOOPS, walk, walk_statements
+from kfix.syntax.tree import LOOPS, walk_statements
 
 _FEW_ITERATIONS = 8
 _PLAIN = (ast.Assign, ast.AugAssign, ast.If, ast.For, ast.Pass, ast.Continue)
@@ -92,22 +92,6 @@ class LoopBody(Nest):
             not (effects.ordered or effects.allocations or effects.array_steps)
             and all(isinstance(s, _PLAIN) for s in walk_statements(self.loop.body))
             and self.is_transparent
-        )
-
-    def may_read_earlier(self, name: str) -> bool:
-        """Whether what the variable held before the loop may be read in it, or later."""
-        facts, inside = self.facts, set(walk(self.loop))
-        order = {node: position for position, node in enumerate(walk(facts.function))}
-        looped = {node for around in facts.loops_around(self.loop) for node in walk(around)}
-        return any(
-            isinstance(node, ast.Name)
-            and node.id == name
-            and (order[node] > order[self.loop] or node in looped)
-            and any(
-                seen not in inside and (order[seen] < order[self.loop] or seen in looped)
-                for seen in facts.flow.definitions_seen(node)
-            )
-            for node in order
         )
 
     def sole_definition(self, name: str) -> ast.Assign | None:

@@ -12,6 +12,7 @@ from kfix.facts.domain.values import Callee, Unknown, Value, integers_in
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.hazards import index_margins
 from kfix.facts.loops.loop_body import LoopBody
+from kfix.facts.loops.nest import Nest
 from kfix.facts.loops.python_failures import may_be_unbound, may_raise_in_python
 from kfix.facts.uses.order import combined_effects
 from kfix.syntax.tree import clone, names_in, variant, walk, walk_statements
@@ -26,7 +27,7 @@ class EarlyRun:
     """
 
     def __init__(
-        self, code: Sequence[ast.expr | ast.stmt], before: LoopBody, over: LoopBody | None = None
+        self, code: Sequence[ast.expr | ast.stmt], before: Nest, over: LoopBody | None = None
     ) -> None:
         self._code, self._before, self._over = code, before, over
         self._facts = facts = before.facts
@@ -85,20 +86,20 @@ def may_be_left_untyped(
     return statement in facts.frame.code.maybe_untyped or any(map(facts.may_be_pruned, tests))
 
 
-def has_steady_bounds(body: LoopBody, within: LoopBody) -> bool:
+def has_steady_bounds(body: LoopBody, within: Nest) -> bool:
     """Whether the loop's range can be evaluated anywhere in `within`, or just before it."""
     facts, bounds = body.facts, list(filter(None, body.bounds))
     effects = combined_effects(facts, bounds)
     if effects.is_observable or effects.reads or not all(map(within.is_invariant, bounds)):
         return False
-    if within is body:
+    if within.loop is body.loop:
         return True
     if any(_may_be_none(within.state.get(name)) for name in names_in(*bounds)):
         return False
     return all(means_the_same_before(within, bound) for bound in bounds)
 
 
-def means_the_same_before(within: LoopBody, node: ast.expr) -> bool:
+def means_the_same_before(within: Nest, node: ast.expr) -> bool:
     """Whether an invariant integer compiles, cannot fail, and has its value outside its branches.
 
     Under `if m == 3`, what is known of `m` does not hold before the loop.

@@ -162,6 +162,22 @@ class Nest:
         inside, flow = set(self.nodes), self.facts.flow
         return {node.id for node in self._stores if not inside.issuperset(flow.reads_of(node))}
 
+    def may_read_earlier(self, name: str) -> bool:
+        """Whether what the variable held before the loop may be read in it, or later."""
+        facts, inside = self.facts, set(walk(self.loop))
+        order = {node: position for position, node in enumerate(walk(facts.function))}
+        looped = {node for around in facts.loops_around(self.loop) for node in walk(around)}
+        return any(
+            isinstance(node, ast.Name)
+            and node.id == name
+            and (order[node] > order[self.loop] or node in looped)
+            and any(
+                seen not in inside and (order[seen] < order[self.loop] or seen in looped)
+                for seen in facts.flow.definitions_seen(node)
+            )
+            for node in order
+        )
+
     def multiplies(self, name: str) -> bool:
         return any(
             isinstance(getattr(node, "op", None), (ast.Mult, ast.LShift)) and name in names_in(node)

@@ -97,7 +97,7 @@ def has_arithmetic_on_booleans(facts: KernelFacts) -> bool:
     return False
 
 
-def minds_numpy_integers(facts: KernelFacts, loop: ast.For) -> bool:
+def minds_numpy_integers(facts: KernelFacts, loop: ast.stmt) -> bool:
     """Beside a uint64, or as an exponent of a float32, `np.int64` is not as a bare integer."""
     for node in walk(loop):
         match node:

@@ -17,9 +17,18 @@ from kfix.facts.domain.values import Array, Callee, Closure, Library, Scalar, Un
 from kfix.facts.functions.row import Sweep
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.hazards import index_margins
-from kfix.syntax.tree import SCOPES, children, names_in, own_nodes, parameters, walk_statements
+from kfix.syntax.tree import (
+    SCOPES,
+    children,
+    names_in,
+    own_nodes,
+    parameters,
+    walk,
+    walk_statements,
+)
 
 _BUILT_IN = ("numpy", "math", "cmath", "builtins", "numba", "random", "operator")
+_FOLLOWED = ("ravel", "reshape", "transpose")
 _NEVER_FAIL = (ast.Name, ast.Constant, ast.Tuple, ast.Slice, ast.keyword)
 Readers = list[ast.AST]  # what keeps a result alive; the kernel stands for one that is not seen
 
@@ -79,10 +88,27 @@ def _is_store_to_hidden_view(facts: KernelFacts, node: ast.AST) -> bool:
 
 
 def _is_hidden_view(facts: KernelFacts, node: ast.AST, seen: Collection[ast.AST] = ()) -> bool:
-    """Numba does not see that the row in `for row in x`, or a callee's result, may be of `x`."""
+    """Numba follows a view through subscripts, `.T`, `.flat`, `ravel`, `reshape` and `transpose`.
+
+    It does not see that the row in `for row in x`, `x.real`, an item of `(x, y)` or the result of
+    any other call may be of `x`.
+    """
     match node:
-        case ast.Subscript(value=base) | ast.Attribute(value=base):
+        case ast.Subscript(value=base) | ast.Attribute(value=base, attr="T" | "flat"):
             return _is_hidden_view(facts, base, seen)
+        case ast.Attribute(value=base):
+            root = next((n for n in walk(base) if isinstance(n, ast.Name)), None)
+            is_argument = root and root.id in parameters(facts.function)
+            return not is_argument or _is_hidden_view(facts, base, seen)
+        case ast.Tuple(elts=items) | ast.List(elts=items):
+            return any(_may_be_old_array(facts, item) for item in items)
+        case ast.IfExp(body=first, orelse=second):
+            return _is_hidden_view(facts, first, seen) or _is_hidden_view(facts, second, seen)
+        case ast.Call(func=function) if path := facts.library(function):
+            given = list(facts.library_call(node).arguments)
+            if path.rpartition(".")[2] in _FOLLOWED:
+                return any(_is_hidden_view(facts, source, seen) for source in given[:1])
+            return any(_may_share(facts, node, source) for source in given)
         case ast.Call(func=function) if isinstance(facts.value(function), Callee):
             state, result = facts.state(facts.statement_of(node)), facts.value(node)
             passed = (facts.value(a) for a in (*node.args, *(k.value for k in node.keywords)))
@@ -94,13 +120,36 @@ def _is_hidden_view(facts: KernelFacts, node: ast.AST, seen: Collection[ast.AST]
             )
         case ast.Name():
             new = facts.flow.definitions_seen(node).difference(seen)
-            made = [facts.statement_of(d) for d in new if d in facts.parents]
+            made = {d: facts.statement_of(d) for d in new if d in facts.parents}
             return any(
                 isinstance(s, ast.For)
-                or (isinstance(s, ast.Assign) and _is_hidden_view(facts, s.value, {*seen, *new}))
-                for s in made
+                or (
+                    isinstance(s, ast.Assign)
+                    and _is_hidden_view(facts, _given(s, d), {*seen, *new})
+                )
+                for d, s in made.items()
             )
     return False
+
+
+def _given(assignment: ast.Assign, target: ast.AST) -> ast.expr:
+    """Python builds no tuple for `a, b = b, a`, of up to three items."""
+    match assignment:
+        case ast.Assign([ast.Tuple(elts=a)], ast.Tuple(elts=b)) if len(a) == len(b) <= 3:
+            return next((v for t, v in zip(a, b, strict=True) if t is target), assignment.value)
+    return assignment.value
+
+
+def _may_be_old_array(facts: KernelFacts, node: ast.expr) -> bool:
+    return not (isinstance(facts.value(node), Scalar) or isinstance(node, ast.BinOp))
+
+
+def _may_share(facts: KernelFacts, call: ast.Call, source: ast.expr) -> bool:
+    result, given = facts.value(call), facts.value(source)
+    if isinstance(result, Array) and isinstance(given, Array):
+        return facts.state(facts.statement_of(call)).may_overlap(result.memory, given.memory)
+    is_new = facts.effects(call).allocations > facts.effects(source).allocations
+    return not is_new and isinstance(given, (Array, Unknown))
 
 
 def is_draw(facts: KernelFacts, node: ast.AST) -> bool:

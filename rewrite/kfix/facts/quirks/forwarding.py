@@ -40,6 +40,16 @@ def unrounded_value(facts: KernelFacts, with_unknown_ranks: bool = False) -> Unr
     return None
 
 
+def forwarded_row(facts: KernelFacts) -> ast.stmt | None:
+    """A store of an array to a row, which a later read of that row may be given in its place.
+
+    The array is then neither converted, broadcast nor copied.
+    """
+    search = _Search(facts, (Array, Unknown))
+    statements = walk_statements(facts.function.body) if facts.may_be_parallel else ()
+    return next((s for s in statements if facts.is_reached(s) and search.forwards_row(s)), None)
+
+
 def _is_wider_as_scalars(name: str, *operands: str) -> bool:
     if name == "sqrt":
         return operands[0] not in dtypes.SQRT_AGREES | dtypes.COMPLEX
@@ -74,6 +84,26 @@ class _Search:
                 name, place = OPERATORS.get(type(statement.op), "+"), self._dtype(array)
                 computed = dtypes.lifted(dtypes.scalar_result, name, place, self._dtype(value))
                 yield from self._stored(array, computed)
+
+    def forwards_row(self, statement: ast.stmt) -> bool:
+        facts = self._facts
+        match statement:
+            case ast.Assign([ast.Subscript(value=ast.Name() as array) as row], value):
+                whole = facts.value(array)
+            case _:
+                return False
+        if not (isinstance(whole, Array) and len(whole.shape) > 1 and self._is_array(value)):
+            return False
+        if ARGUMENTS in whole.memory.roots or not self._is_by_iteration(row):
+            return False
+        others = [m for m in facts.flow.mentions[array.id] if m is not array]
+        rows = (facts.parents[mention] for mention in others)
+        return not any(map(self._is_returned, others)) and any(
+            isinstance(each, ast.Subscript)
+            and self._is_by_iteration(each)
+            and (isinstance(each.ctx, ast.Load) or isinstance(facts.parents[each], ast.AugAssign))
+            for each in rows
+        )
 
     def _stored(self, array: ast.Name, computed: DType) -> Iterator[tuple[DType, ...]]:
         mentions = self._facts.flow.mentions[array.id]

@@ -42,7 +42,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
         block = context.parameter("block", 64, 256, 16)
     writer = writer if writer and not block.value else Writer(context, order, block.value or 64)
     message = f"run the iterations over `{outer.variable}` in step, so that they vectorise"
-    yield Change(message, writer.edits(), parameter=block)
+    is_nested = bool(facts.loops_around(statement))
+    yield Change(message, writer.edits(), parameter=block, has_other_places=is_nested)
 
 
 def _could_gain(order: Lockstep, chain: Nest) -> bool:
@@ -90,6 +91,7 @@ RULE = Rule(
     target=Target.CPU,
     propose=propose,
     may_lose=True,
+    waits_for_threads=True,
     summary="Run independent iterations in step through an inner sum or recurrence.",
     why="""
         LLVM vectorises only the innermost loop, and may not reorder a float sum, a running extreme

@@ -31,6 +31,8 @@ def warm_up() -> None:
 
 
 class CpuRunner(Runner):
+    threads = numba.config.NUMBA_NUM_THREADS
+
     def compile(self, call: RecordedCall, saved: SavedCall) -> None:
         # Only a real call compiles just what the workload's did, whatever the kind of kernel.
         outcome = self.run(call, saved, 0)

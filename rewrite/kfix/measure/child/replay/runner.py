@@ -21,6 +21,7 @@ from .timing import SHORTEST_CALL, Run
 
 class Runner(ABC):
     shortest_call = SHORTEST_CALL  # that its timers can measure
+    threads = 1  # of the CPU, for a parallel loop
     may_be_lucky = True  # a run may depend on thread order, or on what memory held
 
     def __init__(self, side: Side, project: Project, stages: Stages) -> None:

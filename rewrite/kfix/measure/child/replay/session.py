@@ -242,6 +242,7 @@ class Session:
                 announced("rewrite", timers[1], baseline.patience),
                 self._deadline - time.monotonic(),
                 self._original.shortest_call,
+                self._original.threads,
             )
         except CannotReplay as error:
             return Pace("not timed", str(error))

@@ -20,7 +20,11 @@ Run = Callable[[], float]  # restores the arguments, calls once, returns the cal
 
 
 def compare_speed(
-    original: Run, rewrite: Run, seconds_left: float, shortest: float = SHORTEST_CALL
+    original: Run,
+    rewrite: Run,
+    seconds_left: float,
+    shortest: float = SHORTEST_CALL,
+    threads: int = 1,
 ) -> Pace:
     started = time.perf_counter()
     gc.collect()
@@ -43,7 +47,7 @@ def compare_speed(
                 times[index].append(_sample(runs[index]))
     finally:
         gc.enable()
-    return judge_speed(*times)
+    return judge_speed(times[0], times[1], times[2], threads)
 
 
 def _sample(run: Run) -> float:
@@ -55,10 +59,12 @@ def _sample(run: Run) -> float:
     return max(median(times), 1e-9)
 
 
-def judge_speed(before: Sequence[float], after: Sequence[float], again: Sequence[float]) -> Pace:
+def judge_speed(
+    before: Sequence[float], after: Sequence[float], again: Sequence[float], threads: int = 1
+) -> Pace:
     """A gain or loss counts when its whole interval lies beyond the control's."""
     speedup, control = _ratio(before, after), _ratio(before, again)
-    timing = Timing(median(before), median(after), speedup, control, len(before))
+    timing = Timing(median(before), median(after), speedup, control, len(before), threads)
     noise = max(SMALLEST_EFFECT, control.high, 1 / control.low)
     if speedup.low > noise:
         return Pace("faster", None, timing)

@@ -1,0 +1,110 @@
+"""Whether repeated work can be done before its loops, and what they then have no use for."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+
+from kfix.context import Context
+from kfix.facts.domain.memory import NO_EFFECTS, RAISES, Effects
+from kfix.facts.domain.values import Scalar
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.loops.hazards import writes_own_arrays_only
+from kfix.facts.loops.motion import may_be_left_untyped, may_never_end
+from kfix.facts.loops.nest import Nest
+from kfix.facts.loops.obstacles import failure_obstacle
+from kfix.facts.loops.repetition import Level
+from kfix.facts.uses.order import combined_effects
+from kfix.rule import Refusal
+from kfix.syntax.tree import bound_names, walk
+from kfix.transforms.legality import refusal_for
+from kfix.transforms.nests import refuse_under_boundscheck
+
+_RING = (ast.Add, ast.Sub, ast.Mult, ast.USub)
+
+
+def ensure_can_go_first(
+    context: Context, work: ast.expr | ast.stmt, levels: Sequence[Level]
+) -> None:
+    facts, outer = context.facts, Nest(context.facts, levels[-1].loop)
+    code = [work, *(source for level in levels for source in level.sources)]
+    counters = [n.loop.target for n in levels if n.is_axis and isinstance(n.loop, ast.For)]
+    refuse_under_boundscheck(context)
+    if any(map(outer.may_read_earlier, bound_names(*code, *counters))):
+        raise Refusal("filling the table would overwrite a variable")
+    if may_be_left_untyped(facts, facts.statement_of(work), outer.loop):
+        raise Refusal("Numba may skip it for some types")
+    effects = combined_effects(facts, code)
+    if facts.may_be_parallel and (effects.raises or effects.array_steps):
+        raise Refusal("under `parallel=True` it would be compiled differently outside the loop")
+    others = _passed_by(facts, work, levels, set(code))
+    if not (effects.raises or others.raises):
+        return
+    if outer.effects.ordered:
+        raise Refusal("it may raise, and the loop draws random numbers or prints")
+    if not others.raises and writes_own_arrays_only(facts, outer.effects):
+        return  # it fails first for the same values, since the axes keep their order
+    if may_never_end(facts, code) or any(isinstance(n, ast.While) for c in code for n in walk(c)):
+        raise Refusal("the loop may raise first, and the work is not known to end")
+    if obstacle := failure_obstacle(facts, outer.loop):
+        raise refusal_for(context, outer.state, obstacle)
+
+
+def _passed_by(
+    facts: KernelFacts, work: ast.expr | ast.stmt, levels: Sequence[Level], code: set[ast.AST]
+) -> Effects:
+    """Of all else that runs before the work has been done for every value of the axes."""
+    user, last = levels[0].within, levels[-1]
+    rest: list[ast.AST] = [s for level in levels[:-1] for s in level.loop.body]
+    rest += last.loop.body[: last.loop.body.index(last.within)]
+    rest += [n.loop.iter if isinstance(n.loop, ast.For) else n.loop.test for n in levels]
+    holders = {level.within for level in levels}
+    effects = combined_effects(facts, [s for s in rest if s not in code | holders])
+    return effects if work is user else effects | _beside(facts, user, work)
+
+
+def _beside(facts: KernelFacts, user: ast.stmt, work: ast.AST) -> Effects:
+    """Whether the rest of the work's statement may raise."""
+    if not facts.effects(work).raises:
+        return facts.effects(user)
+    own = set(walk(work))
+    rest = (node for node in walk(user) if node not in own)
+    return NO_EFFECTS if all(_cannot_raise(facts, node) for node in rest) else RAISES
+
+
+def _cannot_raise(facts: KernelFacts, node: ast.AST) -> bool:
+    """Itself, whatever its operands do."""
+    match node:
+        case ast.BinOp(op=op) | ast.UnaryOp(op=op) | ast.AugAssign(op=op):
+            number = facts.value(getattr(node, "target", node))
+            return isinstance(op, _RING) and isinstance(number, Scalar)
+        case ast.Subscript():
+            selection = facts.selection(node)
+            return bool(selection and not (selection.view.shape or selection.view.tail))
+        case ast.Assign(targets=targets):
+            return not any(isinstance(target, (ast.Tuple, ast.List)) for target in targets)
+    return isinstance(node, (ast.Name, ast.Constant, ast.Tuple))
+
+
+def unused_sources(
+    facts: KernelFacts, removed: Sequence[ast.AST], levels: Sequence[Level]
+) -> list[ast.stmt]:
+    gone, unused = {node for part in removed for node in walk(part)}, []
+    for source in (source for level in levels for source in reversed(level.sources)):
+        own = set(walk(source))
+        stores = (n for n in own if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
+        reads = {read for store in stores for read in facts.flow.reads_of(store)}
+        if all(read in gone | own or _follows(facts, read, removed) for read in reads):
+            gone |= own
+            unused.append(source)
+    return unused
+
+
+def _follows(facts: KernelFacts, read: ast.Name, removed: Sequence[ast.AST]) -> bool:
+    """Whether it reads a result of a removed loop, which the table now gives."""
+    for loop in (part for part in removed if isinstance(part, ast.stmt)):
+        block = facts.block_of(loop)
+        later = (node for statement in block[block.index(loop) + 1 :] for node in walk(statement))
+        if read.id in bound_names(loop) and read in later:
+            return True
+    return False

@@ -1,0 +1,91 @@
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from kfix.context import Context
+from kfix.discover.options import UNSET, Target
+from kfix.facts.domain import dtypes
+from kfix.facts.domain.values import Callee, Scalar
+from kfix.facts.infer.calls import match_arguments
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.rule import Advice, Refusal, Rule
+from kfix.syntax.tree import LOOPS, names_in, walk
+
+
+def propose(statement: ast.stmt, context: Context) -> Iterator[Refusal]:
+    facts, iterations = context.facts, context.facts.iterations(statement)
+    if not (iterations and iterations.parallel and facts.may_be_parallel):
+        return
+    assert isinstance(statement, ast.For)
+    index = facts.value(statement.target)
+    if not (isinstance(index, Scalar) and index.dtype.options & dtypes.UNSIGNED):
+        return
+    for read in facts.flow.reads_of(statement.target):
+        if place := _becomes_float(facts, read):
+            yield Advice(
+                f"`{read.id}` is unsigned in a `prange`, so {place} becomes a float; "
+                f"`np.int64({read.id})` keeps it whole"
+            )
+
+
+def _becomes_float(facts: KernelFacts, read: ast.Name) -> str | None:
+    """The variable that starts as the index, and is then given a signed result."""
+    match facts.parents[read]:
+        case ast.Assign(targets=[ast.Name(id=name)]) if _is_updated(facts.function, name):
+            return f"`{name}`"
+        case ast.Call() as call if isinstance(callee := facts.value(call.func), Callee):
+            function = facts.program.current(callee.kernel)
+            keywords = {keyword.arg or "": keyword.value for keyword in call.keywords}
+            passed, _ = match_arguments(function, call.args, keywords) or ({}, {})
+            names = {name for name, argument in passed.items() if argument is read}
+            copies = (n for n in walk(function) if isinstance(n, ast.Assign))
+            names |= names_in(*(n for n in copies if getattr(n.value, "id", None) in names))
+            if callee.kernel.options.signatures is UNSET:
+                for name in sorted(name for name in names if _is_updated(function, name)):
+                    return f"`{name}` in `{callee.kernel.name}`"
+    return None
+
+
+def _is_updated(function: ast.FunctionDef, name: str) -> bool:
+    """In a loop, by integer arithmetic with a literal, which gives an int64."""
+    loops = (node for node in walk(function) if isinstance(node, LOOPS))
+    for node in (node for loop in loops for node in walk(loop)):
+        match node:
+            case ast.AugAssign(ast.Name(id=target), op, ast.Constant(int())) if target == name:
+                return not isinstance(op, (ast.Div, ast.RShift, ast.LShift))
+            case ast.Assign([ast.Name(id=target)], ast.BinOp(left, op, ast.Constant(int()))):
+                if target == name and name in names_in(left):
+                    return not isinstance(op, (ast.Div, ast.RShift, ast.LShift))
+    return False
+
+
+RULE = Rule(
+    name="unsigned-prange",
+    target=Target.CPU,
+    propose=propose,
+    summary="Point out an integer that becomes a float because it starts as a `prange` index.",
+    why="""
+        That index is a uint64, and arithmetic on it gives an int64. A variable that holds both is a
+        float64, on which `%` and `//` take tens of times as long.
+    """,
+    safety="""
+        It is only a hint: beyond 2**53 the float rounds where the integer does not, and a result
+        may change its type.
+    """,
+    before="""
+        @njit
+        def digits(value):
+            count = 0
+            while value > 0:
+                value //= 10
+                count += 1
+            return count
+
+        @njit(parallel=True)
+        def lengths(out):
+            for n in prange(out.shape[0]):
+                out[n] = digits(n)
+    """,
+    after="",
+)

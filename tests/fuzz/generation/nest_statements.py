@@ -1,0 +1,137 @@
+"""Nests whose iterations could run in step or on threads, or repeat each other's work."""
+
+from generation.draft import REAL, WHOLE, Draft, suite
+from generation.expressions import around, condition, constant, scalar
+from generation.statements import (
+    counting,
+    early_exit,
+    loop,
+    meddling,
+    plain_statement,
+    sink,
+    sometimes,
+    tempts,
+    use,
+)
+from generation.subscripts import element
+
+MOSTLY_FLOATS = "float64 float64 float64 float32 float32 int32 uint8"
+
+
+def _step(draft: Draft, names: list[str]) -> list[str]:
+    name, term = draft.pick(*names), around(draft, REAL, scalar(draft, REAL, 0))
+    other = draft.pick(*names)
+    return draft.pick(
+        [f"{name} += {term}"],
+        [f"{name} = {name} * {constant(draft, REAL)} + {term}"],
+        [f"{name} = max({name}, {term})"],
+        [f"{name} += {other} / ({term})"],
+        suite(f"if {term} > {name}", [f"{name} = {term}", f"{other} -= 1"]),
+        [f"{name}, {other} = {other} + {term}, {name} * 0.5"],
+    )
+
+
+def _chain(draft: Draft, names: list[str], depth: int) -> list[str]:
+    """A loop that carries the variables, with work for all lanes or for one around its steps."""
+    clock = draft.fresh(["t"]) if draft.chance(0.2) else ""
+
+    def body(draft: Draft) -> list[str]:
+        lines = sometimes(draft, 0.25, _definition)
+        lines += _chain(draft, names, depth - 1) if depth else _step(draft, names)
+        lines += sometimes(draft, 0.1, early_exit) + sometimes(
+            draft, 0.4, lambda d: _step(d, names)
+        )
+        lines += [f"{names[0]} += {clock}", f"{clock} += 0.5"] * bool(clock)
+        return lines + sometimes(draft, 0.15, lambda d: sink(d, REAL, names[0]))
+
+    if clock and draft.chance(0.5):
+        with draft.block():
+            steps = [*_step(draft, names), f"{clock} += 0.5"]
+            return [f"{clock} = 0.0", *suite(f"while {clock} < 2", steps)]
+    if draft.chance(0.1):
+        test = condition(draft)
+        with draft.block():
+            return [f"{clock} = 0.0"] * bool(clock) + suite(f"if {test}", loop(draft, body))
+    return [f"{clock} = 0.0"] * bool(clock) + loop(draft, body)
+
+
+def _definition(draft: Draft) -> list[str]:
+    value = scalar(draft, REAL, draft.pick(0, 0, 1))
+    return [f"{draft.declare('float64').name} = {value}"]
+
+
+@tempts("lockstep-loop", in_loop=1, dtypes=MOSTLY_FLOATS)
+def chains(draft: Draft) -> list[str]:
+    lines = sometimes(draft, 0.4, _definition)
+    names = [draft.fresh() for _ in range(draft.pick(1, 1, 2, 3))]
+    lines += [
+        f"{n} = {draft.pick('0', '0.0', '0.0', '0.5', scalar(draft, REAL, 0))}" for n in names
+    ]
+    if draft.chance(0.15) and not draft.parallel:
+        return lines + _chain_in_helper(draft, names)
+    lines += _chain(draft, names, draft.chance(0.2))
+    lines += sometimes(draft, 0.15, lambda d: _chain(d, names, 0))
+    for name in names:
+        lines += sink(draft, REAL, name) if draft.chance(0.6) else use(draft, REAL, name)
+    return lines
+
+
+def _chain_in_helper(draft: Draft, names: list[str]) -> list[str]:
+    helper, axis = draft.fresh(["settle"]), draft.some_axis()
+    row = draft.new_array(draft.dtype, axis)
+    step = draft.pick("s += v[k] * s", "s = 0.5 * s + v[k]", "s += 1.0 / (v[k] + s)")
+    body = ["s = first * 1.0", *suite("for k in range(len(v))", [step]), "return s"]
+    draft.helpers.append("\n".join(["@njit", *suite(f"def {helper}(first, v)", body)]))
+    return use(draft, REAL, f"{helper}({names[0]}, {row.name})")
+
+
+@tempts("tabulate-nest", in_loop=1, dtypes=MOSTLY_FLOATS)
+def repeated_work(draft: Draft) -> list[str]:
+    """The loop around it, which is written first, has no part in the work."""
+    rows, columns = list(draft.pick("mp", "mp", "pm", "mm", "m3"))
+    first, second = (draft.new_array(draft.dtype, axes) for axes in (rows + columns, columns))
+    name = draft.fresh()
+
+    def term(draft: Draft) -> str:
+        picks = {counter.axis: counter.name for counter in draft.counters[1:]}
+        sign = draft.pick(*"*+-/")
+        return f"({element(draft, first, picks)} {sign} {element(draft, second, picks)})"
+
+    def call(draft: Draft) -> list[str]:
+        function = draft.pick("np.sin", "np.exp", "math.cos", "math.log")
+        return use(draft, REAL, f"{function}({term(draft)})")
+
+    def row(draft: Draft) -> list[str]:
+        if draft.chance(0.5):
+            return loop(draft, call, columns)
+        with counting(draft, columns) as (header, _):
+            total = suite(header, [f"{name} {draft.pick('+=', '*=')} {term(draft)}"])
+        lines = [f"{name} = {draft.pick('0', '1.0')}", *total, *use(draft, REAL, name)]
+        return lines + sometimes(draft, 0.1, meddling)
+
+    return loop(draft, row, rows)
+
+
+@tempts("integer-bound", in_loop=0.2, dtypes="float64 float32")
+def float_bound(draft: Draft) -> list[str]:
+    counter, whole = draft.fresh(["k"]), draft.scalar_parameter("int64", is_small=True)
+    limit = draft.fresh(["limit"])
+    value = draft.pick(f"{whole} * 1.5", f"{whole} + 0.25", f"np.sqrt({whole})", f"1.0 * {whole}")
+    step = draft.pick(f"{counter} += 1", f"{counter} = {counter} + 2", f"{counter} += 3")
+    with draft.block():
+        body = [*use(draft, REAL, counter), step]
+    header = f"while {counter} {draft.pick('<', '<=')} {limit}"
+    lines = [f"{limit} = {value}", f"{counter} = {draft.pick(0, 0, 1, 2)}", *suite(header, body)]
+    return lines + sink(draft, WHOLE, counter)
+
+
+@tempts("reassociate-sum", in_loop=0.3, dtypes="float64 float32", rounds=True)
+def long_sum(draft: Draft) -> list[str]:
+    name = draft.fresh()
+    summing = loop(draft, lambda d: [f"{name} += {scalar(d, REAL, 0)} ** 2"])
+    return [f"{name} = 0.0", *summing, *use(draft, REAL, name)]
+
+
+@tempts("parallel-loop", in_loop=1)
+def rows_apart(draft: Draft) -> list[str]:
+    return loop(draft, plain_statement)
