@@ -38,6 +38,7 @@ class Change:
     brought_in: Sequence[ast.stmt] = ()
     answers_for: Sequence[ast.stmt] = ()  # other statements whose allocations count with those
     must_beat_original: bool = False  # and not just what the change itself leaves
+    if_idle: str | None = None  # the refusal, if nothing follows and it saves no allocation
     decorators: Sequence[ast.expr] | None = None  # in place of the kernel's
     subject: Hashable = None  # tells apart several changes to one statement
     precondition: str | None = None  # what callers must now keep to

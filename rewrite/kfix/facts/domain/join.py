@@ -83,7 +83,7 @@ class Join:
                 numbers = a.number and b.number and self._number(a.number, b.number)
                 same = a.constant == b.constant and repr(a.constant) == repr(b.constant)
                 return Scalar(
-                    dtypes.merged(a.dtype, b.dtype),
+                    self._dtype(a.dtype, b.dtype),
                     numbers,
                     a.constant if same else None,
                     a.from_numpy and b.from_numpy,
@@ -97,6 +97,17 @@ class Join:
         if a == b and not self._own:
             return a
         return Unknown(self._symbol(None, len(self._made)), cause=_vaguer(a, b))
+
+    def _dtype(self, a: dtypes.DType, b: dtypes.DType) -> dtypes.DType:
+        """Numba types a loop's body with the first value too, and keeps what covers both results.
+
+        If that value is unsigned and a later one signed, a uint64 and an int64 make a float64.
+        """
+        dtype = dtypes.merged(a, b)
+        is_mixed = a.options & dtypes.UNSIGNED and b.options & dtypes.SIGNED and not a.is_same(b)
+        return (
+            dtypes.DType(dtype.options | {"float64"}) if self._is_loop_head and is_mixed else dtype
+        )
 
     def _array(self, a: Array, b: Array) -> Array:
         shape = tuple(map(self._number, a.shape, b.shape))

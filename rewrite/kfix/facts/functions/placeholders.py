@@ -29,7 +29,7 @@ TUPLE = "<tuple>"  # (vector): the tuple of its elements
 PRODUCT = "<product>"  # (a, b): `a @ b`, which is to become loops
 BUFFER = "<buffer>"  # (shape, dtype): in a twin, an empty array that its caller will lend it
 HANDED = "<handed>"  # (array): a twin's result, which may be such a buffer
-IN_STEP = "<in step>"  # (): a statement, in a loop whose iterations are to run in step
+IN_STEP = "<lanes>"  # (): a statement, in a loop whose iterations are to run in step
 NAMES = (STORED, ELEMENTS, VECTOR, TUPLE, PRODUCT, BUFFER, HANDED, IN_STEP)
 
 
@@ -121,7 +121,7 @@ ROWS = (
     replace(_row("numpy.dot", reductions.ROWS), names=PRODUCT, form=Product.BY_LOOPS),
     Function(BUFFER, _EMPTY.signature, _lent, reads="", cost=Cost.CHEAP),
     Function(HANDED, "a, /", lambda machine, call: call["a"], reads="", cost=Cost.CHEAP),
-    Function(IN_STEP, "", lambda machine, call: Nothing(), reads="", cost=Cost.CHEAP),
+    Function(IN_STEP, "*", lambda machine, call: Nothing(), reads="", cost=Cost.CHEAP),
     Function(VECTOR, "items, /", _vector, reads="", form=Generate.ITEMS, cost=Cost.CHEAP),
     Function(TUPLE, "vector, /", _tuple, use=Use.ELEMENTS, cost=Cost.CHEAP),
     Function(

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Sequence
 
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Scalar
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.facts.loops.accesses import Loop
+from kfix.facts.loops.accesses import Access, Loop
 from kfix.facts.loops.loop_body import LoopBody
 from kfix.facts.loops.nest import Nest
 from kfix.facts.loops.reorderings import Parallel
@@ -30,11 +31,14 @@ def _is_long(facts: KernelFacts, loop: Loop) -> bool:
 
 def is_chain(nest: Nest) -> bool:
     """A float sum, a running extreme or a recurrence, in a variable or in an array."""
-    if any(not _is_free_sum(nest, name) for name in nest.carried):
-        return True
+    return any(not _is_free_sum(nest, name) for name in nest.carried) or has_recurrence(nest)
+
+
+def has_recurrence(nest: Nest, among: Sequence[Access] | None = None) -> bool:
+    """Whether an iteration may read from an array what an earlier one wrote to that very array."""
     return any(
         found.source.is_write and not found.sink.is_write and found.memories[0].frame is not None
-        for found in nest.dependences(Parallel())
+        for found in nest.dependences(Parallel(), among)
         if found.source.memory.frame is found.sink.memory.frame
     )
 

@@ -53,6 +53,20 @@ def type_stored(facts: KernelFacts, store: ast.Name) -> DType | None:
     return dtypes.lifted(dtypes.scalar_result, sign, value.dtype, operand.dtype)
 
 
+def type_read(facts: KernelFacts, read: ast.Name) -> DType:
+    """Once compiled. A real variable is a float64 wherever one of its values may be."""
+    value = facts.value(read)
+    if not isinstance(value, Scalar):
+        return dtypes.ANY
+    stores = (seen for seen in facts.flow.definitions_seen(read) if isinstance(seen, ast.Name))
+    is_widened = value.dtype.within(dtypes.REAL) and any(
+        facts.is_always_typed(facts.statement_of(store))
+        and getattr(type_stored(facts, store), "only", None) == "float64"
+        for store in stores
+    )
+    return dtypes.FLOAT64 if is_widened else value.dtype
+
+
 def exposed_names(block: Sequence[ast.stmt], assigned: set[str]) -> tuple[set[str], set[str]]:
     """What the block may read before assigning it, and what it has surely assigned at its end."""
     exposed, assigned = set[str](), set(assigned)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
-from kfix.facts.loops.chains import innermost_long_loops, is_chain, is_plain_sum
+from kfix.facts.loops.chains import has_recurrence, innermost_long_loops, is_chain, is_plain_sum
 from kfix.facts.loops.counters import is_confined
 from kfix.facts.loops.invariants import calls_out
 from kfix.facts.loops.lockstep import Lockstep, Shared
@@ -17,6 +17,7 @@ from kfix.rule import Change, Refusal, Rule
 from kfix.transforms.legality import refusal_for
 from kfix.transforms.nests import is_modest
 from kfix_rules.loops.lockstep_loop.callees import inlined_chains
+from kfix_rules.loops.lockstep_loop.windows import windows_by_offset
 from kfix_rules.loops.lockstep_loop.writing import Writer
 
 
@@ -27,6 +28,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
         return
     if context.settings.is_measured:
         yield from inlined_chains(context, outer)
+        yield from windows_by_offset(context, outer)
     inner = (Nest(facts, loop) for loop in innermost_long_loops(facts, outer.loop.body))
     chains = [nest for nest in inner if is_chain(nest)]
     if not chains or outer.effects.allocations:
@@ -42,12 +44,18 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
         block = context.parameter("block", 64, 256, 16)
     writer = writer if writer and not block.value else Writer(context, order, block.value or 64)
     message = f"run the iterations over `{outer.variable}` in step, so that they vectorise"
+    if copied := writer.transposes.arrays:
+        message += f", with {', '.join(f'`{name}`' for name in copied)} transposed"
     is_nested = bool(facts.loops_around(statement))
     yield Change(message, writer.edits(), parameter=block, has_other_places=is_nested)
 
 
 def _could_gain(order: Lockstep, chain: Nest) -> bool:
     """A call of the maths library does not vectorise, and in a sum it need not wait."""
+    outer = order.outer
+    within = [access for access in outer.accesses if chain.loop in access.footprint.loops]
+    if has_recurrence(outer, within):
+        return False  # the lanes would wait for each other
     shared = (step.statement for step in order.in_order if isinstance(step, Shared))
     saves_calls = any(calls_out(chain.facts, s) for s in shared if s not in order.opened)
     return saves_calls or not (calls_out(chain.facts, chain.loop) and is_plain_sum(chain))

@@ -39,7 +39,10 @@ def inlined_chains(context: Context, outer: LoopBody) -> Iterator[Change | Refus
                 yield Refusal(f"`{call.func.id}` is not inlined: {refusal.reason}")
             else:
                 edits = {statement: [in_step(), *body, *rest]}
-                yield Change(f"inline `{call.func.id}`", edits, subject=origin(call))
+                reason = f"with `{call.func.id}` inlined, the iterations still cannot run in step"
+                yield Change(
+                    f"inline `{call.func.id}`", edits, subject=origin(call), if_idle=reason
+                )
 
 
 def _has_chain(function: ast.FunctionDef) -> bool:

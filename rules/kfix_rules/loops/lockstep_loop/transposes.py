@@ -1,12 +1,16 @@
-"""A transposed copy of each operand that the lanes would read down a column, time and again."""
+"""A transposed copy of each array that the lanes would walk down a column, time and again."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from kfix.context import Context
+from kfix.facts.domain.memory import Memory
 from kfix.facts.domain.values import Array, Scalar, integer_of, may_be_record
+from kfix.facts.loops.accesses import Loop, expressions_behind
+from kfix.facts.loops.dependence import counter_of
+from kfix.facts.loops.hazards import writes_own_arrays_only
 from kfix.facts.loops.lockstep import Lockstep
 from kfix.facts.loops.loop_body import LoopBody
 from kfix.facts.loops.nest import Nest
@@ -14,50 +18,97 @@ from kfix.facts.loops.python_failures import may_be_unbound
 from kfix.facts.loops.strides import jump
 from kfix.syntax import build
 from kfix.syntax.names import NamePool
-from kfix.syntax.tree import index_items, names_in, variant, walk
+from kfix.syntax.tree import index_items, variant, walk
+from kfix_rules.loops.lockstep_loop.variables import LaneVariables
 
 
 class Transposes:
+    """One that is only read is copied as early as can be. One that is written is copied back."""
+
     def __init__(
-        self, context: Context, order: Lockstep, views: Mapping[str, ast.Assign], pool: NamePool
+        self, context: Context, order: Lockstep, variables: LaneVariables, pool: NamePool
     ) -> None:
         self._context, self._facts, self._outer = context, context.facts, order.outer
-        self._views, self._pool = views, pool
+        self._views, self._pool = variables.repeated, pool
         self._copies: dict[tuple[str, ast.stmt], str] = {}
+        self._written: list[str] = []
         self.loads: dict[ast.AST, ast.expr] = {}
         self.leaves_strides = False
-        for node in (n for each in order.stretches for s in each.statements for n in walk(s)):
-            selection = self._facts.selection(node)
-            if selection and isinstance(self._facts.value(node), Scalar):
-                assert isinstance(node, ast.Subscript)
-                is_repeated = self._facts.loops_around(self._facts.statement_of(node))[0]
-                if jump(selection.view.memory, self._outer.counter):
-                    if is_repeated is not self._outer.loop and not self._transpose(node):
-                        self.leaves_strides = True
+        kept = (s for stretch in order.stretches for s in variables.without_dropped(stretch))
+        self._elements = {
+            node: selection.view.memory
+            for statement in kept
+            for node in walk(statement)
+            if isinstance(node, ast.Subscript) and (selection := self._facts.selection(node))
+            if not (selection.view.shape or selection.view.tail)
+        }
+        for node, memory in self._elements.items():
+            is_hot = self._loops_around(node)[0] is not self._outer.loop
+            if is_hot and node not in self.loads and jump(memory, self._outer.counter):
+                self.leaves_strides |= not self._transpose(node, memory)
+
+    @property
+    def arrays(self) -> list[str]:
+        return list(dict.fromkeys(array for array, _ in self._copies))
 
     def copies_before(self) -> Iterator[tuple[ast.stmt, ast.stmt]]:
         """Each with the loop that it goes ahead of."""
         for (array, loop), name in self._copies.items():
-            flipped = ast.Attribute(build.name(array), "T", ast.Load())
-            copy = build.call(self._context.library("numpy.ascontiguousarray"), flipped)
+            copy = build.call(self._context.library("numpy.ascontiguousarray"), _flipped(array))
             yield build.assign(name, copy), loop
 
-    def _transpose(self, node: ast.Subscript) -> bool:
-        facts, counter = self._facts, self._outer.counter
-        base, items = self._spelled_out(node)
-        indices = [integer_of(facts.value(item)) for item in items]
-        if not (isinstance(base, ast.Name) and isinstance(node.ctx, ast.Load) and all(indices)):
+    def copies_back(self) -> Iterator[ast.stmt]:
+        for array in self._written:
+            whole = ast.Subscript(build.name(array), ast.Slice(), ast.Store())
+            yield build.assign(whole, _flipped(self._copies[array, self._outer.loop]))
+
+    def _transpose(self, node: ast.Subscript, memory: Memory) -> bool:
+        facts, outer = self._facts, self._outer
+        if not (array := self._array_of(node)):
             return False
-        first, *others = filter(None, indices)
-        if abs(first.coefficient(counter)) != 1 or any(n.mentions(counter) for n in others):
+        first, *others = (integer_of(facts.value(item)) for item in self._spelled_out(node)[1])
+        is_by_rows = first and abs(first.coefficient(outer.counter)) == 1
+        if not is_by_rows or any(n is None or n.mentions(outer.counter) for n in others):
             return False
-        if may_be_record(facts.value(node)) or not (loop := self._where(base, items, node)):
+        is_written = any(outer.state.may_overlap(memory, m) for m in outer.effects.writes)
+        nodes = self._all_uses(array, memory) if is_written else [node]
+        loop = self._where(array, node, memory)
+        if not (nodes and loop):
             return False
-        if (base.id, loop) not in self._copies:
-            self._copies[base.id, loop] = self._pool.fresh(f"{base.id}_t", f"{base.id}_columns")
-        copy = build.name(self._copies[base.id, loop])
-        self.loads[node] = variant(node, value=copy, slice=build.index(items[::-1]))
+        if (array, loop) not in self._copies:
+            self._copies[array, loop] = self._pool.fresh(f"{array}_t", f"{array}_columns")
+            self._written += [array] * is_written
+        for each in nodes:
+            index = build.index(self._spelled_out(each)[1][::-1])
+            self.loads[each] = variant(
+                each, value=build.name(self._copies[array, loop]), slice=index
+            )
         return True
+
+    def _all_uses(self, array: str, memory: Memory) -> list[ast.Subscript]:
+        """None, unless the nest reaches that memory only by whole subscripts of this name."""
+        facts, outer = self._facts, self._outer
+        if facts.may_be_parallel:
+            return []
+        if outer.effects.raises and not writes_own_arrays_only(facts, outer.effects):
+            return []
+        nodes = [node for node in self._elements if self._array_of(node) == array]
+        touching = (a for a in outer.accesses if outer.state.may_overlap(a.memory, memory))
+        behind = [list(expressions_behind(facts, access)) for access in touching]
+        is_nested = any(part in nodes for node in self._elements for part in walk(node.slice))
+        if not all(facts.is_always_typed(facts.statement_of(node)) for node in nodes):
+            return []  # the array may then be read-only
+        is_plain = all(found and set(found) <= set(nodes) for found in behind) and not is_nested
+        return nodes if is_plain and not outer.effects.array_steps else []
+
+    def _array_of(self, node: ast.Subscript) -> str | None:
+        base, items = self._spelled_out(node)
+        array = self._outer.state.get(base.id) if isinstance(base, ast.Name) else None
+        if not (isinstance(array, Array) and isinstance(base, ast.Name)):
+            return None
+        is_whole = all(integer_of(self._facts.value(item)) for item in items)
+        is_number = not may_be_record(Scalar(array.dtype))
+        return base.id if is_whole and is_number and array.rank == len(items) > 1 else None
 
     def _spelled_out(self, node: ast.expr) -> tuple[ast.expr, list[ast.expr]]:
         """`x` and `[i, k]` for `x[i, k]`, `x[i][k]`, or `row[k]` after `row = x[i]`."""
@@ -68,24 +119,30 @@ class Transposes:
         base, items = self._spelled_out(node.value)
         return base, items + index_items(node)
 
-    def _where(self, base: ast.Name, items: list[ast.expr], node: ast.expr) -> ast.stmt | None:
-        """The outermost loop that leaves the array alone, if it reads each element often."""
-        facts, found, is_reused = self._facts, None, False
-        memory = getattr(facts.selection(node), "view").memory  # noqa: B009
-        is_outside = False
-        for loop in facts.loops_around(facts.statement_of(node)):
-            nest, is_outside = Nest(facts, loop), is_outside or loop is self._outer.loop
-            array = nest.state.get(base.id)
-            if not (isinstance(array, Array) and array.rank == len(items) > 1):
+    def _where(self, array: str, node: ast.expr, memory: Memory) -> Loop | None:
+        """The loop that the copy goes ahead of, if that uses each element often."""
+        facts, name, is_reused = self._facts, build.name(array), False
+        found: Loop | None = None
+        for loop in self._loops_around(node):
+            nest = Nest(facts, loop)
+            held, inside = nest.state.get(array), self._outer.state.get(array)
+            if array in nest.assigned or may_be_unbound(facts, [name], loop):
                 break
-            if not nest.is_invariant(base) or may_be_unbound(facts, [base], loop):
+            if not (isinstance(held, Array) and isinstance(inside, Array)):
                 break
-            if any(nest.state.may_overlap(memory, written) for written in nest.effects.writes):
+            if (held.rank, held.dtype.options) != (inside.rank, inside.dtype.options):
                 break
+            if found and any(nest.state.may_overlap(memory, m) for m in nest.effects.writes):
+                break
+            counter = counter_of(facts, loop)
             is_long = not (isinstance(loop, ast.For) and LoopBody(facts, loop).is_short)
-            own = names_in(getattr(loop, "target", base)) - {base.id}
-            counter = integer_of(facts.value(getattr(loop, "target", base)))
-            moves = counter and counter.symbol and jump(memory, counter.symbol) is not None
-            is_reused |= is_long and not moves and own.isdisjoint(names_in(*items))
-            found = loop if is_outside else None
+            is_reused |= is_long and not (counter and jump(memory, counter) is not None)
+            found = loop if found or loop is self._outer.loop else None
         return found if is_reused else None
+
+    def _loops_around(self, node: ast.expr) -> list[Loop]:
+        return self._facts.loops_around(self._facts.statement_of(node))
+
+
+def _flipped(array: str) -> ast.expr:
+    return ast.Attribute(build.name(array), "T", ast.Load())

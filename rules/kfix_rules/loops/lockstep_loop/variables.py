@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from kfix.conditions import needs
 from kfix.context import Context
 from kfix.facts.domain import dtypes
+from kfix.facts.domain.memory import ARGUMENTS
 from kfix.facts.domain.values import Array, Scalar, integer_of
 from kfix.facts.loops.hazards import Division, operands_of
 from kfix.facts.loops.lockstep import Lockstep, Stretch
-from kfix.facts.loops.scalars import exposed_names
+from kfix.facts.loops.scalars import exposed_names, type_read
 from kfix.facts.loops.strides import jump, stride_cost
 from kfix.rule import Refusal
 from kfix.syntax import build
@@ -113,12 +114,11 @@ class LaneVariables:
 
     def _read_types(self, name: str, stretch: Stretch) -> list[dtypes.DType]:
         facts = self._facts
-        reads = (
-            facts.value(use)
+        return [
+            type_read(facts, use)
             for use in self._uses(name, stretch)
             if isinstance(use.ctx, ast.Load) or isinstance(facts.parents[use], ast.AugAssign)
-        )
-        return [value.dtype if isinstance(value, Scalar) else dtypes.ANY for value in reads]
+        ]
 
     def _dtype(self, name: str) -> str:
         """An element has one type, so the variable must have it wherever it is taken over."""
@@ -168,7 +168,7 @@ class LaneVariables:
         return is_short or any(exits_in(stretch.statements, ast.Continue))
 
     def _destination(self, name: str, dtype: str) -> ast.expr | None:
-        """`out[i]`, if the variable ends there and nothing else touches that element."""
+        """`out[i]` of the kernel's own, if the variable ends there and nothing else touches it."""
         facts, outer, last = self._facts, self._outer, self._order.steps[-1]
         if not isinstance(last, Stretch) or outer.effects.raises or outer.leaves_by(ast.Continue):
             return None
@@ -184,6 +184,7 @@ class LaneVariables:
         )
         if (
             is_alone
+            and ARGUMENTS not in array.memory.roots
             and array.dtype.only == dtype
             and not selection.view.shape
             and not selection.view.tail

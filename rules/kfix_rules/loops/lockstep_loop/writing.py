@@ -31,14 +31,14 @@ class Writer:
         self._deferred = divisions_to_defer(context, order) if may_raise(order) else []
         self._variables = LaneVariables(context, order, self._lanes, may_raise(order))
         self._flag = self._lanes.place("bool", "has_zero", "met_zero") if self._deferred else None
-        self.transposes = Transposes(context, order, self._variables.repeated, pool)
+        self.transposes = Transposes(context, order, self._variables, pool)
 
     def edits(self) -> Edits:
         steps = self._written(self._order.steps)
-        if self._flag:
-            clearing = build.assign(variant(self._flag, ctx=ast.Store()), ast.Constant(False))
-            steps.insert(0, self._lanes.each([clearing]))
-        edits: dict[ast.stmt, list[ast.stmt]] = {self._order.outer.loop: self._lanes.around(steps)}
+        if self._flag and self._order.stretches[0] not in self._order.steps:
+            steps.insert(0, self._lanes.each([_cleared(self._flag)]))
+        nest = [*self._lanes.around(steps), *self.transposes.copies_back()]
+        edits: dict[ast.stmt, list[ast.stmt]] = {self._order.outer.loop: nest}
         for copy, loop in self.transposes.copies_before():
             edits[loop] = [copy, *edits.get(loop, [loop])]
         return edits
@@ -76,6 +76,12 @@ class Writer:
         else:
             body = [substitute(statement, loads.get) for statement in body]
         body = variables.with_repeated(variables.kept_across(stretch, body))
+        if self._flag and stretch is self._order.stretches[0] and stretch in self._order.steps:
+            body.insert(0, _cleared(self._flag))
         if self._flag and stretch is self._order.steps[-1]:
             body.insert(0, raising_if(self._context, self._flag))
         return body
+
+
+def _cleared(flag: ast.expr) -> ast.stmt:
+    return build.assign(variant(flag, ctx=ast.Store()), ast.Constant(False))

@@ -8,9 +8,10 @@ from kfix.discover.options import Target
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Scalar
 from kfix.facts.functions.arithmetic import is_nonzero
+from kfix.facts.loops.chains import innermost_long_loops
 from kfix.facts.loops.hazards import Division, operands_of, writes_own_arrays_only
 from kfix.facts.loops.invariants import calls_out
-from kfix.facts.loops.loop_body import LoopBody, long_inner_loop
+from kfix.facts.loops.loop_body import LoopBody, counting_loop
 from kfix.facts.loops.obstacles import has_rival_in_python
 from kfix.rule import Change, Refusal, Rule
 from kfix.transforms.divisions import ensure_divides_alike
@@ -21,8 +22,10 @@ from kfix_rules.loops.zero_check.divisions import Divisions
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts = context.facts
-    body = long_inner_loop(facts, statement)
+    body = counting_loop(facts, statement)
     if not (body and body.effects.raises and body.is_scalar_code):
+        return
+    if innermost_long_loops(facts, [statement]) != [statement]:
         return
     checked = [
         n for n in body.nodes if isinstance(n, (ast.BinOp, ast.AugAssign)) and _is_checked(body, n)

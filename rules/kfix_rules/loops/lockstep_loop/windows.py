@@ -1,0 +1,63 @@
+"""A window that slides with the outer loop is counted by offset, so that all lanes share it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from kfix.context import Context
+from kfix.facts.domain.affine import Affine
+from kfix.facts.domain.values import Scalar
+from kfix.facts.functions.placeholders import in_step
+from kfix.facts.loops.counters import is_confined
+from kfix.facts.loops.dependence import Settled
+from kfix.facts.loops.loop_body import LoopBody, counting_loop
+from kfix.facts.uses.affine_to_code import AffineWriter
+from kfix.rule import Change
+from kfix.syntax import build
+from kfix.syntax.tree import names_in, substitute, variant
+
+
+def windows_by_offset(context: Context, outer: LoopBody) -> Iterator[Change]:
+    facts = context.facts
+    for loop, iterations in list(outer.loops.items())[1:]:
+        inner = counting_loop(facts, loop)
+        if not (inner and iterations and iterations.start and iterations.stop):
+            continue
+        if iterations.parallel or iterations.dtype.only != "int64" or inner.is_short:
+            continue
+        if facts.effects(inner.loop.iter).is_observable or not is_confined(facts, inner.loop):
+            continue
+        lane = facts.value(outer.loop.target)
+        if getattr(lane, "dtype", None) != iterations.dtype or not is_confined(facts, outer.loop):
+            continue
+        ends = (iterations.start, iterations.stop)
+        bounds = [_written(context, outer, end - outer.counter.value) for end in ends]
+        if all(bounds) and isinstance(inner.loop.iter, ast.Call):
+            offset = context.names().fresh("offset", f"d{inner.variable}", "shift")
+            index = ast.BinOp(build.name(outer.variable), ast.Add(), build.name(offset))
+            new = variant(
+                inner.loop,
+                target=build.stored(offset),
+                iter=build.call(inner.loop.iter.func, *filter(None, bounds)),
+                body=[build.assign(inner.variable, index), *loop.body],
+            )
+            message = f"count `{inner.variable}` by its offset from `{outer.variable}`"
+            reason = "with the window counted by offset, the iterations still cannot run in step"
+            yield Change(message, {loop: [in_step(), new]}, subject=inner.variable, if_idle=reason)
+
+
+def _written(context: Context, outer: LoopBody, bound: Affine) -> ast.expr | None:
+    """If it is the same for all lanes."""
+    settled = Settled(context.facts, outer.loop)
+    code = AffineWriter(context.facts, outer.state).to_code(bound)
+    if code is None or not all(symbol in settled for symbol, _ in bound.terms):
+        return None
+
+    def signed(node: ast.AST) -> ast.AST | None:
+        value = outer.state.get(node.id) if isinstance(node, ast.Name) else None
+        if isinstance(node, ast.Name) and isinstance(value, Scalar) and value.dtype.only != "int64":
+            return build.call(context.library("numpy.int64"), node)
+        return None
+
+    return None if names_in(code) & outer.assigned else substitute(code, signed)
