@@ -71,7 +71,9 @@ class History:
         outcome = self.outcome
         if not (keys := self._unprofitable(facts)):
             return False
-        reasons = {step.key: step.change.if_idle for step in outcome.steps}
+        reasons: dict[Hashable, str | None] = {
+            step.key: step.change.if_idle for step in outcome.steps
+        }
         outcome.banned |= {key: Refusal(reasons.get(key) or _UNPROFITABLE) for key in keys}
         first = min((self._checkpoints[key] for key in keys), key=lambda point: point.steps)
         outcome.function = first.function

@@ -16,7 +16,7 @@ from kfix.facts.loops.loop_body import LoopBody, long_inner_loop
 from kfix.facts.uses.affine_to_code import AffineWriter
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
-from kfix.syntax.tree import clone, substitute, walk_statements
+from kfix.syntax.tree import bound_names, clone, names_in, substitute, walk_statements
 from kfix.transforms.nests import is_fallback_copy, is_versioned, refuse_under_boundscheck
 
 _MOST_TESTS, _MOST_STATEMENTS = 3, 10
@@ -27,6 +27,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     body, iterations = long_inner_loop(facts, statement), facts.iterations(statement)
     if not (body and iterations) or not (indices := _tested_indices(body)):
         return
+    if body.is_block and names_in(body.loop.iter) & bound_names(*facts.block_of(statement)):
+        return  # it runs once for its block, and so is not where the time goes
     if body.effects.array_steps or not any(_is_last_index(facts, node) for node in indices):
         return  # it would not vectorise
     if not body.is_transparent or not (

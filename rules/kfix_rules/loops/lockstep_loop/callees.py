@@ -22,7 +22,7 @@ _MOST_STATEMENTS = 40
 
 def inlined_chains(context: Context, outer: LoopBody) -> Iterator[Change | Refusal]:
     facts = context.facts
-    for statement in filter(facts.may_call, outer.loop.body):
+    for statement in filter(facts.may_call, walk_statements(outer.loop.body)):
         for call in certain_expressions(statement):
             if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
                 continue

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 
 from kfix.context import Context
-from kfix.facts.domain.affine import Affine
+from kfix.facts.domain.affine import Affine, fixed
 from kfix.facts.domain.values import Scalar
 from kfix.facts.functions.placeholders import in_step
 from kfix.facts.loops.counters import is_confined
@@ -29,7 +29,8 @@ def windows_by_offset(context: Context, outer: LoopBody) -> Iterator[Change]:
         if facts.effects(inner.loop.iter).is_observable or not is_confined(facts, inner.loop):
             continue
         lane = facts.value(outer.loop.target)
-        if getattr(lane, "dtype", None) != iterations.dtype or not is_confined(facts, outer.loop):
+        is_wide = isinstance(lane, Scalar) and lane.dtype.only == "int64"
+        if not (is_wide and is_confined(facts, outer.loop)):
             continue
         ends = (iterations.start, iterations.stop)
         bounds = [_written(context, outer, end - outer.counter.value) for end in ends]
@@ -49,10 +50,7 @@ def windows_by_offset(context: Context, outer: LoopBody) -> Iterator[Change]:
 
 def _written(context: Context, outer: LoopBody, bound: Affine) -> ast.expr | None:
     """If it is the same for all lanes."""
-    settled = Settled(context.facts, outer.loop)
-    code = AffineWriter(context.facts, outer.state).to_code(bound)
-    if code is None or not all(symbol in settled for symbol, _ in bound.terms):
-        return None
+    settled, writer = Settled(context.facts, outer.loop), AffineWriter(context.facts, outer.state)
 
     def signed(node: ast.AST) -> ast.AST | None:
         value = outer.state.get(node.id) if isinstance(node, ast.Name) else None
@@ -60,4 +58,10 @@ def _written(context: Context, outer: LoopBody, bound: Affine) -> ast.expr | Non
             return build.call(context.library("numpy.int64"), node)
         return None
 
-    return None if names_in(code) & outer.assigned else substitute(code, signed)
+    terms = []
+    for symbol, factor in bound.terms:
+        code = writer.to_code(symbol.value) if symbol in settled else None
+        if code is None or names_in(code) & outer.assigned:
+            return None
+        terms.append((substitute(code, signed), factor))
+    return writer.sum(terms, fixed(bound.offset))
