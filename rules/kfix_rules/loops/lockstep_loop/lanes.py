@@ -65,7 +65,11 @@ class Blocks(Lanes):
             raise Refusal(f"the type of `{outer.variable}` matters, and may not be int64")
         self._is_nonnegative = outer.state.is_nonnegative(iterations.start)
         self._size, self._is_prange = size, iterations.parallel
-        self._first, self._stop = (b and as_int64(context, b) for b in outer.bounds)
+        self._first, self._stop = outer.bounds
+        if self._is_prange or not self._is_nonnegative or iterations.dtype.only != "int64":
+            self._stop = as_int64(context, self._stop)
+        if self._first and (self._is_prange or iterations.dtype.only != "int64"):
+            self._first = as_int64(context, self._first)
         if self._is_prange and self._first is not outer.bounds[0]:
             ensure_table_is_alike(context, outer.loop, dtypes.INT64)
         self._slot = pool.fresh("lane", "slot")
@@ -84,7 +88,7 @@ class Blocks(Lanes):
 
     def around(self, steps: Sequence[ast.stmt]) -> list[ast.stmt]:
         loop, size, stop = self._outer.loop, build.number(self._size), self._stop
-        assert stop and isinstance(loop.iter, ast.Call)
+        assert isinstance(loop.iter, ast.Call)
         left = ast.BinOp(stop, ast.Sub(), build.name(self._start))
         counting = build.assign(self._count, builtin_call(self._context, "min", size, left))
         if not self._is_prange:

@@ -1,0 +1,72 @@
+"""parallel-loop: `prange` for a loop whose iterations are independent."""
+
+import pytest
+
+from kit import assert_left_alone, assert_same, data, messages, rewrite
+
+THREADS = {"is_measured": True, "allow": frozenset({"threads"})}
+ONLY = {"select": frozenset({"parallel-loop"})}
+KERNEL = """
+    @njit("(f8[:, ::1],)"{options})
+    def f(x):
+        n, m = x.shape
+        out, count, total = {made}, 0, 0.0
+        for i in {loop}(n):
+            for j in range(m):
+                {line}
+        return out, count, total
+"""
+
+
+def kernel(line="out[i] += x[i, j]", made="np.zeros(n)", options="", loop="range"):
+    code = KERNEL.format(line=line, made=made, options=options, loop=loop)
+    return code.replace(f"out, count, total = {made},", f"out = {made}\n        count, total =")
+
+
+def test_an_index_whose_sign_matters_stays_signed():
+    code = kernel("out[i] += x[i, j] * (-i >> 1); count += int(x[i, j])")
+    calls = [lambda: (data(9, 3),), lambda: (data(0, 3),)]
+    text = assert_same(code, *calls, rules="parallel-loop", **THREADS, **ONLY)
+    assert "parallel=True" in text
+    assert "i = np.int64(task)" in text
+
+
+def test_a_serial_prange_is_a_hint_until_threads_are_allowed():
+    code = kernel(loop="prange")
+    assert "without `parallel=True`" in " ".join(messages(rewrite(code), "hint"))
+    assert b"parallel=True" in rewrite(code, **THREADS, **ONLY).rewritten
+
+
+def test_it_is_a_hint_without_the_flag():
+    assert_left_alone(kernel(), "`kfix tune --allow threads`", is_measured=True, **ONLY)
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        (kernel("total += x[i, j]"), "summed in another order"),
+        (kernel("out[i] += out[i - 1]"), "an earlier one wrote"),
+        (kernel("out[j] += x[i, j]"), "an earlier one wrote"),
+        (kernel("out[i] += np.random.random()"), "random numbers"),
+        (kernel("out[i] += 1 / x[i, j]"), "exception could be lost"),
+        (kernel(made="x[:, 0] * x[:, 1] + 1"), "array code"),
+        (kernel(options=", nogil=True"), "several threads already"),
+    ],
+)
+def test_left_alone(code, reason):
+    assert_left_alone(code, reason, **THREADS, **ONLY)
+
+
+def test_a_float_sum_needs_rounding_too():
+    allow = frozenset({"threads", "rounding"})
+    assert rewrite(kernel("total += x[i, j]"), is_measured=True, allow=allow, **ONLY).changed
+
+
+def test_a_kernel_that_a_prange_calls_stays_serial():
+    caller = """
+    @njit(parallel=True)
+    def g(cubes):
+        for c in prange(len(cubes)):
+            f(cubes[c])
+    """
+    assert_left_alone(kernel() + caller, "several threads already", **THREADS, **ONLY)
