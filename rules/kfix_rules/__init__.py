@@ -36,6 +36,7 @@ from kfix_rules.cuda import (
 )
 from kfix_rules.loops import (
     flat_loop,
+    fuse_loops,
     hoist_array,
     hoist_call,
     index_loop,
@@ -45,8 +46,11 @@ from kfix_rules.loops import (
     parallel_loop,
     peel_edges,
     periodic_index,
+    rolling_rows,
     tabulate_call,
+    tabulate_index,
     tabulate_nest,
+    transposed_copy,
     unsigned_index,
     zero_check,
 )
@@ -99,9 +103,13 @@ RULES: tuple[Rule, ...] = (
     integer_bound.RULE,
     tabulate_nest.RULE,
     tabulate_call.RULE,
+    tabulate_index.RULE,
     hoist_call.RULE,
     loop_order.RULE,
     lockstep_loop.RULE,
+    transposed_copy.RULE,
+    rolling_rows.RULE,
+    fuse_loops.RULE,
     peel_edges.RULE,
     periodic_index.RULE,
     zero_check.RULE,

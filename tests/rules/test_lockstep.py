@@ -92,8 +92,10 @@ def test_prange_runs_over_blocks():
         ),
         (("s = 0.0", "for k in range(m):", "    s += 1 / x[i, k]", "    x[i, k] = s"), "caller"),
         (
-            ("s = np.float32(x[i, 0])", "for k in range(m):", "    s *= s", "s += 0.1")
-            + ("for k in range(m):", "    s *= w[k]", "out[i, 0] = s"),
+            (
+                *("s = np.float32(x[i, 0])", "for k in range(m):", "    s *= s", "s += 0.1"),
+                *("for k in range(m):", "    s *= w[k]", "out[i, 0] = s"),
+            ),
             "one type",
         ),
         (("s = 0.0", "for k in range(i):", "    s += x[k, 0]", "out[i, 0] = s"), ""),

@@ -33,7 +33,9 @@ SINES = ("for j in range(m):", "    out[i, j] += np.sin(x[i, j]) * sweeps")
         (sweeps(*SINES, header="while sweeps > 0:", tail="sweeps -= 1"), "np.empty((n, m))"),
         (sweeps(*SINES, tail="if out[0, 0] > 1: break"), "if sweeps > 0:"),
         (
-            sweeps("a = x[i, 0] * 0.1", "for j in range(sweeps):", "    out[i, 0] += np.cos(a * j)"),
+            sweeps(
+                "a = x[i, 0] * 0.1", "for j in range(sweeps):", "    out[i, 0] += np.cos(a * j)"
+            ),
             "<= 2**22",
         ),
         (

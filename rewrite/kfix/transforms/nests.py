@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
+from itertools import permutations
 
 from kfix.context import Context
 from kfix.facts.domain import dtypes
-from kfix.facts.domain.affine import Affine
+from kfix.facts.domain.affine import Affine, fixed
 from kfix.facts.domain.state import State
-from kfix.facts.domain.values import Scalar, integer_of
+from kfix.facts.domain.values import Array, Scalar, integer_of
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.loops.dependence import Settled
 from kfix.facts.loops.loop_body import LoopBody, counting_loop
 from kfix.facts.loops.motion import has_steady_bounds
 from kfix.facts.loops.nest import Nest
@@ -23,6 +25,7 @@ from kfix.syntax.tree import (
     in_place_of,
     names_in,
     same_code,
+    substitute,
     variant,
     walk,
     walk_statements,
@@ -84,7 +87,26 @@ def int64_expression(context: Context, state: State, value: Affine) -> ast.expr:
     return build.call(context.library("numpy.int64"), code) if is_narrow else code
 
 
-def outer_counter(context: Context, pool: NamePool, loop: ast.For) -> str:
+def settled_expression(context: Context, outer: Nest, bound: Affine) -> ast.expr | None:
+    """As an int64, for just before the nest; None if the nest may change it."""
+    settled, writer = Settled(context.facts, outer.loop), AffineWriter(context.facts, outer.state)
+
+    def signed(node: ast.AST) -> ast.AST | None:
+        value = outer.state.get(node.id) if isinstance(node, ast.Name) else None
+        if isinstance(node, ast.Name) and isinstance(value, Scalar) and value.dtype.only != "int64":
+            return build.call(context.library("numpy.int64"), node)
+        return None
+
+    terms = []
+    for symbol, factor in bound.terms:
+        code = writer.to_code(symbol.value) if symbol in settled else None
+        if code is None or names_in(code) & outer.assigned:
+            return None
+        terms.append((substitute(code, signed), factor))
+    return writer.sum(terms, fixed(bound.offset))
+
+
+def outer_counter(context: Context, pool: NamePool, loop: ast.stmt) -> str:
     """A variable for a new loop around the body of `loop`, which may have loops of its own."""
     for name in bound_names(loop):
         pool.reserve(name)
@@ -95,6 +117,13 @@ def is_modest(size: Affine) -> bool:
     """Whether it is small, or about the length of an array that exists."""
     lengths = (s.kind == "extent" and factor <= _MODEST_FACTOR for s, factor in size.terms)
     return size.offset <= _MODEST_LENGTH and all(lengths)
+
+
+def fits_in_array(state: State, lengths: Sequence[Affine]) -> bool:
+    """Whether some array that exists has an axis at least as long for each of them."""
+    arrays = (value for value in map(state.get, state.variables) if isinstance(value, Array))
+    shapes = (shape for array in arrays for shape in permutations(array.shape, len(lengths)))
+    return any(all(map(state.at_most, lengths, shape)) for shape in shapes)
 
 
 def has_iterations(context: Context, body: LoopBody, within: Nest) -> ast.expr | None:

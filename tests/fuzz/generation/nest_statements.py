@@ -1,11 +1,13 @@
 """Nests whose iterations could run in step or on threads, or repeat each other's work."""
 
-from generation.draft import REAL, WHOLE, Draft, suite
+from generation.draft import COUNTERS, REAL, WHOLE, Counter, Draft, numpy_type, suite
 from generation.expressions import around, condition, constant, scalar
 from generation.statements import (
     counting,
     early_exit,
     loop,
+    loop_body,
+    main_kind,
     meddling,
     plain_statement,
     sink,
@@ -135,3 +137,72 @@ def long_sum(draft: Draft) -> list[str]:
 @tempts("parallel-loop", in_loop=1)
 def rows_apart(draft: Draft) -> list[str]:
     return loop(draft, plain_statement)
+
+
+@tempts("transposed-copy", in_loop=1)
+def column_again(draft: Draft) -> list[str]:
+    source = draft.new_array(draft.dtype, "pm")
+
+    def column(draft: Draft) -> list[str]:
+        return loop(draft, lambda d: use(d, main_kind(d), element(d, source)), "p")
+
+    return loop(draft, column, "m")
+
+
+@tempts("tabulate-index", in_loop=0.2, dtypes="float64 float64 float32")
+def by_distance(draft: Draft) -> list[str]:
+    axis, j = draft.some_axis(), draft.fresh(COUNTERS)
+    rate = draft.scalar_parameter(draft.dtype)
+    with counting(draft, axis) as (header, i), draft.block(Counter(j, axis)):
+        key = draft.pick(f"({i} - {j})", f"({i} - {j})", j, f"({i} + {j})", f"({j} - {i})")
+        call = draft.pick(f"np.exp({rate} * {key})", f"({rate} ** {key})", f"math.cos({key} / 7)")
+        body = loop_body(draft, lambda d: use(d, REAL, call))
+        return suite(header, suite(f"for {j} in range({i}{draft.pick('', ' + 1')})", body))
+
+
+@tempts("fuse-loops", in_loop=0.2)
+def two_passes(draft: Draft) -> list[str]:
+    axis, name = draft.some_axis(), draft.fresh()
+    source, kind = draft.new_array(draft.dtype, axis), main_kind(draft)
+    lines = [f"{name} = np.zeros({draft.length(axis)}, {numpy_type(draft.dtype)})"]
+    with counting(draft, axis, is_plain=True) as (header, i):
+        value = around(draft, kind, element(draft, source), draft.pick(0, 0, 1))
+        lines += suite(header, [f"{name}[{i}] = {value}", *sometimes(draft, 0.2, meddling)])
+    with counting(draft, axis, is_plain=True) as (header, j):
+        index = draft.pick(j, j, j, j, f"{j} - 1")
+        return lines + suite(header, loop_body(draft, lambda d: use(d, kind, f"{name}[{index}]")))
+
+
+@tempts("rolling-rows", in_loop=0.1, dtypes=MOSTLY_FLOATS)
+def row_by_row(draft: Draft) -> list[str]:
+    table, edge, j = draft.fresh(), draft.fresh(COUNTERS), draft.fresh(COUNTERS)
+    n, m, ahead = draft.length("n"), draft.length("m"), draft.pick(1, 1, 2)
+    shape = f"({n} + {ahead}, {m} + 1)"
+    lines = [f"{table} = {draft.pick(f'np.zeros({shape})', f'np.full({shape}, 1.5)')}"]
+    rows = draft.pick(f"{n} + {ahead}", f"1, {n} + {ahead}", n)
+    starts = [
+        suite(f"for {edge} in range({rows})", [f"{table}[{edge}, 0] = {edge} * 2"]),
+        suite(f"for {edge} in range({m} + 1)", [f"{table}[0, {edge}] = -{edge}"]),
+        [f"{table}[{draft.pick(0, 0, -1)}, 0] = 7"],
+    ]
+    lines += [
+        line for start in draft.random.sample(starts, draft.pick(0, 1, 2, 3)) for line in start
+    ]
+    with counting(draft, "n", is_plain=True) as (header, i), draft.block(Counter(j, "m")):
+        cells = (f"{table}[{i} + {r}, {j} + {c}]" for r in range(ahead + 1) for c in (0, 1))
+        *older, new = cells
+        step = f"{new} = max({draft.pick(*older)}, {draft.pick(*older)}) + {scalar(draft, REAL, 0)}"
+        lines += suite(header, suite(f"for {j} in range({m})", loop_body(draft, lambda _: [step])))
+    last = draft.pick("-1", "-1", n, f"{n} + {ahead - 1}", "0")
+    return lines + sink(draft, REAL, f"{table}[{last}, {draft.pick(m, '-1', '0')}]")
+
+
+@tempts("lockstep-loop", in_loop=1, dtypes="float64 float64 float32")
+def through_scratch(draft: Draft) -> list[str]:
+    name, m = draft.fresh(), draft.length("m")
+    draft.prologue.append(f"{name} = np.zeros({m} + 1)")
+    lines = [f"{name}[0] = {scalar(draft, REAL, 0)}"] * draft.chance(0.85)
+    with counting(draft, "m", draft.chance(0.8)) as (header, k):
+        step = f"{name}[{k} + 1] = {name}[{k}] * 0.5 + {scalar(draft, REAL, 0)}"
+        lines += suite(header, loop_body(draft, lambda _: [step]))
+    return lines + sink(draft, REAL, f"{name}[{draft.pick(m, '-1', '0')}]")

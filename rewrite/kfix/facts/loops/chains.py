@@ -34,6 +34,11 @@ def is_chain(nest: Nest) -> bool:
     return any(not _is_free_sum(nest, name) for name in nest.carried) or has_recurrence(nest)
 
 
+def is_sum(nest: Nest) -> bool:
+    """Even one that LLVM vectorises is slow if it is short."""
+    return bool(nest.carried) and is_plain_sum(nest)
+
+
 def has_recurrence(nest: Nest, among: Sequence[Access] | None = None) -> bool:
     """Whether an iteration may read from an array what an earlier one wrote to that very array."""
     return any(

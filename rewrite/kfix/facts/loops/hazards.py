@@ -212,7 +212,7 @@ def index_margins(
     margins: list[Affine] = []
     for node in (node for part in code for node in walk(part)):
         if isinstance(node, ast.Call) and isinstance(facts.value(node.func), (Callee, Closure)):
-            if facts.effects(node).reads or facts.effects(node).writes:
+            if facts.effects(node).writes or _may_index(facts, node):
                 return None
         if not isinstance(node, ast.Subscript):
             continue
@@ -225,6 +225,16 @@ def index_margins(
         elif facts.effects(node).reads or facts.effects(node).raises:
             return None
     return margins
+
+
+def _may_index(facts: KernelFacts, call: ast.Call) -> bool:
+    """Whether the callee reads an array itself, apart from what its arguments load."""
+    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+    loaded = {memory for argument in arguments for memory in facts.effects(argument).reads}
+    are_numbers = all(isinstance(facts.value(argument), Scalar) for argument in arguments)
+    is_kernel = isinstance(facts.value(call.func), Callee)
+    own = facts.effects(call).reads - (loaded if are_numbers and is_kernel else set())
+    return bool(own) or any(memory.frame is None for memory in loaded)
 
 
 def _margins(state: State, index: Affine, extent: Affine) -> Iterator[Affine]:

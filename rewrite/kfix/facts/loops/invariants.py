@@ -14,9 +14,19 @@ from kfix.syntax.tree import bound_names, names_in, walk
 
 
 def highest_cost(facts: KernelFacts, node: ast.AST) -> Cost:
+    return max((_cost(facts, part) for part in _usual_parts(node)), default=Cost.CHEAP)
+
+
+def slow_calls(facts: KernelFacts, code: ast.AST) -> Iterator[ast.expr]:
+    """The calls and powers that keep a loop from vectorising."""
+    parts = (part for part in _usual_parts(code) if isinstance(part, ast.expr))
+    return (part for part in parts if _cost(facts, part) > Cost.INSTRUCTION)
+
+
+def _usual_parts(node: ast.AST) -> list[ast.AST]:
     parts = list(walk(node))
     seldom = {each for part in parts if _is_lookup(part) for each in walk(part)}
-    return max((_cost(facts, part) for part in parts if part not in seldom), default=Cost.CHEAP)
+    return [part for part in parts if part not in seldom]
 
 
 def _is_lookup(node: ast.AST) -> bool:

@@ -17,6 +17,7 @@ from kfix.facts.loops.counters import is_confined
 from kfix.facts.loops.dependence import Directions, Settled
 from kfix.facts.loops.loop_body import LoopBody
 from kfix.facts.loops.reorderings import EARLIER, LATER, SAME, Reordering
+from kfix.facts.loops.scratch import scratch_vectors
 from kfix.syntax.exits import exits_in
 from kfix.syntax.tree import LOOPS, blocks, bound_names, names_in, walk_statements
 
@@ -38,13 +39,22 @@ Step = Stretch | Shared
 
 
 class Lockstep(Reordering):
-    """`wanted` are the inner loops that are to run once for all lanes, where they can."""
+    """`wanted` are the inner loops that are to run once for all lanes, where they can.
+
+    Each lane is to have its own copy of the `scratch` vectors.
+    """
 
     splits_body = False  # a `continue` stays in one stretch with all that it skips
     checks_failures = True
 
     def __init__(self, outer: LoopBody, wanted: Collection[Loop]) -> None:
-        self.outer, self._facts, self._wanted = outer, outer.facts, set(wanted)
+        self.outer, self._facts = outer, outer.facts
+        is_serial = not (
+            self._facts.may_be_parallel or self._facts.threads.may_be_parallel(outer.loop)
+        )
+        self.scratch = list(scratch_vectors(outer)) if is_serial else []
+        users = (self._facts.statement_of(n) for each in self.scratch for n in each.elements)
+        self._wanted = {*wanted, *(self._facts.loops_around(user)[0] for user in users)}
         self.varying = {outer.variable} | outer.carried | outer.read_afterwards
         known = None
         while known != self.varying:
@@ -65,11 +75,16 @@ class Lockstep(Reordering):
         return [s.statement for s in self.in_order if isinstance(s, Shared) and s.blocks]
 
     def swaps(self, source: Access, sink: Access) -> Iterator[Directions]:
+        if self.is_private(source):
+            return
         shared = [loop for loop in source.loops_shared_with(sink)[1:] if loop in self.opened]
         for level in range(len(shared)):
             yield LATER, *[SAME] * level, EARLIER
         if self._place[source.statement] > self._place[sink.statement]:
             yield LATER, *[SAME] * len(shared)
+
+    def is_private(self, access: Access) -> bool:
+        return any(access.memory.owner is each.memory.owner is not None for each in self.scratch)
 
     def keeps_order_of(self, statements: Collection[ast.stmt]) -> bool:
         return any(

@@ -180,7 +180,9 @@ class Nest:
 
     def multiplies(self, name: str) -> bool:
         return any(
-            isinstance(getattr(node, "op", None), (ast.Mult, ast.LShift)) and name in names_in(node)
+            isinstance(getattr(node, "op", None), (ast.Mult, ast.LShift))
+            and name in names_in(node)
+            and not getattr(self.facts.value(node), "dtype", dtypes.ANY).within(dtypes.INEXACT)
             for node in self.nodes
         )
 

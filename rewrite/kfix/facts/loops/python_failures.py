@@ -26,6 +26,9 @@ def _is_partial(facts: KernelFacts, node: ast.AST) -> bool:
             is_bare = not any(
                 getattr(facts.value(n), "from_numpy", False) for n in (base, exponent)
             )
+            whole = integer_of(facts.value(exponent))
+            if whole and facts.state(facts.statement_of(node)).is_nonnegative(whole):
+                return False
             power = getattr(facts.value(exponent), "constant", None)
             return is_bare and not (isinstance(power, (int, float)) and power >= 0)
     return False

@@ -6,6 +6,8 @@ import ast
 
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Array, Scalar
+from kfix.facts.functions.forms import Fill, Generate
+from kfix.facts.functions.row import Sizes
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.syntax.tree import SCOPES, index_items, walk
 
@@ -19,12 +21,20 @@ def is_surely_typed(facts: KernelFacts, node: ast.expr) -> bool:
 
 
 def has_float_index(facts: KernelFacts) -> bool:
-    """Such a kernel does not compile."""
+    """Or a float for the length of a new array. Such a kernel does not compile."""
     return any(
         isinstance(index, Scalar) and index.dtype.within(dtypes.FLOATS)
         for node in walk(facts.function)
-        if isinstance(node, ast.Subscript)
-        and isinstance(facts.value(node.value), Array)
-        and is_surely_typed(facts, node)
-        for index in map(facts.value, index_items(node))
+        if isinstance(node, (ast.Subscript, ast.Call)) and is_surely_typed(facts, node)
+        for index in map(facts.value, _whole_numbers(facts, node))
     )
+
+
+def _whole_numbers(facts: KernelFacts, node: ast.Subscript | ast.Call) -> list[ast.expr]:
+    if isinstance(node, ast.Subscript):
+        return index_items(node) if isinstance(facts.value(node.value), Array) else []
+    row = facts.library_function(node.func)
+    is_new = row.sizes is not Sizes.NONE and (
+        isinstance(row.form, Fill) or row.form is Generate.UNSET
+    )
+    return [n for shape in node.args[:1] if is_new for n in getattr(shape, "elts", [shape])]

@@ -5,9 +5,15 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
-from kfix.facts.loops.chains import has_recurrence, innermost_long_loops, is_chain, is_plain_sum
+from kfix.facts.loops.chains import (
+    has_recurrence,
+    innermost_long_loops,
+    is_chain,
+    is_plain_sum,
+    is_sum,
+)
 from kfix.facts.loops.counters import is_confined
-from kfix.facts.loops.invariants import calls_out
+from kfix.facts.loops.invariants import slow_calls
 from kfix.facts.loops.lockstep import Lockstep, Shared
 from kfix.facts.loops.loop_body import counting_loop
 from kfix.facts.loops.motion import has_steady_bounds
@@ -26,11 +32,11 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
     outer = counting_loop(facts, statement)
     if not outer or outer.is_short or outer.is_block or not outer.is_transparent:
         return
-    if context.settings.is_measured:
+    if is_measured := context.settings.is_measured:
         yield from inlined_chains(context, outer)
         yield from windows_by_offset(context, outer)
     inner = (Nest(facts, loop) for loop in innermost_long_loops(facts, outer.loop.body))
-    chains = [nest for nest in inner if is_chain(nest)]
+    chains = [nest for nest in inner if is_chain(nest) or (is_measured and is_sum(nest))]
     if not chains or outer.effects.allocations:
         return
     order = Lockstep(outer, [nest.loop for nest in chains])
@@ -44,8 +50,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
         block = context.parameter("block", 64, 256, 16)
     writer = writer if writer and not block.value else Writer(context, order, block.value or 64)
     message = f"run the iterations over `{outer.variable}` in step, so that they vectorise"
-    if copied := writer.transposes.arrays:
-        message += f", with {', '.join(f'`{name}`' for name in copied)} transposed"
+    if copied := writer.transposes.listed:
+        message += f", with {copied} transposed"
     is_nested = bool(facts.loops_around(statement))
     yield Change(message, writer.edits(), parameter=block, has_other_places=is_nested)
 
@@ -54,11 +60,10 @@ def _could_gain(order: Lockstep, chain: Nest) -> bool:
     """A call of the maths library does not vectorise, and in a sum it need not wait."""
     outer = order.outer
     within = [access for access in outer.accesses if chain.loop in access.footprint.loops]
-    if has_recurrence(outer, within):
+    if has_recurrence(outer, [access for access in within if not order.is_private(access)]):
         return False  # the lanes would wait for each other
-    shared = (step.statement for step in order.in_order if isinstance(step, Shared))
-    saves_calls = any(calls_out(chain.facts, s) for s in shared if s not in order.opened)
-    return saves_calls or not (calls_out(chain.facts, chain.loop) and is_plain_sum(chain))
+    calls = list(slow_calls(chain.facts, chain.loop))
+    return not (calls and is_plain_sum(chain)) or any(map(order.is_shared, calls))
 
 
 def _ensure_legal(context: Context, order: Lockstep) -> None:
@@ -82,7 +87,11 @@ def _can_take_whole_range(order: Lockstep) -> bool:
     """Shared code then runs even if there is no lane, so there may be none but plain ranges."""
     facts, outer = order.outer.facts, order.outer
     iterations = facts.iterations(outer.loop)
-    if not (iterations and iterations.start and iterations.stop) or iterations.parallel:
+    if (
+        not (iterations and iterations.start and iterations.stop)
+        or iterations.parallel
+        or order.scratch
+    ):
         return False
     if not (outer.state.is_nonnegative(iterations.start) and is_modest(iterations.stop)):
         return False

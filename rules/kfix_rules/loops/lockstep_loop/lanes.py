@@ -22,13 +22,13 @@ class Lanes(ABC):
     def __init__(self, context: Context, outer: LoopBody, pool: NamePool) -> None:
         self._context, self._outer, self._pool = context, outer, pool
         self._tables: list[ast.stmt] = []
-        self._slot = outer.variable
+        self.slot = outer.variable
 
     def place(self, dtype: str, *names: str) -> ast.expr:
         """A lane's element of a new array."""
         table = self._pool.fresh(*names)
         self._tables.append(build.assign(table, self._empty(dtype)))
-        return build.subscript(build.name(table), [build.name(self._slot)])
+        return build.subscript(build.name(table), [build.name(self.slot)])
 
     @abstractmethod
     def each(self, body: Sequence[ast.stmt], is_hot: bool = False) -> ast.stmt:
@@ -59,32 +59,34 @@ class Blocks(Lanes):
     def __init__(self, context: Context, outer: LoopBody, pool: NamePool, size: int) -> None:
         super().__init__(context, outer, pool)
         facts, iterations = context.facts, context.facts.iterations(outer.loop)
-        if not (iterations and iterations.start and iterations.stop):
-            raise Refusal("the bounds of the loop are not known to be integers")
+        assert iterations
         if iterations.dtype.only != "int64" and change_of_type(facts, outer.loop, "int64"):
             raise Refusal(f"the type of `{outer.variable}` matters, and may not be int64")
-        self._is_nonnegative = outer.state.is_nonnegative(iterations.start)
+        self._is_nonnegative = bool(
+            iterations.start and outer.state.is_nonnegative(iterations.start)
+        )
         self._size, self._is_prange = size, iterations.parallel
         self._first, self._stop = outer.bounds
-        if self._is_prange or not self._is_nonnegative or iterations.dtype.only != "int64":
+        is_plain = iterations.start and iterations.stop and iterations.dtype.only == "int64"
+        if self._is_prange or not (is_plain and self._is_nonnegative):
             self._stop = as_int64(context, self._stop)
-        if self._first and (self._is_prange or iterations.dtype.only != "int64"):
+        if self._first and (self._is_prange or not is_plain):
             self._first = as_int64(context, self._first)
         if self._is_prange and self._first is not outer.bounds[0]:
             ensure_table_is_alike(context, outer.loop, dtypes.INT64)
-        self._slot = pool.fresh("lane", "slot")
+        self.slot = pool.fresh("lane", "slot")
         self._start = pool.fresh("start", "first", f"first_{outer.variable}")
         self._count = pool.fresh("lanes", "n_lanes")
 
     def each(self, body: Sequence[ast.stmt], is_hot: bool = False) -> ast.stmt:
-        variable, slot = self._outer.variable, build.name(self._slot)
+        variable, slot = self._outer.variable, build.name(self.slot)
         if variable in names_in(*body):
             index = _sum(build.name(self._start), slot)
             if is_hot and self._only_indexes(body):  # LLVM does not see that it is never negative
                 index = build.call(self._context.library("numpy.uint64"), index)
             body = [build.assign(variable, index), *body]
         lanes = builtin_call(self._context, "range", build.name(self._count))
-        return build.for_loop(self._slot, lanes, body)
+        return build.for_loop(self.slot, lanes, body)
 
     def around(self, steps: Sequence[ast.stmt]) -> list[ast.stmt]:
         loop, size, stop = self._outer.loop, build.number(self._size), self._stop

@@ -6,16 +6,14 @@ import ast
 from collections.abc import Iterator
 
 from kfix.context import Context
-from kfix.facts.domain.affine import Affine, fixed
 from kfix.facts.domain.values import Scalar
 from kfix.facts.functions.placeholders import in_step
 from kfix.facts.loops.counters import is_confined
-from kfix.facts.loops.dependence import Settled
 from kfix.facts.loops.loop_body import LoopBody, counting_loop
-from kfix.facts.uses.affine_to_code import AffineWriter
 from kfix.rule import Change
 from kfix.syntax import build
-from kfix.syntax.tree import names_in, substitute, variant
+from kfix.syntax.tree import variant
+from kfix.transforms.nests import settled_expression
 
 
 def windows_by_offset(context: Context, outer: LoopBody) -> Iterator[Change]:
@@ -33,7 +31,7 @@ def windows_by_offset(context: Context, outer: LoopBody) -> Iterator[Change]:
         if not (is_wide and is_confined(facts, outer.loop)):
             continue
         ends = (iterations.start, iterations.stop)
-        bounds = [_written(context, outer, end - outer.counter.value) for end in ends]
+        bounds = [settled_expression(context, outer, end - outer.counter.value) for end in ends]
         if all(bounds) and isinstance(inner.loop.iter, ast.Call):
             offset = context.names().fresh("offset", f"d{inner.variable}", "shift")
             index = ast.BinOp(build.name(outer.variable), ast.Add(), build.name(offset))
@@ -46,22 +44,3 @@ def windows_by_offset(context: Context, outer: LoopBody) -> Iterator[Change]:
             message = f"count `{inner.variable}` by its offset from `{outer.variable}`"
             reason = "with the window counted by offset, the iterations still cannot run in step"
             yield Change(message, {loop: [in_step(), new]}, subject=inner.variable, if_idle=reason)
-
-
-def _written(context: Context, outer: LoopBody, bound: Affine) -> ast.expr | None:
-    """If it is the same for all lanes."""
-    settled, writer = Settled(context.facts, outer.loop), AffineWriter(context.facts, outer.state)
-
-    def signed(node: ast.AST) -> ast.AST | None:
-        value = outer.state.get(node.id) if isinstance(node, ast.Name) else None
-        if isinstance(node, ast.Name) and isinstance(value, Scalar) and value.dtype.only != "int64":
-            return build.call(context.library("numpy.int64"), node)
-        return None
-
-    terms = []
-    for symbol, factor in bound.terms:
-        code = writer.to_code(symbol.value) if symbol in settled else None
-        if code is None or names_in(code) & outer.assigned:
-            return None
-        terms.append((substitute(code, signed), factor))
-    return writer.sum(terms, fixed(bound.offset))

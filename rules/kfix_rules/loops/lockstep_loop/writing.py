@@ -9,13 +9,14 @@ from functools import partial
 from kfix.context import Context
 from kfix.facts.functions.placeholders import is_placeholder
 from kfix.facts.loops.lockstep import Lockstep, Shared, Step, Stretch
+from kfix.rule import Refusal
 from kfix.syntax import build
-from kfix.syntax.tree import Edits, substitute, variant
+from kfix.syntax.tree import Edits, substitute, variant, walk
 from kfix.transforms.divisions import raising_if, unchecked
-from kfix.transforms.nests import int64_expression
+from kfix.transforms.nests import as_int64, int64_expression
+from kfix.transforms.transposes import Transposes
 from kfix_rules.loops.lockstep_loop.failures import divisions_to_defer, may_raise
 from kfix_rules.loops.lockstep_loop.lanes import Blocks, Lanes, WholeRange
-from kfix_rules.loops.lockstep_loop.transposes import Transposes
 from kfix_rules.loops.lockstep_loop.variables import LaneVariables
 
 
@@ -31,17 +32,30 @@ class Writer:
         self._deferred = divisions_to_defer(context, order) if may_raise(order) else []
         self._variables = LaneVariables(context, order, self._lanes, may_raise(order))
         self._flag = self._lanes.place("bool", "has_zero", "met_zero") if self._deferred else None
-        self.transposes = Transposes(context, order, self._variables, pool)
+        self._block, self._own = block, self._own_elements()
+        code = [s for each in order.stretches for s in self._variables.without_dropped(each)]
+        self.transposes = Transposes(context, outer, code, self._variables.repeated, pool)
 
     def edits(self) -> Edits:
         steps = self._written(self._order.steps)
         if self._flag and self._order.stretches[0] not in self._order.steps:
             steps.insert(0, self._lanes.each([_cleared(self._flag)]))
-        nest = [*self._lanes.around(steps), *self.transposes.copies_back()]
-        edits: dict[ast.stmt, list[ast.stmt]] = {self._order.outer.loop: nest}
-        for copy, loop in self.transposes.copies_before():
-            edits[loop] = [copy, *edits.get(loop, [loop])]
+        edits = dict(self.transposes.around(self._lanes.around(steps)))
+        for made in (each.made for each in self._order.scratch):
+            assert isinstance(made.value, ast.Call)
+            length, *rest = made.value.args
+            shape = build.index([as_int64(self._context, length), build.number(self._block)])
+            edits[made] = [variant(made, value=variant(made.value, args=[shape, *rest]))]
         return edits
+
+    def _own_elements(self) -> dict[ast.AST, ast.expr]:
+        """A scratch vector gets a column for each lane."""
+        elements = [node for each in self._order.scratch for node in each.elements]
+        subscripts = (n for n in self._order.outer.nodes if isinstance(n, ast.Subscript))
+        if any(part in elements for node in subscripts for part in walk(node.slice)):
+            raise Refusal("an element of a scratch vector is used as an index")
+        lane = build.name(self._lanes.slot)
+        return {node: variant(node, slice=build.index([node.slice, lane])) for node in elements}
 
     def _written(self, steps: Sequence[Step]) -> list[ast.stmt]:
         written: list[ast.stmt] = []
@@ -68,7 +82,7 @@ class Writer:
         return new
 
     def _stretch(self, stretch: Stretch) -> list[ast.stmt]:
-        variables, loads = self._variables, self.transposes.loads
+        variables, loads = self._variables, self.transposes.loads | self._own
         kept = variables.without_dropped(stretch)
         body = [s for s in kept if not (isinstance(s, ast.Expr) and is_placeholder(s.value))]
         if self._flag and stretch is not self._order.steps[-1]:

@@ -5,12 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 from functools import reduce
-from itertools import permutations
 
 from kfix.context import Context
-from kfix.facts.domain.affine import Affine
-from kfix.facts.domain.state import State
-from kfix.facts.domain.values import Array, Scalar
+from kfix.facts.domain.values import Scalar
 from kfix.facts.loops.loop_body import LoopBody, counting_loop
 from kfix.facts.loops.motion import has_steady_bounds
 from kfix.facts.loops.nest import Nest
@@ -20,7 +17,14 @@ from kfix.syntax import build
 from kfix.syntax.names import NamePool
 from kfix.syntax.tree import clone, moved
 from kfix.transforms.early_failure import ensure_not_empty
-from kfix.transforms.nests import as_int64, empty_array, has_iterations, is_modest, table_length
+from kfix.transforms.nests import (
+    as_int64,
+    empty_array,
+    fits_in_array,
+    has_iterations,
+    is_modest,
+    table_length,
+)
 
 _LIMIT_BITS = 22
 _FEW = 16
@@ -98,20 +102,13 @@ class Table:
         long = [stop for stop in stops if (stop.constant or _FEW + 1) > _FEW]
         if len(stops) == 1 or not long:
             return all(map(is_modest, stops))
-        if len(stops) - len(long) <= 1 and any(_covers(state, n, long) for n in state.variables):
+        if len(stops) - len(long) <= 1 and fits_in_array(state, long):
             return True
         self._lengths = [
             as_int64(self._context, length) if length is axis.bounds[1] else length
             for axis, length in zip(self._axes, self._lengths, strict=True)
         ]
         return False
-
-
-def _covers(state: State, name: str, stops: Sequence[Affine]) -> bool:
-    array = state.get(name)
-    return isinstance(array, Array) and any(
-        all(map(state.at_most, stops, extents)) for extents in permutations(array.shape, len(stops))
-    )
 
 
 def _all(tests: Sequence[ast.expr]) -> ast.expr:

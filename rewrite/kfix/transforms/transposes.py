@@ -1,66 +1,72 @@
-"""A transposed copy of each array that the lanes would walk down a column, time and again."""
+"""A transposed copy of each array that a loop would walk down a column, time and again."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 
 from kfix.context import Context
 from kfix.facts.domain.memory import Memory
 from kfix.facts.domain.values import Array, Scalar, integer_of, may_be_record
 from kfix.facts.loops.accesses import Loop, expressions_behind
+from kfix.facts.loops.chains import innermost_long_loops
 from kfix.facts.loops.dependence import counter_of
 from kfix.facts.loops.hazards import writes_own_arrays_only
-from kfix.facts.loops.lockstep import Lockstep
 from kfix.facts.loops.loop_body import LoopBody
 from kfix.facts.loops.nest import Nest
 from kfix.facts.loops.python_failures import may_be_unbound
 from kfix.facts.loops.strides import jump
 from kfix.syntax import build
 from kfix.syntax.names import NamePool
-from kfix.syntax.tree import index_items, variant, walk
-from kfix_rules.loops.lockstep_loop.variables import LaneVariables
+from kfix.syntax.tree import Edits, index_items, variant, walk
 
 
 class Transposes:
     """One that is only read is copied as early as can be. One that is written is copied back."""
 
     def __init__(
-        self, context: Context, order: Lockstep, variables: LaneVariables, pool: NamePool
+        self,
+        context: Context,
+        outer: LoopBody,
+        code: Sequence[ast.stmt],
+        views: Mapping[str, ast.Assign],
+        pool: NamePool,
     ) -> None:
-        self._context, self._facts, self._outer = context, context.facts, order.outer
-        self._views, self._pool = variables.repeated, pool
+        """`code` is to run with `outer` as its innermost loop; `views` are defined within it."""
+        self._context, self._facts, self._outer = context, context.facts, outer
+        self._views, self._pool = views, pool
         self._copies: dict[tuple[str, ast.stmt], str] = {}
         self._written: list[str] = []
         self.loads: dict[ast.AST, ast.expr] = {}
         self.leaves_strides = False
-        kept = (s for stretch in order.stretches for s in variables.without_dropped(stretch))
         self._elements = {
             node: selection.view.memory
-            for statement in kept
+            for statement in code
             for node in walk(statement)
             if isinstance(node, ast.Subscript) and (selection := self._facts.selection(node))
             if not (selection.view.shape or selection.view.tail)
         }
+        is_flat = innermost_long_loops(self._facts, [outer.loop]) == [outer.loop]
         for node, memory in self._elements.items():
-            is_hot = self._loops_around(node)[0] is not self._outer.loop
+            is_hot = is_flat or self._loops_around(node)[0] is not outer.loop
             if is_hot and node not in self.loads and jump(memory, self._outer.counter):
                 self.leaves_strides |= not self._transpose(node, memory)
 
     @property
-    def arrays(self) -> list[str]:
-        return list(dict.fromkeys(array for array, _ in self._copies))
+    def listed(self) -> str:
+        return ", ".join(dict.fromkeys(f"`{array}`" for array, _ in self._copies))
 
-    def copies_before(self) -> Iterator[tuple[ast.stmt, ast.stmt]]:
-        """Each with the loop that it goes ahead of."""
-        for (array, loop), name in self._copies.items():
-            copy = build.call(self._context.library("numpy.ascontiguousarray"), _flipped(array))
-            yield build.assign(name, copy), loop
-
-    def copies_back(self) -> Iterator[ast.stmt]:
+    def around(self, new: list[ast.stmt]) -> Edits:
+        """The copies, with `new` in the place of the loop."""
+        loop = self._outer.loop
+        edits: dict[ast.stmt, list[ast.stmt]] = {loop: list(new)}
         for array in self._written:
             whole = ast.Subscript(build.name(array), ast.Slice(), ast.Store())
-            yield build.assign(whole, _flipped(self._copies[array, self._outer.loop]))
+            edits[loop].append(build.assign(whole, _flipped(self._copies[array, loop])))
+        for (array, place), name in reversed(self._copies.items()):
+            copy = build.call(self._context.library("numpy.ascontiguousarray"), _flipped(array))
+            edits[place] = [build.assign(name, copy), *edits.get(place, [place])]
+        return edits
 
     def _transpose(self, node: ast.Subscript, memory: Memory) -> bool:
         facts, outer = self._facts, self._outer
