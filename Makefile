@@ -40,6 +40,7 @@ trial: $(VENV)/.dev
 bench: $(VENV)/.dev
 	$(BIN)/pip install --quiet -c constraints.txt pythran
 	$(BIN)/python tests/benchmarks/measure.py
+	$(BIN)/python tests/benchmarks/nests.py
 	$(BIN)/python tests/benchmarks/sweep.py
 	$(BIN)/python tests/benchmarks/cuda_twins.py
 	$(BIN)/kfix rules --all > docs/rules.md

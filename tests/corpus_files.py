@@ -14,7 +14,7 @@ from kit import load, seen
 CORPUS = Path(__file__).parents[1] / "corpus"
 SAMPLES = sorted(CORPUS.glob("*/*/kernel.py"))
 CASES = sorted([*SAMPLES, *CORPUS.glob("*/*.py")])
-TUNED_SUITES = ("cpu", "cuda", "programs", "textbook")
+TUNED_SUITES = ("cpu", "cuda", "nests", "programs", "textbook")
 TOO_LONG_WRITTEN_OUT = ("kalman_tracker",)
 ROUNDING = (CORPUS / "rounding.txt").read_text().split()
 

@@ -53,10 +53,10 @@ class FakeTrials:
         return TrialResult(check, pace, (CallResult("call", check, pace),))
 
 
-def tuned(code, observed, gain_of=lambda text: 3.0, kernel=0, **trial):
+def tuned(code, observed, gain_of=lambda text: 3.0, kernel=0, settings=None, **trial):
     plain = rewrite_bytes(module_text(code).encode(), name="k.py")
     trials = FakeTrials({(0, kernel): observed}, gain_of, **trial)
-    report = tune([(plain, Settings())], all_rules(), trials, 1.1, lambda text: None)
+    report = tune([(plain, settings or Settings())], all_rules(), trials, 1.1, lambda text: None)
     assert not report.files[0].failed
     assert not rewrite_bytes(report.files[0].rewritten).changed
     return report, report.files[0].rewritten.decode()
@@ -218,3 +218,40 @@ def test_a_parameter_is_chosen_for_each_place_by_measuring():
     plain = rewrite_bytes(code.encode(), name="k.py")
     report = tune([(plain, Settings())], [rule], trials, 1.1, lambda text: None)
     assert "rows = 64\n    columns = 256" in report.files[0].rewritten.decode()
+
+
+NESTED = """
+    @njit
+    def f(x, steps):
+        n, m = x.shape
+        out = np.zeros((n, m))
+        for i in range(n):
+            for j in range(m):
+                level = 0.0
+                for _ in range(steps):
+                    level = level * 0.5 + x[i, j]
+                out[i, j] = level
+        return out
+"""
+
+
+def test_lanes_go_to_the_loop_and_the_block_size_that_win():
+    def gain_of(text):
+        return 9.0 if "range(0, n, 256)" in text else 3.0
+
+    _, text = tuned(NESTED, seen("x steps", (data(9, 9), 3)), gain_of)
+    assert "range(0, n, 256)" in text
+
+
+@pytest.mark.parametrize(("gain", "is_kept"), [(2.0, True), (1.0, False)])
+def test_threads_are_kept_only_if_they_add_to_the_gain(gain, is_kept):
+    def gain_of(text):
+        return (gain if "prange(" in text else 1) * (
+            3.0 if "lane" in text or "[i, j] = 0" in text else 1
+        )
+
+    settings = Settings(allow=frozenset({"threads"}))
+    report, text = tuned(NESTED, seen("x steps", (data(9, 9), 3)), gain_of, settings=settings)
+    assert ("parallel=True" in text) == is_kept
+    assert ("threads" in (report.kernels[0].note or "")) == is_kept
+    assert "lockstep-loop" in report.kernels[0].rules

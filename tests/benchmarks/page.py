@@ -22,7 +22,8 @@ SWEEP = """
     as float64, float32 and int64 where the rule applies; in C order, in Fortran order and strided.
     Each figure is the median ratio of 21 interleaved pairs of calls. For CUDA rules it is the ratio
     of SASS instructions in the hot loop, or in all if there is no loop, for sm_90. Kernels are set
-    against CUDA C on [a page of their own](cuda-benchmarks.md).
+    against CUDA C on [a page of their own](cuda-benchmarks.md), and loop nests
+    [against C](nest-benchmarks.md).
 """
 COLOURS = {"kfix": "#0969da", "expert": "#8c959f", "Pythran": "#d4720c"}
 
@@ -55,7 +56,7 @@ def write_page(rows: Sequence[Row], folder: Path) -> None:
     (folder / "benchmarks.svg").write_text(_chart(rows))
 
 
-def _processor() -> str:
+def processor() -> str:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
@@ -74,7 +75,7 @@ def _method() -> str:
         original's, and the last column is how long kfix took. Pythran compiles the unmodified
         kernels, serially, with `-O3 -march=native -DUSE_XSIMD`; its results are not compared, and
         a dash means that it could not compile them.""",
-        f"""Hardware: {_processor()}, {os.cpu_count()} cores, no GPU. Python
+        f"""Hardware: {processor()}, {os.cpu_count()} cores, no GPU. Python
         {platform.python_version()}, Numba {version("numba")}, Pythran {version("pythran")}.""",
     )
     return "\n\n".join(map(_paragraph, paragraphs))

@@ -86,3 +86,15 @@ def test_an_unrelated_script_that_uses_mlir_changes_nothing(tmp_path):
     (tmp_path / "other.py").write_text(EITHER)
     text = rewrite_bytes(module_text(LOOP).encode(), tmp_path / "kernels.py").rewritten
     assert b"i = np.uint32(cuda.grid(1))" in text
+
+
+def test_no_size_check_for_a_product_that_a_launch_may_skip():
+    code = """
+        @cuda.jit
+        def f(x, out):
+            n = x.shape[0]
+            if n <= 64:
+                for p in range(cuda.grid(1), n * n, cuda.gridsize(1)):
+                    out[p] += x[p // n]
+    """
+    assert "too large" not in new_text(code)

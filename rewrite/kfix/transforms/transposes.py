@@ -16,6 +16,7 @@ from kfix.facts.loops.loop_body import LoopBody
 from kfix.facts.loops.nest import Nest
 from kfix.facts.loops.python_failures import may_be_unbound
 from kfix.facts.loops.strides import jump
+from kfix.facts.uses.order import combined_effects
 from kfix.syntax import build
 from kfix.syntax.names import NamePool
 from kfix.syntax.tree import Edits, index_items, variant, walk
@@ -38,7 +39,8 @@ class Transposes:
         self._copies: dict[tuple[str, ast.stmt], str] = {}
         self._written: list[str] = []
         self.loads: dict[ast.AST, ast.expr] = {}
-        self.leaves_strides = False
+        calls = (n for statement in code for n in walk(statement) if isinstance(n, ast.Call))
+        self.leaves_strides = any(self._walks_columns(call) for call in calls)
         self._elements = {
             node: selection.view.memory
             for statement in code
@@ -67,6 +69,13 @@ class Transposes:
             copy = build.call(self._context.library("numpy.ascontiguousarray"), _flipped(array))
             edits[place] = [build.assign(name, copy), *edits.get(place, [place])]
         return edits
+
+    def _walks_columns(self, call: ast.Call) -> bool:
+        """Itself, and not only in the elements that it is passed."""
+        passed = combined_effects(self._facts, call.args)
+        effects = self._facts.effects(call)
+        own = (*(effects.reads - passed.reads), *effects.writes)
+        return any(jump(memory, self._outer.counter) for memory in own)
 
     def _transpose(self, node: ast.Subscript, memory: Memory) -> bool:
         facts, outer = self._facts, self._outer

@@ -123,9 +123,10 @@ class Candidates:
             if key in seen:
                 seen[key] = self._for_all_callers(candidate, key, seen[key], unrun[key])
             if key not in plan.untouched:
-                self._rewrite(candidate, plan, key, seen.get(key) if key in plan.tuned else None)
-                if key in plan.threaded:  # again, with its new decorator
-                    self._rewrite(candidate, plan, key, NOTHING_OBSERVED)
+                own = seen.get(key) if key in plan.tuned else None
+                if key in plan.threaded:  # the other rules then see its new decorator
+                    self._rewrite(candidate, self._threads_first(plan, key), key, own)
+                self._rewrite(candidate, replace(plan, threaded=frozenset()), key, own)
             self._pass_on(candidate, key, seen, unrun)
         settled = plan.untouched | {key for key, _ in plan.skipped}
         for key in reversed(order):
@@ -134,6 +135,10 @@ class Candidates:
             ):
                 self._rewrite(candidate, plan, key, None)  # its callees are final now
         return candidate
+
+    def _threads_first(self, plan: Plan, key: Key) -> Plan:
+        waiting = {((key, None), rule.name) for rule in self.rules if rule.waits_for_threads}
+        return replace(plan, declined=plan.declined | waiting)
 
     @cached_property
     def _callers_first(self) -> list[Key]:
@@ -188,9 +193,6 @@ class Candidates:
             }
             program.supposed = {n: path for n, path in earlier.supposed.items() if not binds(n)}
         only = {kernel: Directions(preamble, _focus(plan, key, kernel))}
-        if key in plan.threaded and seen is not NOTHING_OBSERVED:
-            later = {rule.name for rule in self.rules if rule.waits_for_threads}
-            settings = replace(settings, ignore=settings.ignore | later)
         rewriter = Rewriter(program, self.rules, settings, only)
         result = rewriter.result()
         candidate.errors += [finding for finding in result.findings if finding.kind == "error"]
@@ -200,7 +202,10 @@ class Candidates:
         if MATMUL.name in program.supposed.keys() & names_in(program.current(kernel)):
             candidate.data = with_function(self.read(candidate.data), MATMUL)
         if conditions:
-            candidate.preconditions[key] = in_words(conditions)
+            earlier_words = candidate.preconditions.get(key)
+            candidate.preconditions[key] = "; ".join(
+                filter(None, (earlier_words, in_words(conditions)))
+            )
         for finding in (f for f in result.findings if f.kind == "fix"):
             candidate.changes.setdefault((key, finding.line - kernel.node.lineno), []).append(
                 finding

@@ -9,6 +9,7 @@ from kfix.conditions.at_call import type_of_value
 from kfix.conditions.observed import Observed
 from kfix.discover.constants import NotConstantError, constant
 from kfix.discover.kernels import Kernel
+from kfix.discover.options import UNSET
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
 from kfix.facts.domain.paths import Path, Quantity
@@ -16,9 +17,9 @@ from kfix.facts.domain.values import Scalar, literal
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
 from kfix.facts.infer.signatures import signatures
-from kfix.facts.uses.typed_uses import has_float_index
+from kfix.facts.uses.typed_uses import has_float_index, is_surely_typed
 from kfix.syntax.tree import defaults, parameters
-from kfix.tune.seen import also_with, in_any_order, with_type
+from kfix.tune.seen import also_with, in_any_order, seen_at_call, with_type
 
 
 def with_ordinary_calls(program: Program, kernel: Kernel, seen: Observed) -> Observed:
@@ -74,4 +75,19 @@ def _stand_ins(program: Program, kernel: Kernel, seen: Observed, scalar: Path) -
     function = program.current(kernel)
     facts = KernelFacts(program, kernel, function, supposing=as_float.assumed)
     is_count = facts.parameter_types.get(str(scalar), ANY_TYPE).options <= dtypes.WHOLE
-    return dtypes.INTEGERS if is_count or has_float_index(facts) else dtypes.REAL
+    return dtypes.INTEGERS if is_count or _fails_to_compile(facts) else dtypes.REAL
+
+
+def _fails_to_compile(facts: KernelFacts, depth: int = 2) -> bool:
+    """For a float in an integer's place, there or in a kernel that it is handed to."""
+    if has_float_index(facts):
+        return True
+    program = facts.program
+    for callee in program.callees(facts.kernel) if depth else ():
+        calls = facts.calls_of(callee) or () if callee.options.signatures is UNSET else ()
+        for call in (call for call in calls if is_surely_typed(facts, call)):
+            passed = seen_at_call(facts, call, callee).assumed
+            inner = KernelFacts(program, callee, program.current(callee), supposing=passed)
+            if _fails_to_compile(inner, depth - 1):
+                return True
+    return False

@@ -59,6 +59,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
 def _could_gain(order: Lockstep, chain: Nest) -> bool:
     """A call of the maths library does not vectorise, and in a sum it need not wait."""
     outer = order.outer
+    if not (chain.carried - outer.carried or has_recurrence(chain)):
+        return False  # the chain runs through the lanes too
     within = [access for access in outer.accesses if chain.loop in access.footprint.loops]
     if has_recurrence(outer, [access for access in within if not order.is_private(access)]):
         return False  # the lanes would wait for each other

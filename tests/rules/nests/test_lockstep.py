@@ -81,7 +81,7 @@ def test_prange_runs_over_blocks():
 @pytest.mark.parametrize(
     ("lines", "reason"),
     [
-        (("for k in range(m):", "    total += x[i, k]"), "a sum runs through all"),
+        (("for k in range(m):", "    total += x[i, k]"), ""),
         (
             ("s = out[i - 1, 0]", "for k in range(m):", "    s += x[i, k]", "out[i, 0] = s"),
             "depend on what an earlier one wrote",
@@ -193,3 +193,25 @@ def test_plain_python_still_raises_for_a_bare_zero():
 def test_loop_order_does_not_undo_it():
     lines = ("s = 0.0", "for k in range(m):", "    s += x[i, k] * w[k]", "out[i, 0] = s")
     assert rewrite(nest(*lines), is_measured=True).changed
+
+
+SCRATCH = """
+    @njit("(f8[:, ::1],)")
+    def f(x):
+        n, m = x.shape
+        out = np.zeros(n)
+        sums = np.zeros(m + 1)
+        for i in range(n):
+            sums[0] = {first}
+            for k in range(m):
+                sums[k + 1] = 0.5 * sums[k] + x[i, k]
+            out[i] = sums[m]
+        return out
+"""
+
+
+def test_each_lane_gets_its_own_scratch_unless_it_reads_what_was_left():
+    given = [lambda: (data(70, 3),), lambda: (data(2, 0),)]
+    text = assert_same(SCRATCH.format(first="i"), *given, rules="lockstep-loop", **MEASURED)
+    assert "np.zeros((m + 1, 64))" in text
+    assert_left_alone(SCRATCH.format(first="sums[m]"), **MEASURED)
