@@ -9,7 +9,7 @@ from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain.values import Scalar, integer_of
 from kfix.facts.infer.ranges import at_worst_iteration
-from kfix.facts.loops.invariants import is_moved_by_llvm, largest_expensive
+from kfix.facts.loops.invariants import largest_expensive
 from kfix.facts.loops.loop_body import LoopBody
 from kfix.facts.loops.motion import EarlyRun, may_be_left_untyped, may_never_end
 from kfix.facts.loops.nest import Nest
@@ -32,7 +32,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
     for outer in (nest for nest in around if nest.is_transparent):
         for node in largest_expensive(inner, partial(_has_key, outer)):
             try:
-                if not (inner.is_invariant(node) and is_moved_by_llvm(inner, node)):
+                if not inner.is_invariant(node):  # or else hoist-call sees to it
                     yield _tabulated(context, outer, node)
             except Refusal as refusal:
                 yield refusal

@@ -40,7 +40,11 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
     if not chains or outer.effects.allocations:
         return
     order = Lockstep(outer, [nest.loop for nest in chains])
-    if not any(nest.loop in order.opened and _could_gain(order, nest) for nest in chains):
+    gaining = [
+        nest.loop for nest in chains if nest.loop in order.opened and _could_gain(order, nest)
+    ]
+    order = Lockstep(outer, gaining) if 0 < len(gaining) < len(chains) else order
+    if not any(loop in order.opened for loop in gaining):
         return
     _ensure_legal(context, order)
     writer = Writer(context, order, 0) if _can_take_whole_range(order) else None
