@@ -9,6 +9,7 @@ from kfix.measure.child.cuda.gpu import Gpu
 from kfix.measure.child.cuda.gpu_runner import is_printing
 from kfix.measure.child.cuda.host_kernel import HostKernel
 from kfix.measure.child.cuda.resident import ResidentArguments
+from kfix.measure.child.cuda.traffic import TrafficCounter
 from kit import bits, load, rewrite
 
 ARCH = 90
@@ -63,6 +64,11 @@ def machine_code(kernel, arguments):
     ptx, registers = internals.compile_ptx(kernel, types, ARCH)
     traced = internals.compile_traced(kernel, types, ARCH)
     return sass.count_instructions(ptx, ARCH, registers, traced)
+
+
+def traffic(kernel, launch, arguments):
+    counter = TrafficCounter(kernel, internals.argument_types(kernel, arguments), ARCH)
+    return counter.count(_shape(launch), arguments)
 
 
 def assert_same_launch(code, *calls, launch=(2, 4), **settings):

@@ -45,6 +45,7 @@ a.py
     registers                           32      30
     FP64 instructions                   2       0
     division calls                      0       0
+    stack bytes                         0       0
 
 2 kernels: 2 same; 1 faster, 1 not timed.
 """
@@ -103,6 +104,10 @@ def test_json_field_names():
         "registers": 32,
         "fp64_instructions": 2,
         "division_calls": 0,
+        "stack_bytes": 0,
+        "shared_bytes": 0,
+        "occupancy": None,
+        "traffic": None,
         "hot_loop_per_iteration": 20,
         "loops": [
             {

@@ -21,6 +21,7 @@ from .results import (
     Pace,
     Ratio,
     Timing,
+    Traffic,
 )
 from .workspace import CHILD_PACKAGE, Workspace
 
@@ -160,7 +161,9 @@ def _call_result(
     call: RecordedCall, number: int, journal: Journal, mishap: Mishap | None
 ) -> CallResult:
     def said(kind: str) -> Entry | None:
-        return next((e["result"] for e in journal.read(kind) if e["call"] == number), None)
+        """The last word: counts of code come again once memory traffic has been counted."""
+        results = [entry["result"] for entry in journal.read(kind) if entry["call"] == number]
+        return results[-1] if results else None
 
     check = Check(**found) if (found := said("check")) else None
     pace = _pace(found) if (found := said("pace")) else None
@@ -193,11 +196,13 @@ def _pace(fields: Entry) -> Pace:
 
 
 def _code(fields: Entry) -> CodeComparison:
-    before, after = (
-        MachineCode(**_with_tuples(side, loops=[Loop(**_with_tuples(x)) for x in side["loops"]]))
-        for side in (fields["before"], fields["after"])
-    )
-    return CodeComparison(fields["arch"], before, after)
+    return CodeComparison(fields["arch"], _counts(fields["before"]), _counts(fields["after"]))
+
+
+def _counts(fields: Entry) -> MachineCode:
+    loops = [Loop(**_with_tuples(loop)) for loop in fields["loops"]]
+    traffic = fields["traffic"] and Traffic(**fields["traffic"])
+    return MachineCode(**_with_tuples(fields, loops=loops, traffic=traffic))
 
 
 def _with_tuples(fields: Entry, **replaced: object) -> Entry:

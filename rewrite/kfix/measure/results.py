@@ -9,6 +9,8 @@ from .plan import Target
 Equality = Literal["same", "differs", "not checked"]
 Speed = Literal["faster", "slower", "inconclusive", "not timed"]
 CodeChange = Literal["fewer instructions", "more instructions", "as many instructions"]
+TrafficChange = Literal["less memory traffic", "more memory traffic", "as much memory traffic"]
+CLEAR_CHANGE = 1.25  # in a count of traffic; a smaller one leaves the decision to instructions
 FLOAT_OPERATIONS = ("FFMA", "FMUL", "FADD", "DFMA", "DMUL", "DADD")
 
 
@@ -72,8 +74,32 @@ class Loop:
 
 
 @dataclass(frozen=True)
+class Traffic:
+    """What the first blocks of a launch ask of global memory, counted on the CPU."""
+
+    threads: int
+    requests: int  # loads and stores, each by a whole warp
+    sectors: int  # of 32 bytes, summed over the requests
+    loads: int
+    stores: int
+    atomics: int
+    colliding_atomics: int  # those on an element that an earlier one updated
+
+    @property
+    def sectors_per_request(self) -> float:
+        return self.sectors / max(self.requests, 1)
+
+    def counts(self) -> dict[str, int]:
+        return {
+            "sectors": self.sectors,
+            "global accesses": self.loads + self.stores + self.atomics,
+            "colliding atomics": self.colliding_atomics,
+        }
+
+
+@dataclass(frozen=True)
 class MachineCode:
-    """Static counts from a CUDA kernel's SASS."""
+    """Static counts from a CUDA kernel's SASS, and those of one launch where they are known."""
 
     instructions: int
     registers: int
@@ -81,6 +107,10 @@ class MachineCode:
     loops: tuple[Loop, ...]
     division_calls: int = 0  # to the subroutines for 64-bit integer `//` and `%`
     float_operations: tuple[int, ...] = ()
+    stack_bytes: int = 0
+    shared_bytes: int = 0  # static
+    occupancy: float | None = None  # the share of a multiprocessor's warps that can be resident
+    traffic: Traffic | None = None
 
     @property
     def hot_loop(self) -> Loop | None:
@@ -125,6 +155,53 @@ class CodeComparison:
             return "as many instructions"
         old, new = self.criteria()[self.decided_by]
         return "fewer instructions" if new < old else "more instructions"
+
+    def traffic_counts(self) -> dict[str, tuple[int, int]]:
+        """Each before and after; none if either side's were not counted."""
+        before, after = self.before.traffic, self.after.traffic
+        if not (before and after):
+            return {}
+        return {name: (old, after.counts()[name]) for name, old in before.counts().items()}
+
+    @property
+    def traffic_verdict(self) -> TrafficChange | None:
+        """A clear rise in any count outweighs a fall in another."""
+        if not (self.before.traffic and (pairs := self.traffic_counts().values())):
+            return None
+        few = self.before.traffic.threads / 32  # one for each warp is no clear change
+        if any(new > old * CLEAR_CHANGE + few for old, new in pairs):
+            return "more memory traffic"
+        if any(old > new * CLEAR_CHANGE + few for old, new in pairs):
+            return "less memory traffic"
+        return "as much memory traffic"
+
+    @property
+    def loses_occupancy(self) -> bool:
+        """By more than the weightiest count of instructions gains."""
+        if not (self.before.occupancy and self.after.occupancy is not None):
+            return False
+        old, new = next(iter(self.criteria().values()))
+        kept = self.after.occupancy / self.before.occupancy
+        return kept < 1 and kept * old < new
+
+    @property
+    def judgement(self) -> str:
+        """What decides between the sides: memory traffic, then occupancy, then instructions."""
+        if self.traffic_verdict and self.traffic_verdict != "as much memory traffic":
+            return self.traffic_verdict
+        if self.loses_occupancy:
+            return "lower occupancy"
+        if CodeComparison(self.arch, self.after, self.before).loses_occupancy:
+            return "higher occupancy"
+        return self.verdict
+
+    @property
+    def is_better(self) -> bool:
+        return self.judgement in ("less memory traffic", "higher occupancy", "fewer instructions")
+
+    @property
+    def is_worse(self) -> bool:
+        return self.judgement in ("more memory traffic", "lower occupancy", "more instructions")
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from itertools import groupby
 from kfix.measure.results import BenchReport, CodeComparison, KernelResult, Pace
 from kfix.report.allocations import allocations_text
 from kfix.report.bench_json import bench_as_json
+from kfix.report.memory_counts import resource_rows, traffic_rows
 
 __all__ = ["bench_as_json", "render_bench"]
 
@@ -104,10 +105,14 @@ def _machine_code(code: CodeComparison) -> Iterator[str]:
         ("registers", str(before.registers), str(after.registers)),
         ("FP64 instructions", str(before.fp64), str(after.fp64)),
         ("division calls", str(before.division_calls), str(after.division_calls)),
+        *resource_rows(code),
     ]
     decided = f", judged by {code.decided_by}" if code.decided_by else ""
     yield f"{code.verdict} (static counts, not timings){decided}"
     yield from _table(rows, colour=False)
+    if len(traffic := traffic_rows(code)) > 1:
+        yield f"{code.traffic_verdict} (counted on the CPU, not timed)"
+        yield from _table(traffic, colour=False)
 
 
 def _summary(report: BenchReport) -> str:

@@ -10,6 +10,7 @@ from kfix.measure.results import (
     MachineCode,
     Pace,
     Ratio,
+    Traffic,
 )
 
 Json = dict[str, object]
@@ -84,9 +85,22 @@ def code_as_json(code: CodeComparison | None) -> Json | None:
     return {
         "verdict": code.verdict,
         "decided_by": code.decided_by,
+        "traffic_verdict": code.traffic_verdict,
         "arch": f"sm_{code.arch}",
         "before": _counts(code.before),
         "after": _counts(code.after),
+    }
+
+
+def _traffic(traffic: Traffic) -> Json:
+    return {
+        "threads": traffic.threads,
+        "requests": traffic.requests,
+        "sectors": traffic.sectors,
+        "loads": traffic.loads,
+        "stores": traffic.stores,
+        "atomics": traffic.atomics,
+        "colliding_atomics": traffic.colliding_atomics,
     }
 
 
@@ -96,6 +110,10 @@ def _counts(code: MachineCode) -> Json:
         "registers": code.registers,
         "fp64_instructions": code.fp64,
         "division_calls": code.division_calls,
+        "stack_bytes": code.stack_bytes,
+        "shared_bytes": code.shared_bytes,
+        "occupancy": code.occupancy,
+        "traffic": code.traffic and _traffic(code.traffic),
         "hot_loop_per_iteration": code.hot_loop and code.hot_loop.per_iteration,
         "loops": [
             {

@@ -13,6 +13,7 @@ from kfix.report.html_markup import Content, Markup, bullets, prose, table, tag
 from kfix.report.html_source import marked_table
 from kfix.report.inspect_answers import answers
 from kfix.report.inspect_places import Places
+from kfix.report.memory_counts import resource_rows, traffic_rows
 from kfix.results import FileResult
 from kfix.tune.results import TuneReport
 
@@ -143,11 +144,15 @@ def _instructions(name: str, code: CodeComparison) -> Content:
         ("registers", str(before.registers), str(after.registers)),
         ("FP64 instructions", str(before.fp64), str(after.fp64)),
         ("64-bit division calls", str(before.division_calls), str(after.division_calls)),
+        *resource_rows(code),
     ]
+    traffic = traffic_rows(code)
     return (
         tag("h3", name),
         _aside(f"{code.verdict} (static counts, not timings)"),
         table((f"SASS for sm_{code.arch}", "original", "rewritten"), rows, "figures"),
+        _aside(f"{code.traffic_verdict} (counted on the CPU, not timed)") if traffic[1:] else None,
+        table(traffic[0], traffic[1:], "figures") if traffic[1:] else None,
     )
 
 

@@ -93,6 +93,7 @@ def _counts(counts: CudaCounts) -> Json:
         "arch": counts.arch,
         "instructions": code.instructions,
         "registers": code.registers,
+        "stack_bytes": code.stack_bytes,
         "spill_bytes": counts.spill_bytes,
         "fp64_instructions": code.fp64,
         "division_calls": code.division_calls,

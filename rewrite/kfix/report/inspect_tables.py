@@ -30,6 +30,7 @@ _TALLIES = {
 _COUNTS: dict[str, Callable[[CudaCounts], int]] = {
     "instructions in all": lambda counts: counts.code.instructions,
     "registers": lambda counts: counts.code.registers,
+    "stack bytes": lambda counts: counts.code.stack_bytes,
     "bytes spilled and reloaded": lambda counts: counts.spill_bytes,
     "FP64 instructions": lambda counts: counts.code.fp64,
     "64-bit division calls": lambda counts: counts.code.division_calls,

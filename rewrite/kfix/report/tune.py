@@ -19,8 +19,8 @@ def render_tune(report: TuneReport) -> str:
         details += filter(None, [allocations_text(kernel.allocations)])
         if kernel.code:
             counts = (
-                f"{name} {a:g} to {b:g}"
-                for name, (a, b) in kernel.code.criteria().items()
+                f"{name} {round(a, 2):.10g} to {round(b, 2):.10g}"
+                for name, (a, b) in (kernel.code.criteria() | kernel.code.traffic_counts()).items()
                 if a != b
             )
             details.append(f"sm_{kernel.code.arch}: {', '.join(counts) or 'no count changes'}")
@@ -43,7 +43,7 @@ def _outcome(kernel: KernelTuning) -> str:
     if kernel.check is None:
         return "left alone"
     if not (kernel.pace and (timing := kernel.pace.timing)):
-        code = f"{kernel.code.verdict}, " if kernel.code else ""
+        code = f"{kernel.code.judgement}, " if kernel.code else ""
         return f"results {kernel.check.verdict}, {code}not timed"
     ratio = timing.speedup
     return (

@@ -47,12 +47,12 @@ class Attempt:
     @property
     def is_slower(self) -> bool:
         if self.code:
-            return self.code.verdict == "more instructions"
+            return self.code.is_worse
         return self.trial is not None and any(c.pace.verdict == "slower" for c in self.trial.calls)
 
     def is_worth(self, min_gain: float) -> bool:
         if self.code:
-            return self.code.verdict == "fewer instructions"
+            return self.code.is_better
         return (self.gain or 0) >= min_gain and not self.is_slower
 
     def beats(self, other: Attempt, min_gain: float) -> bool:
@@ -60,7 +60,7 @@ class Attempt:
             return not self.differs
         if known := self.code or other.code:
             old, new = (side.code.after if side.code else known.before for side in (other, self))
-            return CodeComparison(known.arch, old, new).verdict == "fewer instructions"
+            return CodeComparison(known.arch, old, new).is_better
         if self.is_slower != other.is_slower:
             return other.is_slower
         return (self.gain or 1) >= (other.gain or 1) * min_gain
@@ -71,7 +71,7 @@ class Attempt:
         if check.verdict != "same":
             return f"{'the result differs' if self.differs else 'not checked'} ({check.reason})"
         if self.code:
-            return f"it compiles to {self.code.verdict}"
+            return f"it compiles to {self.code.judgement}"
         if self.gain is None:
             return f"not timed ({pace.reason})"
         return "slower at a recorded size" if self.is_slower else f"the gain was {self.gain:.2f}x"

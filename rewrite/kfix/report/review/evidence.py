@@ -102,10 +102,10 @@ def _speedup(pace: Pace) -> str:
 def _instructions(code: CodeComparison) -> str:
     counts = (
         f"{name} {round(a, 1):g} → {round(b, 1):g}"
-        for name, (a, b) in code.criteria().items()
+        for name, (a, b) in (code.criteria() | code.traffic_counts()).items()
         if a != b
     )
-    return "; ".join([f"{code.verdict} for `sm_{code.arch}`, counted and not timed", *counts])
+    return "; ".join([f"{code.judgement} for `sm_{code.arch}`, counted and not timed", *counts])
 
 
 def _change(before: float, after: float) -> str:

@@ -48,6 +48,9 @@ class GpuRunner(CudaRunner):
     def device(self) -> str:
         return self._gpu.name
 
+    def traffic(self, call: RecordedCall, saved: SavedCall) -> None:
+        """The launch is timed, so no count need stand in for that."""
+
     def sums_in_any_order(self, call: RecordedCall) -> bool:
         return bool(FLOAT_ATOMIC.search(self._compiled[call.program_file].ptx))
 

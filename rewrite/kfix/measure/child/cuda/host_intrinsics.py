@@ -151,7 +151,8 @@ def definition(returns: str, name: str, parameters: str) -> str | None:
     elif name in MEETINGS:
         body = _meet(*MEETINGS[name], kinds, returns)
     elif callee := LLVM_NAMES.get(name) or _from_libm(name):
-        declaration = f"declare {returns} @{callee}({arguments})"
+        is_pure = not any(kind == "ptr" or kind.endswith("*") for kind in kinds)
+        declaration = f"declare {returns} @{callee}({arguments})" + " readnone nounwind" * is_pure
         call = f"call {returns} @{callee}({arguments})"
         body = f"{call}\nret void" if returns == "void" else f"%r = {call}\nret {returns} %r"
     elif name.startswith(("host.", "__nv_", "___numba_")):

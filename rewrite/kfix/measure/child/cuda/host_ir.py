@@ -1,4 +1,4 @@
-"""Iterations the LLVM IR of a CUDA kernel into a module that this machine's CPU can run.
+"""Turns the LLVM IR of a CUDA kernel into a module that this machine's CPU can run.
 
 The IR is the CUDA target's own, so types and arithmetic are the GPU's. Only NVIDIA's intrinsics
 are replaced.
@@ -31,6 +31,7 @@ SHARED = f"addrspace(3) global [{SHARED_BYTES} x i8]"
 STATE = f"""
     @host_registers = global [{len(REGISTERS)} x i32] zeroinitializer
     @host_prints = global i64 0
+    @host_thread = global i64 0
     @host_shared = {SHARED} zeroinitializer, align 1024
 """
 
@@ -65,14 +66,20 @@ def host_module(lowered: Lowered) -> tuple[Any, bool]:
     return module, waits
 
 
-def optimise(module: Any, machine: Any) -> None:
-    """As Numba leaves it, it is 10x slower."""
+def optimise(module: Any, machine: Any, *, for_counting: bool = False) -> None:
+    """As Numba leaves it, it is 10x slower. `for_counting` drops more loads, and copies none."""
+    level = 2 if for_counting else 1
     if hasattr(llvm, "create_pass_builder"):
-        passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(1))
+        options = llvm.create_pipeline_tuning_options(level)
+        if for_counting:
+            options.loop_vectorization = options.slp_vectorization = False
+            options.loop_interleaving = options.loop_unrolling = False
+        passes = llvm.create_pass_builder(machine, options)
         passes.getModulePassManager().run(module, passes)
     else:  # llvmlite 0.43
         builder, manager = llvm.create_pass_manager_builder(), llvm.create_module_pass_manager()
-        builder.opt_level, builder.inlining_threshold = 1, 225
+        builder.opt_level, builder.inlining_threshold = level, 225
+        builder.disable_unroll_loops = for_counting
         builder.populate(manager)
         manager.run(module)
 
@@ -125,6 +132,7 @@ def _entry_points(entry: str, parameters: list[str]) -> str:
         }}
 
         define void @host_become(i64 %rest0) {{{set_indices}
+            store volatile i64 %rest0, i64* @host_thread
             %area = mul i64 %extent0, %extent1
             %block = mul i64 %area, %extent2
             %within = urem i64 %rest0, %block

@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +19,7 @@ from . import internals
 from .fibers import MOST_THREADS, Fibers
 from .host_intrinsics import REGISTERS, Unsupported
 from .host_ir import SHARED_BYTES, host_module, optimise
-from .internals import Dimensions
+from .internals import Dimensions, Lowered
 
 BATCH_SECONDS = 0.05
 
@@ -40,18 +41,19 @@ class HostRun:
 
 
 class HostKernel:
-    def __init__(self, kernel: Any, argtypes: tuple[Any, ...], arch: int) -> None:
+    def __init__(
+        self, kernel: Any, argtypes: tuple[Any, ...], arch: int, lowered: Lowered | None = None
+    ) -> None:
         self._argtypes = argtypes
-        lowered = internals.lower(kernel, argtypes, arch)
-        try:
-            module, self._waits = host_module(lowered)
-        except RuntimeError as error:
-            raise CannotReplay(f"its IR does not build for a CPU ({summary(error)})") from error
+        lowered = lowered or internals.lower(kernel, argtypes, arch)
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
-        machine = llvm.Target.from_triple(module.triple).create_target_machine(opt=1, jit=True)
-        module.data_layout = str(machine.target_data)
-        optimise(module, machine)
+        target = llvm.Target.from_triple(llvm.get_process_triple())
+        machine = target.create_target_machine(opt=1, jit=True)
+        try:
+            module, self._waits = self._module(lowered, machine)
+        except RuntimeError as error:
+            raise CannotReplay(f"its IR does not build for a CPU ({summary(error)})") from error
         self._engine = llvm.create_mcjit_compiler(module, machine)
         self._engine.finalize_object()
         self._address_of: Callable[[str], int] = self._engine.get_global_value_address
@@ -60,6 +62,12 @@ class HostKernel:
         self._prints = ctypes.c_int64.from_address(self._address_of("host_prints"))
         self._fibers: Fibers | None = None
         self._lock = threading.Lock()  # the registers are global
+
+    def _module(self, lowered: Lowered, machine: Any) -> tuple[Any, bool]:
+        module, waits = host_module(lowered)
+        module.data_layout = str(machine.target_data)
+        optimise(module, machine)
+        return module, waits
 
     def launch(
         self,
@@ -71,8 +79,23 @@ class HostKernel:
         shared_bytes: int = 0,
     ) -> HostRun:
         """Run the grid in place, stopping after about `seconds` or after exactly `threads`."""
+        total, per_block = math.prod(shape[0] + shape[1]), math.prod(shape[1])
+        with self._bound(shape, args, shared_bytes) as run:
+            unit = per_block if self._waits else 1
+            done = _run_for(seconds, run, unit, total if threads is None else threads)
+            # The far edge is where bounds go wrong, so it gets up to a quarter as much time.
+            last = min(per_block, total - done, done // 4 // unit * unit)
+            if last:
+                run(total - last, total)
+            return HostRun(done, total, self._prints.value, last)
+
+    @contextmanager
+    def _bound(
+        self, shape: tuple[Dimensions, Dimensions], args: Sequence[Any], shared_bytes: int
+    ) -> Iterator[Callable[[int, int], None]]:
+        """A way to run a range of the launch's threads."""
         grid, block = shape
-        total, per_block = math.prod(grid + block), math.prod(block)
+        per_block = math.prod(block)
         if min(grid + block) < 1 or per_block > MOST_THREADS or shared_bytes > SHARED_BYTES:
             raise CannotReplay(f"no GPU takes the launch [{grid}, {block}, 0, {shared_bytes}]")
         unused_result = ctypes.c_void_p()
@@ -83,17 +106,11 @@ class HostKernel:
             ctypes.CFUNCTYPE(None, *map(type, values))(self._address_of("host_bind"))(*values)
             self._registers[6:] = [*block, *grid, 0, shared_bytes]
             self._prints.value = 0
-            run, unit = self._runner(per_block), per_block if self._waits else 1
             try:
-                done = _run_for(seconds, run, unit, total if threads is None else threads)
-                # The far edge is where bounds go wrong, so it gets up to a quarter as much time.
-                last = min(per_block, total - done, done // 4 // unit * unit)
-                if last:
-                    run(total - last, total)
+                yield self._runner(per_block)
             except BaseException:
                 self._fibers = None  # they are stuck halfway through the kernel
                 raise
-            return HostRun(done, total, self._prints.value, last)
 
     def _runner(self, per_block: int) -> Callable[[int, int], None]:
         if not self._waits:

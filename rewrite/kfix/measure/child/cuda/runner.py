@@ -1,26 +1,29 @@
-"""Runs one side of a CUDA kernel on the CPU, and counts its instructions."""
+"""Runs one side of a CUDA kernel on the CPU, and counts its instructions and memory accesses."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 from ...recordings import RecordedCall
-from ...results import MachineCode
+from ...results import MachineCode, Traffic
 from ..project import Project
 from ..replay.compare import Outcome, unsteady_outputs
 from ..replay.runner import Runner, labelled_arguments
 from ..saved.arguments import SavedCall
-from ..saved.program import Program
+from ..saved.program import CannotReplay, Program
 from ..saved.rebuild import Rebuild
 from ..sources import Side
 from ..stages import Stages
 from . import internals
 from .device_globals import DeviceGlobals
 from .host_kernel import HostKernel
+from .occupancy import occupancy
 from .sass import count_instructions
+from .traffic import TrafficCounter
 
 # How many threads to run, for each sort of launch.
 Extents = dict[tuple[object, ...], int]
+Host = TypeVar("Host", bound=HostKernel)
 
 
 @dataclass
@@ -29,8 +32,11 @@ class _Compiled:
     argtypes: tuple[Any, ...]
     ptx: str
     max_registers: int | None
+    lowered: internals.Lowered | None = None
     host: HostKernel | None = None
+    counter: TrafficCounter | None = None
     code: MachineCode | None = None
+    traffic: dict[str, Traffic | None] = field(default_factory=dict)  # by call
 
 
 class CudaRunner(Runner):
@@ -72,7 +78,7 @@ class CudaRunner(Runner):
         compiled = self._compiled[call.program_file]
         if compiled.host is None:
             with self.stages.compiling(counted=False):
-                compiled.host = HostKernel(compiled.kernel, compiled.argtypes, self._arch)
+                compiled.host = self._for_host(HostKernel, compiled)
         launch = saved.restore(self.rebuild(call))
         assert launch.launch is not None
         device_globals = self._globals[self.rebuild(call)]
@@ -108,4 +114,42 @@ class CudaRunner(Runner):
             compiled.code = count_instructions(
                 compiled.ptx, self._arch, compiled.max_registers, traced
             )
-        return compiled.code
+        code, (shape, dynamic_bytes) = compiled.code, saved.configuration
+        assert shape is not None
+        shared_bytes = code.shared_bytes + dynamic_bytes
+        share = occupancy(self._arch, code.registers, shared_bytes, math.prod(shape[1]))
+        return replace(code, occupancy=share)
+
+    def traffic(self, call: RecordedCall, saved: SavedCall) -> Traffic | None:
+        compiled = self._compiled[call.program_file]
+        if call.arguments_file not in compiled.traffic:
+            try:
+                compiled.traffic[call.arguments_file] = self._count_traffic(call, saved)
+            except CannotReplay:  # `run` gives the reason
+                compiled.traffic[call.arguments_file] = None
+        return compiled.traffic[call.arguments_file]
+
+    def _count_traffic(self, call: RecordedCall, saved: SavedCall) -> Traffic | None:
+        compiled, sample = self._compiled[call.program_file], ("traffic", call.arguments_file)
+        if compiled.counter is None:
+            with self.stages.compiling(counted=False):
+                compiled.counter = self._for_host(TrafficCounter, compiled)
+        launch = saved.restore(self.rebuild(call))
+        assert launch.launch is not None
+        device_globals = self._globals[self.rebuild(call)]
+        device_globals.fill(launch.device_arrays)
+        traffic = compiled.counter.count(
+            launch.launch,
+            launch.args,
+            others=device_globals.arrays,
+            threads=self._extents.get(sample),
+            shared_bytes=launch.shared_bytes,
+        )
+        if traffic:
+            self._extents[sample] = traffic.threads
+        return traffic
+
+    def _for_host(self, kind: type[Host], compiled: _Compiled) -> Host:
+        kernel, argtypes = compiled.kernel, compiled.argtypes
+        compiled.lowered = compiled.lowered or internals.lower(kernel, argtypes, self._arch)
+        return kind(kernel, argtypes, self._arch, compiled.lowered)

@@ -77,6 +77,8 @@ def count_instructions(
             for name, operands, _ in real.instructions
         ),
         float_operations=_float_operations(real.instructions),
+        stack_bytes=max(map(int, re.findall(r"(\d+) bytes stack frame", log)), default=0),
+        shared_bytes=max(map(int, re.findall(r"(\d+) bytes smem", log)), default=0),
     )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...recordings import RecordedCall
-from ...results import MachineCode
+from ...results import MachineCode, Traffic
 from ..project import Project
 from ..saved.arguments import Call, SavedCall
 from ..saved.program import Program
@@ -53,6 +53,10 @@ class Runner(ABC):
 
     def machine_code(self, call: RecordedCall, saved: SavedCall) -> MachineCode | None:
         """Instruction counts, for a target that has them."""
+        return None
+
+    def traffic(self, call: RecordedCall, saved: SavedCall) -> Traffic | None:
+        """Counts of memory accesses, from a run of a call that has `machine_code`."""
         return None
 
     def timers(

@@ -3,7 +3,7 @@
 import itertools
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -113,7 +113,8 @@ class Session:
                     check = Check(verdict, f"the {runner.side} does not compile ({summary(error)})")
                     break
             else:
-                self._count_instructions(number)
+                if code := self._count_instructions(number):
+                    self._count_traffic(number, code)
             self._report("check", number, check)
 
     def compare(self) -> None:
@@ -129,6 +130,8 @@ class Session:
             is_bitwise = check.verdict == "same" and self._tolerance is None
             if is_bitwise and code and (difference := fusion_difference(code)):
                 check = Check("not checked", difference)
+            if code and isinstance(baseline, Baseline) and check.verdict != "differs":
+                self._count_traffic(number, code)
             self._report("check", number, check)
             checks.append(check)
         self._journal.write("compared")
@@ -218,6 +221,17 @@ class Session:
         comparison = CodeComparison(self._project.options.arch, *counts)
         self._report("code", number, comparison)
         return comparison
+
+    def _count_traffic(self, number: int, code: CodeComparison) -> None:
+        call, saved = self._calls[number], self._saved[number]
+        self._stages.enter("running the original", "original", number)
+        if (before := self._original.traffic(call, saved)) is None:
+            return
+        patience = HANG_SECONDS + HANG_FACTOR * self._project.options.launch_seconds
+        self._stages.enter("running the rewrite", "rewrite", number, patience)
+        if after := self._rewrite.traffic(call, saved):
+            old, new = replace(code.before, traffic=before), replace(code.after, traffic=after)
+            self._report("code", number, CodeComparison(code.arch, old, new))
 
     def _pace(self, number: int, baseline: Baseline) -> Pace:
         if baseline.outcome.raised is not None:
