@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -42,13 +43,52 @@ def import_splices(source: SourceText, wanted: Collection[Import]) -> list[Splic
             if names:
                 splices.append(_extended(source, statement, names))
                 remaining = [i for i in remaining if i.name not in names]
+    standard = [addition for addition in remaining if _is_standard(addition.module)]
+    topmost = _among_standard(body, imports, standard) if standard else None
+    remaining = [addition for addition in remaining if not (topmost and addition in standard)]
     if remaining:
         line = _line_for_new_imports(body, imports, start)
-        parents = (s for s in imports if getattr(s, "module", None) == "numba")
+        earlier = (s for s in reversed(imports) if _sorts_before(s, remaining[0].module))
         if all(addition.module.startswith("numba.") for addition in remaining):
-            line = next(((s.end_lineno or 0) + 1 for s in parents if _ends_line(s, body)), line)
+            line = next(((s.end_lineno or 0) + 1 for s in earlier if _ends_line(s, body)), line)
         splices.append(Splice(line, line - 1, [str(addition) for addition in remaining]))
-    return splices
+    return [*splices, topmost] if topmost else splices  # of two at one line, the later goes above
+
+
+def _is_standard(module: str) -> bool:
+    return module.partition(".")[0] in sys.stdlib_module_names
+
+
+def _module_of(statement: ast.Import | ast.ImportFrom) -> str:
+    if isinstance(statement, ast.Import):
+        return statement.names[0].name
+    return "." * statement.level + (statement.module or "")
+
+
+def _among_standard(
+    body: list[ast.stmt], imports: list[ast.Import | ast.ImportFrom], additions: list[Import]
+) -> Splice | None:
+    """Where isort has the standard library: in a first group, with `import` before `from`."""
+    lines = list(map(str, additions))
+    for statement in (s for s in imports if _module_of(s) != "__future__"):
+        module, position = _module_of(statement), body.index(statement)
+        is_earlier = _is_standard(module) and module < additions[0].module
+        if is_earlier and isinstance(statement, ast.Import):
+            continue
+        if statement.col_offset:
+            return None
+        previous = body[position - 1] if position else None
+        if _is_standard(module):
+            return Splice(statement.lineno, statement.lineno - 1, lines)
+        if isinstance(previous, ast.Import) and _is_standard(_module_of(previous)):
+            return Splice((previous.end_lineno or 0) + 1, previous.end_lineno or 0, lines)
+        return Splice(statement.lineno, statement.lineno - 1, [*lines, ""])
+    return None
+
+
+def _sorts_before(statement: ast.Import | ast.ImportFrom, module: str) -> bool:
+    own = _module_of(statement)
+    return isinstance(statement, ast.ImportFrom) and own.split(".")[0] == "numba" and own < module
 
 
 def _ends_line(statement: ast.stmt, body: list[ast.stmt]) -> bool:
