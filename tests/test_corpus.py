@@ -11,6 +11,8 @@ from kfix.api import rewrite_bytes
 from kfix.report.diff import unified_diff
 from kit import bits, load
 
+LEFT_ALONE = ("orbit_length", "spring_kick")
+
 
 def name(path):
     return path.relative_to(CORPUS).as_posix()
@@ -42,7 +44,7 @@ def test_results_are_kept(path):
     assert not result.failed
     assert not rewrite_bytes(result.rewritten, path).changed
     if path in SAMPLES:
-        assert result.changed
+        assert result.changed != (path.parent.name in LEFT_ALONE)
         assert unified_diff(result) == expected_diff(path).read_bytes(), "run `make docs`"
     if path.parent.name in ROUNDING or (path in SAMPLES and b"fastmath" in result.original):
         assert_close(observed(result.rewritten), observed(result.original))

@@ -23,7 +23,7 @@ def tuned(code, arguments, **options):
     return source.decode(), candidate.data.decode()
 
 
-def assert_same_tuned_launch(code, call, launch=(2, 4)):
-    before, after = tuned(code, call())
+def assert_same_tuned_launch(code, call, launch=(2, 4), **options):
+    before, after = tuned(code, call(), **options)
     assert launched(load(after)["f"], launch, call()) == launched(load(before)["f"], launch, call())
     return after

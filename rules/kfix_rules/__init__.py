@@ -26,9 +26,14 @@ from kfix_rules.arrays import (
 )
 from kfix_rules.cuda import (
     cuda_atomic_sum,
+    cuda_marginal_loop,
     cuda_membership,
+    cuda_random_state,
+    cuda_reciprocal,
     cuda_register_sum,
     cuda_row_fill,
+    cuda_shared_atomics,
+    cuda_swap_threads,
     cuda_uncoalesced,
     cuda_unsigned_divide,
     cuda_unsigned_index,
@@ -98,12 +103,17 @@ RULES: tuple[Rule, ...] = (
     zero_check.RULE,
     unsigned_index.RULE,
     contiguous_signature.RULE,
+    cuda_reciprocal.RULE,
     cuda_membership.RULE,
     cuda_row_fill.RULE,
     cuda_register_sum.RULE,
     cuda_atomic_sum.RULE,
+    cuda_random_state.RULE,
     cuda_unsigned_divide.RULE,
     cuda_unsigned_index.RULE,
     cuda_uncoalesced.RULE,
     cuda_while_loop.RULE,  # last, since `while` hides what `range` tells
+    cuda_marginal_loop.RULE,
+    cuda_shared_atomics.RULE,  # these two hide more still: by barriers, and by new indices
+    cuda_swap_threads.RULE,
 )

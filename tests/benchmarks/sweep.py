@@ -7,6 +7,7 @@ import time
 import tomllib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from statistics import median
 from textwrap import indent
@@ -28,6 +29,12 @@ LAYOUTS: dict[str, Callable[[Any], Any]] = {
     "Fortran": np.asfortranarray,
     "strided": lambda array: np.repeat(array, 2, axis=1)[:, ::2],
 }
+# A further argument that a CUDA kernel may ask for: a test of it, and a way to make it.
+EXTRAS: dict[str, tuple[str, Callable[[], Any]]] = {
+    "bins": (" or bins.dtype.type is not np.int32", lambda: np.zeros(256, np.int32)),
+    "states": ("", lambda: np.ones(256, np.dtype([("s0", "u8"), ("s1", "u8")], align=True))),
+}
+EXTRA_CHECKS = " or {0}.ndim != 1 or _overlap({0}, x) or _overlap({0}, y)"
 MODULE = """
 import numpy as np
 from numba import cuda, njit, prange
@@ -35,9 +42,9 @@ from numba import cuda, njit, prange
 {generated}
 {helpers}
 @{decorator}
-def f(x, y, k):
+def f(x, y, k{extra}):
     if (x.ndim != 2 or x.shape != y.shape or not isinstance(k, int) or _overlap(x, y)
-            or x.dtype.type is not np.{dtype} or y.dtype.type is not np.{dtype}):
+            or x.dtype.type is not np.{dtype} or y.dtype.type is not np.{dtype}{extra_checks}):
         {refuse}
     n, m = x.shape
 {body}"""
@@ -50,12 +57,14 @@ class Point:
 
 
 def sources(rule: str, dtype: str) -> tuple[bytes, bytes]:
-    kernel = KERNELS[rule]
+    kernel, extra = KERNELS[rule], KERNELS[rule].get("extra")
     source = MODULE.format(
         generated="".join(f.text() for f in GENERATED),
         helpers=kernel.get("helpers", ""),
         decorator=kernel.get("decorator", "njit").format(dtype=dtype),
         dtype=dtype,
+        extra=f", {extra}" if extra else "",
+        extra_checks=EXTRA_CHECKS.format(extra) + EXTRAS[extra][0] if extra else "",
         refuse='print("refused"); return' if is_cuda(rule) else 'raise ValueError("refused")',
         body=indent(kernel["body"], "    "),
     )
@@ -108,12 +117,31 @@ def fewer_instructions(kernels: list[Any], call: tuple[Any, ...]) -> float:
     return before / after
 
 
+def less_traffic(rule: str, kernels: list[Any], call: tuple[Any, ...]) -> float:
+    import numba.cuda.random  # noqa: F401  (`cuda.random` exists only once it is imported)
+
+    from kfix.measure.child.cuda import internals
+    from kfix.measure.child.cuda.traffic import TrafficCounter
+
+    internals.compile_without_driver(ARCH)
+    about, counts = KERNELS[rule], []
+    call += (EXTRAS[about["extra"]][1](),) if "extra" in about else ()
+    grid, block = map(tuple, about["launch"])
+    for kernel in kernels:
+        counter = TrafficCounter(kernel, internals.argument_types(kernel, call), ARCH)
+        traffic = counter.count((grid, block), call)
+        assert traffic
+        counts.append(traffic.counts()[about["counts"]])
+    return counts[0] / counts[1]
+
+
 def points(rule: str) -> Iterator[Point]:
     for dtype in KERNELS[rule].get("dtypes", DTYPES):
         kernels = versions(rule, dtype)
         for layout in LAYOUTS:
             if is_cuda(rule):
-                gain = fewer_instructions(kernels, arguments(dtype, layout, WIDTHS[1]))
+                count = partial(less_traffic, rule) if "counts" in KERNELS[rule] else None
+                gain = (count or fewer_instructions)(kernels, arguments(dtype, layout, WIDTHS[1]))
                 yield Point(gain, f"{dtype}, {layout}")
                 continue
             for width in WIDTHS:
@@ -128,6 +156,8 @@ def main(chosen: list[str]) -> None:
         found = sorted(points(rule))
         ends = {"least": found[0], "most": found[-1]}
         ranges[rule] = {end: [round(p.gain, 2), p.where] for end, p in ends.items()}
+        if "counts" in KERNELS[rule]:
+            ranges[rule]["counts"] = KERNELS[rule]["counts"]
         losses = [f"{point.gain:.2f} ({point.where})" for point in found if point.gain < 0.95]
         print(rule, ranges[rule], *losses, flush=True)
     MEASURED.write_text(json.dumps(ranges, indent=1) + "\n")

@@ -124,8 +124,9 @@ def test_cuda_rows_have_numbas_types(monkeypatch, tmp_path):
     calls = (call_of(path).removeprefix("numba.") for path in ON_CUDA)
     body = "".join(f"    r{k} = {call}\n" for k, call in enumerate(calls))
     (sample := tmp_path / "kernel.py").write_text(
-        f"{PRELUDE}\nENTRY, LAUNCH = 'f', (1, 1)\n@cuda.jit\ndef f(v, x):\n{body}"
-        "def make_args():\n    return np.ones(3), 0.5\n"
+        f"{PRELUDE}from numba.cuda.random import xoroshiro128p_dtype\n"
+        f"ENTRY, LAUNCH = 'f', (1, 1)\n@cuda.jit\ndef f(v, x, states):\n{body}"
+        "def make_args():\n    return np.ones(3), 0.5, np.ones(1, xoroshiro128p_dtype)\n"
     )
     findings = check_sample(sample)
     assert not findings.wrong

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from case import RECORD, STRING, Case, Parameter
+from case import RECORD, STATES, STRING, Case, Parameter
 
 CALLS = 14
 ORDINARY_CALLS = 5  # the first ones, whose arrays fit, are apart and are not empty
@@ -158,6 +158,9 @@ def _values(case: Case, dtype: str, size: int, random: Random, wildness: float) 
     if kind == "c" or dtype == RECORD:
         part = "float32" if dtype == "complex64" else "float64"
         return _values(case, part, 2 * size, random, wildness).view(dtype)
+    if dtype == STATES:
+        state = np.dtype([("s0", np.uint64), ("s1", np.uint64)], align=True)
+        return source.integers(1, 2**63, 2 * size, np.uint64).view(state)
     if dtype == STRING:
         return source.choice(np.array(["", "a", "bc", "long", "filled"], dtype), size)
     if kind == "b":

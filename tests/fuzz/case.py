@@ -14,10 +14,13 @@ SEEDING = "np.random.seed(5)"
 WRONG_TYPE = "infers a wrong type"
 Facts = Literal["signature", "precondition", "observed", "none"]
 RECORD, STRING = "f8,f8", "U6"
+STATES = "u8,u8"  # xoroshiro's, whose fields are `s0` and `s1`
 _FIELDS = [f"('f{n}', dict(type=float64, offset={8 * n}))" for n in range(2)]
+_STATE_FIELDS = [f"('s{n}', dict(type=uint64, offset={8 * n}))" for n in range(2)]
 _NUMBA_TYPES = {
     "bool": "boolean",
     RECORD: f"Record([{', '.join(_FIELDS)}], 16, False)",
+    STATES: f"Record([{', '.join(_STATE_FIELDS)}], 16, True)",
     STRING: "UnicodeCharSeq(6)",
 }
 # Of the same kind, so that no float comes to be stored in an integer array.

@@ -17,9 +17,9 @@ class _Thread:
     """Stands in for `numba.cuda`."""
 
     def __init__(self) -> None:
-        self.threadIdx, self.blockIdx, self.blockDim, self.gridDim = (
-            SimpleNamespace(x=0) for _ in range(4)
-        )
+        self.threadIdx, self.blockIdx = (SimpleNamespace(x=0, y=0) for _ in range(2))
+        self.blockDim, self.gridDim = (SimpleNamespace(x=1, y=1) for _ in range(2))
+        self.random = SimpleNamespace(xoroshiro128p_uniform_float32=_draw)
         self.atomic = SimpleNamespace(add=_atomic(operator.add), sub=_atomic(operator.sub))
 
     def grid(self, _: int) -> int:
@@ -34,6 +34,11 @@ def _atomic(combine: Callable[[Any, Any], Any]) -> Callable[[Any, Any, Any], Non
         array[index] = combine(array[index], np.asarray(amount).astype(array.dtype))
 
     return update
+
+
+def _draw(states: Any, index: int) -> float:
+    """Any number will do, since none decides a subscript."""
+    return float(states[index]["s0"] % 8) / 8
 
 
 def _as_is(first: Any = None, **_: Any) -> Any:

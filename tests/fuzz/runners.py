@@ -94,6 +94,7 @@ def _overlap_test(function: Any) -> Any:
 
 
 def cuda_runner(case: Case, source: str) -> Runner:
+    import numba.cuda.random  # noqa: F401  (`cuda.random` exists only once it is imported)
     from numba import cuda
     from numba.cuda.core.sigutils import normalize_signature
 

@@ -16,6 +16,8 @@ LOOP = """
         {}
 """
 READ = "out[t] = out[t] * 0.5 + x[j]"
+STRIDED = "t, x.shape[0], cuda.gridsize(1)"
+MARGINAL = frozenset({"cuda-marginal-loop"})
 
 
 def arguments():
@@ -35,11 +37,22 @@ def arguments():
         ("x.shape[0]", READ, "out[t] += j", "j = np.int64(j_next)"),
         ("x.shape[0]", "out[t] += x[j] * (j - t)", "pass", "j = np.int64(j_next)"),
         ("x.shape[0]", "if x[j] > 9: break", "else: out[t] = 5", "else: out[t] = 5"),
-        ("20", "out[t] += j", "pass", "def f(x, n, out):\n    t = "),
+        ("40", "out[t] += j", "pass", "def f(x, n, out):\n    t = "),
     ],
 )
 def test_forms(bounds, body, after, expected):
-    assert expected in assert_same_launch(LOOP.format(bounds, body, after), *arguments())
+    code = LOOP.format(bounds, body, after)
+    assert expected in assert_same_launch(code, *arguments(), is_measured=True)
+
+
+def test_plain_kfix_adds_a_size_check_only_for_a_step_that_varies():
+    assert "print" not in new_text(LOOP.format("x.shape[0]", READ, "pass"))
+    assert "print" in new_text(LOOP.format(STRIDED, READ, "pass"))
+
+
+def test_an_unread_counter_gets_a_name():
+    code = "@cuda.jit\ndef f(x):\n    for _ in range(99):\n        x[0] = math.sqrt(x[0])"
+    assert "while turn < 99:" in new_text(code, is_measured=True, select=MARGINAL)
 
 
 def test_continue_is_restructured_without_flipping_a_float_comparison():
@@ -68,14 +81,15 @@ def test_continue_is_restructured_without_flipping_a_float_comparison():
     assert "pass  # too large" in text
 
 
-@pytest.mark.parametrize(("statements", "is_changed"), [(24, True), (25, False)])
-def test_continue_does_not_indent_a_long_body(statements, is_changed):
+@pytest.mark.parametrize(("statements", "is_kept"), [(24, False), (25, True)])
+def test_continue_does_not_indent_a_long_body(statements, is_kept):
     body = "\n            ".join(["if j == t: continue", *[READ] * statements])
-    assert rewrite(LOOP.format("x.shape[0]", body, "pass")).changed == is_changed
+    text = assert_same_launch(LOOP.format(STRIDED, body, "pass"), arguments()[2])
+    assert ("continue" in text) == is_kept
 
 
 def test_size_check_refuses_loudly():
-    kernel = load(rewrite(LOOP.format("x.shape[0]", READ, "pass")).rewritten)["f"]
+    kernel = load(rewrite(LOOP.format(STRIDED, READ, "pass")).rewritten)["f"]
     huge = np.lib.stride_tricks.as_strided(np.ones(1), (2**32,), (0,))
     out = np.ones(8)
     assert launch_on_host(kernel, (1, 8), (huge, 0, out)).prints == 8
@@ -90,8 +104,9 @@ def test_index_bits_64_adds_no_check():
 
 
 def test_a_later_loop_joins_the_existing_check():
-    once = new_text(LOOP.format("x.shape[0]", READ, "pass"))
-    twice = new_text(once + "    for k in range(out.shape[0]):\n        x[0] += out[k]\n")
+    once = new_text(LOOP.format("x.shape[0]", READ, "pass"), is_measured=True)
+    more = "    for k in range(out.shape[0]):\n        x[0] += out[k]\n"
+    twice = new_text(once + more, is_measured=True)
     assert twice.count("print(") == 1
     assert "if x.shape[0] >= 2**32 or out.shape[0] >= 2**32:" in twice
 
@@ -108,6 +123,7 @@ def test_sizes_of_a_branch_that_may_be_pruned_stay_out_of_the_check():
         """,
         lambda: (data(3), np.zeros(8)),
         lambda: (data(2, 3), np.zeros(8)),
+        is_measured=True,
     )
     assert "uint32" not in text
 
@@ -121,6 +137,7 @@ def test_counter_in_the_index_of_an_atomic():
                 cuda.atomic.add(out, (cuda.grid(1) % 2, j), x[j])
         """,
         lambda: (data(5), np.zeros((2, 5))),
+        is_measured=True,
     )
     assert "j = np.uint32(j + 1)" in text
 
@@ -141,10 +158,29 @@ def test_row_fill():
 @pytest.mark.parametrize(
     ("bounds", "body", "reason"),
     [
-        ("8", READ, ""),
+        ("32", READ, ""),
+        ("len(x)", "out[t] += j", "indexes no array"),
+        ("len(x)", "out[t] += math.exp(x[j] / n) / math.sin(n / t)", "too small a part"),
         ("0, 20, n", READ, "sign of the step"),
         ("n", "out[t] = cuda.clz(j)", "type"),
     ],
 )
 def test_refusals(bounds, body, reason):
     assert_left_alone(LOOP.format(bounds, body, "pass"), reason)
+
+
+def test_a_bound_from_a_closure_is_unrolled_anyway():
+    assert_left_alone("""
+        def build(axes):
+            @cuda.jit
+            def f(x):
+                for a in range(axes):
+                    x[cuda.grid(1), a] = 0
+            return f
+    """)
+
+
+def test_a_short_loop_beside_a_far_longer_one_is_left():
+    heavy = "out[t] += math.exp(math.sin(out[t] / n)) / j"
+    code = LOOP.format("len(x)", heavy, "for k in range(len(x)): out[t] += x[k]")
+    assert_left_alone(code, "too small a part")

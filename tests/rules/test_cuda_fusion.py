@@ -109,7 +109,9 @@ def test_doubtful_forms_need_rounding(name):
 @pytest.mark.parametrize("name", SEEN_TO_CHANGE)
 def test_the_compiler_does_fuse_them_otherwise(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert "FFMA" in fusion_change(rewrite(SEEN_TO_CHANGE[name][0], allow=ROUNDING))
+    assert "FFMA" in fusion_change(
+        rewrite(SEEN_TO_CHANGE[name][0], allow=ROUNDING, is_measured=True)
+    )
 
 
 @pytest.mark.parametrize("name", SETTLED)
@@ -192,7 +194,7 @@ def test_a_barrier_ends_a_stored_product():
                 cuda.syncthreads()
             out[cuda.grid(1)] = s
     """
-    assert rewrite(code).rewritten.count(b"while") == 2
+    assert rewrite(code, is_measured=True).rewritten.count(b"while") == 1
 
 
 def test_a_deep_nest_stays_within_the_limit_of_work():

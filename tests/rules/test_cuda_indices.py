@@ -156,5 +156,6 @@ def test_uncoalesced(signature, body, cure):
 
 def test_order_of_the_grids_axes_is_hinted_once_a_file_and_allows_for_narrow_blocks():
     kernel = "@cuda.jit\ndef {}(a):\n    x, y = cuda.grid(2)\n    a[x, y] = 0\n"
-    (hint,) = messages(rewrite(kernel.format("f") + kernel.format("g")), "hint")
+    swap, hint = messages(rewrite(kernel.format("f") + kernel.format("g")), "hint")
+    assert "could renumber the threads" in swap
     assert "unless blocks are 1 wide in x" in hint

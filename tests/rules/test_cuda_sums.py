@@ -1,12 +1,12 @@
-"""cuda-register-sum and cuda-atomic-sum."""
+"""cuda-register-sum, cuda-atomic-sum and cuda-reciprocal."""
 
 import numpy as np
 import pytest
 
 from corpus_files import CORPUS
 from cuda_kit import assert_same_launch, launch_on_host
-from kit import data, load, messages, rewrite
-from tuned_kit import assert_same_tuned_launch, tuned
+from kit import assert_left_alone, data, load, messages, rewrite
+from tuned_kit import ROUNDING, assert_same_tuned_launch, tuned
 
 LOOP = """
     @cuda.jit
@@ -72,7 +72,11 @@ def test_register_spans_a_nest_and_refuses_overlap_loudly():
 
 def test_integer_atomics_are_summed_per_thread():
     body = "cuda.atomic.add(out, 0, k - 3); cuda.atomic.sub(out, i // 4, x[k] > 0)"
-    text = assert_same_tuned_launch(LOOP.format("pass", "len(x)", body), arguments(np.int32))
+    text = assert_same_tuned_launch(
+        LOOP.format("pass", "len(x)", body),
+        arguments(np.int32),
+        ignore=frozenset({"cuda-shared-atomics"}),
+    )
     assert "cuda.atomic.add(out, 0, out_0)" in text
     assert "if subtotal != 0:" in text
 
@@ -110,3 +114,42 @@ def test_traps_hold_with_all_that_tune_knows(name, kept):
     module = load(code)
     text = assert_same_tuned_launch(code, module["make_args"], module["LAUNCH"])
     assert all(line in text for line in kept)
+
+
+DIVISIONS = """
+    @cuda.jit("void(f4[::1], f4[::1], i8[::1])")
+    def f(x, out, whole):
+        i = cuda.grid(1)
+        r = x[i + 1]
+        {}
+        {}
+"""
+
+
+def test_divisions_share_a_reciprocal():
+    code = DIVISIONS.format("out[i] = x[i] / r / r", "if i > 2: out[i] += x[0] / r**2")
+    assert_left_alone(code, "`--allow rounding` could divide by `r` once")
+    result, outputs = rewrite(code, allow=ROUNDING), []
+    assert b"x[i] * inv_r * inv_r" in result.rewritten
+    assert b"x[0] * inv_r**2" in result.rewritten
+    for source in (result.original, result.rewritten):
+        x, out = arguments(np.float32)()
+        x[3:5] = 0, np.inf
+        launch_on_host(load(source)["f"], (2, 4), (x, out, np.zeros(8, np.int64)))
+        outputs.append(out)
+    np.testing.assert_allclose(*outputs, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("out[i] = x[i] / r", "whole[i] = x[0] / r"),
+        ("out[i] = x[i] / r", "out[i] += math.floor(x[0] / r)"),
+        ("q = x[i] / r", "out[i] = x[0] / r if q == 1 else 0"),
+        ("out[i] = x[i] / r; r += x[0]", "out[i] += x[0] / r"),
+        ("if r != 0: out[i] = x[i] / r", "if r > 1: out[i] += x[0] / r"),
+        ("out[i] = np.float64(x[i]) / r", "out[i] += np.float64(x[0]) / r"),
+    ],
+)
+def test_divisions_that_stay(first, second):
+    assert b"inv_" not in rewrite(DIVISIONS.format(first, second), allow=ROUNDING).rewritten

@@ -6,6 +6,7 @@ from textwrap import dedent
 import pytest
 
 from kfix.api import all_rules
+from kfix.facts.functions.generated import OVERLAP
 from kfix.report.rules import rules_manual
 from kit import PRELUDE, rewrite
 
@@ -14,13 +15,15 @@ from kit import PRELUDE, rewrite
 def test_example(rule):
     others = frozenset(other.name for other in all_rules() if other.may_lose) - {rule.name}
     rounding = frozenset({"rounding"})
-    result = rewrite(rule.before, allow=rounding, is_measured=rule.may_lose, ignore=others)
-    expected = dedent(rule.after or rule.before).strip() + "\n"
+    helper = f"{OVERLAP.text()}\n\n" * (OVERLAP.name in rule.before)
+    before = helper + dedent(rule.before).strip()
+    result = rewrite(before, allow=rounding, is_measured=rule.may_lose, ignore=others)
+    expected = helper + dedent(rule.after or rule.before).strip() + "\n"
     assert result.rewritten.decode().removeprefix(PRELUDE) == expected
     kind = "fix" if rule.after else "hint"
     assert rule.name in {finding.rule for finding in result.findings if finding.kind == kind}
     if rule.may_lose and rule.name != "slice-update":  # whose example has short rows
-        plain = rewrite(rule.before, allow=rounding)
+        plain = rewrite(before, allow=rounding)
         assert {finding.kind for finding in plain.findings if finding.rule == rule.name} == {"hint"}
     assert rule.propose.__module__.split(".")[2:] == [rule.name.replace("-", "_")]
 

@@ -10,6 +10,7 @@ from operator import or_
 
 from kfix.conditions.memory import Aligned, Apart
 from kfix.conditions.sizes import at_least, at_most, differ_by, exactly
+from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import Symbols
 from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
 from kfix.facts.domain.paths import Path, Quantity
@@ -102,6 +103,8 @@ def type_of_forms(forms: Iterable[Form], is_row_major: bool = False) -> Argument
     def type_of(form: Form) -> ArgumentType:
         if form is None or form == TUPLE_FORM:
             return ArgumentType(is_tuple=bool(form))
-        return ArgumentType.of(form[1], frozenset({form[0]}), is_row_major)
+        is_record = form[0].startswith("void")
+        options = dtypes.ALL if is_record else frozenset({form[0]})
+        return ArgumentType.of(form[1], options, is_row_major)
 
     return reduce(or_, map(type_of, forms))

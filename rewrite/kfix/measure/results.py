@@ -196,6 +196,13 @@ class CodeComparison:
         return self.verdict
 
     @property
+    def largest_gain(self) -> float:
+        """The factor by which a count falls, at most. Registers matter only for occupancy."""
+        counts = {**self.criteria(), **self.traffic_counts()}
+        counts["registers"] = self.after.occupancy or 1, self.before.occupancy or 1
+        return max(old / new if new else 1 + old for old, new in counts.values())
+
+    @property
     def is_better(self) -> bool:
         return self.judgement in ("less memory traffic", "higher occupancy", "fewer instructions")
 

@@ -38,7 +38,8 @@ def rule_page(rule: Rule) -> str:
         _paragraph(f"**Safety.** {rule.safety}"),
     ]
     if measured := json.loads(MEASURED.read_text()).get(rule.name):
-        unit = "as few instructions" if rule.target is Target.CUDA else "as fast"
+        counts = measured.pop("counts", "instructions")
+        unit = f"as few {counts}" if rule.target is Target.CUDA else "as fast"
         least, most = (f"{gain:g}x ({where})" for gain, where in measured.values())
         parts.append(_paragraph(f"**Measured.** From {least} to {most} {unit}."))
     if rule.may_lose:

@@ -18,7 +18,12 @@ from kfix.transforms.sites import cast
 
 class WhileLoop:
     def __init__(
-        self, context: Context, loop: ast.For, iterations: Iterations, narrow: bool
+        self,
+        context: Context,
+        loop: ast.For,
+        iterations: Iterations,
+        narrow: bool,
+        keeps_continue: bool,
     ) -> None:
         assert (
             isinstance(loop.target, ast.Name)
@@ -27,7 +32,7 @@ class WhileLoop:
         )
         self._context, self._facts, self._loop = context, context.facts, loop
         self._iterations, self._narrow, self._variable = iterations, narrow, loop.target.id
-        self._written = loop.iter.args
+        self._written, self._keeps_continue = loop.iter.args, keeps_continue
         self._names = context.names()
         self._rising = self._facts.state(loop).is_positive(iterations.step)
         self._changing = bound_names(*loop.body) | {self._variable} | self._facts.frame.volatile
@@ -35,7 +40,7 @@ class WhileLoop:
     def statements(self) -> list[ast.stmt]:
         facts, loop, variable = self._facts, self._loop, self._variable
         written = self._written if self._written[1:] else [ast.Constant(0), *self._written]
-        body = self._without_continue()
+        body = None if self._keeps_continue else self._without_continue()
         # The variable itself can count, unless its type, or its value at the end, would show.
         is_counter = (
             body is not None and is_confined(facts, loop) and variable not in names_in(*written[1:])
@@ -43,7 +48,8 @@ class WhileLoop:
         is_counter = is_counter and not (self._narrow and self._needs_int64())
         is_read = bool(facts.flow.reads_of(loop.target))
         preferred = (f"{variable}_next", f"next_{variable}") if is_read else ("turn", "count")
-        counter = variable if is_counter else self._names.fresh(*preferred)
+        is_named = is_counter and (is_read or variable.strip("_"))  # `_` says that none reads it
+        counter = variable if is_named else self._names.fresh(*preferred)
         setup: list[ast.stmt] = [build.assign(counter, self._first(written[0]))]
         stop = self._bound(written[1], "stop", setup)
         step = self._bound(written[2], "step", setup) if written[2:] else ast.Constant(1)

@@ -52,7 +52,7 @@ class Attempt:
 
     def is_worth(self, min_gain: float) -> bool:
         if self.code:
-            return self.code.is_better
+            return self.code.is_better and self.code.largest_gain >= min_gain
         return (self.gain or 0) >= min_gain and not self.is_slower
 
     def beats(self, other: Attempt, min_gain: float) -> bool:
@@ -71,7 +71,8 @@ class Attempt:
         if check.verdict != "same":
             return f"{'the result differs' if self.differs else 'not checked'} ({check.reason})"
         if self.code:
-            return f"it compiles to {self.code.judgement}"
+            is_slight = self.code.is_better
+            return f"it compiles to {'only slightly ' * is_slight}{self.code.judgement}"
         if self.gain is None:
             return f"not timed ({pace.reason})"
         return "slower at a recorded size" if self.is_slower else f"the gain was {self.gain:.2f}x"

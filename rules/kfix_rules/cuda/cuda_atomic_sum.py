@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
+from kfix.facts.device.global_memory import blind_sum
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Array, Scalar
-from kfix.facts.functions.forms import Atomic, Fold
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.accesses import Access
 from kfix.facts.loops.motion import may_be_left_untyped
@@ -23,7 +23,7 @@ from kfix.transforms.sites import cast
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts = context.facts
-    if (call := _blind_sum(facts, statement)) is None:
+    if (call := blind_sum(facts, statement)) is None:
         return
     if isinstance(facts.block_of(statement)[-1], (ast.Break, ast.Return)):
         return  # it runs once
@@ -53,14 +53,6 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     yield Change(message, {statement: [add], loop: around}, moves_loads=True)
 
 
-def _blind_sum(facts: KernelFacts, statement: ast.AST) -> ast.Call | None:
-    """An atomic addition whose result, the value before it, is not used."""
-    match statement:
-        case ast.Expr(value=ast.Call(func=function, args=[_, _, _], keywords=[]) as call):
-            return call if facts.library_function(function).form == Atomic(Fold.ADD) else None
-    return None
-
-
 def _obstacle(nest: Nest, own: ast.stmt, target: Array) -> Refusal | None:
     facts = nest.facts
     if nest.may_end_thread():
@@ -68,12 +60,12 @@ def _obstacle(nest: Nest, own: ast.stmt, target: Array) -> Refusal | None:
     if may_be_left_untyped(facts, own, nest.loop):
         return Refusal("Numba may skip the atomic for some types")
     for part in nest.parts:
-        if call := _blind_sum(facts, part.code):
+        if call := blind_sum(facts, part.code):
             if combined_effects(facts, call.args).ordered:
                 return Refusal("an atomic's argument has effects of its own")
         elif part.effects.ordered:
             return Refusal("the loop has a barrier, or a call that may wait for other threads")
-    first = next(part.code for part in nest.parts if _blind_sum(facts, part.code))
+    first = next(part.code for part in nest.parts if blind_sum(facts, part.code))
     shared = [a.memory for a in nest.touching(target.memory) if not _commutes(facts, a, target)]
     if any(memory.owner is target.memory.owner for memory in shared):
         return Refusal("the loop also reads or writes the array that it adds to")
@@ -87,7 +79,7 @@ def _obstacle(nest: Nest, own: ast.stmt, target: Array) -> Refusal | None:
 
 def _commutes(facts: KernelFacts, access: Access, target: Array) -> bool:
     """Sums into the very same array do."""
-    if (call := _blind_sum(facts, access.code)) is None:
+    if (call := blind_sum(facts, access.code)) is None:
         return False
     operands = combined_effects(facts, call.args)
     is_same = access.memory == target.memory and target.memory.frame is not None
@@ -95,7 +87,7 @@ def _commutes(facts: KernelFacts, access: Access, target: Array) -> bool:
 
 
 def _counts(facts: KernelFacts, statement: ast.stmt) -> bool:
-    call = _blind_sum(facts, statement)
+    call = blind_sum(facts, statement)
     return call is not None and type(getattr(facts.value(call.args[2]), "constant", None)) is int
 
 

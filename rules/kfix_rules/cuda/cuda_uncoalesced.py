@@ -5,18 +5,16 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
-from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.facts.infer.signatures import signatures
+from kfix.facts.device.thread_strides import ITERATION, Step, Steps, row_major_accesses
 from kfix.rule import Advice, Rule
-from kfix.syntax.tree import index_items, own_nodes, parameters, walk
-from kfix_rules.cuda.cuda_uncoalesced.thread_strides import ITERATION, Step, Steps, steps_of
+from kfix.syntax.tree import own_nodes, walk
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Advice]:
     facts = context.facts
-    if not any(_is_strided(steps) for _, steps in _accesses(facts, own_nodes(statement))):
+    if not any(_is_strided(steps) for _, steps in row_major_accesses(facts, own_nodes(statement))):
         return
-    accesses = list(_accesses(facts, walk(facts.function)))
+    accesses = list(row_major_accesses(facts, walk(facts.function)))
     strided = [(node, steps) for node, steps in accesses if _is_strided(steps)]
     node, steps = strided[0]
     if facts.statement_of(node) is not statement:
@@ -44,26 +42,6 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Advice]:
 def _is_strided(steps: Steps) -> bool:
     """`points[i, 0]` is not: a row that short is fetched whole."""
     return steps.get("x") is Step.LARGE and Step.SMALL in (steps.get("y"), steps.get(ITERATION))
-
-
-def _accesses(
-    facts: KernelFacts, nodes: Iterator[ast.AST]
-) -> Iterator[tuple[ast.Subscript, Steps]]:
-    """Subscripts of arguments, and how far the address moves if the array is in C order."""
-    for node in nodes:
-        if isinstance(node, ast.Subscript) and isinstance(node.value, ast.Name):
-            if index_items(node) and _may_be_row_major(facts, node.value.id):
-                *slow, fast = (steps_of(facts, index) for index in index_items(node))
-                yield node, fast | {axis: Step.LARGE for steps in slow for axis in steps}
-
-
-def _may_be_row_major(facts: KernelFacts, name: str) -> bool:
-    names = parameters(facts.function)
-    if name not in names:
-        return False
-    declared = (s.parameters for s in signatures(facts.kernel.options) or ())
-    types = (d[names.index(name)] for d in declared if len(d) == len(names))
-    return all(not kind.is_array or kind.is_row_major for kind in types)
 
 
 RULE = Rule(

@@ -5,42 +5,62 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
+from kfix.facts.device.loop_gain import is_long, pays_for_indices
 from kfix.facts.domain.values import integer_of
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.counters import ignores_integer_type
 from kfix.facts.loops.wraparound import is_index, needlessly_tested
 from kfix.rule import Change, Rule
 from kfix.syntax import build
-from kfix.syntax.tree import LOOPS, Edits, bound_names, names_in, same_code, walk, walk_statements
+from kfix.syntax.tree import (
+    LOOPS,
+    Edits,
+    bound_names,
+    names_in,
+    origin,
+    same_code,
+    walk,
+    walk_statements,
+)
 from kfix.transforms.sites import cast, replaced
-
-_UNROLLED_ANYWAY = 8
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts = context.facts
-    loops = [loop for loop in facts.loops_around(statement) if _is_long(facts, loop)]
-    if not loops and not context.settings.is_measured:
+    loops = [loop for loop in facts.loops_around(statement) if is_long(facts, loop)]
+    if not loops and (not context.settings.is_measured or _calls_loop(facts)):
         return
     for index in needlessly_tested(facts, statement):
         # A kernel that has loops spends its time on the indices that change in the innermost.
         block = loops[0].body if loops else facts.function.body
-        if any(_is_long(facts, inner) for inner in walk_statements(block)):
+        if any(is_long(facts, inner) for inner in walk_statements(block)):
             return
         if loops and not names_in(index) & bound_names(loops[0]):
             continue
+        if not (context.settings.is_measured or _pays(facts, loops[0])):
+            return
         edits = _at_definition(context, index) or _for_rest_of_block(context, index)
         if edits or loops or _is_sole_use(facts, index):
             edits = edits or {statement: [replaced(statement, {index: _unsigned(context, index)})]}
             yield Change(f"index with `{ast.unparse(index)}` as an unsigned integer", edits)
 
 
-def _is_long(facts: KernelFacts, statement: ast.stmt) -> bool:
-    iterations = facts.iterations(statement)
-    is_unrolled = (
-        iterations and iterations.count is not None and iterations.count <= _UNROLLED_ANYWAY
-    )
-    return isinstance(statement, LOOPS) and not is_unrolled
+def _pays(facts: KernelFacts, loop: ast.For | ast.While) -> bool:
+    statements = filter(facts.is_reached, walk_statements(loop.body))
+    indices: list[ast.AST] = [index for s in statements for index in needlessly_tested(facts, s)]
+    indices += [node for node in walk(loop) if _is_cast_index(facts, node)]  # by earlier changes
+    changing = {ast.unparse(index) for index in indices if names_in(index) & bound_names(loop)}
+    return pays_for_indices(facts, loop, len(changing))
+
+
+def _is_cast_index(facts: KernelFacts, node: ast.AST) -> bool:
+    is_cast = isinstance(node, ast.Call) and (facts.library(node.func) or "").endswith(".uint64")
+    return is_cast and origin(node) is None
+
+
+def _calls_loop(facts: KernelFacts) -> bool:
+    callees = facts.program.reached_from(facts.kernel) - {facts.kernel}
+    return any(isinstance(node, LOOPS) for callee in callees for node in walk(callee.node))
 
 
 def _is_sole_use(facts: KernelFacts, index: ast.expr) -> bool:
@@ -95,7 +115,7 @@ RULE = Rule(
     safety="""
         The index must be known not to be negative. Only the subscripts see the unsigned value.
         Plain kfix casts the indices that change in an innermost loop, and whose sign the compiler
-        cannot see. In a kernel with no loop the gain is small, so there only `kfix tune` does it.
+        cannot see, if their tests are a tenth of that loop. Elsewhere only `kfix tune` does it.
     """,
     before="""
         @cuda.jit

@@ -3,7 +3,8 @@
 They may race: the host runs the threads one after another, in the same order for both versions.
 """
 
-from generation.draft import COUNTERS, WHOLE, Counter, Draft, suite
+from case import STATES
+from generation.draft import COUNTERS, REAL, WHOLE, Counter, Draft, suite
 from generation.expressions import around, scalar
 from generation.statements import (
     Writer,
@@ -20,6 +21,7 @@ from generation.statements import (
     with_aftermath,
 )
 from generation.subscripts import element, target_view
+from kfix.facts.functions.generated import OVERLAP
 
 _GRID = ("cuda.grid(1)", "cuda.grid(1)", "cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x")
 _STRIDES = (
@@ -43,7 +45,7 @@ def per_thread(draft: Draft, write: Writer, has_loop: bool) -> list[str]:
     return [first, *suite(f"if {i} >= {n}", ["return"]), *body]
 
 
-@tempts("cuda-while-loop", on="cuda")
+@tempts("cuda-while-loop cuda-marginal-loop", on="cuda")
 def counted_loop(draft: Draft) -> list[str]:
     """The variable is used as a number, where its type shows."""
     name, n = draft.fresh(COUNTERS), draft.length(draft.some_axis())
@@ -154,3 +156,54 @@ def window(draft: Draft) -> list[str]:
     if draft.chance(0.4):
         return suite(f"for {k} in range({start}, {stop})", lines)
     return [f"{k} = {start}", *suite(f"while {k} < {stop}", [*lines, f"{k} += 1"])]
+
+
+@tempts("cuda-swap-threads", on="cuda")
+def walk_down_rows(draft: Draft) -> list[str]:
+    """Blocks are one row high here, so the threads keep their order and may race."""
+    i = draft.counters[-1].name if draft.counters else "0"
+    j, array = draft.fresh(COUNTERS), draft.new_parameter(draft.dtype, "nm").name
+    column = draft.pick("cuda.threadIdx.y", "cuda.blockIdx.y * cuda.blockDim.y + cuda.threadIdx.y")
+    own = draft.pick("cuda.threadIdx.x", f"(cuda.threadIdx.x - {j})", f"(-{j})", f"min({j}, {i})")
+    with draft.block():
+        body = [f"{array}[{i}, {j}] = {own} > 0", *use(draft, real_kind(draft), own)]
+    return [f"{j} = {column}", *suite(f"if {j} < {array}.shape[1]", body)]
+
+
+@tempts("cuda-random-state", on="cuda", dtypes="float64 float32")
+def draw_in_loop(draft: Draft) -> list[str]:
+    i = draft.counters[0].name if draft.counters else "0"
+    states, sums = (draft.new_parameter(dtype, "n").name for dtype in (STATES, draft.dtype))
+
+    def body(draft: Draft) -> list[str]:
+        def draw(_: Draft) -> list[str]:
+            at = draft.pick(*[i] * 8, "0")
+            return [f"{sums}[{i}] -= cuda.random.xoroshiro128p_uniform_float32({states}, {at})"]
+
+        exits = sometimes(draft, 0.15, early_exit), sometimes(draft, 0.2, early_exit)
+        return [*exits[0], *draw(draft), *exits[1], *sometimes(draft, 0.3, draw)]
+
+    return suite(f"if not {OVERLAP.name}({states}, {sums})", loop(draft, body))
+
+
+@tempts("cuda-shared-atomics", on="cuda", dtypes="int64 int32 uint32 uint64")
+def histogram(draft: Draft) -> list[str]:
+    i = draft.counters[-1].name if draft.counters else "cuda.grid(1)"
+    bins = draft.new_parameter(draft.dtype, "5").name
+    at = draft.pick(f"np.uint8({i} % 5)", f"np.uint8({i} * 3 % 4)", f"{i} % 5", f"{i} % 3 - 2")
+    amount = draft.one_of(
+        lambda: "1", lambda: i, lambda: f"{i} - 2", lambda: scalar(draft, WHOLE, 0)
+    )
+    reading = sometimes(draft, 0.1, lambda _: use(draft, WHOLE, f"{bins}[0]"))
+    return [f"cuda.atomic.add({bins}, {at}, {amount})", *reading]
+
+
+@tempts("cuda-reciprocal", on="cuda", rounds=True)
+def divide_twice(draft: Draft) -> list[str]:
+    values = [element(draft, draft.new_array(draft.dtype, "n")) for _ in range(2)]
+    with draft.block():
+        r = draft.declare(draft.dtype).name
+        first = use(draft, REAL, f"({values[0]} / {r})")
+        change = [f"{r} = {r} + {values[0]}"] * draft.chance(0.2)
+        second = use(draft, REAL, f"({values[1]} / {draft.pick(r, f'{r} ** 2')})")
+    return [f"{r} = {values[1]}", *first, *change, *second]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import combinations
 
-from case import RECORD, STRING, Facts, Parameter
+from case import RECORD, STATES, STRING, Facts, Parameter
 from generation.contexts import Body, Context
 from generation.draft import Draft, numpy_type, suite
 from kfix.facts.functions.generated import OVERLAP
@@ -85,7 +85,7 @@ def _type_clauses(draft: Draft) -> Iterator[str]:
             yield f"np.isscalar({name})" if is_loose else f"isinstance({name}, np.{dtype})"
             continue
         yield f"{name}.ndim == {len(parameter.axes)}"
-        if dtype in (RECORD, STRING):
+        if dtype in (RECORD, STATES, STRING):
             continue
         if dtype[0] in "fi" and draft.chance(0.25):
             yield f"{name}.dtype.kind == '{dtype[0]}'"

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from enum import IntEnum
 
 from kfix.facts.domain import launch
 from kfix.facts.domain.type_names import TYPE_PATHS
 from kfix.facts.domain.values import integer_of
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.infer.signatures import signatures
 from kfix.facts.uses.float_flow import assigned
+from kfix.syntax.tree import index_items, parameters
 
 ITERATION = "iteration"  # beside the axes "x", "y" and "z"
 _SHORT = 8  # neighbours this close share a memory transaction
@@ -26,7 +29,7 @@ Steps = dict[str, Step]
 def steps_of(
     facts: KernelFacts, node: ast.AST, visiting: frozenset[ast.AST] = frozenset()
 ) -> Steps:
-    """For hints only: what it cannot follow counts as not changing."""
+    """An estimate, and no proof: what it cannot follow counts as not changing."""
 
     def of(*parts: ast.AST) -> Steps:
         return _together([steps_of(facts, part, visiting) for part in parts])
@@ -51,6 +54,26 @@ def steps_of(
             seen = facts.flow.definitions_seen(node) - visiting
             return _together([_of_definition(facts, d, visiting | seen) for d in seen])
     return {}
+
+
+def row_major_accesses(
+    facts: KernelFacts, nodes: Iterator[ast.AST]
+) -> Iterator[tuple[ast.Subscript, Steps]]:
+    """Subscripts of arguments, and how far the address moves if the array is in C order."""
+    for node in nodes:
+        if isinstance(node, ast.Subscript) and isinstance(node.value, ast.Name):
+            if index_items(node) and _may_be_row_major(facts, node.value.id):
+                *slow, fast = (steps_of(facts, index) for index in index_items(node))
+                yield node, fast | {axis: Step.LARGE for steps in slow for axis in steps}
+
+
+def _may_be_row_major(facts: KernelFacts, name: str) -> bool:
+    names = parameters(facts.function)
+    if name not in names:
+        return False
+    declared = (s.parameters for s in signatures(facts.kernel.options) or ())
+    types = (d[names.index(name)] for d in declared if len(d) == len(names))
+    return all(not kind.is_array or kind.is_row_major for kind in types)
 
 
 def _of_definition(facts: KernelFacts, definition: ast.AST, visiting: frozenset[ast.AST]) -> Steps:

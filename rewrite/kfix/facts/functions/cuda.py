@@ -48,6 +48,15 @@ def _atomic(machine: Machine, call: Call[Value]) -> Value | None:
     return machine.state.scalar(array.dtype, from_numpy=True)
 
 
+def _draw(dtype: str, machine: Machine, call: Call[Value]) -> Value | None:
+    if not (states := machine.must_be_array(call["states"], 1)):
+        return None
+    machine.must_be_scalar(call["index"])
+    touched = frozenset({states.memory})
+    machine.note(Effects(touched, touched, costly=True))
+    return machine.state.scalar(dtypes.exactly(dtype), from_numpy=True)
+
+
 def _local(machine: Machine, call: Call[Value]) -> Value:
     shape, tail = shape_given(machine, call["shape"])
     return machine.allocate(dtype_named(call.get("dtype"), dtypes.ANY) or dtypes.ANY, shape, tail)
@@ -64,6 +73,12 @@ def _shared(machine: Machine, call: Call[Value]) -> Value:
     return Array(dtypes.ANY, shape, ANY_MEMORY, tail)
 
 
+# Each advances one xoroshiro state, and gives a number of this dtype.
+DRAWS = {
+    f"numba.cuda.random.xoroshiro128p_{kind}_{dtype}": dtype
+    for kind in ("uniform", "normal")
+    for dtype in ("float32", "float64")
+}
 _cuda = partial(Function, reads="", layout=Layout.BLIND)
 _update = partial(_cuda, signature="array, index, value, /", result=_atomic, example="v, 0, x")
 
@@ -76,6 +91,7 @@ ROWS = (
     _update("numba.cuda.atomic.add numba.cuda.atomic.sub", form=Atomic(Fold.ADD)),
     _update("numba.cuda.atomic.min", form=Atomic(Fold.MINIMUM), contraction=Contraction.NO_PRODUCT),
     _update("numba.cuda.atomic.max", form=Atomic(Fold.MAXIMUM), contraction=Contraction.NO_PRODUCT),
+    *(_cuda(path, "states, index", partial(_draw, t), "states, 0") for path, t in DRAWS.items()),
     _cuda("numba.cuda.selp", contraction=Contraction.PASSES_ON),
     _cuda("numba.cuda.fma", contraction=Contraction.NO_PRODUCT),
 )

@@ -23,20 +23,6 @@ def is_confined(facts: KernelFacts, loop: ast.For) -> bool:
     return not assigned and inside.issuperset(facts.flow.reads_of(loop.target))
 
 
-def indexes_memory(facts: KernelFacts, loop: ast.For) -> bool:
-    """Whether the variable, or something computed from it, reaches a subscript or a call."""
-    derived = names_in(loop.target)
-    for node in (node for statement in loop.body for node in walk(statement)):
-        if isinstance(node, ast.Assign) and names_in(node.value) & derived:
-            derived |= bound_names(node)
-        elif isinstance(node, ast.Subscript) and names_in(node.slice) & derived:
-            return True
-        elif isinstance(node, ast.Call) and names_in(node) & derived:
-            if not (facts.library(node.func) or "").startswith(("math.", "numpy.")):
-                return True
-    return False
-
-
 def change_of_type(facts: KernelFacts, loop: ast.For, dtype: str) -> ast.AST | None:
     """The first use that could tell if the variable held the same values as a `dtype`."""
     for read in facts.flow.reads_of(loop.target):
@@ -81,6 +67,21 @@ def ignores_integer_type(facts: KernelFacts, node: ast.AST) -> bool:
         not isinstance(facts.parents[use], ast.Compare) and _only_takes_value(facts, use)
         for use in uses
     )
+
+
+def ignores_widening(facts: KernelFacts, node: ast.expr) -> bool:
+    """Whether an int32 may become an int64, and with it the variables that it is copied to."""
+    if not (targets := targets_of(facts, node)):
+        return _ignores_widening(facts, node)
+    for target in targets:
+        if isinstance(target, ast.Subscript):
+            continue
+        if not isinstance(target, ast.Name) or not facts.is_plain_local(target.id):
+            return False
+        for read in facts.flow.reads_of(target):
+            if facts.flow.definitions_seen(read) != {target} or not ignores_widening(facts, read):
+                return False
+    return True
 
 
 def _only_takes_value(facts: KernelFacts, node: ast.AST) -> bool:

@@ -9,9 +9,12 @@ from collections.abc import Callable
 
 from kfix.discover.options import Target
 from kfix.facts.domain import dtypes
-from kfix.facts.domain.values import Scalar
+from kfix.facts.domain.type_names import TYPE_PATHS
+from kfix.facts.domain.values import Array, Scalar
+from kfix.facts.functions.forms import Atomic
 from kfix.facts.functions.row import Precision
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.syntax.build import ORDERINGS
 
 # Not `//`, `%` or `floor`: there the last digit of an operand can move the whole result.
 _OPERATORS: dict[type[ast.AST], Callable[[float, float], float]] = {
@@ -82,6 +85,44 @@ def targets_of(facts: KernelFacts, node: ast.AST) -> list[ast.expr]:
                 case ast.Assign(targets=[ast.Tuple(elts=targets)]):
                     return [target for target in targets if assigned(facts, target) is node]
     return []
+
+
+def stays_float(facts: KernelFacts, node: ast.AST, visited: set[ast.AST] | None = None) -> bool:
+    """Whether all that the value reaches is float memory, a cast to a float or an ordering."""
+    visited = set() if visited is None else visited
+    if node in visited:
+        return True
+    visited.add(node)
+    parent = facts.parents[node]
+    if isinstance(parent, ast.AugAssign) and node in operands(facts, parent):
+        return stays_float(facts, parent, visited)
+    if targets := targets_of(facts, node):
+        return all(_keeps_float(facts, target, visited) for target in targets)
+    if node in operands(facts, parent):
+        return stays_float(facts, parent, visited)
+    match parent:
+        case ast.Compare(ops=ops):
+            return all(isinstance(op, ORDERINGS) for op in ops)
+        case ast.Call(func=function, args=[array, _, value]) if value is node:
+            is_atomic = isinstance(facts.library_function(function).form, Atomic)
+            is_unused = isinstance(facts.parents[parent], ast.Expr)
+            return is_atomic and is_unused and _holds_floats(facts, array)
+        case ast.Call(func=function):
+            is_cast = TYPE_PATHS.get(facts.library(function) or "") in dtypes.FLOATS
+            return is_cast and stays_float(facts, parent, visited)
+    return False
+
+
+def _keeps_float(facts: KernelFacts, target: ast.expr, visited: set[ast.AST]) -> bool:
+    if isinstance(target, ast.Subscript):
+        return _holds_floats(facts, target.value)
+    is_followed = isinstance(target, ast.Name) and facts.is_plain_local(target.id)
+    return is_followed and all(stays_float(facts, r, visited) for r in facts.flow.reads_of(target))
+
+
+def _holds_floats(facts: KernelFacts, node: ast.expr) -> bool:
+    value = facts.value(node)
+    return isinstance(value, Array) and value.dtype.within(dtypes.FLOATS)
 
 
 def constant_value(facts: KernelFacts, node: ast.AST) -> float | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
-from kfix.facts.domain.memory import ANYWHERE, ARGUMENTS
+from kfix.facts.device.global_memory import may_be_global
 from kfix.facts.domain.values import Array
 from kfix.facts.loops.nest import Nest
 from kfix.lowering.operands import shown
@@ -18,8 +18,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts, element = context.facts, _updated_element(statement)
     if element is None or isinstance(facts.value(element), Array):
         return
-    array = facts.value(element.value)
-    if isinstance(array, Array) and array.memory.roots.isdisjoint((ARGUMENTS, ANYWHERE)):
+    if not may_be_global(facts.value(element.value)):
         return  # the compiler knows what a local or shared array overlaps
     refusals = []
     for loop in reversed(facts.loops_around(statement)):  # the outermost that will do
@@ -83,10 +82,7 @@ RULE = Rule(
         def root_sums(out):
             i = cuda.grid(1)
             out_i = 0.0
-            k_next = np.uint32(0)
-            while k_next < 100:
-                k = np.int64(k_next)
-                k_next = np.uint32(k_next + 1)
+            for k in range(100):
                 out_i += math.sqrt(i + k)
             out[i] = out_i
     """,

@@ -5,21 +5,19 @@ from __future__ import annotations
 import ast
 
 from kfix.context import Context
+from kfix.facts.device.first_iteration import always_reaches
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Scalar, integer_of
 from kfix.facts.functions.arithmetic import OPERATORS
 from kfix.facts.loops.accesses import expressions_behind
-from kfix.facts.loops.motion import entry_margin
 from kfix.facts.loops.nest import Nest
 from kfix.facts.uses.plain_python import bare_numbers_differ
 from kfix.lowering.operands import shown
 from kfix.rule import Refusal
 from kfix.syntax import build
-from kfix.syntax.exits import exits_in
 from kfix.syntax.names import describe
 from kfix.syntax.tree import (
     Edits,
-    blocks,
     bound_names,
     in_place_of,
     names_in,
@@ -28,7 +26,8 @@ from kfix.syntax.tree import (
     variant,
     walk,
 )
-from kfix.transforms.sites import cast, conversion, loaded
+from kfix.transforms.loop_entry import entry_test
+from kfix.transforms.sites import conversion, loaded
 
 
 class NotObserved(Refusal):
@@ -47,7 +46,7 @@ class Register:
         earlier = self._store_just_before()
         if self._nest.may_end_thread():
             raise Refusal("the loop may end the thread before the element is stored")
-        if earlier is None and not self._is_always_stored(loop.body):
+        if earlier is None and not self._is_always_stored():
             raise Refusal(f"{shown(element)} may be another thread's on the turns that skip it")
         self._check_alone(earlier)
         body = [substitute(statement, self._in_register) for statement in loop.body]
@@ -76,57 +75,16 @@ class Register:
                 return None
         return None
 
-    def _is_always_stored(self, block: list[ast.stmt]) -> bool:
-        for statement in block:
-            if any(exits_in([statement], ast.Break)) or any(exits_in([statement], ast.Continue)):
-                return False
-            targets = [*getattr(statement, "targets", ()), getattr(statement, "target", None)]
-            if any(target in self._uses for target in targets):
-                return True
-            if isinstance(statement, ast.For) and self._is_entered(statement):
-                if self._is_always_stored(statement.body):
-                    return True
-            if isinstance(statement, ast.If) and all(
-                map(self._is_always_stored, blocks(statement))
-            ):
-                return True
-        return False
-
-    def _is_entered(self, loop: ast.For) -> bool:
-        state = self._facts.state(loop)
-        margin = entry_margin(self._facts, loop, state)
-        return margin is not None and state.is_nonnegative(margin)
+    def _is_always_stored(self) -> bool:
+        stores = [use for use in self._uses if isinstance(getattr(use, "ctx", None), ast.Store)]
+        return always_reaches(self._facts, self._loop.body, stores)
 
     def _has_iterations(self) -> ast.expr | None:
-        """The test that the loop is not empty; None if that is known."""
-        facts, loop = self._facts, self._loop
-        header = loop.test if isinstance(loop, ast.While) else loop.iter
-        if facts.effects(header).writes:
-            raise Refusal("the loop's header would be evaluated twice")
-        if isinstance(loop, ast.While):
-            return None if isinstance(header, ast.Constant) and header.value else header
-        if self._is_entered(loop):
-            return None
-        if not (iterations := facts.iterations(loop)) or not isinstance(header, ast.Call):
-            raise Refusal("the loop may be empty")
-        if not all(integer_of(facts.value(bound)) for bound in header.args):
+        test, header = entry_test(self._context, self._loop), getattr(self._loop, "iter", None)
+        bounds = header.args if test and isinstance(header, ast.Call) else []
+        if not all(integer_of(self._facts.value(bound)) for bound in bounds):
             raise NotObserved("the loop's bounds are not known to be integers")
-        if not header.args[1:]:
-            return ast.Compare(header.args[0], [ast.Gt()], [ast.Constant(0)])
-        assert iterations.step
-        is_rising = facts.state(loop).is_positive(iterations.step)
-        if not (is_rising or facts.state(loop).is_negative(iterations.step)):
-            raise Refusal("the sign of the step is not known")
-        start, stop = header.args[:2]
-        if not any(isinstance(bound, ast.Constant) for bound in (start, stop)):
-            start, stop = map(self._signed, (start, stop))
-        return ast.Compare(start, [ast.Lt() if is_rising else ast.Gt()], [stop])
-
-    def _signed(self, bound: ast.expr) -> ast.expr:
-        """Numba compares an int64 with a uint64 as floats."""
-        value = self._facts.value(bound)
-        may_be_wide = isinstance(value, Scalar) and "uint64" in value.dtype.options
-        return cast(self._context, "int64", bound) if may_be_wide else bound
+        return test
 
     def _check_alone(self, earlier: ast.Assign | None) -> None:
         facts, nest, loop, text = self._facts, self._nest, self._loop, shown(self._element)

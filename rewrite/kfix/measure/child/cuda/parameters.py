@@ -38,5 +38,5 @@ def _describe(value: Any) -> Argument:
     view = view_of(value)
     if view is None:
         return describe_value(value)
-    name = numeric_name(view.dtype)
+    name = view.dtype.name if view.dtype.names else numeric_name(view.dtype)
     return (name, view.shape, None) if name and view.shape else None

@@ -1,0 +1,1 @@
+"""Proofs and estimates about the threads of a CUDA launch."""
