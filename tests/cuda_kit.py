@@ -68,7 +68,7 @@ def machine_code(kernel, arguments):
 
 def traffic(kernel, launch, arguments):
     counter = TrafficCounter(kernel, internals.argument_types(kernel, arguments), ARCH)
-    return counter.count(_shape(launch), arguments)
+    return counter.record(_shape(launch), arguments).traffic()
 
 
 def assert_same_launch(code, *calls, launch=(2, 4), **settings):

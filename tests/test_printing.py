@@ -3,6 +3,7 @@
 import pytest
 
 from kfix.api import rewrite_bytes
+from kfix.settings import Settings
 from kit import assert_left_alone, module_text, new_text
 
 STORE = """
@@ -78,6 +79,21 @@ def test_imports(head, expected):
     result = rewrite_bytes((head + CUDA_LOOP).encode())
     assert result.changed
     assert result.rewritten.decode().startswith(expected)
+
+
+@pytest.mark.parametrize(
+    ("head", "expected"),
+    [
+        ("", "import math\n\n"),
+        ("import cmath\n\n", "import cmath\nimport math\n\n"),
+        ("import cmath\nimport sys\n\n", "import cmath\nimport math\nimport sys\n\n"),
+        ("from os import path\n\n", "import math\nfrom os import path\n\n"),
+    ],
+)
+def test_the_standard_library_is_imported_first(head, expected):
+    rest = 'from numba import cuda\n@cuda.jit("void(f4[::1])")\ndef f(x):\n    x[0] = x[1] ** 0.5\n'
+    result = rewrite_bytes((head + rest).encode(), settings=Settings(allow=frozenset({"rounding"})))
+    assert result.rewritten.decode().startswith(expected + "from numba import cuda")
 
 
 def test_kernel_that_libcst_would_reformat_is_left_alone():

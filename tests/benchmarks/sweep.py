@@ -129,9 +129,9 @@ def less_traffic(rule: str, kernels: list[Any], call: tuple[Any, ...]) -> float:
     grid, block = map(tuple, about["launch"])
     for kernel in kernels:
         counter = TrafficCounter(kernel, internals.argument_types(kernel, call), ARCH)
-        traffic = counter.count((grid, block), call)
-        assert traffic
-        counts.append(traffic.counts()[about["counts"]])
+        accesses = counter.record((grid, block), call)
+        assert accesses
+        counts.append(accesses.traffic().counts()[about["counts"]])
     return counts[0] / counts[1]
 
 

@@ -83,7 +83,20 @@ SOURCE = """
 
         return marks
 
+    def build_undamped(damped):
+        if damped:
+            loss = 0.5
+
+        @cuda.jit
+        def bump(x):
+            x[0] += 1
+            if damped:
+                x[0] *= loss
+
+        return bump
+
     def run():
+        build_undamped(False)[1, 1](np.ones(1))
         tallies[1, 4](np.arange(1.0, 4.0))
         tallies_wrongly[1, 4](np.arange(1.0, 4.0))
         assert TALLY.copy_to_host().tolist() == [10, 8, 6, 4]
@@ -131,6 +144,7 @@ EDITS = {
 def report(tmp_path_factory):
     changed = {"row_sums", "reverse", "refused", "shuffles", "whole_grid", "huge"}
     changed |= {"tallies", "tallies_wrongly", "overlaps", "fuses", "build_closure.<locals>.marks"}
+    changed |= {"build_undamped.<locals>.bump"}
     file = pair(tmp_path_factory.mktemp("cuda") / "gpu.py", SOURCE, EDITS, changed=changed)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CUDA_VISIBLE_DEVICES", "")
@@ -150,6 +164,7 @@ def report(tmp_path_factory):
         ("refused", "differs", "its size or type check refused this launch"),
         ("shuffles", "differs", "argument `x` at [0] is 14, not 13"),
         ("whole_grid", "not checked", "it uses cooperative groups"),
+        ("build_undamped.<locals>.bump", "same", ""),
         ("huge", "same", "of 1,099,511,627,776 threads only"),
     ],
 )
@@ -161,6 +176,8 @@ def test_a_while_loop_has_fewer_instructions_and_is_not_called_faster(report):
     kernel = result(report, "row_sums")
     assert kernel.code.verdict == "fewer instructions"
     assert kernel.code.after.registers > 0
+    assert kernel.code.after.traffic.stores == kernel.code.before.traffic.stores == 12
+    assert kernel.code.after.occupancy == 1
     assert kernel.pace.verdict == "not timed"
     assert "faster" not in render_bench(report, colour=False)
 
@@ -191,3 +208,46 @@ def test_a_cupy_script_is_told_that_it_needs_a_gpu(tmp_path, failure):
     source = f"raise {failure}\n@cuda.jit\ndef f(): pass"
     with pytest.raises(BenchError, match="uses CuPy, which needs a GPU"):
         run(pair(tmp_path / "script.py", source, {}, changed={"f"}))
+
+
+def test_gufuncs_and_questions_about_cooperative_grids_need_no_driver(tmp_path):
+    source = """
+        import numpy as np
+        from numba import cuda, guvectorize
+
+        @guvectorize(["void(f4[:], f4, f4[:])"], "(n),()->(n)", target="cuda")
+        def scaled(row, by, out):
+            out[0], out[1] = row[0] * by, row[1] * by
+
+        @cuda.jit("void(f4[::1])")
+        def f(x):
+            x[0] = 1
+
+        assert scaled(np.ones(2, "f4"), np.float32(3)).tolist() == [3, 3]
+        assert f.overloads[f.signatures[0]].max_cooperative_grid_blocks(32) >= 2
+        f[1, 1](np.zeros(1, "f4"))
+    """
+    assert_verdict(run(pair(tmp_path / "script.py", source, {}, changed={"f"})), "f", "same")
+
+
+@pytest.mark.parametrize(
+    ("failure", "cure"),
+    [
+        ("module 'numpy' has no attribute 'row_stack'", "numpy<2.5"),
+        ("GPU compute capability 7.0 is not supported(requires >=7.5)", "cuda12"),
+    ],
+)
+def test_a_version_that_does_not_fit_is_named_with_its_cure(tmp_path, failure, cure):
+    source = f"raise AttributeError({failure!r})\n@cuda.jit\ndef f(): pass"
+    with pytest.raises(BenchError, match=f"^this .*{cure}"):
+        run(pair(tmp_path / "script.py", source, {}, changed={"f"}))
+
+
+def test_an_old_numba_cuda_is_upgraded_within_its_toolkit(monkeypatch):
+    from kfix.measure.child.cuda import toolchain
+
+    assert toolchain.numba_cuda_fault() is None
+    installed = {"numba-cuda": "0.29.0", "cuda-bindings": "12.9.1"}
+    monkeypatch.setattr(toolchain, "version", installed.get)
+    assert "0.29.0 is too old" in toolchain.numba_cuda_fault()
+    assert "numba-cuda[cu12]>=0.30" in toolchain.numba_cuda_fault()

@@ -288,6 +288,7 @@ def test_cuda_kernel_counts_and_marks(cuda):
     assert (before.counts.arch, before.counts.spill_bytes) == (80, 0)
     assert before.counts.code.division_calls > 0
     assert {"division", "float64"} <= marks(before, "out[i // width]").keys()
+    assert "sectors a warp request" in marks(before, "out[i // width]")["traffic"].text
     loop = marks(before, "for i in")["loop"]
     assert answer(loop, fill, cuda.results).rule == "cuda-while-loop"
     assert "instructions an iteration" in marks(after, "while ")["loop"].text

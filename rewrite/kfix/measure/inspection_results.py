@@ -28,6 +28,7 @@ MarkKind = Literal[
     "hoisted",
     "division",
     "loop",
+    "traffic",
 ]
 # What keeps a loop scalar.
 Obstacle = Literal[

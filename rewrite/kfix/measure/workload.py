@@ -6,7 +6,7 @@ import shutil
 import time
 from collections.abc import Callable, Sequence
 
-from .errors import BenchError, missing_numba
+from .errors import BenchError, missing_numba, version_misfit
 from .interpreter import find_python
 from .plan import BenchOptions, FileUnderTest, Workload
 from .process import Exit, run_child
@@ -74,6 +74,8 @@ def run_workload(
 def _failure(end: Exit, command: Sequence[str], timeout: float) -> str:
     if end.code is None:
         return f"the workload did not finish within {timeout:g} s"
+    if misfit := version_misfit(end.last_line):
+        return misfit
     if NO_CUPY.search(end.last_line):
         return f"the workload uses CuPy, which needs a GPU and its driver: {end.last_line}"
     if NO_DRIVER.search(end.last_line):

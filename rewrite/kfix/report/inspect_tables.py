@@ -17,7 +17,7 @@ from kfix.report.inspect_passes import NOTABLE_SECONDS, OTHERS, remarks, seconds
 
 Row = tuple[str, ...]
 
-_GOOD, _NEUTRAL = ("vectorised", "parallel", "fused", "hoisted"), ("loop", "serial")
+_GOOD, _NEUTRAL = ("vectorised", "parallel", "fused", "hoisted"), ("loop", "serial", "traffic")
 _TALLIES = {
     "allocation": "lines that allocate in a loop",
     "refcount": "lines that count references in a loop",

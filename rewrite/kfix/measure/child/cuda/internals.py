@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
+import numpy as np
 from numba import cuda
-from numba.cuda import codegen, compiler, dispatcher, types
+from numba.cuda import codegen, compiler, dispatcher, types, vectorizers
 from numba.cuda.args import ArgHint
 from numba.cuda.core import funcdesc
 from numba.cuda.cudadrv import devicearray, nvvm
@@ -41,6 +42,21 @@ def compile_without_driver(arch: int) -> None:
         "_compute_thread_per_block",
         lambda launch, _: launch.thread_per_block or FORALL_THREADS,
     )
+
+
+def answer_for_host_memory(multiprocessors: int) -> None:
+    """Where numba-cuda goes to the driver, or to an array's device pointer, by itself."""
+
+    def repeated(array: Any, shape: tuple[int, ...], strides: tuple[int, ...]) -> Any:
+        return np.lib.stride_tricks.as_strided(array, shape, strides, subok=True)
+
+    def with_axes(_: Any, array: Any, shape: tuple[int, ...]) -> Any:
+        return repeated(array, shape, (0,) * (len(shape) - array.ndim) + array.strides)
+
+    ufunc = vectorizers.CUDAGeneralizedUFunc
+    _replace(ufunc, "_broadcast_add_axis", with_axes)
+    _replace(ufunc, "_broadcast_scalar_input", lambda _, array, n: repeated(array, (n,), (0,)))
+    _replace(dispatcher._Kernel, "max_cooperative_grid_blocks", lambda *_, **__: multiprocessors)
 
 
 def keep_modules_unimported() -> None:
@@ -126,9 +142,9 @@ class Lowered:
     device_arrays: list[Any]  # those whose addresses are compiled in
 
 
-def lower(kernel: Any, argtypes: tuple[Any, ...], arch: int) -> Lowered:
+def lower(kernel: Any, argtypes: tuple[Any, ...], arch: int, *, lines: bool = False) -> Lowered:
     options = {"fastmath": kernel.targetoptions.get("fastmath", False), "cc": divmod(arch, 10)}
-    result = compiler.compile_cuda(kernel.py_func, types.void, argtypes, **options)
+    result = compiler.compile_cuda(kernel.py_func, types.void, argtypes, lineinfo=lines, **options)
     modules = map(nvvm.llvm_replace, result.library.llvm_strs)  # defines Numba's own atomics
     arrays = list(result.library.referenced_objects.values())
     return Lowered(list(modules), result.fndesc.llvm_func_name, arrays)
@@ -141,7 +157,7 @@ def compile_ptx(kernel: Any, argtypes: tuple[Any, ...], arch: int) -> tuple[str,
 
 
 def compile_traced(kernel: Any, argtypes: tuple[Any, ...], arch: int) -> Traced | None:
-    """None for a debug build, which is not unrolled."""
+    """None for a debug build, which is not unrolled, and where the builds fail."""
     options = _options(kernel, arch)
     if options.get("debug"):
         return None
@@ -151,7 +167,12 @@ def compile_traced(kernel: Any, argtypes: tuple[Any, ...], arch: int) -> Traced 
             kernel.py_func, argtypes, lineinfo=True, device=False, abi="numba", **options
         )
         modules = [_without_unrolling(module) for module in library.llvm_strs]
-        rolled = nvvm.compile_ir(modules, **{**library._nvvm_options, "arch": f"compute_{arch}"})
+        try:
+            rolled = nvvm.compile_ir(
+                modules, **{**library._nvvm_options, "arch": f"compute_{arch}"}
+            )
+        except Exception:  # NVVM rejects a few kernels in this form only
+            return None
         return Traced(library.get_asm_str(options["cc"]), rolled.decode())
 
 

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from numba import cuda
 
-from ...errors import BenchError, missing_cuda_tools
+from ...errors import BenchError
 from ...journal import Journal
 from ...plan import BenchOptions
 from ...workspace import Workspace
 from ..saved.arguments import Dimensions
 from ..saved.program import CannotReplay
-from .sass import TOOLS, find_tool
+from . import toolchain
 
 if TYPE_CHECKING:
     from .host_kernel import HostKernel
@@ -41,14 +41,13 @@ def hook_launches(
     `under_test` says that a CUDA kernel is to be measured; `needed` makes missing tools an error.
     """
     journal, options = workspace.recording, workspace.read_plan()[1]
-    missing = [tool for tool in TOOLS if find_tool(tool) is None]
-    if getattr(cuda, "implementation", None) != "NVIDIA":
-        missing.insert(0, "numba-cuda")
-    if missing and needed:
-        raise BenchError(missing_cuda_tools(sys.executable, ", ".join(missing)))
-    if missing and workspace.tuning:
-        journal.write("warning", text=missing_cuda_tools(sys.executable, ", ".join(missing)))
-    if "numba-cuda" in missing:
+    unusable = toolchain.numba_cuda_fault()
+    fault = unusable or toolchain.tools_fault()
+    if fault and needed:
+        raise BenchError(fault)
+    if fault and workspace.tuning:
+        journal.write("warning", text=fault)
+    if unusable:
         return
     if "numba.cuda.simulator_init" in sys.modules:
         journal.write("warning", text="the workload turns on the CUDA simulator: nothing recorded")
@@ -60,6 +59,7 @@ def hook_launches(
     if not driver.is_present():
         internals.compile_without_driver(options.arch)
         host_device.back_with_host_memory()
+        internals.answer_for_host_memory(host_queries.ATTRIBUTES["MULTIPROCESSOR_COUNT"])
         host = _HostLauncher(journal, options)
         if under_test and not driver.is_disabled():
             warn = cache(lambda: journal.write("warning", text=TOLD_OF_A_GPU))

@@ -138,16 +138,17 @@ class CudaRunner(Runner):
         assert launch.launch is not None
         device_globals = self._globals[self.rebuild(call)]
         device_globals.fill(launch.device_arrays)
-        traffic = compiled.counter.count(
+        accesses = compiled.counter.record(
             launch.launch,
             launch.args,
             others=device_globals.arrays,
             threads=self._extents.get(sample),
             shared_bytes=launch.shared_bytes,
         )
-        if traffic:
-            self._extents[sample] = traffic.threads
-        return traffic
+        if accesses is None:
+            return None
+        self._extents[sample] = accesses.threads
+        return accesses.traffic()
 
     def _for_host(self, kind: type[Host], compiled: _Compiled) -> Host:
         kernel, argtypes = compiled.kernel, compiled.argtypes

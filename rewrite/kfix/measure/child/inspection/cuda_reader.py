@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
 
 from ...inspection_results import Compiled, CudaCounts, Language, NativeParameter, PassTime
 from ...journal import Journal
 from ...recordings import RecordedCall
-from ...results import Loop, MachineCode
-from ..cuda.internals import compile_ptx, compile_traced
+from ...results import Loop, MachineCode, Traffic
+from ..cuda.internals import compile_ptx, compile_traced, lower
 from ..cuda.sass import DIVISION, count_instructions
+from ..cuda.traffic import TrafficCounter
+from ..saved.arguments import SavedCall
 from ..saved.program import CannotReplay
+from ..saved.rebuild import Rebuild
 from .internals import Compilation, Watch
 from .listings import llvm_listing, ptx_listing, with_plain_names
 from .llvm_text import demangled
@@ -27,11 +31,11 @@ class CudaReader(Reader):
         language: Language | None,
         arch: int,
         journal: Journal,
-        rebuilt: Callable[[RecordedCall], Any],
+        rebuild: Callable[[RecordedCall], Rebuild],
     ) -> None:
-        """`rebuilt` gives a call's kernel anew."""
+        """`rebuild` gives a call's kernel anew."""
         super().__init__(watch, language)
-        self._rebuilt = rebuilt
+        self._rebuild = rebuild
         self._arch, self._journal = arch, journal
         self._listings: dict[Compilation, Listing] = {}
         self._counts: dict[Compilation, CudaCounts] = {}
@@ -72,16 +76,35 @@ class CudaReader(Reader):
             code = self._count(entry)
             self._counts[entry] = CudaCounts(self._arch, code, listing.spill_bytes)
             self._mark_loops(code.loops, listing.closing_branches(), linked)
+            with suppress(CannotReplay):  # it uses something that only a GPU can run
+                self._mark_traffic(entry)
 
     def _count(self, entry: Compilation) -> MachineCode:
         """On a build with no line information, which can move code: so `bench` counts the same."""
         assert entry.call is not None
-        kernel, kinds = self._rebuilt(entry.call), tuple(kind for _, kind in entry.arguments)
+        kernel = self._rebuild(entry.call).kernel()
+        kinds = tuple(kind for _, kind in entry.arguments)
         ptx, limit = compile_ptx(kernel, kinds, self._arch)
         traced = compile_traced(kernel, kinds, self._arch)
         if traced:
             traced = replace(traced, ptx=with_plain_files(traced.ptx))
         return count_instructions(ptx, self._arch, limit, traced)
+
+    def _mark_traffic(self, entry: Compilation) -> None:
+        """From a run of the launch's first blocks on the CPU."""
+        assert entry.call is not None
+        rebuild, kinds = self._rebuild(entry.call), tuple(kind for _, kind in entry.arguments)
+        made = SavedCall(Path(entry.call.arguments_file)).restore(rebuild)
+        if made.launch is None or made.device_arrays:
+            return
+        lowered = lower(rebuild.kernel(), kinds, self._arch, lines=True)
+        if lowered.device_arrays:
+            return
+        counter = TrafficCounter(rebuild.kernel(), kinds, self._arch, lowered)
+        accesses = counter.record(made.launch, made.args, shared_bytes=made.shared_bytes)
+        for line, traffic in accesses.by_line().items() if accesses else ():
+            frame = Frame(entry.call.kernel[0], line, entry.number)
+            self.marks.add(frame, "traffic", _described(traffic))
 
     def _mark_loops(
         self, loops: Sequence[Loop], branches: Sequence[Instruction], linked: Sequence[Compilation]
@@ -134,3 +157,15 @@ class CudaReader(Reader):
             return ptx_listing(compilation.ptx())
         listing = self._listings.get(compilation)
         return with_plain_names(listing.code()) if listing and self.language == "sass" else None
+
+
+def _described(traffic: Traffic) -> str:
+    counts = {
+        "loads": traffic.loads,
+        "stores": traffic.stores,
+        "sectors a warp request": round(traffic.sectors_per_request, 1),
+        "atomics": traffic.atomics,
+        "colliding": traffic.colliding_atomics,
+    }
+    listed = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    return f"global memory, in {traffic.threads:,} threads: {listed}"

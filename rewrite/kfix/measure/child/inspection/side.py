@@ -78,7 +78,7 @@ def _reader(
             language,
             spare.project.options.arch,
             job.journal,
-            lambda call: spare.rebuild(call).kernel(),
+            spare.rebuild,
         )
     watch.watch_cpu()
     return CpuReader(watch, language)

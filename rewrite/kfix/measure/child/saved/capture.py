@@ -155,8 +155,12 @@ class Capture:
         for name in sorted(set().union(*map(global_names, parts)) & values.keys()):
             node.globals[name] = dump(values[name], f"the global `{name}`")
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            with suppress(ValueError):  # an empty cell
-                node.closure[name] = dump(cell.cell_contents, f"the variable `{name}`")
+            try:
+                contents = cell.cell_contents
+            except ValueError:
+                node.unset.append(name)
+            else:
+                node.closure[name] = dump(contents, f"the variable `{name}`")
         node.defaults = [dump(value, "a default") for value in function.__defaults__ or ()]
         node.keyword_defaults = dump(function.__kwdefaults__, "a default")
         node.overloads = dump([o for o in self._overloads if o.target is function], "an overload")

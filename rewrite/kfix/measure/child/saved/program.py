@@ -36,6 +36,7 @@ class FunctionNode:
     module: dict[str, str | None]  # __name__ and __package__
     globals: dict[str, bytes] = field(default_factory=dict)
     closure: dict[str, bytes] = field(default_factory=dict)
+    unset: list[str] = field(default_factory=list)  # variables of its closure that have no value
     defaults: list[bytes] = field(default_factory=list)
     keyword_defaults: bytes = b""
     overloads: bytes = b""

@@ -162,7 +162,8 @@ class Rebuild:
                 self._additions[key] = namespace[addition.name]
             namespace[addition.name] = self._additions[key]
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            cell.cell_contents = self.load(self._free_variable(node, name))
+            if name not in node.unset:  # Numba prunes the branch that reads such a one
+                cell.cell_contents = self.load(self._free_variable(node, name))
 
     def _recorded_global(self, node: FunctionNode, name: str) -> list[bytes]:
         """The recordings of a global, the function's own first."""
