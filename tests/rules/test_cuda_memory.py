@@ -35,7 +35,7 @@ SWAP = only("cuda-swap-threads")
 @pytest.mark.parametrize(
     ("body", "shape", "launch"),
     [
-        (GRID + "out[i, j] += 100 * i + j", (6, 10), ((2, 2), (3, 5))),
+        (GRID + "out[i][j] += 100 * i + j", (6, 10), ((2, 2), (3, 5))),
         (GRID + "out[i, j] += 100 * cuda.threadIdx.x + cuda.threadIdx.y", (8, 1), (2, 4)),
         (GRID + "cuda.atomic.add(out, (0, j), out[i, j] * 0 + i)", (4, 6), (1, (4, 6, 2))),
         ("i, j, k = cuda.grid(3); out[i, j, k] += i + 9 * j + 81 * k", (4, 3, 5), (2, (2, 3, 5))),
@@ -128,6 +128,7 @@ def test_negative_bins_and_blocks_of_several_rows_sum_alike(bins, dtype, launch)
     )
     room = 1024 if bins < 1024 else 4096
     assert f"cuda.shared.array({room}, np.{dtype.__name__})[:counts.shape[0]]" in text
+    assert f"counts.shape[0] > {room}" in text
     longer = data(50, dtype=np.int64), np.ones(room + 1, dtype)
     assert launch_on_host(load(text)["f"], (1, 2), longer).prints == 2
 

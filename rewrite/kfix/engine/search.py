@@ -9,6 +9,7 @@ from dataclasses import replace
 from kfix import limits
 from kfix.context import Context, Specialised
 from kfix.discover.kernels import Kernel
+from kfix.discover.options import Target
 from kfix.engine.kernel_hazards import KernelHazards, NewHazards
 from kfix.engine.rollback import History
 from kfix.engine.steps import Declined, Outcome, Step, apply_step
@@ -91,6 +92,8 @@ class Engine:
     ) -> Specialised:
         """A twin is timed only as a whole, so it gets no other change that may lose."""
         doubtful = {rule.name for rule in self._rules if rule.may_lose and not rule.in_twins}
+        if kernel.options.target is Target.CUDA:  # where the rules for both targets always pay
+            doubtful = {rule.name for rule in self._rules if rule.target} & doubtful
         settings = replace(settings, ignore=settings.ignore | doubtful)
         outcome = self.run(kernel, start, lambda *_: settings, supposing=supposing)
         facts = KernelFacts(self.program, kernel, outcome.function, supposing=supposing)

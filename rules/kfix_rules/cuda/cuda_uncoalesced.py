@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
-from kfix.facts.device.thread_strides import ITERATION, Step, Steps, row_major_accesses
+from kfix.facts.device.thread_strides import ITERATION, Step, Steps, chained, row_major_accesses
 from kfix.rule import Advice, Rule
 from kfix.syntax.tree import own_nodes, walk
 
@@ -19,8 +19,9 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Advice]:
     node, steps = strided[0]
     if facts.statement_of(node) is not statement:
         return  # one hint serves the kernel
-    array = ast.unparse(node.value)
-    has_rows = isinstance(node.slice, ast.Tuple) or steps.get("y") is Step.SMALL
+    base, indices = chained(node)
+    array = ast.unparse(base)
+    has_rows = len(indices) > 1 or steps.get("y") is Step.SMALL
     problem = (
         f"neighbouring threads are {'a row' if has_rows else 'far'} apart in `{array}`, "
         "so their accesses do not coalesce"

@@ -207,3 +207,18 @@ def divide_twice(draft: Draft) -> list[str]:
         change = [f"{r} = {r} + {values[0]}"] * draft.chance(0.2)
         second = use(draft, REAL, f"({values[1]} / {draft.pick(r, f'{r} ** 2')})")
     return [f"{r} = {values[1]}", *first, *change, *second]
+
+
+@tempts("cuda-twin-call", on="cuda")
+def call_device_function(draft: Draft) -> list[str]:
+    """Its loop and its division gain only where the types and signs of its arguments are known."""
+    i = draft.counters[-1].name if draft.counters else "cuda.grid(1)"
+    name, array = f"helper{len(draft.helpers)}", draft.new_array(draft.dtype, "m").name
+    found = draft.pick("k", "k - n", "-k", "k % 3")
+    search = suite("for k in range(n)", suite("if row[k] > row[0]", [f"return {found}"]))
+    scaled = ["return row[0] * 0.1 + 1.5 if n > 0 else 2.5"]
+    body = scaled if draft.is_smooth else [*search, f"return {draft.pick('-1', 'n', 'n // 3')}"]
+    draft.helpers.append("\n".join(["@cuda.jit(device=True)", *suite(f"def {name}(row, n)", body)]))
+    count = f"{draft.pick('np.int64', 'np.int64', 'np.int32', 'np.uint32')}(len({array}))"
+    count = draft.pick(count, f"len({array})", f"len({array}) - {i}")
+    return use(draft, real_kind(draft), f"{name}({array}, {count})")

@@ -10,6 +10,7 @@ from kfix.discover.kernels import Kernel
 from kfix.facts.contraction.ledger import Meeting
 from kfix.facts.contraction.statements import ProductTracer
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.infer.twins import is_twin
 
 
 class Contraction:
@@ -44,7 +45,8 @@ class Contraction:
             if has_unseen or not is_device:
                 traces.append(self._trace(kernel, has_unseen))
         statement = self._facts.function.body[0]
-        if not any(statement in tracer.times for tracer, _ in traces):
+        # A twin was rewritten before anything called it, and a second run must judge it alike.
+        if is_twin(self._facts.kernel) or not any(statement in t.times for t, _ in traces):
             traces.append(self._trace(self._facts.kernel, has_unseen_callers=True))
         return traces
 

@@ -61,10 +61,23 @@ def row_major_accesses(
 ) -> Iterator[tuple[ast.Subscript, Steps]]:
     """Subscripts of arguments, and how far the address moves if the array is in C order."""
     for node in nodes:
-        if isinstance(node, ast.Subscript) and isinstance(node.value, ast.Name):
-            if index_items(node) and _may_be_row_major(facts, node.value.id):
-                *slow, fast = (steps_of(facts, index) for index in index_items(node))
+        if isinstance(node, ast.Subscript) and not _is_subscripted(facts, node):
+            array, indices = chained(node)
+            if isinstance(array, ast.Name) and indices and _may_be_row_major(facts, array.id):
+                *slow, fast = (steps_of(facts, index) for index in indices)
                 yield node, fast | {axis: Step.LARGE for steps in slow for axis in steps}
+
+
+def chained(node: ast.expr) -> tuple[ast.expr, list[ast.expr]]:
+    """The array and all the indices, so that `a[i][j]` is as `a[i, j]`."""
+    if not isinstance(node, ast.Subscript):
+        return node, []
+    array, earlier = chained(node.value)
+    return array, [*earlier, *index_items(node)]
+
+
+def _is_subscripted(facts: KernelFacts, node: ast.expr) -> bool:
+    return isinstance(parent := facts.parents[node], ast.Subscript) and parent.value is node
 
 
 def _may_be_row_major(facts: KernelFacts, name: str) -> bool:

@@ -25,6 +25,7 @@ def is_twin(kernel: Kernel) -> bool:
     return bool(kernel.twin_of) or above.startswith(_REMARK)
 
 
+Results = frozenset[int | None]  # positions in a returned tuple; None for a single value
 Length = tuple[int, tuple[tuple[Quantity, int], ...]]  # a constant, and multiples of lengths
 
 
@@ -59,6 +60,7 @@ class Twins:
 
     by_name: dict[str, Twin] = field(default_factory=dict)
     borrowing: set[Kernel] = field(default_factory=set)  # their callers can lend them buffers
+    single_results: dict[Kernel, Results] = field(default_factory=dict)  # which may be float32
     attempts: dict[Hashable, str | Exception] = field(default_factory=dict)  # a name, or why not
 
     def add(self, twin: Twin) -> str:

@@ -15,6 +15,7 @@ from kfix.facts.domain.values import Array, Scalar
 from kfix.facts.functions.forms import Atomic
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.signatures import signatures
+from kfix.facts.infer.twins import Results
 from kfix.facts.uses.float_flow import assigned, constant_value, operands, targets_of
 from kfix.syntax.tree import own_nodes, walk
 
@@ -78,7 +79,29 @@ class Narrowing:
                 source = assigned(facts, node)
                 if isinstance(source, ast.expr) and self.kind(source) is Kind.NUMBER:
                     found += [source] * (source not in found)
+            elif isinstance(node, ast.Return) and node.value and self._returns_float32:
+                found += [node.value] * (self.kind(node.value) is Kind.NUMBER)
         return found
+
+    @cached_property
+    def _returns_float32(self) -> bool:
+        """Whether it is a twin that may, and will once the numbers that it returns are cast."""
+        ends = (node.value for node in walk(self._facts.function) if isinstance(node, ast.Return))
+        kinds = {self.kind(value) if value else Kind.OTHER for value in ends}
+        return None in self._single_results and Kind.SINGLE in kinds and Kind.OTHER not in kinds
+
+    @property
+    def _single_results(self) -> Results:
+        return self._facts.program.twins.single_results.get(self._facts.kernel, frozenset())
+
+    def single_results(self, call: ast.Call) -> Results:
+        """Those of the call's results that could be float32, for all that becomes of them."""
+        match self._facts.parents[call]:
+            case ast.Assign(targets=[ast.Tuple(elts=targets)]):
+                if any(isinstance(target, ast.Starred) for target in targets):
+                    return frozenset()
+                return frozenset(n for n, t in enumerate(targets) if self._keeps_float32(t, set()))
+        return frozenset({None} if self._ends_in_float32(call, set()) else ())
 
     def accumulator(self, definition: ast.AST) -> Variable | None:
         """The variable, if it is computed from itself and could be float32."""
@@ -202,6 +225,11 @@ class Narrowing:
                 return is_atomic and self._holds_float32(array)
             case ast.Call(func=function):
                 return TYPE_PATHS.get(facts.library(function) or "") == "float32"
+            case ast.Tuple(elts=items) if isinstance(facts.parents[parent], ast.Return):
+                is_sole = sum(isinstance(n, ast.Return) for n in walk(facts.function)) == 1
+                return is_sole and list[ast.AST](items).index(node) in self._single_results
+            case ast.Return() if None in self._single_results:
+                return True
             case ast.Return():
                 declared = signatures(facts.kernel.options) or []
                 single = ArgumentType.of(0, frozenset({"float32"}))

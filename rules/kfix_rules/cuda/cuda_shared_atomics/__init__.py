@@ -3,7 +3,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from kfix.conditions import needs
+from kfix.conditions.sizes import at_most
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.device.global_memory import blind_sum
@@ -11,6 +11,7 @@ from kfix.facts.device.thread_identity import is_launched_only
 from kfix.facts.device.whole_block import early_exit, other_use
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import constant_of, fixed
+from kfix.facts.domain.paths import Path, Quantity
 from kfix.facts.domain.values import Array, Scalar, integer_of
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.lowering.operands import shown
@@ -56,7 +57,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
         )
         return
     for room in _ROOMS:
-        bound = needs.bound(state, fixed(room) - target.shape[0])
+        bound = at_most(Quantity(Path.named(ast.unparse(array)), 0), room)
         reason = f"{shown(array)} is not known to have at most {room} elements"
         yield Refusal(reason, bound if context.settings.is_measured else None)
 

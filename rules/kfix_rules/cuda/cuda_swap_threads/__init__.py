@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.device.thread_identity import is_launched_only, telling_lanes, thread_indices
-from kfix.facts.device.thread_strides import Step, Steps, row_major_accesses, steps_of
+from kfix.facts.device.thread_strides import Step, Steps, chained, row_major_accesses, steps_of
 from kfix.facts.domain import launch
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.rule import Advice, Change, Refusal, Rule
-from kfix.syntax.tree import index_items, walk
+from kfix.syntax.tree import walk
 from kfix_rules.cuda.cuda_swap_threads.renumbering import Renumbering
 
 Accesses = list[tuple[ast.Subscript, Steps]]
@@ -49,13 +49,12 @@ def _better_axis(accesses: Accesses) -> str | None:
 
 def _shared_by_threads(facts: KernelFacts, accesses: Accesses) -> str | None:
     """An array that is written, and reached by more than one subscript that follows the thread."""
-    subscripts = defaultdict(set)
+    subscripts, written = defaultdict(set), []
     for node, _ in accesses:
-        items = (
-            item for item in index_items(node) if steps_of(facts, item).keys() & {*launch.AXES}
-        )
-        subscripts[ast.unparse(node.value)].add(tuple(map(ast.unparse, items)))
-    written = (ast.unparse(node.value) for node, _ in accesses if isinstance(node.ctx, ast.Store))
+        array, indices = chained(node)
+        own = (index for index in indices if steps_of(facts, index).keys() & {*launch.AXES})
+        subscripts[ast.unparse(array)].add(tuple(map(ast.unparse, own)))
+        written += [ast.unparse(array)] * isinstance(node.ctx, ast.Store)
     return next((array for array in written if len(subscripts[array]) > 1), None)
 
 

@@ -8,10 +8,13 @@ from kfix.context import Context
 from kfix.facts.device.thread_identity import thread_indices
 from kfix.facts.domain import launch
 from kfix.facts.loops.counters import ignores_widening
+from kfix.facts.structure.pruning import preamble_length
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.tree import Edits, in_place_of, own_nodes, substitute_own, walk_statements
 from kfix.transforms.sites import conversion
+
+_ARRAYS = ("numba.cuda.shared.array", "numba.cuda.local.array")
 
 
 class Renumbering:
@@ -30,8 +33,15 @@ class Renumbering:
         for statement in walk_statements(body):
             if any(node in self._indices for node in own_nodes(statement)):
                 edits[statement] = self._renumbered(statement)
-        first = next(s for s in body if any(thread_indices(self._facts, s)))
+        # Ahead of all arithmetic, so that no division comes between a product and its sum.
+        first = next(s for s in body[preamble_length(body) :] if not self._declares_array(s))
         return edits | {first: [*self._set_up(), *edits.get(first, [first])]}
+
+    def _declares_array(self, statement: ast.stmt) -> bool:
+        match statement:
+            case ast.Assign(targets=[ast.Name()], value=ast.Call(func=function)):
+                return self._facts.library(function) in _ARRAYS
+        return False
 
     def _set_up(self) -> list[ast.stmt]:
         """In 32 bits, where a division is short."""
