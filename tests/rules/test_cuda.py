@@ -184,3 +184,10 @@ def test_a_short_loop_beside_a_far_longer_one_is_left():
     heavy = "out[t] += math.exp(math.sin(out[t] / n)) / j"
     code = LOOP.format("len(x)", heavy, "for k in range(len(x)): out[t] += x[k]")
     assert_left_alone(code, "too small a part")
+
+
+@pytest.mark.parametrize(
+    "loop", ["for k in range(9): x[k // 3, k % 3] = 0", "for k in range(100): near[k] = k"]
+)
+def test_indices_that_the_compiler_works_out_are_left(loop):
+    assert_left_alone(f"@cuda.jit\ndef f(x):\n    near = cuda.shared.array(100, 'f4')\n    {loop}")

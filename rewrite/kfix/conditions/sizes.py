@@ -86,6 +86,8 @@ class Bound(Comparison):
         return frozenset(quantity.path for quantity in self.quantities)
 
     def sides(self) -> tuple[str, Relation, str]:
+        if not (self.is_exact or self.left.terms) and self.left.offset > 0:
+            return str(self.right), "<=", str(self.left)
         return str(self.left), "==" if self.is_exact else ">=", str(self.right)
 
     def assumed(self, entry: State) -> State:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from kfix.measure.results import CodeComparison, TrialResult
 from kfix.tune.candidate import Candidate, Plan
 
+_LEAST_COUNTED_GAIN = 1.02  # counts have no noise, but an instruction or two is worth no diff
+
 
 @dataclass(frozen=True)
 class Attempt:
@@ -60,7 +62,8 @@ class Attempt:
             return not self.differs
         if known := self.code or other.code:
             old, new = (side.code.after if side.code else known.before for side in (other, self))
-            return CodeComparison(known.arch, old, new).is_better
+            code = CodeComparison(known.arch, old, new)
+            return code.is_better and code.largest_gain >= min(min_gain, _LEAST_COUNTED_GAIN)
         if self.is_slower != other.is_slower:
             return other.is_slower
         return (self.gain or 1) >= (other.gain or 1) * min_gain

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from kfix.context import Context
 from kfix.discover.options import Target
+from kfix.facts.device.loop_gain import is_unrolled
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Scalar, integer_of, items_of
 from kfix.facts.infer.kernel_facts import KernelFacts
@@ -41,9 +42,17 @@ def _wide_divisions(facts: KernelFacts, statement: ast.stmt) -> Iterator[Operati
         constant = getattr(bottom, "constant", None)
         if isinstance(constant, int) and constant.bit_count() <= 1:
             continue  # a shift or a mask already
+        if constant is not None and _is_unrolled_counter(facts, found.left):
+            continue  # the compiler works it out
         is_narrow = constant is not None or _is_narrow(facts, found.right)
         if not (is_narrow and _is_narrow(facts, found.left)):
             yield found
+
+
+def _is_unrolled_counter(facts: KernelFacts, node: ast.expr) -> bool:
+    seen = facts.flow.definitions_seen(node) if isinstance(node, ast.Name) else ()
+    loops = [facts.parents.get(definition) for definition in seen]
+    return bool(loops) and all(isinstance(s, ast.For) and is_unrolled(facts, s) for s in loops)
 
 
 def _is_narrow(facts: KernelFacts, node: ast.expr) -> bool:

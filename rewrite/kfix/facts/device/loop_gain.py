@@ -61,9 +61,12 @@ def only_sets_up(facts: KernelFacts, loop: ast.For) -> bool:
     """A block's threads share the work on a shared array, which takes each a few iterations."""
     iterations = facts.iterations(loop)
     step = iterations.step.symbol if iterations and iterations.step else None
+    return step is not None and step.kind == "blockDim" and not _reaches_global(facts, loop)
+
+
+def _reaches_global(facts: KernelFacts, loop: ast.For) -> bool:
     arrays = (n.value for s in loop.body for n in walk(s) if isinstance(n, ast.Subscript))
-    is_local = not any(may_be_global(facts.value(array)) for array in arrays)
-    return step is not None and step.kind == "blockDim" and is_local
+    return any(may_be_global(facts.value(array)) for array in arrays)
 
 
 def counted_indices(facts: KernelFacts, loop: ast.For) -> set[str]:
@@ -98,6 +101,8 @@ def pays_for_counter(facts: KernelFacts, loop: ast.For) -> bool:
     iterations, indices = facts.iterations(loop), len(counted_indices(facts, loop))
     if indices and iterations and iterations.step and iterations.step.constant is None:
         return True
+    if iterations and iterations.count is not None and not _reaches_global(facts, loop):
+        return False  # the compiler may unroll it whole, and then needs no index
     if any(isinstance(s, ast.For) and is_long(facts, s) for s in walk_statements(loop.body)):
         return False  # the time goes to an inner loop that stays as it is
     return indices > 0 and _pays(facts, loop, _COUNTER + _SIGN_TEST * indices)
