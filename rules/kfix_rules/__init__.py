@@ -26,9 +26,15 @@ from kfix_rules.arrays import (
 )
 from kfix_rules.cuda import (
     cuda_atomic_sum,
+    cuda_marginal_loop,
     cuda_membership,
+    cuda_random_state,
+    cuda_reciprocal,
     cuda_register_sum,
     cuda_row_fill,
+    cuda_shared_atomics,
+    cuda_swap_threads,
+    cuda_twin_call,
     cuda_uncoalesced,
     cuda_unsigned_divide,
     cuda_unsigned_index,
@@ -92,6 +98,7 @@ RULES: tuple[Rule, ...] = (
     uniform_update.RULE,
     slice_update.RULE,
     row_view.RULE,
+    cuda_twin_call.RULE,
     abs_squared.RULE,
     power_of_two.RULE,
     float32_constant.RULE,
@@ -118,12 +125,17 @@ RULES: tuple[Rule, ...] = (
     unsigned_prange.RULE,
     reassociate_sum.RULE,
     parallel_loop.RULE,
+    cuda_reciprocal.RULE,
     cuda_membership.RULE,
     cuda_row_fill.RULE,
     cuda_register_sum.RULE,
     cuda_atomic_sum.RULE,
+    cuda_random_state.RULE,
     cuda_unsigned_divide.RULE,
     cuda_unsigned_index.RULE,
     cuda_uncoalesced.RULE,
     cuda_while_loop.RULE,  # last, since `while` hides what `range` tells
+    cuda_marginal_loop.RULE,
+    cuda_shared_atomics.RULE,  # these two hide more still: by barriers, and by new indices
+    cuda_swap_threads.RULE,
 )

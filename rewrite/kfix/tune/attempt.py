@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from kfix.measure.results import CodeComparison, TrialResult
 from kfix.tune.candidate import Candidate, Plan
 
+_LEAST_COUNTED_GAIN = 1.02  # counts have no noise, but an instruction or two is worth no diff
+
 
 @dataclass(frozen=True)
 class Attempt:
@@ -51,12 +53,12 @@ class Attempt:
     @property
     def is_slower(self) -> bool:
         if self.code:
-            return self.code.verdict == "more instructions"
+            return self.code.is_worse
         return self.trial is not None and any(c.pace.verdict == "slower" for c in self.trial.calls)
 
     def is_worth(self, min_gain: float) -> bool:
         if self.code:
-            return self.code.verdict == "fewer instructions"
+            return self.code.is_better and self.code.largest_gain >= min_gain
         return (self.gain or 0) >= min_gain and not self.is_slower
 
     def beats(self, other: Attempt, min_gain: float) -> bool:
@@ -64,7 +66,8 @@ class Attempt:
             return not self.differs
         if known := self.code or other.code:
             old, new = (side.code.after if side.code else known.before for side in (other, self))
-            return CodeComparison(known.arch, old, new).verdict == "fewer instructions"
+            code = CodeComparison(known.arch, old, new)
+            return code.is_better and code.largest_gain >= min(min_gain, _LEAST_COUNTED_GAIN)
         if self.is_slower != other.is_slower:
             return other.is_slower
         return (self.gain or 1) >= (other.gain or 1) * min_gain
@@ -82,7 +85,8 @@ class Attempt:
         if check.verdict != "same":
             return f"{'the result differs' if self.differs else 'not checked'} ({check.reason})"
         if self.code:
-            return f"it compiles to {self.code.verdict}"
+            is_slight = self.code.is_better
+            return f"it compiles to {'only slightly ' * is_slight}{self.code.judgement}"
         if self.gain is None:
             return f"not timed ({pace.reason})"
         return "slower at a recorded size" if self.is_slower else f"the gain was {self.gain:.2f}x"
