@@ -12,6 +12,7 @@ from kfix.measure.whole_check import WholeCheck
 from kfix.rule import Change, Rule
 from kfix.settings import Settings
 from kfix.syntax.tree import variant
+from kfix.tune.attempts import Effort
 from kfix.tune.run import tune
 from kit import data, load, module_text, seen
 
@@ -41,13 +42,28 @@ class FakeTrials:
     warnings: tuple = field(default_factory=tuple)
     paths: tuple = ("k.py",)
     compiled: tuple = ()
+    compile_seconds: float = 0.0
+    shares: object = None
+    spread: float = 1.0
+
+    @property
+    def reached(self):
+        return set(self.seen)
+
+    def prepare(self, key, **options):
+        pass
+
+    survey = prepare
+
+    def line_shares(self, key):
+        return self.shares
 
     def check_whole(self, modules):
         return WholeCheck()
 
     def trial(self, key, rewritten, **options):
         gain = self.gain_of(rewritten[0].decode())
-        ratio = Ratio(gain, gain, gain)
+        ratio = Ratio(gain, gain / self.spread, gain * self.spread)
         pace = Pace("faster" if gain > 1 else "slower", timing=Timing(1, 1 / gain, ratio, ratio, 9))
         check = Check(self.verdict)
         return TrialResult(check, pace, (CallResult("call", check, pace),))
@@ -56,7 +72,9 @@ class FakeTrials:
 def tuned(code, observed, gain_of=lambda text: 3.0, kernel=0, settings=None, **trial):
     plain = rewrite_bytes(module_text(code).encode(), name="k.py")
     trials = FakeTrials({(0, kernel): observed}, gain_of, **trial)
-    report = tune([(plain, settings or Settings())], all_rules(), trials, 1.1, lambda text: None)
+    report = tune(
+        [(plain, settings or Settings())], all_rules(), trials, 1.1, Effort(lambda effort: None)
+    )
     assert not report.files[0].failed
     assert not rewrite_bytes(report.files[0].rewritten).changed
     return report, report.files[0].rewritten.decode()
@@ -216,7 +234,7 @@ def test_a_parameter_is_chosen_for_each_place_by_measuring():
     )
     trials = FakeTrials({(0, 0): seen("x", (data(3, 3),))}, gain)
     plain = rewrite_bytes(code.encode(), name="k.py")
-    report = tune([(plain, Settings())], [rule], trials, 1.1, lambda text: None)
+    report = tune([(plain, Settings())], [rule], trials, 1.1, Effort(lambda effort: None))
     assert "rows = 64\n    columns = 256" in report.files[0].rewritten.decode()
 
 

@@ -70,6 +70,7 @@ def checks(rule_names: Callable[[], Collection[str]]) -> dict[str, Callable[[Any
         "timeout": lambda value: _number(value, (int, float), 1),
         "memory-budget": lambda value: _number(value, (int,), 1),
         "min-gain": lambda value: _number(value, (int, float), 0),
+        "time-budget": lambda value: _number(value, (int, float), 0),
         "arch": lambda value: None if architecture(value) else ARCH_COMPLAINT,
         "wrappers": _wrappers,
     }

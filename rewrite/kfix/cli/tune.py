@@ -11,6 +11,7 @@ from kfix import api
 from kfix.cli import measuring, options
 from kfix.cli.console import CLEAN, DIFFERS, FAILED, PENDING, has_colour, output, tell
 from kfix.cli.flags import Flags
+from kfix.cli.progress import search_progress
 from kfix.cli.reviewing import print_review, review_of
 from kfix.cli.run import Run
 from kfix.errors import InputError
@@ -22,6 +23,7 @@ from kfix.report.findings_json import diff_entry, document
 from kfix.report.html_page import write_html
 from kfix.report.review.evidence import with_tune
 from kfix.report.tune import render_tune, tune_as_json
+from kfix.tune.attempts import Effort
 from kfix.tune.results import TuneReport
 from kfix.tune.run import tune as search
 
@@ -39,6 +41,12 @@ def tune(
             min=0,
             metavar="RATIO",
             help="Keep what is this much faster; 0 keeps all that is equal.  [default: 1.1]",
+        ),
+    ] = None,
+    time_budget: Annotated[
+        float | None,
+        typer.Option(
+            min=0, metavar="SECONDS", help="Then stop searching, and check the best so far."
         ),
     ] = None,
     tolerance: measuring.Tolerance = None,
@@ -71,14 +79,18 @@ def tune(
     files = [(result, run.settings_for(Path(result.path))) for result in plain]
     limits = measuring.limits(run, tolerance, timeout, memory_budget, arch)
     least = run.option("min-gain", _MIN_GAIN) if min_gain is None else min_gain
+    budget = run.option("time-budget", None) if time_budget is None else time_budget
     report = None
     try:
         if plain or not run.errors:
             workload = Workload(tuple(call or ()), context.obj)
-            with open_trials(
-                list(map(measuring.under_test, plain)), workload, limits, tell
-            ) as trials:
-                report = _in_scope(search(files, api.all_rules(), trials, least, tell))
+            under_test = list(map(measuring.under_test, plain))
+            with (
+                search_progress() as progress,
+                open_trials(under_test, workload, limits, progress.stage) as trials,
+            ):
+                effort = Effort(progress.candidate, budget)
+                report = _in_scope(search(files, api.all_rules(), trials, least, effort))
             if html:
                 write_html(html, report.files, report)
     except BenchError as error:

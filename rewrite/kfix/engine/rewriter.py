@@ -50,7 +50,7 @@ class Rewriter:
         self._steps: dict[Kernel, list[Step]] = defaultdict(list)
         self._outcomes: dict[Kernel, Outcome] = {}
         self._left_alone: dict[Kernel, tuple[Kind, str]] = {}
-        self._habits_told: set[str] = set()
+        self.habits: set[str] = set()  # that the findings give advice on
         self.changes: list[tuple[Finding, Change]] = []  # behind the result's fixes
 
     def result(self) -> FileResult:
@@ -202,8 +202,8 @@ class Rewriter:
     def _is_told_already(self, refusal: Refusal) -> bool:
         if not isinstance(refusal, Advice) or refusal.habit is None:
             return False
-        is_told = refusal.habit in self._habits_told
-        self._habits_told.add(refusal.habit)
+        is_told = refusal.habit in self.habits
+        self.habits.add(refusal.habit)
         return is_told
 
     def _finding(

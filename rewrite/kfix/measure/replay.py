@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .journal import Entry, Journal
 from .plan import BenchOptions
-from .process import Exit, run_child
+from .process import Child, Exit
 from .recordings import RecordedCall
 from .results import (
     Allocations,
@@ -87,20 +87,36 @@ class Job:
     def done(self) -> bool:
         return bool(self.journal.read("done"))
 
-    def run(self, timeout: float) -> Mishap | None:
-        """Do the job in a process of its own."""
+    def order(self, timeout: float) -> None:
+        job = {"task": self._task, "calls": [asdict(c) for c in self.calls], "seconds": timeout}
+        (self.folder / "job.json").write_text(json.dumps(job))
+
+    def start(self, timeout: float) -> Child:
+        """Begin the job in a process of its own."""
+        self.order(timeout)
         launcher = [self.calls[-1].python, "-m", f"{CHILD_PACKAGE}.child.replay_job"]
         command = [*launcher, str(self._workspace.root), str(self.folder)]
-        environment, log = self._workspace.environment(record=False), self.folder / "log"
-        return self.watch(
-            lambda going: run_child(command, environment, log, timeout, going, self.folder), timeout
-        )
+        environment = self._workspace.environment(record=False)
+        return Child(command, environment, self.folder / "log", self.folder)
+
+    def run(self, timeout: float) -> Mishap | None:
+        child = self.start(timeout)
+        try:
+            return self.await_end(child, timeout)
+        finally:
+            child.stop()
+
+    def await_end(self, child: Child, timeout: float) -> Mishap | None:
+        """Wait until a child that has the order has done the job, died or hung."""
+        code = child.wait(timeout, lambda: self._keep_going() and not self.done)
+        return self._mishap(Exit(code, child.last_line()), timeout)
 
     def watch(self, perform: Callable[[Callable[[], bool]], Exit], timeout: float) -> Mishap | None:
         """`perform` has a child do the job, for as long as the function that it gets says so."""
-        job = {"task": self._task, "calls": [asdict(c) for c in self.calls], "seconds": timeout}
-        (self.folder / "job.json").write_text(json.dumps(job))
-        end = perform(self._keep_going)
+        self.order(timeout)
+        return self._mishap(perform(self._keep_going), timeout)
+
+    def _mishap(self, end: Exit, timeout: float) -> Mishap | None:
         if self.done:
             return None
         self._follow()

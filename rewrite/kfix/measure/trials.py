@@ -7,9 +7,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from .line_shares import LineShares, line_shares
 from .observations import KernelSeen
 from .plan import BenchOptions, FileUnderTest, Workload
-from .process import unwinding_on_termination
+from .process import Child, unwinding_on_termination
 from .recordings import OVER_BUDGET, RecordedCall, read_calls, read_omissions
 from .replay import Job
 from .results import CallResult, Check, Pace, TrialResult
@@ -35,7 +36,7 @@ class Trials:
         progress: Callable[[str], None],
     ) -> None:
         self.seen: Mapping[tuple[int, int], KernelSeen] = profile.seen
-        self.seconds = profile.seconds
+        self.seconds, self.compile_seconds = profile.seconds, profile.compile_seconds
         self.warnings = tuple(warnings)
         self._workspace, self._progress = workspace, progress
         self._files, self._options = workspace.read_plan()
@@ -43,6 +44,46 @@ class Trials:
         self.paths = [file.path for file in self._files]  # a notebook's is that of its script
         self.compiled = read_signatures(workspace.recording)
         self._discarded: dict[tuple[int, int], list[str]] = {}
+        self._surveys: dict[tuple[int, int], Job] = {}
+        self._surveyor: tuple[Job, Child] | None = None
+
+    @property
+    def reached(self) -> set[tuple[int, int]]:
+        """The kernels that Python called, and those that they or their arguments refer to."""
+        calls = (c for key in self.seen for c in read_calls(self._workspace.recording, list(key)))
+        return {*self.seen, *((file, kernel) for call in calls for file, kernel in call.reaches)}
+
+    def prepare(self, key: tuple[int, int], *, rounding: bool, derived: bool) -> None:
+        """Start on what the next trial of a CPU kernel needs of the original, and return."""
+        if calls := read_calls(self._workspace.recording, list(key)):
+            job = Job("prepare", calls, self._workspace, lambda _: None)
+            discarded = self._discarded.get(key, [])
+            TrialRequest([], rounding, False, derived, discarded).write(job.folder)
+            self._worker.begin(job, self._options.timeout)
+
+    def survey(self, key: tuple[int, int]) -> None:
+        """Start to sample a CPU kernel's lines, and return."""
+        self._finish_survey()
+        recorded = read_calls(self._workspace.recording, list(key))
+        largest = {(c.variant, c.signature): c for c in recorded if c.raised is None}
+        if largest and key not in self._surveys:
+            job = self._surveys[key] = Job(
+                "lines", [*largest.values()], self._workspace, lambda _: None
+            )
+            self._surveyor = job, job.start(self._options.timeout)
+
+    def line_shares(self, key: tuple[int, int]) -> LineShares | None:
+        """None if there was no survey, or it failed."""
+        self._finish_survey()
+        job = self._surveys.get(key)
+        return line_shares(job.journal.read("lines")) if job and job.done else None
+
+    def _finish_survey(self) -> None:
+        if self._surveyor:
+            job, child = self._surveyor
+            child.wait(self._options.timeout, lambda: not job.done)
+            child.stop()
+            self._surveyor = None
 
     def trial(
         self,
@@ -59,6 +100,7 @@ class Trials:
         `derived` applies to CPU kernels only. With `checked` off, a CUDA kernel is compiled and
         counted but not run: it is "not checked", or "differs" if the rewrite does not compile.
         """
+        self._finish_survey()  # it would disturb the timing
         calls = read_calls(self._workspace.recording, list(key))
         omissions = read_omissions(self._workspace.recording, list(key))
         if not calls:
@@ -80,6 +122,8 @@ class Trials:
 
     def close(self) -> None:
         self._worker.stop()
+        if self._surveyor:
+            self._surveyor[1].stop()
 
     def _store(self, file: int, source: bytes) -> str:
         folder = Path(tempfile.mkdtemp(prefix="candidate-", dir=self._workspace.root))
@@ -90,10 +134,9 @@ class Trials:
     def _replay(
         self, key: tuple[int, int], calls: Sequence[RecordedCall], request: TrialRequest
     ) -> tuple[CallResult, ...]:
-        name = self._files[key[0]].kernels[key[1]].name
         discarded = self._discarded.setdefault(key, [])
         for _ in range(MOST_ATTEMPTS):
-            job = Job("trial", calls, self._workspace, lambda t: self._progress(f"{name}: {t}"))
+            job = Job("trial", calls, self._workspace, lambda _: None)
             replace(request, discarded=discarded).write(job.folder)
             suspect = self._worker.suspect
             mishap = self._worker.run(job, self._options.timeout)
@@ -121,7 +164,7 @@ def open_trials(
     with unwinding_on_termination(), open_workspace(files, options, tuning=True) as workspace:
         started = time.monotonic()
         warnings = run_workload(command, workspace, options.timeout, progress)
-        profile = read_profile(workspace, time.monotonic() - started)
+        profile = read_profile(workspace, started, time.monotonic())
         trials = Trials(workspace, profile, warnings, progress)
         try:
             yield trials

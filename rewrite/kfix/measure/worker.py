@@ -1,9 +1,8 @@
 """Keeps one replaying child alive between trials, so that the original compiles once."""
 
 import os
-from collections.abc import Callable
 
-from .process import Child, Exit
+from .process import Child
 from .recordings import RecordedCall, read_surroundings
 from .replay import Job, Mishap
 from .workspace import CHILD_PACKAGE, Workspace
@@ -14,18 +13,26 @@ class Worker:
         self._workspace = workspace
         self._child: Child | None = None
         self._surroundings: object = None
+        self._pending: Job | None = None
         self.suspect = False  # it has run a wrong rewrite, which may have damaged its heap
 
+    def begin(self, job: Job, timeout: float) -> None:
+        """It returns at once. Nobody asks how the job ends: the next one will meet the same."""
+        self._finish(timeout)
+        job.order(timeout)
+        self._child_for(job.calls[-1]).send(os.fsencode(job.folder))
+        self._pending = job
+
     def run(self, job: Job, timeout: float) -> Mishap | None:
-        child = self._child_for(job.calls[-1])
+        self.begin(job, timeout)
+        return self._finish(timeout)
 
-        def hand_over(keep_going: Callable[[], bool]) -> Exit:
-            child.send(os.fsencode(job.folder))
-            code = child.wait(timeout, lambda: keep_going() and not job.done)
-            return Exit(code, child.last_line())
-
+    def _finish(self, timeout: float) -> Mishap | None:
+        job, self._pending = self._pending, None
+        if job is None or self._child is None:
+            return None
         try:
-            return job.watch(hand_over, timeout)
+            return job.await_end(self._child, timeout)
         finally:
             if not job.done:
                 self.stop()

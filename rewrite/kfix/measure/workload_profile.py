@@ -15,10 +15,11 @@ from .workspace import Workspace
 @dataclass(frozen=True)
 class Profile:
     seen: dict[tuple[int, int], KernelSeen]
-    seconds: float  # the workload's, without compilation and recording
+    seconds: float  # the workload's, without start-up, imports, compilation and recording
+    compile_seconds: float
 
 
-def read_profile(workspace: Workspace, wall_seconds: float) -> Profile:
+def read_profile(workspace: Workspace, began: float, ended: float) -> Profile:
     by_kernel, by_process = defaultdict(list), defaultdict(list)
     for path in sorted(workspace.tallies.iterdir()):
         if tally := read_tally(path):
@@ -28,9 +29,17 @@ def read_profile(workspace: Workspace, wall_seconds: float) -> Profile:
     # Processes may have run side by side, so only the busiest is sure to have held up the run.
     overhead = max((sum(t.overhead for t in own) for own in by_process.values()), default=0)
     in_kernels = max((sum(t.seconds for t in own) for own in by_process.values()), default=0)
-    compiling = _covered((e["start"], e["end"]) for e in workspace.recording.read("compilation"))
+    recording = workspace.recording
+    compiling, importing = (
+        [(entry["start"], entry["end"]) for entry in recording.read(kind)]
+        for kind in ("compilation", "import")
+    )
+    starts, ends = ([e["time"] for e in recording.read(f"process {k}")] for k in ("began", "ended"))
+    if len(starts) == len(ends) == 1:  # else other programs may have run before or after Python
+        began, ended = starts[0], ends[0]
+    running = ended - began - _covered([*compiling, *importing]) - overhead
     seen = {key: _kernel_seen(by_kernel[key]) for key in sorted(by_kernel)}
-    return Profile(seen, max(wall_seconds - compiling - overhead, in_kernels))
+    return Profile(seen, max(running, in_kernels), _covered(compiling))
 
 
 def _kernel_seen(tallies: Sequence[Tally]) -> KernelSeen:

@@ -14,6 +14,7 @@ from kfix.report.html_source import marked_table
 from kfix.report.inspect_answers import answers
 from kfix.report.inspect_places import Places
 from kfix.report.memory_counts import resource_rows, traffic_rows
+from kfix.report.tune import advice, explanations, headline
 from kfix.results import FileResult
 from kfix.tune.results import TuneReport
 
@@ -38,6 +39,7 @@ def bench_sections(report: BenchReport) -> Iterator[Content]:
 
 def tune_sections(report: TuneReport) -> Iterator[Content]:
     yield tag("h2", "Results")
+    yield tag("p", headline(report)) if report.kernels else None
     rows = [
         (
             kernel.name,
@@ -47,16 +49,14 @@ def tune_sections(report: TuneReport) -> Iterator[Content]:
             (
                 ", ".join(kernel.rules),
                 (_aside(f"{name} now needs {what}") for name, what in kernel.preconditions.items()),
-                _aside(kernel.note),
+                map(_aside, [kernel.note, *explanations(kernel, report)]),
             ),
         )
         for kernel in report.kernels
     ]
     headings = ("kernel", "share of the run", "results", "speed", "rules and preconditions")
     yield table(headings, rows) if rows else tag("p", "The workload called no kernel from Python.")
-    if any(kernel.gain for kernel in report.kernels):
-        gains = f"{report.gain_in_kernels:.1f}x in the kernels, {report.gain:.2f}x for the workload"
-        yield tag("p", f"Estimated gain: {gains}.")
+    yield [tag("p", line) for line in advice(report)] if report.kernels else None
     yield _warnings(report.warnings)
     yield _speedups([(kernel.name, kernel.pace) for kernel in report.kernels if kernel.pace])
     yield _instruction_counts([(k.name, k.code) for k in report.kernels if k.code])

@@ -59,7 +59,12 @@ class Attempt:
     def is_worth(self, min_gain: float) -> bool:
         if self.code:
             return self.code.is_better and self.code.largest_gain >= min_gain
-        return (self.gain or 0) >= min_gain and not self.is_slower
+        return (self.gain or 0) >= min_gain and self._surest_gain > 1 and not self.is_slower
+
+    @property
+    def _surest_gain(self) -> float:
+        timing = self.trial.pace.timing if self.trial else None
+        return timing.speedup.low if timing else 0.0
 
     def beats(self, other: Attempt, min_gain: float) -> bool:
         if self.differs or other.differs:
@@ -89,4 +94,8 @@ class Attempt:
             return f"it compiles to {'only slightly ' * is_slight}{self.code.judgement}"
         if self.gain is None:
             return f"not timed ({pace.reason})"
-        return "slower at a recorded size" if self.is_slower else f"the gain was {self.gain:.2f}x"
+        if self.is_slower:
+            return "slower at a recorded size"
+        return f"the gain was {self.gain:.2f}x" + ", and within the noise" * (
+            self._surest_gain <= 1
+        )

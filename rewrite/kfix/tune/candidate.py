@@ -21,17 +21,18 @@ from kfix.facts.domain.paths import Quantity
 from kfix.facts.functions.generated import MATMUL, MEMORY_TESTS
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
+from kfix.facts.structure.pruning import preamble_length
 from kfix.measure.observations import KernelSeen
 from kfix.results import KERNEL, FileResult, Finding
 from kfix.rule import Parameter, Rule
 from kfix.settings import Settings
 from kfix.source.text import SourceText
-from kfix.syntax.tree import anchor, names_in
+from kfix.syntax.tree import anchor, names_in, same_code, variant
 from kfix.tune.additions import can_add_matmul, with_function
 from kfix.tune.callers import Callers, why_no_precondition
 from kfix.tune.pins import general_lengths, pinned_lengths
 from kfix.tune.seen import seen_by_callee
-from kfix.tune.weakest import Chooser, can_take_preconditions
+from kfix.tune.weakest import Chooser, Needed, can_take_preconditions
 
 Key = tuple[str, int]  # a kernel's name, and how many of that name come before it
 Place = tuple[Key, int]  # and a line, counted from its `def`
@@ -49,6 +50,8 @@ class Plan:
     exact: frozenset[Key] = frozenset()
     compact: frozenset[Key] = frozenset()  # small products are calls, not written out
     threaded: frozenset[Key] = frozenset()  # these may use `prange`, if that is allowed
+    rough: frozenset[Key] = frozenset()  # their preconditions are not yet cut to those needed
+    supposed: frozenset[str] = frozenset()  # allowances that the user has not given
     untouched: frozenset[Key] = frozenset()
     skipped: frozenset[Place] = frozenset()
     declined: frozenset[Choice] = frozenset()
@@ -64,10 +67,12 @@ class Candidate:
     data: bytes
     preconditions: dict[Key, str] = field(default_factory=dict)
     changes: dict[Place, list[Finding]] = field(default_factory=dict)
+    edited: dict[Place, set[int]] = field(default_factory=dict)  # first lines, in the original
     parameters: dict[tuple[Place, str], Parameter] = field(default_factory=dict)  # by their names
     movable: set[Choice] = field(default_factory=set)  # if declined, another loop may get them
     rounds: set[Key] = field(default_factory=set)
     threads: set[Key] = field(default_factory=set)  # those with a new parallel loop
+    could_thread: set[Key] = field(default_factory=set)  # those that would, if it were allowed
     rounding_rules: set[str] = field(default_factory=set)
     errors: list[Finding] = field(default_factory=list)
     refusals: set[Finding] = field(default_factory=set)  # despite what was seen
@@ -90,24 +95,28 @@ class Candidates:
         self.kernels = keyed(self.program.kernels.found)
         self.seen: Mapping[Key, KernelSeen] = {}
         self.callers = Callers(self.program, settings.wrappers)
+        self._needed: Needed = {}
 
     def read(self, data: bytes) -> Program:
         module = Module(SourceText(data, self.original.path), Path(self.original.path))
         return Program(module, Kernels(module, self._settings.wrappers))
 
-    @property
-    def may_use_threads(self) -> bool:
-        return "threads" in self._settings.allow
+    def allows(self, allowance: str) -> bool:
+        return allowance in self._settings.allow
 
     def plain(self, data: bytes) -> FileResult:
         return Rewriter(self.read(data), self.rules, self._settings).result()
 
-    def code_of(self, candidate: Candidate, keys: Collection[Key]) -> str:
-        """With that of the functions that the candidate adds for them."""
+    def code_of(self, candidate: Candidate, keys: Collection[Key], rough: Collection[Key]) -> str:
+        """With that of the functions that the candidate adds, but without rough preconditions."""
         program = self.read(candidate.data)
         kernels = keyed(program.kernels.found)
         reached = set().union(*(program.reached_from(kernels[key]) for key in keys))
-        return "".join(ast.dump(k.node) for k in program.kernels.found if k in reached)
+        code = {k: k.node for k in program.kernels.found if k in reached}
+        for kernel in (kernels[key] for key in rough if key in keys):
+            body = kernel.node.body
+            code[kernel] = variant(kernel.node, body=body[preamble_length(body) :])
+        return "".join(map(ast.dump, code.values()))
 
     def reached_from(self, key: Key) -> frozenset[Key]:
         reached = self.program.reached_from(self.kernels[key])
@@ -162,10 +171,13 @@ class Candidates:
 
     def _rewrite(self, candidate: Candidate, plan: Plan, key: Key, seen: Observed | None) -> None:
         withheld = ["rounding"] * (key in plan.exact) + ["threads"] * (key not in plan.threaded)
-        allow = self._settings.allow.difference(withheld)
+        supposed = plan.supposed if seen else frozenset()
+        allow = (self._settings.allow | supposed).difference(withheld)
         settings = replace(self._settings, is_measured=seen is not None, allow=allow)
         program = self.read(candidate.data)
         kernel = keyed(program.kernels.found)[key]
+        original = self.kernels[key].node
+        is_first = same_code(kernel.node, original)  # later, its lines have moved
         if key in plan.compact and can_add_matmul(program):
             program.supposed[MATMUL.name] = MATMUL.path
         conditions: list[Condition] = []
@@ -174,13 +186,16 @@ class Candidates:
             engine = Engine(program, self.rules, settings)
             chooser = Chooser(engine, kernel, seen, _focus(plan, key, kernel))
             try:
-                conditions = chooser.choose(self._pins(plan, key, seen))
+                conditions = chooser.choose(
+                    self._pins(plan, key, seen), self._needed, key in plan.rough
+                )
                 preamble = chooser.preamble(conditions)
             except Exception as error:  # a failure in one kernel must not end the run
                 fault = f"kfix failed on `{key[0]}` ({type(error).__name__}); please report this"
                 line = self.kernels[key].node.lineno
                 candidate.errors.append(Finding(line, 1, "error", KERNEL, fault, key[0]))
-            candidate.refusals |= {self._refusal(key, kernel, d) for d in chooser.unanswered}
+            if is_first:
+                candidate.refusals |= {self._refusal(key, kernel, d) for d in chooser.unanswered}
         called = names_in(*preamble)
         for function in reversed(MEMORY_TESTS):
             if function.name not in called or function.name not in program.supposed:
@@ -196,6 +211,8 @@ class Candidates:
         rewriter = Rewriter(program, self.rules, settings, only)
         result = rewriter.result()
         candidate.errors += [finding for finding in result.findings if finding.kind == "error"]
+        if "threads" in rewriter.habits:
+            candidate.could_thread.add(key)
         if not result.changed:
             return
         candidate.data = result.rewritten
@@ -211,6 +228,13 @@ class Candidates:
                 finding
             )
         for finding, change in rewriter.changes:
+            if is_first and change.decorators is None:
+                lines = (s.lineno for s in map(anchor, change.edits) if s)
+                moved = original.lineno - kernel.node.lineno
+                edited = candidate.edited.setdefault(
+                    (key, finding.line - kernel.node.lineno), set()
+                )
+                edited.update(line + moved for line in (finding.line, *lines))
             if parameter := change.parameter:
                 place = key, finding.line - kernel.node.lineno
                 candidate.parameters[place, parameter.name] = parameter

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from kfix.results import FileResult
 from kfix.source.suppression import DIRECTIVE
@@ -13,14 +13,16 @@ from kfix.source.text import SourceText, Splice, comments_in
 _MOST_ROUNDS = 6  # silencing a rule can let its fallback in
 
 
-def marked(data: bytes, plain: Callable[[bytes], FileResult]) -> bytes:
+def marked(data: bytes, plain: Callable[[bytes], FileResult], untried: Collection[str]) -> bytes:
+    """Nothing was turned down in the kernels named as `untried`."""
     for _ in range(_MOST_ROUNDS):
         result = plain(data)
-        if not result.changed:
+        fixes = [f for f in result.findings if f.kind == "fix" and f.kernel not in untried]
+        if not (result.changed and fixes):
             break
         source = SourceText(data, result.path)
         rules: dict[int, list[str]] = defaultdict(list)
-        for finding in (f for f in result.findings if f.kind == "fix"):
+        for finding in fixes:
             rules[_line_for_comment(source, finding.line)].append(finding.rule)
         comments = comments_in(source.lines)
         data = source.spliced(

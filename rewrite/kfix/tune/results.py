@@ -6,7 +6,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kfix.measure.results import Allocations, Check, CodeComparison, Pace
-from kfix.results import FileResult
+from kfix.results import FileResult, Finding
+
+
+@dataclass(frozen=True)
+class CostlyLine:
+    """A statement of the original, with its share of the kernel's time."""
+
+    line: int
+    code: str
+    share: float
+
+
+@dataclass(frozen=True)
+class Unlock:
+    """What an allowance that was not given would add."""
+
+    allowance: str
+    rules: tuple[str, ...]
+    gain: float | None  # in all, where it was timed
 
 
 @dataclass(frozen=True)
@@ -25,6 +43,10 @@ class KernelTuning:
     found_bug: bool  # a change that should have been exact was not
     code: CodeComparison | None = None  # of a CUDA kernel
     allocations: Allocations | None = None  # of a CPU kernel
+    costliest: CostlyLine | None = None
+    tried: tuple[str, ...] = ()  # the rules of candidates that were not kept
+    obstacles: tuple[Finding, ...] = ()  # refusals, those on the costliest lines first
+    unlocks: tuple[Unlock, ...] = ()
 
     @property
     def gain(self) -> float | None:
@@ -35,8 +57,11 @@ class KernelTuning:
 class TuneReport:
     files: tuple[FileResult, ...]
     kernels: tuple[KernelTuning, ...]
-    seconds: float  # of the workload, less compilation
+    seconds: float  # of the workload, less start-up, imports and compilation
     warnings: tuple[str, ...]
+    compile_seconds: float = 0.0
+    uncached: tuple[str, ...] = ()  # kernels that Python called, and that have no `cache=True`
+    untried: tuple[str, ...] = ()  # kernels left as they are, though plain kfix would change them
 
     @property
     def seconds_saved(self) -> float:

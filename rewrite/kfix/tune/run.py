@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kfix.measure.trials import Trials
 from kfix.results import FileResult
 from kfix.rule import Rule
 from kfix.settings import Settings
+from kfix.tune.attempts import Effort
 from kfix.tune.candidate import Candidates
 from kfix.tune.results import TuneReport
 from kfix.tune.search import Search
@@ -20,7 +21,7 @@ def tune(
     rules: Sequence[Rule],
     trials: Trials,
     min_gain: float,
-    progress: Callable[[str], None],
+    effort: Effort,
 ) -> TuneReport:
     """`files` have been through plain kfix, and are the files of `trials` in the same order."""
     observed = {
@@ -32,8 +33,10 @@ def tune(
         candidates = Candidates(plain, settings, rules)
         candidates.callers.observed, candidates.callers.compiled = observed, trials.compiled
         if candidates.kernels:
-            searches.append(Search(candidates, number, trials, min_gain, progress))
-            searches[-1].run()
+            searches.append(Search(candidates, number, trials, min_gain, effort))
+    effort.kernels = sum(len(search.candidates.seen) for search in searches)
+    for search in sorted(searches, key=_seconds, reverse=True):  # in case time runs out
+        search.run()
     whole = WholeResult(searches, trials)
     sources, results = whole.checked(), [plain for plain, _ in files]
     for search in searches:
@@ -41,4 +44,25 @@ def tune(
         results[number] = replace(results[number], rewritten=sources[number], findings=findings)
     kernels = tuple(tuning for search in searches for tuning in search.tunings())
     warnings = tuple(dict.fromkeys((*trials.warnings, *whole.warnings)))
-    return TuneReport(tuple(results), kernels, trials.seconds, warnings)
+    uncached = tuple(name for search in searches for name in _uncached(search.candidates))
+    untried = tuple(
+        kernel.name
+        for search in searches
+        for kernel in search.candidates.original.kernels
+        if kernel.changed and kernel.name in search.untried
+    )
+    return TuneReport(
+        tuple(results), kernels, trials.seconds, warnings, trials.compile_seconds, uncached, untried
+    )
+
+
+def _seconds(search: Search) -> float:
+    return sum(seen.seconds for seen in search.candidates.seen.values())
+
+
+def _uncached(candidates: Candidates) -> Iterator[str]:
+    """Of a closure, Numba's cache keeps a copy for each run, so it saves nothing."""
+    for key in candidates.seen:
+        kernel = candidates.kernels[key]
+        if not kernel.options.may_be_on("cache") and "<locals>" not in kernel.name:
+            yield kernel.name

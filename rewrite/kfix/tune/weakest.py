@@ -32,6 +32,7 @@ from kfix.tune.additions import decorator_for
 from kfix.tune.held import conditions_held, with_parts_in_use
 
 _MOST_ROUNDS = 5
+Needed = dict[tuple[str, str], list[Condition]]  # by the kernel as rewritten with all that was seen
 
 
 def can_take_preconditions(program: Program, kernel: Kernel) -> bool:
@@ -54,8 +55,13 @@ class Chooser:
         self._entry = entry_state(kernel, {})
         self.unanswered: list[Declined] = []  # even with all that was seen
 
-    def choose(self, pins: Mapping[Quantity, int]) -> list[Condition]:
-        """Start from all that was seen, and drop what changes nothing."""
+    def choose(
+        self, pins: Mapping[Quantity, int], needed: Needed, is_rough: bool
+    ) -> list[Condition]:
+        """Start from all that was seen, and drop what changes nothing.
+
+        The dropping is most of all analysis, so a candidate that will only be timed `is_rough`.
+        """
         context = self._context
         if not all(map(context.builtin, ("ValueError", "print", "isinstance", "float", "tuple"))):
             return []
@@ -92,8 +98,15 @@ class Chooser:
                 )
             return outcome is not None and self._quality(outcome) == self._quality(best)
 
-        # The narrowest go first, so that a weaker one is still there to stand in.
-        kept = _shrunk(in_test_order(conditions)[::-1], [], suffices)
+        question = ast.dump(best.function), str(self._quality(best))
+        if is_rough:
+            cheap = [c for c in conditions if not isinstance(c, MemoryCondition)]
+            kept = next(filter(suffices, ([], cheap)), conditions).copy()
+        else:
+            if question not in needed:
+                # The narrowest go first, so that a weaker one is still there to stand in.
+                needed[question] = _shrunk(in_test_order(conditions)[::-1], [], suffices)
+            kept = needed[question].copy()
         ranks = {path: known.rank for path, known in self._seen.types.items() if known.rank}
         wholes = {s.whole for c in kept for s in c.subjects}  # a test of a part rests on theirs
         kept += [

@@ -41,7 +41,9 @@ class WholeResult:
     def checked(self) -> dict[int, bytes]:
         """The source of each file, by its number. Each round drops a kernel's changes or more."""
         while True:
-            sources = {s.number: marked(s.best.data, s.candidates.plain) for s in self._searches}
+            sources = {
+                s.number: marked(s.best.data, s.candidates.plain, s.untried) for s in self._searches
+            }
             changes = list(self._changes())
             fault = changes and (
                 self._not_compiling(changes, sources) or self._differing(changes, sources)

@@ -33,7 +33,10 @@ class Project:
         return self._pairs[file]
 
     def file_of(self, code: CodeType) -> int | None:
-        return self._numbers.get(self._real(code.co_filename))
+        return self.file_named(code.co_filename)
+
+    def file_named(self, filename: str) -> int | None:
+        return self._numbers.get(self._real(filename))
 
     def key_of(self, code: CodeType) -> KernelKey | None:
         file = self.file_of(code)

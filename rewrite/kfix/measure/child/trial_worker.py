@@ -22,7 +22,11 @@ def main(workspace: Workspace) -> None:
 
             originals = originals or prepare_originals(workspace, job.journal)
             request = TrialRequest.read(folder)
-            TrialSession(originals, request, job.journal, job.calls, job.deadline).run()
+            session = TrialSession(originals, request, job.journal, job.calls, job.deadline)
+            if job.task == "prepare":
+                session.prepare()
+            else:
+                session.run()
         gc.collect()
     os._exit(0)
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from ...errors import BenchError, summary
 from ...workspace import Workspace
 from ..import_watch import after_import
+from .start_up import StartUp
 
 if TYPE_CHECKING:
     from .observer import Observer
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 def attach(folder: str) -> None:
     workspace = Workspace(Path(folder))
+    start_up = StartUp(workspace.recording) if workspace.tuning else None
 
     @cache
     def recorder() -> "Recorder":
@@ -28,7 +30,8 @@ def attach(folder: str) -> None:
     def observer() -> "Observer":
         from .observer import Observer
 
-        return Observer(workspace, recorder())
+        assert start_up
+        return Observer(workspace, recorder(), start_up)
 
     def hook_cpu() -> None:
         from .. import numba_internals

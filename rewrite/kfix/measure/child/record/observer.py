@@ -17,6 +17,7 @@ from ..project import KernelKey
 from ..saved.arguments import Dimensions
 from .parameters import Parameters
 from .recorder import Recorder
+from .start_up import StartUp
 
 
 class _Compilation(threading.local):
@@ -54,8 +55,8 @@ class _Account:
 
 
 class Observer:
-    def __init__(self, workspace: Workspace, recorder: Recorder) -> None:
-        self._workspace, self._recorder = workspace, recorder
+    def __init__(self, workspace: Workspace, recorder: Recorder, start_up: StartUp) -> None:
+        self._workspace, self._recorder, self._start_up = workspace, recorder, start_up
         self._compilation = _Compilation()
         self._open_books()
         if hasattr(os, "register_at_fork"):
@@ -90,6 +91,7 @@ class Observer:
         shared_bytes: int = 0,
     ) -> Any:
         entered, inside = self._clock(), 0.0
+        self._start_up.latest_call = time.monotonic()
 
         def timed() -> Any:
             nonlocal inside

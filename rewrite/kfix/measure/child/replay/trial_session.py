@@ -80,11 +80,23 @@ class TrialSession(Session):
         if self._on_cuda and not self._request.checked:
             self.count()
             return
-        # Baselines hold whole outputs, so only this trial's are kept.
+        self._forget_other_baselines()
+        self.compare()
+
+    def prepare(self) -> None:
+        """What a CPU trial needs of the original."""
+        self._forget_other_baselines()
+        for number in range(len(self._calls)):
+            baseline = self._baseline(number)
+            if isinstance(baseline, Baseline) and self._request.derived:
+                if self._derives_from(number):
+                    self._derived_check(number, baseline)
+
+    def _forget_other_baselines(self) -> None:
+        """They hold whole outputs."""
         baselines = self._originals.baselines
         for key in baselines.keys() - set(map(self._key, self._calls)):
             del baselines[key]
-        self.compare()
 
     def _key(self, call: RecordedCall) -> CallKey:
         return call.arguments_file, self._tolerance
@@ -115,14 +127,18 @@ class TrialSession(Session):
         )
 
     def _check_derived(self, number: int, baseline: Baseline) -> Check:
+        derived, screening = self._derived_check(number, baseline)
+        assert isinstance(self._rewrite, CpuRunner)
+        return derived.compare(screening, self._rewrite)
+
+    def _derived_check(self, number: int, baseline: Baseline) -> tuple[DerivedCheck, Screening]:
         originals, call = self._originals, self._calls[number]
         discarded = set(self._request.discarded)
         derived = DerivedCheck(number, call, baseline, originals.plain, self._tolerance, discarded)
         key = self._key(call)
         if key not in originals.screenings:
             originals.screenings[key] = derived.screen(originals.checked)
-        assert isinstance(self._rewrite, CpuRunner)
-        return derived.compare(originals.screenings[key], self._rewrite)
+        return derived, originals.screenings[key]
 
     def _pace(self, number: int, baseline: Baseline) -> Pace:
         return super()._pace(number, baseline) if self._request.timed else Pace("not timed")

@@ -1,0 +1,148 @@
+"""The search among the candidates for one kernel and its callees."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+
+from kfix.settings import INDEX_BITS
+from kfix.tune.account import Account
+from kfix.tune.attempt import Attempt
+from kfix.tune.attempts import Attempts
+from kfix.tune.candidate import Candidates, Key, Plan
+from kfix.tune.heat import Heat
+from kfix.tune.subsets import Subsets
+
+_MOST_GROWTH = 2  # past it, a shorter form is taken if it keeps this share of the speed:
+_SPEED_KEPT = 0.5
+
+
+class KernelSearch:
+    def __init__(
+        self,
+        key: Key,
+        candidates: Candidates,
+        attempts: Attempts,
+        account: Account,
+        min_gain: float,
+    ) -> None:
+        self._key, self._candidates, self._account = key, candidates, account
+        self._attempt, self._build = partial(attempts.attempt, key), attempts.build
+        self._made, self._is_cuda = attempts.made[key], attempts.is_cuda(key)
+        self._min_gain = min_gain
+
+    def best_from(self, base: Plan) -> Plan:
+        plan = self._best_serial(base)
+        own = self._own(plan)
+        if not self._candidates.allows("threads") or self._is_cuda:
+            return plan
+        wider = replace(base, tuned=base.tuned | own, threaded=base.threaded | own)
+        wider = replace(wider, pinned=plan.pinned, exact=plan.exact, untouched=plan.untouched)
+        if not self._build(wider).threads & own:
+            return plan
+        serial, best = self._attempt(plan), self._attempt(wider)
+        if best.is_same and self._min_gain:
+            best = self._refined(best, Subsets(self._attempt, self._build, own, self._min_gain))
+        wins = not self._min_gain or best.beats_at_every_size(serial, self._min_gain)
+        if not (best.is_same and best.candidate.threads & own and wins):
+            return plan
+        self._account.note = None
+        return best.plan
+
+    def best_so_far(self, base: Plan) -> Plan | None:
+        """Of a search cut short. Threads count only once they have beaten the serial form."""
+        made = (
+            a for a in self._made if (a.plan.rough, a.plan.threaded) == (base.rough, base.threaded)
+        )
+        sound = [a for a in made if a.trial and a.is_same and a.is_worth(self._min_gain)]
+        best = sound[0] if sound else None
+        for other in sound:
+            best = other if best and other.beats(best, self._min_gain) else best
+        return best.plan if best else None
+
+    def without_idle_lines(self, plan: Plan, heat: Heat) -> Plan:
+        if self._key not in plan.tuned or self._key in plan.untouched:
+            return plan
+        # Another kernel that Python calls may spend its time on a shared callee's other lines.
+        others = map(self._candidates.reached_from, self._candidates.seen.keys() - {self._key})
+        best, private = self._attempt(plan), self._own(plan).difference(*others)
+        if not (idle := heat.idle_places(best, private)):
+            return plan
+        fewer = self._attempt(replace(plan, skipped=plan.skipped | idle))
+        is_as_fast = fewer.is_worth(self._min_gain) and not best.beats(fewer, self._min_gain)
+        return fewer.plan if fewer.is_same and is_as_fast else plan
+
+    def confirmed(self, plan: Plan, base: Plan) -> Plan | None:
+        """None if the full check finds a difference, whose cause a rough search could not see."""
+        was_rough = any(a.plan.rough for a in self._made)
+        if not was_rough or not (plan.tuned - base.tuned or self._account.found_bug):
+            return plan
+        attempt = self._attempt(plan)
+        if attempt.differs or self._account.found_bug:
+            self._account.note, self._account.found_bug = None, False
+            return None
+        if attempt.trial is None or (attempt.is_same and attempt.is_worth(self._min_gain)):
+            return plan
+        return self._giving_up(attempt, base)
+
+    def _own(self, plan: Plan) -> frozenset[Key]:
+        return self._candidates.reached_from(self._key) - plan.untouched
+
+    def _best_serial(self, base: Plan) -> Plan:
+        own = self._own(base)
+        best = self._attempt(replace(base, tuned=base.tuned | own))
+        if best.trial is None and self._min_gain and not self._is_cuda:
+            best = self._attempt(replace(best.plan, pinned=best.plan.pinned | own))
+        if best.differs and best.candidate.rounds & own:
+            best = self._with_less_rounding(best, own)
+        if best.differs and self._is_cuda:  # a size check may have refused a launch
+            best = self._attempt(best.plan.choosing([(self._key, None)], INDEX_BITS, 64))
+        if best.differs:
+            self._account.dropped(best)
+            return replace(base, untouched=base.untouched | own)
+        if best.trial is None or (best.is_same and not self._min_gain):
+            return best.plan
+        subsets = Subsets(partial(self._attempt, checked=False), self._build, own, self._min_gain)
+        if best.is_same:
+            best = self._attempt(self._refined(best, subsets).plan)
+        if best.trial is None or (best.is_same and best.is_worth(self._min_gain)):
+            return best.plan
+        if best.is_same and (best.gain or best.code) and (subset := subsets.that_wins(best)):
+            self._account.note = "some statements were left, since they were slower rewritten"
+            return subset.plan
+        return self._giving_up(best, base)
+
+    def _giving_up(self, best: Attempt, base: Plan) -> Plan:
+        self._account.note = f"nothing that needs the workload was kept: {best.why_dropped()}"
+        return base
+
+    def _with_less_rounding(self, best: Attempt, own: frozenset[Key]) -> Attempt:
+        """Without each rule that rounds, the last first, and then with none."""
+        self._account.note = f"rounding was dropped: {best.why_dropped()}"
+        used = best.candidate.rounding_rules
+        rules = [rule.name for rule in reversed(self._candidates.rules) if rule.name in used]
+        for rule in rules if rules[1:] else ():
+            declined = best.plan.declined | {((each, None), rule) for each in own}
+            if (fewer := self._attempt(replace(best.plan, declined=declined))).is_same:
+                self._account.note = f"{rule} was dropped: {best.why_dropped()}"
+                return fewer
+        return self._attempt(replace(best.plan, exact=best.plan.exact | own))
+
+    def _refined(self, best: Attempt, subsets: Subsets) -> Attempt:
+        best, own = subsets.with_best_places(best), self._own(best.plan)
+        if not self._is_cuda:
+            pinned = self._attempt(replace(best.plan, pinned=best.plan.pinned | own))
+            best = pinned if pinned.is_same and pinned.beats(best, self._min_gain) else best
+            best = self._shortened(best, own)
+        return subsets.without_idle(best, [r.name for r in self._candidates.rules if r.may_lose])
+
+    def _shortened(self, best: Attempt, own: frozenset[Key]) -> Attempt:
+        limit = _MOST_GROWTH * len(self._candidates.original.original.splitlines())
+        if best.candidate.lines <= limit or not best.candidate.rounds & own:
+            return best
+        plan = replace(best.plan, compact=best.plan.compact | own)
+        if self._build(plan).lines >= best.candidate.lines:
+            return best
+        short = self._attempt(plan)
+        is_fast = (short.gain or 0) >= _SPEED_KEPT * (best.gain or 0)
+        return short if short.is_same and short.is_worth(self._min_gain) and is_fast else best

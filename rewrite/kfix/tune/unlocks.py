@@ -1,0 +1,33 @@
+"""What `--allow rounding` and `--allow threads` would add to a kernel's gain."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from kfix.tune.attempts import Attempts
+from kfix.tune.candidate import Candidates, Key, Plan
+from kfix.tune.results import Unlock
+
+
+def unlocks(
+    key: Key,
+    kept: Plan,
+    rough: frozenset[Key],
+    candidates: Candidates,
+    attempts: Attempts,
+    min_gain: float,
+) -> Iterator[Unlock]:
+    """Rounding gets one candidate. Threads are not timed, since they take long to compile."""
+    own = candidates.reached_from(key) - kept.untouched
+    best = attempts.attempt(key, kept)
+    start = replace(kept, tuned=kept.tuned | own, rough=rough, skipped=frozenset())
+    if not candidates.allows("rounding"):
+        plan = replace(start, supposed=frozenset({"rounding"}))
+        if rules := attempts.build(plan).rounding_rules - best.candidate.rounding_rules:
+            looser = attempts.attempt(key, plan)
+            if looser.is_same and looser.is_worth(min_gain) and looser.beats(best, min_gain):
+                yield Unlock("rounding", tuple(sorted(rules)), looser.gain)
+    could_thread = any(attempt.candidate.could_thread & own for attempt in attempts.made[key])
+    if could_thread and not candidates.allows("threads"):
+        yield Unlock("threads", (), None)
