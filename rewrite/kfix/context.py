@@ -134,9 +134,10 @@ class Context:
     def _spellings(self, path: str) -> Iterator[str]:
         member = path.partition(".")[2]
         tails = [member, *member.split(".", 1)[1:]]
-        yield from (
-            t for t in reversed(tails) if self._is_bound_in_time(t) and self._means(t, path)
-        )
+        # Numba types `shared`, `threadIdx` and their like only as attributes of the module.
+        is_stub = path.startswith("numba.cuda.") and not path.endswith((".grid", ".gridsize"))
+        bare = tails[:1] if is_stub else tails[::-1]
+        yield from (t for t in bare if self._is_bound_in_time(t) and self._means(t, path))
         for root in self._imported_names:
             yield from (f"{root}.{t}" for t in tails if self._means(f"{root}.{t}", path))
 

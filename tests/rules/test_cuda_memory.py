@@ -59,6 +59,7 @@ LANE = "@cuda.jit(device=True)\ndef lane():\n    return cuda.threadIdx.x\n"
         ("out[i, j] = cuda.atomic.add(n, 0, 1)", "numbered"),
         ("cuda.atomic.add(n, 0, out[i, j])", "numbered"),
         ("print(out[i, j])", "numbered"),
+        ("out[i, j] = 1; cuda.atomic.add(n, 0, 1); cuda.atomic.max(n, 0, i)", ""),
         ("index = cuda.threadIdx; out[i, j] = 1", "numbered"),
         ("out[i, j] = cuda.clz(cuda.threadIdx.x)", "int32"),
         ("out[i, j] = out[i - 1, j]", "race"),
@@ -101,6 +102,7 @@ def test_the_same_numbers_are_drawn_and_a_thread_that_draws_none_touches_no_stat
         (f"if x[k] > 0: x[i] = {DRAW}", "draw nothing"),
         (f"x[i] = {DRAW} if x[k] > 0 else 1.0", "draw nothing"),
         (f"x[i] = {DRAW};     if x[k] > 0: return", "end the thread"),
+        (f"x[i] = {DRAW};     x[i] += (1.0, 2.0)[k]", "end the thread"),
         (f"x[i] = {DRAW};     cuda.syncthreads()", "barrier"),
         (f"x[i] = {DRAW} + {DRAW.replace(', i', ', k')}", "another way"),
         (f"x[i] = {DRAW} + {DRAW.replace('states', 'same')}", "another way"),
@@ -148,9 +150,24 @@ CHECKED = "@cuda.jit(device=True)\ndef checked(v):\n    assert v < 200\n    retu
         (f"k = cuda.grid(1); if k >= len(x):;     return; {ADD}", np.int32),
         (f"if cuda.threadIdx.x > 2:;     print('no');     return; k = 0; {ADD}", np.int32),
         (f"k = cuda.grid(1); {ADD}; cuda.threadfence()", np.int32),
+        (f"k = cuda.grid(1); {ADD}; x[k] = max(x[:k])", np.int32),
+        (f"k = cuda.grid(1); {ADD}; x[k] = (1, 2, 3)[k]", np.int32),
+        (f"k = cuda.grid(1); {ADD}; a, b = x[k : k + 2]", np.int32),
+        (f"k = range = cuda.grid(1); {ADD}", np.int32),
     ],
 )
 def test_atomics_stay_global(body, dtype):
     code = kernel("x, counts", body, above=CHECKED)
     _, after = tuned(code, (np.arange(8, dtype=np.uint8), np.zeros(256, dtype)))
     assert "shared" not in after
+
+
+def test_a_stub_is_named_through_its_module_though_it_was_imported():
+    code = kernel(
+        "x, counts", HISTOGRAM.format(ADD), above="from numba.cuda import blockDim, shared"
+    )
+    arguments = np.arange(8, dtype=np.uint8), np.zeros(256, np.int32)
+    assert "cuda.shared.array" in assert_same_tuned_launch(
+        code,
+        lambda: tuple(map(np.copy, arguments)),
+    )

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.device.global_memory import blind_sum
+from kfix.facts.device.thread_end import may_end_thread
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Array, Scalar
 from kfix.facts.infer.kernel_facts import KernelFacts
@@ -55,7 +56,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
 
 def _obstacle(nest: Nest, own: ast.stmt, target: Array) -> Refusal | None:
     facts = nest.facts
-    if nest.may_end_thread():
+    if may_end_thread(nest.facts, nest.loop):
         return Refusal("the loop may end the thread before the sum is added")
     if may_be_left_untyped(facts, own, nest.loop):
         return Refusal("Numba may skip the atomic for some types")

@@ -30,7 +30,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         if len(group) < 2 or not always_reaches(facts, [statement], [first]):
             continue
         if not all(stays_float(facts, division) for division in group):
-            raise Refusal(f"a quotient by `{divisor.id}` may decide an integer or an equality")
+            raise Refusal(f"a quotient by `{divisor.id}` may decide an integer or a comparison")
         message = f"divide by `{divisor.id}` once, and multiply by the reciprocal"
         if "rounding" not in context.settings.allow:
             raise Advice(f"`--allow rounding` could {message}", habit="repeated divisions")
@@ -108,8 +108,8 @@ RULE = Rule(
     """,
     safety="""
         The divisor must be a float variable, and each quotient of its dtype. The quotients may
-        reach nothing but float arrays, casts to floats and ordering comparisons, so no index
-        changes. The last digits move, and the reciprocal of a subnormal number overflows.
+        reach nothing but float arrays and casts to floats, so no index changes. The last digits
+        move, and the reciprocal of a subnormal number overflows.
     """,
     before="""
         @cuda.jit("void(f4[:, ::1])")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.device.loop_gain import is_long, pays_for_indices
-from kfix.facts.domain.values import integer_of
+from kfix.facts.domain.values import Callee, integer_of
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.counters import ignores_integer_type
 from kfix.facts.loops.wraparound import is_index, needlessly_tested
@@ -46,6 +46,11 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
 
 
 def _pays(facts: KernelFacts, loop: ast.For | ast.While) -> bool:
+    calls = (n for n in walk(loop) if isinstance(n, ast.Call))
+    passed = (a for c in calls if isinstance(facts.value(c.func), Callee) for a in c.args)
+    arrays = [node.value for node in walk(loop) if isinstance(node, ast.Subscript)]
+    if any(same_code(argument, array) for argument in passed for array in arrays):
+        return False  # the callee still works out the signed address
     statements = filter(facts.is_reached, walk_statements(loop.body))
     indices: list[ast.AST] = [index for s in statements for index in needlessly_tested(facts, s)]
     indices += [node for node in walk(loop) if _is_cast_index(facts, node)]  # by earlier changes

@@ -49,7 +49,18 @@ def telling_lanes(facts: KernelFacts) -> ast.AST | None:
         return early
     indices = thread_indices(facts, facts.function)
     own = {node.func if isinstance(node, ast.Call) else node.value for node in indices}
-    return _telling(facts, body[start:], own, set())
+    return _telling(facts, body[start:], own, set()) or _second_kind_of_atomic(facts)
+
+
+def _second_kind_of_atomic(facts: KernelFacts) -> ast.AST | None:
+    """A sum and an extreme of one element show their order."""
+    nodes = (n for k in facts.program.reached_from(facts.kernel) for n in walk(k.node))
+    kinds = {
+        node.attr: node
+        for node in nodes
+        if isinstance(node, ast.Attribute) and getattr(node.value, "attr", None) == "atomic"
+    }
+    return kinds[max(kinds)] if len(kinds) > 1 else None
 
 
 def uneven_precondition(facts: KernelFacts) -> ast.AST | None:

@@ -6,16 +6,14 @@ import ast
 from collections.abc import Mapping
 
 from kfix.facts.device.global_memory import may_synchronise
+from kfix.facts.device.thread_end import may_end_thread
 from kfix.facts.device.thread_identity import uneven_precondition
-from kfix.facts.domain.values import Array, Callee
+from kfix.facts.domain.values import Array
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.accesses import parts_of
-from kfix.facts.loops.nest import Nest
 from kfix.facts.structure.pruning import preamble_length
 from kfix.facts.uses.order import combined_effects
-from kfix.syntax.tree import LOOPS, walk, walk_statements
-
-_LEAVING = (ast.Return, ast.Raise, ast.Assert)
+from kfix.syntax.tree import walk_statements
 
 
 def early_exit(facts: KernelFacts) -> str | None:
@@ -24,27 +22,9 @@ def early_exit(facts: KernelFacts) -> str | None:
     start = preamble_length(body)
     if test := uneven_precondition(facts):
         return _shown(test)
-    for statement in walk_statements(body[start:]):
-        if isinstance(statement, _LEAVING) or not facts.is_reached(statement):
-            return _shown(statement)
-        if isinstance(statement, LOOPS) and Nest(facts, statement).may_end_thread():
-            return _shown(statement)
-    raising = (s for s in body[start:] if facts.effects(s).raises and _may_end_thread(facts, s))
-    return next(map(_shown, raising), None)
-
-
-def _may_end_thread(facts: KernelFacts, statement: ast.stmt) -> bool:
-    """Arithmetic raises only in `debug`. A device function may `raise`, or loop with no step."""
-    program, values = facts.program, map(facts.value, walk(statement))
-    callees = [value.kernel for value in values if isinstance(value, Callee)]
-    if facts.kernel.options.may_be_on("debug") or not all(map(program.owns, callees)):
-        return True
-    nodes = (n for callee in callees for k in program.reached_from(callee) for n in walk(k.node))
-    return any(
-        isinstance(node, (ast.Raise, ast.Assert))
-        or (isinstance(node, ast.For) and getattr(node.iter, "args", ())[2:])
-        for node in nodes
-    )
+    unreached = (s for s in walk_statements(body[start:]) if not facts.is_reached(s))
+    ending = [s for s in walk_statements(body[start:]) if may_end_thread(facts, s)]
+    return next(map(_shown, [*unreached, *ending[-1:]]), None)
 
 
 def other_use(facts: KernelFacts, array: Array, updates: Mapping[ast.stmt, ast.Call]) -> str | None:

@@ -148,8 +148,14 @@ class Lockstep(Reordering):
         for each in walk_statements([statement]):
             if not blocks(each):
                 self.varying |= bound_names(each)
-            elif isinstance(each, ast.For) and not is_confined(self._facts, each):
+            elif isinstance(each, ast.For) and not self._only_counts(each):
                 self.varying |= bound_names(each.target)
+
+    def _only_counts(self, loop: ast.For) -> bool:
+        """Whether the nest uses its variable for nothing but loops like it."""
+        stores = (store for name in bound_names(loop.target) for store in self.outer.stores(name))
+        users = map(self._facts.statement_of, stores)
+        return all(isinstance(user, ast.For) and is_confined(self._facts, user) for user in users)
 
     def _can_open(self, statement: ast.stmt) -> bool:
         is_wanted = not self._wanted.isdisjoint(walk_statements([statement]))

@@ -214,21 +214,6 @@ class Nest:
     def leaves_by(self, *kinds: type[ast.stmt]) -> bool:
         return any(any(exits_in(self.loop.body, kind)) for kind in kinds)
 
-    def may_end_thread(self) -> bool:
-        """On CUDA, whether the code after it may be skipped. Arithmetic raises only in `debug`."""
-        facts = self.facts
-        if any(isinstance(node, (ast.Return, ast.Raise, ast.Assert)) for node in walk(self.loop)):
-            return True
-        if not self.effects.raises:
-            return False
-        callees = facts.program.reached_from(facts.kernel) - {facts.kernel}
-        steps = [iterations.step for iterations in self.loops.values() if iterations]
-        return (
-            facts.kernel.options.may_be_on("debug")
-            or any(isinstance(n, (ast.Raise, ast.Assert)) for k in callees for n in walk(k.node))
-            or not all(step and (step.constant or self.state.is_positive(step)) for step in steps)
-        )
-
 
 def _as_written(source: Access, sink: Access) -> Iterator[Directions]:
     """The directions in which `sink` comes after `source`."""

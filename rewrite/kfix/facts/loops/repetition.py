@@ -34,7 +34,9 @@ def repetitions(facts: KernelFacts, work: ast.expr | Loop) -> Iterator[list[Leve
     If they all run, the first iteration of that last one does the work for every value of the axes.
     """
     within, levels = facts.statement_of(work), list[Level]()
-    needed = names_in(work) if isinstance(work, ast.expr) else exposed_names([work], set())[0]
+    needed = names_in(work) if isinstance(work, ast.expr) else _inputs(facts, work)
+    if isinstance(work, ast.expr) and isinstance(within, ast.While):
+        return  # its test runs again after its body
     code: list[ast.AST] = [work]
     while isinstance(loop := facts.parents[within], (ast.For, ast.While)) and within in loop.body:
         nest, earlier = Nest(facts, loop), loop.body[: loop.body.index(within)]
@@ -59,6 +61,12 @@ def repetitions(facts: KernelFacts, work: ast.expr | Loop) -> Iterator[list[Leve
             return
         needed, within = needed - nest.assigned | names_in(loop.iter), loop
         code.append(loop.iter)
+
+
+def _inputs(facts: KernelFacts, loop: Loop) -> set[str]:
+    """With each result that it may leave as it found it, such as a flag."""
+    exposed, assigned = exposed_names([loop], set())
+    return exposed | (Nest(facts, loop).read_afterwards - assigned)
 
 
 def _sources(earlier: Sequence[ast.stmt], needed: set[str]) -> tuple[list[ast.stmt], set[str]]:

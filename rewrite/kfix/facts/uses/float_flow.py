@@ -14,7 +14,6 @@ from kfix.facts.domain.values import Array, Scalar
 from kfix.facts.functions.forms import Atomic
 from kfix.facts.functions.row import Precision
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.syntax.build import ORDERINGS
 
 # Not `//`, `%` or `floor`: there the last digit of an operand can move the whole result.
 _OPERATORS: dict[type[ast.AST], Callable[[float, float], float]] = {
@@ -88,7 +87,7 @@ def targets_of(facts: KernelFacts, node: ast.AST) -> list[ast.expr]:
 
 
 def stays_float(facts: KernelFacts, node: ast.AST, visited: set[ast.AST] | None = None) -> bool:
-    """Whether all that the value reaches is float memory, a cast to a float or an ordering."""
+    """Whether all that the value reaches is float memory, or a cast to a float."""
     visited = set() if visited is None else visited
     if node in visited:
         return True
@@ -101,8 +100,6 @@ def stays_float(facts: KernelFacts, node: ast.AST, visited: set[ast.AST] | None 
     if node in operands(facts, parent):
         return stays_float(facts, parent, visited)
     match parent:
-        case ast.Compare(ops=ops):
-            return all(isinstance(op, ORDERINGS) for op in ops)
         case ast.Call(func=function, args=[array, _, value]) if value is node:
             is_atomic = isinstance(facts.library_function(function).form, Atomic)
             is_unused = isinstance(facts.parents[parent], ast.Expr)

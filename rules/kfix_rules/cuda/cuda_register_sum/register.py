@@ -6,6 +6,7 @@ import ast
 
 from kfix.context import Context
 from kfix.facts.device.first_iteration import always_reaches
+from kfix.facts.device.thread_end import may_end_thread
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Scalar, integer_of
 from kfix.facts.functions.arithmetic import OPERATORS
@@ -44,7 +45,7 @@ class Register:
     def edits(self) -> Edits:
         loop, element = self._loop, loaded(self._element)
         earlier = self._store_just_before()
-        if self._nest.may_end_thread():
+        if may_end_thread(self._nest.facts, self._nest.loop):
             raise Refusal("the loop may end the thread before the element is stored")
         if earlier is None and not self._is_always_stored():
             raise Refusal(f"{shown(element)} may be another thread's on the turns that skip it")

@@ -6,6 +6,7 @@ import ast
 
 from kfix.context import Context
 from kfix.facts.structure.pruning import preamble_length
+from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.tree import Edits, variant
 
@@ -18,6 +19,8 @@ def with_block_sums(
     def cuda(name: str) -> str:
         return ast.unparse(context.library(f"numba.cuda.{name}"))
 
+    if not context.builtin("range"):
+        raise Refusal("`range` means something else here")
     array, names = ast.unparse(next(iter(updates.values())).args[0]), context.names()
     near, count = names.fresh(f"block_{array}"), names.fresh("count", "block_sum")
     at, kind = names.fresh("b", "slot"), context.library(f"numba.{dtype}", f"numpy.{dtype}")

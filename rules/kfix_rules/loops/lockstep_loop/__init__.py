@@ -132,7 +132,7 @@ RULE = Rule(
         variable that goes into an array must have one known type. If a division may raise,
         subscripts must be within bounds, and arguments may be written only after the inner loops;
         an iteration then notes a zero, and raises before it writes. A `prange` runs over blocks,
-        and may have no reduction.
+        and may have no reduction. A scratch vector gets a column for each iteration of a block.
     """,
     before="""
         @njit("float64[::1](float64[::1], int64)")

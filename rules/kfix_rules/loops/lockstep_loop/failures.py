@@ -45,6 +45,12 @@ def divisions_to_defer(context: Context, order: Lockstep) -> list[Division]:
         isinstance(last, Stretch) and writes_own_arrays_only(facts, combined_effects(facts, early))
     ):
         raise Refusal("if it raised, the caller would find other elements written")
+    in_source = list(walk_statements(outer.loop.body))
+    late = set(in_source[in_source.index(last.statements[0]) :]) - {
+        *walk_statements(last.statements)
+    }
+    if combined_effects(facts, list(late)).raises:  # shared, so it would come first
+        raise Refusal("if it raised, the caller would find other elements written")
     if facts.program.inherited(facts.kernel, "error_model") != {"python"}:
         raise Refusal("it is not known whether a division by zero raises")
     deferred = []

@@ -102,9 +102,10 @@ class LaneVariables:
             *facts.flow.reads_of(target)
         }:
             return None
-        counters = (
-            loop.target for loop in facts.loops_around(statement) if hasattr(loop, "target")
+        within = (
+            n for n in facts.loops_around(statement) if n in (outer.loop, *self._order.opened)
         )
+        counters = (loop.target for loop in within if isinstance(loop, ast.For))
         given = bound_names(*counters) | self.repeated.keys()
         return target.id if outer.is_invariant(statement.value, given) else None
 

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
-from functools import partial
 
 from kfix.context import Context
 from kfix.facts.functions.placeholders import is_placeholder
 from kfix.facts.loops.lockstep import Lockstep, Shared, Step, Stretch
 from kfix.rule import Refusal
 from kfix.syntax import build
-from kfix.syntax.tree import Edits, substitute, variant, walk
+from kfix.syntax.tree import Edits, names_in, substitute, variant, walk
 from kfix.transforms.divisions import raising_if, unchecked
 from kfix.transforms.nests import as_int64, int64_expression
 from kfix.transforms.transposes import Transposes
@@ -77,7 +76,10 @@ class Writer:
             assert isinstance(statement.iter, ast.Call)
             assert iterations and iterations.start and iterations.stop
             bounds = [iterations.start] * (iterations.start.constant != 0) + [iterations.stop]
-            code = map(partial(int64_expression, self._context, self._order.outer.state), bounds)
+            outer = self._order.outer
+            code = [int64_expression(self._context, outer.state, bound) for bound in bounds]
+            if names_in(*code) & outer.assigned:
+                raise Refusal("the loop assigns the variable that holds a length")
             new = variant(new, iter=build.call(statement.iter.func, *code))
         return new
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain.values import Scalar
+from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.counters import change_of_type, is_confined
 from kfix.facts.loops.invariants import calls_out
 from kfix.facts.loops.loop_body import LoopBody, counting_loop, is_innermost
@@ -13,7 +14,7 @@ from kfix.facts.loops.reorderings import Parallel
 from kfix.facts.loops.scalars import Role
 from kfix.rule import Advice, Change, Refusal, Rule
 from kfix.syntax import build
-from kfix.syntax.tree import variant, walk_statements
+from kfix.syntax.tree import children, names_in, variant, walk, walk_statements
 from kfix.transforms.legality import refusal_for
 from kfix.transforms.options import has_option, with_option
 from kfix_rules.loops.parallel_loop import whole_kernel
@@ -70,7 +71,7 @@ def _threaded(context: Context, body: LoopBody) -> Change:
     has_index = facts.threads.may_be_parallel(loop)
     function = loop.iter.func if has_index else context.library("numba.prange")
     new = variant(loop, iter=variant(loop.iter, func=function))
-    if change_of_type(facts, loop, "int64"):  # the index of a `prange` is unsigned
+    if _shows_sign(facts, loop):
         iterations = facts.iterations(loop)
         if not iterations or iterations.dtype.only != "int64":
             raise Refusal(f"the type of `{body.variable}` matters, and may not be int64")
@@ -81,6 +82,23 @@ def _threaded(context: Context, body: LoopBody) -> Change:
     whole_kernel.ensure_numba_keeps_order(facts, {loop: [new]})
     message = f"spread the loop over `{body.variable}` across threads"
     return Change(message, {loop: [new]}, decorators=decorators, risk=risk, adds_threads=True)
+
+
+def _shows_sign(facts: KernelFacts, loop: ast.For) -> bool:
+    """The index of a `prange` is unsigned, and so is `i * i`, though `i * 2` is not."""
+    sums = (node for node in walk(loop) if isinstance(node, ast.BinOp))
+    meets_itself = any(names_in(loop.target) & _operands(n.left) & _operands(n.right) for n in sums)
+    return meets_itself or change_of_type(facts, loop, "int64") is not None
+
+
+def _operands(node: ast.expr) -> set[str]:
+    """The variables whose types may decide its own."""
+    parts = [
+        n
+        for n in children(node)
+        if isinstance(n, ast.expr) and n is not getattr(node, "slice", None)
+    ]
+    return {node.id} if isinstance(node, ast.Name) else set[str]().union(*map(_operands, parts))
 
 
 def _ensure_independent(context: Context, body: LoopBody) -> str | None:
@@ -101,8 +119,8 @@ def _ensure_independent(context: Context, body: LoopBody) -> str | None:
         types = {getattr(facts.value(store), "dtype", None) for store in body.stores(name)}
         first = body.state.get(name)
         is_added = all(isinstance(n, ast.AugAssign) and isinstance(n.op, ast.Add) for n in updates)
-        if not (is_added and isinstance(first, Scalar) and types == {first.dtype}):
-            raise Refusal(f"`{name}` is not a sum of one type that only `+=` changes")
+        if updates[1:] or not (is_added and isinstance(first, Scalar) and types == {first.dtype}):
+            raise Refusal(f"`{name}` is not a sum of one type that a single `+=` changes")
     return risk
 
 
@@ -121,9 +139,9 @@ RULE = Rule(
     safety="""
         No iteration may touch what another writes, draw random numbers, or raise; a division by a
         variable may. A float sum over all iterations needs `--allow rounding` too. Numba would make
-        parallel loops of array code, so the kernel may have none but new arrays and copies, outside
-        the loop. A kernel that may run on several threads already is left alone: one that has
-        `nogil`, is passed around, or is called in a `prange`.
+        parallel loops of array code, so the kernel may have no slices, and no array code but new
+        arrays and copies, outside the loop. A kernel that may run on several threads already is
+        left alone: one that has `nogil`, is passed around, or is called in a `prange`.
     """,
     before="""
         @njit("float64[::1](float64[::1])")

@@ -14,7 +14,16 @@ from kfix.facts.quirks.dead_code import telling_dead_code
 from kfix.facts.quirks.parallel_fusion import harmful_fusion
 from kfix.facts.quirks.parallel_index import overwritten_indices
 from kfix.rule import Refusal
-from kfix.syntax.tree import SCOPES, Edits, apply_edits, blocks, clone, walk, walk_statements
+from kfix.syntax.tree import (
+    SCOPES,
+    Edits,
+    apply_edits,
+    blocks,
+    clone,
+    names_in,
+    walk,
+    walk_statements,
+)
 
 _COPIES = ("method.copy", "numpy.copy", "numpy.ascontiguousarray")
 
@@ -46,6 +55,8 @@ def ensure_flag_changes_nothing_else(facts: KernelFacts) -> None:
     for node in (node for statement in facts.function.body for node in walk(statement)):
         if isinstance(node, (*SCOPES, ast.Try, ast.With, ast.Yield)):
             raise Refusal("`parallel=True` would compile its closures or blocks differently")
+        if isinstance(node, ast.Slice) and (node.lower or node.upper or node.step):
+            raise Refusal("under `parallel=True`, an empty slice can get a negative length")
         if isinstance(node, ast.stmt) and facts.is_reached(node):
             header = getattr(node, "test", None) or getattr(node, "iter", node)
             if facts.effects(header).array_steps and (blocks(node) or not _is_inert(facts, node)):
@@ -83,6 +94,9 @@ def _is_inert(facts: KernelFacts, statement: ast.stmt) -> bool:
 
 def ensure_numba_keeps_order(facts: KernelFacts, edits: Edits) -> None:
     """Judged on the kernel as it would be, compiled with the flag."""
+    for loop in (s for s in walk_statements(list(edits)) if isinstance(s, ast.While)):
+        if not names_in(loop.test):
+            raise Refusal("Numba cannot compile `while True` inside a parallel loop")
     old, function = facts.kernel, clone(facts.function)
     copies = dict(zip(*(walk_statements(f.body) for f in (facts.function, function)), strict=True))
     apply_edits(function.body, {copies[statement]: new for statement, new in edits.items()})

@@ -16,7 +16,7 @@ from kfix.lowering.operands import shown
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
 from kfix.syntax.names import describe_result
-from kfix.syntax.tree import LOOPS, same_code, substitute_own, variant, walk
+from kfix.syntax.tree import LOOPS, own_nodes, same_code, substitute_own, variant, walk
 from kfix.transforms.early_failure import ensure_python_still_raises, ensure_table_is_alike
 from kfix_rules.loops.tabulate_nest.early import ensure_can_go_first, unused_sources
 from kfix_rules.loops.tabulate_nest.table import Table
@@ -59,7 +59,7 @@ def _is_beyond_one_row(context: Context, node: ast.expr, levels: Sequence[Level]
 
 def _with_number_tabulated(context: Context, node: ast.expr, levels: Sequence[Level]) -> Change:
     facts, outer, user = context.facts, levels[-1].loop, levels[0].within
-    copies = [part for part in walk(user) if same_code(part, node)]
+    copies = [part for part in own_nodes(user) if same_code(part, node)]
     ensure_can_go_first(context, node, levels)
     ensure_python_still_raises(context, outer, copies)
     table = Table(context, levels, context.names())

@@ -91,6 +91,8 @@ def unused_sources(
 ) -> list[ast.stmt]:
     gone, unused = {node for part in removed for node in walk(part)}, []
     for source in (source for level in levels for source in reversed(level.sources)):
+        if facts.effects(source).raises and source not in levels[0].sources:
+            continue  # it must still raise where a loop within is empty, and no table is filled
         own = set(walk(source))
         stores = (n for n in own if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
         reads = {read for store in stores for read in facts.flow.reads_of(store)}
