@@ -1,5 +1,6 @@
 """The steps of action.yml, run by bash as a runner would, and the workflows in the manual."""
 
+import json
 import os
 import re
 import shutil
@@ -15,6 +16,13 @@ from kit import PRELUDE
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 WORKFLOWS = code_blocks("review.md", "yaml")
+# Answers a query from a saved page, and notes any other request with its body.
+GH = """
+gh() {
+    if [ "$2" = --paginate ]; then jq -r "$5" "$(basename "$3").json"
+    else { echo "$3 $4"; cat "${6#body=@}"; } >> sent; fi
+}
+"""
 
 
 def run_action(runner, **given):
@@ -65,6 +73,30 @@ def test_steps(tmp_path, monkeypatch):
     measure = 'bench "my kernels.py" --call "f(2)" --against no-such-branch'
     assert run_action(runner, **base, args="venv.py", measure=measure).returncode == 2
     assert "git knows no revision" in summary.read_text().partition("## kfix bench")[2]
+    assert (tmp_path / "kfix-report.md").read_text().startswith("## kfix bench")
+
+
+@pytest.mark.skipif(not shutil.which("jq"), reason="needs jq")
+@pytest.mark.parametrize(
+    ("earlier", "request_made"),
+    [(False, "POST repos/o/r/issues/7/comments"), (True, "PATCH repos/o/r/issues/comments/1")],
+)
+def test_the_comment_replaces_only_its_own(tmp_path, earlier, request_made):
+    step = yaml.safe_load(WORKFLOWS[1])["jobs"]["comment"]["steps"][-1]
+    mark, bot, report = step["env"]["MARK"], "github-actions[bot]", "→" * 60_000
+    comments = [(1, bot, mark)] * earlier + [(2, "someone", mark), (3, bot, f"Coverage {mark}")]
+    pages = {
+        "pulls": [{"number": n, "head": {"sha": f"sha{n}"}} for n in (6, 7)],
+        "comments": [{"id": n, "user": {"login": by}, "body": body} for n, by, body in comments],
+    }
+    for name, page in pages.items():
+        (tmp_path / f"{name}.json").write_text(json.dumps(page))
+    (tmp_path / "report").mkdir()
+    (tmp_path / "report" / "kfix-report.md").write_text(report, "utf-8")
+    given = {"MARK": mark, "GH_REPO": "o/r", "HEAD_SHA": "sha7", "RUNNER_TEMP": str(tmp_path)}
+    command = ["bash", "-eo", "pipefail", "-c", GH + step["run"]]
+    subprocess.run(command, env=os.environ | given, check=True)
+    assert (tmp_path / "sent").read_text("utf-8") == f"{request_made}\n{mark}\n{report}"
 
 
 def test_workflow_that_runs_a_forks_code_can_only_read():

@@ -10,7 +10,8 @@ from markdown_it import MarkdownIt
 from cli_kit import FIXED, SLOW, notebook
 from corpus_files import CORPUS, rewritten
 from kfix.measure.results import BenchReport, Check, KernelResult, Pace, Ratio, Timing
-from kfix.report.review import markdown
+from kfix.report.review import comment
+from kfix.report.review.fingerprints import line_hashes
 from kfix.report.review.markup import inline
 from kfix.report.review.suggestions import suggestions
 from kfix.results import FileResult, KernelSummary
@@ -109,7 +110,7 @@ def test_columns_count_as_each_format_says(kfix):
     reports = [kfix("k.py", "--explain", "--output-format", f).out for f in ("sarif", "rdjson")]
     sarif, rdjson = map(json.loads, reports)
     place = sarif["runs"][0]["results"][-1]["locations"][0]["physicalLocation"]
-    assert place["region"] == {"startLine": 16, "startColumn": 12}
+    assert place["region"] == {"startLine": 16, "startColumn": 12, "endLine": 16, "endColumn": 26}
     assert rdjson["diagnostics"][-1]["location"]["range"] == {"start": {"line": 16, "column": 13}}
 
 
@@ -125,6 +126,47 @@ def test_annotations(kfix):
     line = int(cell.split("line=")[1].split("::")[0])
     assert "x[i] += x[i - 1]" in Path("n.ipynb").read_text("utf-8").splitlines()[line - 1]
     assert "::cell 2, line 11: update" in cell
+
+
+@pytest.mark.parametrize("count", [10, 11])
+def test_the_last_annotation_that_github_shows_names_the_rest(kfix, monkeypatch, count):
+    Path("k.py").write_text(
+        PRELUDE + "".join(KERNEL.replace("f(", f"f{n}(") for n in range(count - 1))
+    )
+    timing = Timing(0.002, 0.004, Ratio(0.5, 0.4, 0.6), Ratio(1, 1, 1), 9)
+    last = 7 + KERNEL.count("\n") * (count - 2)
+    slower = Check("same"), Pace("slower", None, timing)
+    kernel = KernelResult(Path("k.py"), f"f{count - 2}", last, "cpu", *slower)
+    monkeypatch.setattr("kfix.cli.bench.measure", lambda *_: BenchReport((kernel,), 1e-5))
+    warnings = kfix("bench", "k.py", "--output-format", "github").out.splitlines()
+    assert all(line.startswith("::warning ") for line in warnings)
+    assert sum("file=k.py" in line for line in warnings) == count
+    assert any("Timing: slower" in line for line in warnings[:10])
+    rest = f"2 more:%0Ak.py:{last - 4} (element-loop)%0Ak.py:{last + 4} (element-loop)"
+    assert warnings[9].endswith(rest) == (count > 10)
+
+
+@pytest.mark.parametrize(("name", "text"), [("k.py", MIXED), ("n.ipynb", notebook(MIXED))])
+def test_sarif_results_are_whole_and_keep_their_fingerprints(kfix, name, text):
+    fingerprints = []
+    for saved in (text, "\r\n" + text.replace("\n", "\r\n")):
+        Path(name).write_bytes(saved.encode())
+        results = json.loads(kfix(name, "--output-format", "sarif").out)["runs"][0]["results"]
+        fingerprints.append([r["partialFingerprints"]["primaryLocationLineHash"] for r in results])
+        for result in results:
+            region = result["locations"][0]["physicalLocation"]["region"]
+            line = saved.splitlines()[region["endLine"] - 1]
+            marked = line[region["startColumn"] - 1 : region["endColumn"] - 1]
+            assert "x[i] += x[i - 1]" in marked and marked == line.strip()
+    assert fingerprints[0] == fingerprints[1]
+    assert len(set(fingerprints[0])) == 3
+
+
+def test_fingerprints_are_githubs():
+    """The values are from the tests of github/codeql-action."""
+    assert line_hashes(b" a\nb\n  \t\tc\n d", {2}) == {2: "54703d4cd895b18:1"}
+    repeated = line_hashes(b"Lorem ipsum dolor sit amet.\n" * 10, {6, 11})
+    assert repeated == {6: "a7f2ff13bc495cf2:6", 11: "c129715d7a2bc9a3:1"}
 
 
 def test_file_names_stay_text(kfix):
@@ -162,11 +204,27 @@ def test_messages_make_no_markup_but_code(message):
 
 
 def test_long_markdown_is_cut_between_sections(kfix, monkeypatch):
-    monkeypatch.setattr(markdown, "_LIMIT", 700)
+    monkeypatch.setattr(comment, "_LIMIT", 700)
     Path("k.py").write_text(MIXED)
     text = kfix("k.py", "--output-format", "markdown").out
     assert text.count("```") == 2
     assert "To fit in a comment, this leaves out" in text
+
+
+def test_two_reports_share_a_comment(kfix, monkeypatch):
+    Path("k.py").write_text(MIXED)
+    plain = kfix("k.py", "--output-format", "markdown").raw.decode()
+    measured = plain.replace("## kfix", "## kfix bench").replace("### `", "### Timed `")
+    assert comment.joined([measured, plain]) == f"{measured}\n{plain}"
+    monkeypatch.setattr(comment, "_LIMIT", len(measured))
+    shortened = plain + "\nTo fit in a comment, this leaves out 20 sections.\n"
+    text = comment.joined([measured, shortened])
+    assert text.count("3 kernels can be rewritten") == text.count("| Kernel |") == 2
+    assert text.index("### Timed `alone`") < text.index("## kfix\n")
+    missing = 20 + 2 * plain.count("\n### ") - text.count("\n### ")
+    body, last_words = text.rsplit("\n\n", 1)
+    assert last_words == f"To fit in a comment, this leaves out {missing} sections.\n"
+    assert len(body) <= len(measured) and missing > 20
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,12 @@ import os
 import shlex
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from kfix.cli.console import CLEAN, FAILED, PENDING, output, print_error
 from kfix.errors import InputError
+from kfix.report.review.comment import joined
 
 
 def review(environment: Mapping[str, str]) -> int:
@@ -29,7 +30,8 @@ def review(environment: Mapping[str, str]) -> int:
     runs = {"plain": _kfix("--output-format=markdown", *words)}
     if measure:
         runs[measure[0]] = _kfix(measure[0], "--output-format=markdown", *measure[1:])
-    _publish(b"\n".join(run.stdout for run in runs.values()), environment)
+    # The measurement goes first, so that it is the last to be shortened.
+    _publish([run.stdout for run in reversed(runs.values())], environment)
 
     def status(command: str) -> int:
         code = runs[command].returncode
@@ -52,11 +54,11 @@ def _kfix(*words: str) -> subprocess.CompletedProcess[bytes]:
     return subprocess.run(command, stdout=subprocess.PIPE, check=False)
 
 
-def _publish(report: bytes, environment: Mapping[str, str]) -> None:
+def _publish(reports: Sequence[bytes], environment: Mapping[str, str]) -> None:
     path = Path(environment["RUNNER_TEMP"], "kfix-report.md")
-    path.write_bytes(report)
+    path.write_bytes(joined([report.decode() for report in reports]).encode())
     with open(environment["GITHUB_STEP_SUMMARY"], "ab") as summary:
-        summary.write(report)
+        summary.write(b"\n".join(reports))
     with open(environment["GITHUB_OUTPUT"], "a", encoding="utf-8") as outputs:
         outputs.write(f"report={path}\n")
 

@@ -8,13 +8,13 @@ from difflib import SequenceMatcher
 
 from kfix import api
 from kfix.report.diff import git_path
+from kfix.report.review.comment import within_limit
 from kfix.report.review.markup import code, fenced, inline, table
 from kfix.report.review.model import Evidence, Review
 from kfix.report.review.pieces import Piece, edits_since, pieces
 from kfix.report.terminal import counted, shown_findings
 from kfix.results import FileResult, Finding, KernelSummary
 
-_LIMIT = 60_000  # GitHub refuses a comment of more than 65,536 characters
 _MOST_ROWS = 100
 _HEADINGS = ("Kernel", "Where", "Rules", "Results", "Speed", "Speed-up (95%)", "Compile time")
 _REMARKS = {
@@ -58,7 +58,7 @@ def render(review: Review) -> str:
             heading = f"### Imports and helpers in {code(git_path(result.path))}"
             sections.append(f"{heading}\n\n{_diff(result, support)}")
     problems = [code(str(error)) for error in review.errors]
-    return _within_limit(
+    return within_limit(
         [
             f"## {review.command}",
             _headline(review, entries),
@@ -180,16 +180,3 @@ def _listed(title: str, items: Sequence[str]) -> str:
     lines = [f"- {item}" for item in items[:_MOST_ROWS]]
     lines += [f"- and {len(items) - _MOST_ROWS} more"] * (len(items) > _MOST_ROWS)
     return "\n".join([title, "", *lines]) if items else ""
-
-
-def _within_limit(blocks: Sequence[str]) -> str:
-    kept, room, left_out = [], _LIMIT, 0
-    for block in filter(None, blocks):
-        if len(block) + 2 <= room:
-            kept.append(block)
-            room -= len(block) + 2
-        else:
-            left_out += 1
-    if left_out:
-        kept.append(f"To fit in a comment, this leaves out {counted(left_out, 'section')}.")
-    return "\n\n".join(kept) + "\n"

@@ -5,13 +5,17 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from urllib.parse import quote
 
 from kfix import api
+from kfix.report.diff import git_path
 from kfix.report.review.diagnostics import MEASUREMENT, RUN, Diagnostic, diagnostics
+from kfix.report.review.fingerprints import line_hashes
 from kfix.report.review.model import Review
 from kfix.report.review.suggestions import Suggestion
-from kfix.results import KERNEL, NOTEBOOK
+from kfix.results import KERNEL, NOTEBOOK, FileResult
 from kfix.version import __version__
 
 _SCHEMA = (
@@ -32,12 +36,17 @@ def render(review: Review) -> str:
         "executionSuccessful": not review.errors,
         "toolExecutionNotifications": [_remark(d) for d in found if d.rule == RUN],
     }
+    files = {git_path(file.path): file for file in review.files}
     rules = list(map(_rule, sorted({d.rule for d in results})))
     run = {
         "tool": {"driver": {"name": "kfix", "version": __version__, "rules": rules}},
         "invocations": [invocation],
         "columnKind": "unicodeCodePoints",
-        "results": list(map(_result, results)),
+        "results": [
+            result
+            for path, in_file in groupby(results, lambda d: d.path)
+            for result in _results(files[path], list(in_file))
+        ],
     }
     return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
@@ -54,17 +63,32 @@ def _rule(name: str) -> _Json:
     }
 
 
-def _result(found: Diagnostic) -> _Json:
-    fixes = {"fixes": [_fix(found.path, found.suggestion)]} if found.suggestion else {}
-    return {"ruleId": found.rule, **_remark(found), **fixes}
+def _results(file: FileResult, in_file: Sequence[Diagnostic]) -> Iterator[_Json]:
+    data = file.saved(file.original)
+    lines, hashes = data.splitlines(), line_hashes(data, {found.line for found in in_file})
+    for found in in_file:
+        text = lines[found.line - 1].decode(file.encoding, "replace")
+        yield {
+            "ruleId": found.rule,
+            **_remark(found, _to_end_of_line(found, text)),
+            "partialFingerprints": {"primaryLocationLineHash": hashes[found.line]},
+            **({"fixes": [_fix(found.path, found.suggestion)]} if found.suggestion else {}),
+        }
 
 
-def _remark(found: Diagnostic) -> _Json:
+def _to_end_of_line(found: Diagnostic, text: str) -> _Json:
+    """Code scanning asks for all four bounds. The end column is the one after the region."""
+    start = found.column or len(text) - len(text.lstrip()) + 1
+    end = max(start, len(text.rstrip()) + 1)
+    return {"startColumn": start, "endLine": found.line, "endColumn": end}
+
+
+def _remark(found: Diagnostic, bounds: _Json | None = None) -> _Json:
     remark: _Json = {"level": found.level, "message": _message(found.message)}
     if found.path:
         place = {"artifactLocation": _artifact(found.path)}
         column = {"startColumn": found.column} if found.column else {}
-        region = {"region": {"startLine": found.line, **column}} if found.line else {}
+        region = {"region": {"startLine": found.line, **(bounds or column)}} if found.line else {}
         remark["locations"] = [{"physicalLocation": {**place, **region}}]
     return remark
 
