@@ -1,6 +1,7 @@
 """The failures that end a measurement."""
 
 import re
+import sys
 
 
 class BenchError(Exception):
@@ -16,6 +17,8 @@ def missing_numba(python: str) -> str:
 
 def missing_cuda_tools(python: str, what: str, major: int) -> str:
     """CUDA 12's `ptxas` comes with numba-cuda, and CUDA 13's `nvdisasm` reads its output."""
+    if sys.platform == "darwin":
+        return "measuring CUDA kernels needs numba-cuda, which has no macOS build"
     assembler, extra = ("", "cuda12") if major == 12 else (" nvidia-cuda-nvcc", "cuda")
     return (
         f"measuring CUDA kernels needs {what}: run `{python} -m pip install "
@@ -36,6 +39,15 @@ def version_misfit(failure: str) -> str | None:
             'CUDA 12 has older cards, with `pip install ".[cuda12]"` in a clone of kfix'
         )
     return None
+
+
+def integer_misfit(default_bytes: int) -> str | None:
+    if default_bytes == 8:
+        return None
+    return (
+        f"NumPy's default integer has {8 * default_bytes} bits here, and kfix assumes 64: "
+        "use NumPy 2 on a 64-bit Python"
+    )
 
 
 def summary(error: BaseException) -> str:

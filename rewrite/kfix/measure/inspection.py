@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from .child.forked import CAN_FORK
 from .errors import BenchError
 from .given_signatures import GIVEN, workloads_for
 from .inspection_results import (
@@ -112,8 +113,7 @@ class _Survey:
         called = [(key, calls) for key in self._kernels if (calls := self._calls(key))]
         for number, (key, calls) in enumerate(called, 1):
             label = f"[{number}/{len(called)}] {self._kernels[key].name}"
-            job = Job("inspect", calls, self._workspace, _labelled(progress, label))
-            self._inspect(key, job)
+            self._inspect(key, calls, _labelled(progress, label))
 
     def kernels(self) -> Iterator[InspectedKernel]:
         for key, signatures in sorted(self._gathered.items()):
@@ -151,8 +151,10 @@ class _Survey:
             calls = [call for call in calls if GIVEN in call.description]
         return list({(c.variant, c.signature): c for c in reversed(calls)}.values())[::-1]
 
-    def _inspect(self, key: Key, job: Job) -> None:
-        reached = [key, *((f, k) for call in job.calls for f, k in call.reaches)]
+    def _inspect(
+        self, key: Key, calls: list[RecordedCall], progress: Callable[[str], None]
+    ) -> None:
+        reached = [key, *((f, k) for call in calls for f, k in call.reaches)]
         differs = self._wanted.rewritten and any(self._kernels[k].changed for k in reached)
         sides = ["original", "rewrite"] if differs else ["original"]
         language, target = self._wanted.language, self._kernels[key].target
@@ -161,7 +163,16 @@ class _Survey:
             self.warnings.append(
                 f"a {target.upper()} kernel has no {language}; --show takes {choice}"
             )
-        root, folder = self._workspace.root, job.folder
+        groups = [sides] if CAN_FORK else [[side] for side in sides]
+        jobs = {Job("inspect", calls, self._workspace, progress): group for group in groups}
+        problems = [problem for job, group in jobs.items() for problem in self._compile(job, group)]
+        self._gather(key, list(jobs))
+        self._failures[key] = list(dict.fromkeys(problems))
+        self._cut_off.update(reached if problems else ())
+
+    def _compile(self, job: Job, sides: list[str]) -> list[str]:
+        """Returns the problems."""
+        root, folder, language = self._workspace.root, job.folder, self._wanted.language
         launcher = [job.calls[-1].python, "-m", f"{CHILD_PACKAGE}.child.inspection.job"]
         command = [*launcher, str(root), str(folder), language or "", *sides]
         environment, limit = self._workspace.environment(record=False), self._timeout
@@ -170,13 +181,15 @@ class _Survey:
             limit,
         )
         problems = [entry["text"] for entry in job.journal.read("problem")]
-        problems += [mishap.check.reason] if mishap else []
-        self._failures[key] = list(dict.fromkeys(problems))
-        self._cut_off.update(reached if problems else ())
+        return problems + ([mishap.check.reason] if mishap else [])
+
+    def _gather(self, key: Key, jobs: Sequence[Job]) -> None:
         name = self._kernels[key].name
-        self.warnings += [f"{name}: {entry['text']}" for entry in job.journal.read("warning")]
-        finished = [entry["side"] for entry in job.journal.read("side")]
-        for side in finished:
+        self.warnings += [
+            f"{name}: {entry['text']}" for job in jobs for entry in job.journal.read("warning")
+        ]
+        finished = {entry["side"]: job.folder for job in jobs for entry in job.journal.read("side")}
+        for side, folder in finished.items():
             for build in _read_builds(folder / side):
                 signatures = self._gathered.setdefault(build.key, {})
                 gathered = signatures.setdefault(build.signature, _Gathered())

@@ -42,5 +42,6 @@ def _clear_up(folder: str) -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Windows, Ctrl-C reaches this process too
     sys.stdin.buffer.read()
     _clear_up(sys.argv[1])

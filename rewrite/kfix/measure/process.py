@@ -61,7 +61,7 @@ class Child:
 
     def send(self, line: bytes) -> None:
         assert self._process.stdin is not None
-        with suppress(BrokenPipeError):  # `wait` will tell how it ended
+        with suppress(OSError):  # a broken pipe, or EINVAL on Windows; `wait` tells how it ended
             self._process.stdin.write(line + b"\n")
 
     def wait(self, timeout: float, keep_going: Callable[[], bool]) -> int | None:
@@ -121,6 +121,8 @@ def unwinding_on_termination() -> Iterator[None]:
 
 def _kill_group(child: "subprocess.Popen[bytes]") -> None:
     if sys.platform == "win32":
+        if child.poll() is None:  # after that, its number may be another's
+            subprocess.run(["taskkill", "/F", "/T", "/PID", str(child.pid)], capture_output=True)
         child.kill()
     else:
         with suppress(ProcessLookupError, PermissionError):

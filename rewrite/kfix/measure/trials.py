@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from .child.forked import CAN_FORK
 from .observations import KernelSeen
 from .plan import BenchOptions, FileUnderTest, Workload
 from .process import unwinding_on_termination
@@ -24,6 +25,7 @@ from .workspace import Workspace, open_workspace
 __all__ = ["TrialResult", "Trials", "open_trials"]
 
 MOST_ATTEMPTS = 4  # each further one compiles the original again
+NOT_DERIVED = "results were compared on the recorded calls only: derived inputs need `os.fork`"
 
 
 class Trials:
@@ -64,6 +66,9 @@ class Trials:
         if not calls:
             reason = "; ".join(omissions) or "the workload never called it from Python"
             return TrialResult(Check("not checked", reason), Pace("not timed"))
+        is_on_cpu = self._files[key[0]].kernels[key[1]].target != "cuda"
+        if derived and is_on_cpu and not CAN_FORK and NOT_DERIVED not in self.warnings:
+            self.warnings += (NOT_DERIVED,)
         sources = [(file, self._store(file, source)) for file, source in rewritten.items()]
         request = TrialRequest(sources, rounding, timed, derived, [], checked)
         results = self._replay(key, calls, request) + tuple(

@@ -92,7 +92,9 @@ class Workspace:
 def open_workspace(
     files: Sequence[FileUnderTest], options: BenchOptions, *, tuning: bool = False
 ) -> Iterator[Workspace]:
-    with tempfile.TemporaryDirectory(prefix="kfix-") as folder, watching(os.path.realpath(folder)):
+    # Windows cannot remove a file that a surviving process of the workload has open.
+    scratch = tempfile.TemporaryDirectory(prefix="kfix-", ignore_cleanup_errors=True)
+    with scratch as folder, watching(os.path.realpath(folder)):
         workspace = Workspace(Path(folder).resolve())
         workspace.calls.mkdir()
         if tuning:

@@ -4,6 +4,7 @@ import os
 import signal
 from collections.abc import Callable
 
+CAN_FORK = hasattr(os, "fork")
 WALL_FACTOR = 20  # the limit is on CPU time, which load does not stretch; this is for deadlocks
 
 

@@ -1,6 +1,5 @@
 """Answers a workload's questions about its GPU, on a machine that has none."""
 
-import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, NoReturn
@@ -24,6 +23,7 @@ ATTRIBUTES = {
     "MAX_REGISTERS_PER_BLOCK": 65536,
     "TOTAL_CONSTANT_MEMORY": 65536,
 }
+MEMORY_BYTES = 4 * 2**30  # scripts size their batches by it, and the host must hold those
 
 
 class _MemoryInfo(NamedTuple):
@@ -66,8 +66,7 @@ class _Context:
         return nullcontext()
 
     def get_memory_info(self) -> _MemoryInfo:
-        page = os.sysconf("SC_PAGE_SIZE")
-        return _MemoryInfo(page * os.sysconf("SC_AVPHYS_PAGES"), page * os.sysconf("SC_PHYS_PAGES"))
+        return _MemoryInfo(MEMORY_BYTES, MEMORY_BYTES)
 
 
 def answer_as_a_gpu(arch: int, on_question: Callable[[], None]) -> None:

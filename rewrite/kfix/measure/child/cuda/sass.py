@@ -90,7 +90,7 @@ def _float_operations(instructions: Sequence[Instruction]) -> tuple[int, ...]:
 
 def _assemble(ptx: str, options: list[str], cubin: Path) -> str:
     source = cubin.with_suffix(".ptx")
-    source.write_text(ptx)
+    source.write_text(ptx, "utf-8")
     if ".loc\t" in ptx and ", debug" not in ptx:
         options = [*options, "-lineinfo"]
     if EXTERNAL.search(ptx):

@@ -9,7 +9,7 @@ from typing import cast
 
 from ...inspection_results import Language
 from ...workspace import Workspace
-from ..forked import answer_from_fork
+from ..forked import CAN_FORK, answer_from_fork
 from ..project import Project
 from ..replay_job import adopt_surroundings, read_job, reporting_the_end
 from ..sources import Side
@@ -26,9 +26,11 @@ def main(workspace: Workspace, folder: Path, language: Language | None, sides: l
         warm_up(project, job.calls[0])
         for side in sides:
             Stages(job.journal).enter(f"compiling the {side}", None, 0)
-            # Each in a copy of this process, so that neither finds work done by the other.
             work = partial(inspect_side, side, project, job, language, folder / side)
-            if answer_from_fork(work, max(job.deadline - time.monotonic(), 1)) is None:
+            # Each has a process of its own, so that neither finds work done by the other.
+            if not CAN_FORK:
+                work()  # this job has only one side
+            elif answer_from_fork(work, max(job.deadline - time.monotonic(), 1)) is None:
                 job.journal.write("problem", text=f"compiling the {side} crashed or took too long")
     os._exit(0)  # tearing down LLVM takes a while and serves nothing
 

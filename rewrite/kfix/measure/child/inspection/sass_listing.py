@@ -79,7 +79,7 @@ def assemble(ptx: str, arch: int, max_registers: int | None, *, is_kernel: bool)
     options += ["--compile-only"] * (not is_kernel or bool(EXTERNAL.search(ptx)))
     with tempfile.TemporaryDirectory(dir=".") as folder:  # the job's own, removed with it
         source, cubin = Path(folder, "kernel.ptx"), str(Path(folder, "kernel.cubin"))
-        source.write_text(_with_divisions_placed(with_plain_files(ptx)))
+        source.write_text(_with_divisions_placed(with_plain_files(ptx)), "utf-8")
         log = _run("ptxas", "-v", *options, str(source), "-o", cubin)
         text = _run("nvdisasm", "-c", "-gi", cubin)
     return Listing(text, sum(map(int, re.findall(r"(\d+) bytes spill", log))))

@@ -41,7 +41,7 @@ def warm_up(project: Project, call: RecordedCall) -> None:
 def inspect_side(
     side: Side, project: Project, job: JobOrder, language: Language | None, into: Path
 ) -> str:
-    """Returns nothing of interest: it runs in a fork, and tells the journal."""
+    """Returns nothing of interest: it may run in a fork, and tells the journal."""
     try:
         stages = Stages(Journal(into.with_suffix(".stages")))  # which nobody follows
         new_runner = partial(cpu_runner.CpuRunner, side, project, stages)

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ...errors import BenchError, summary
+from ...errors import BenchError, integer_misfit, summary
 from ...workspace import Workspace
 from ..import_watch import after_import
 
@@ -31,10 +31,14 @@ def attach(folder: str) -> None:
         return Observer(workspace, recorder())
 
     def hook_cpu() -> None:
+        import numpy as np
+
         from .. import numba_internals
         from ..project import Project
         from .signature_log import log_signatures
 
+        if misfit := integer_misfit(np.dtype(int).itemsize):
+            workspace.recording.write("warning", text=misfit)
         if workspace.tuning:
             watcher = observer()
             numba_internals.hook_calls(watcher.call, recorder().watches)

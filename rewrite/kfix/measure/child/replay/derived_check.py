@@ -1,6 +1,5 @@
 """Compares the two sides on derived inputs, where the original is well defined."""
 
-import os
 import time
 from collections.abc import Set
 from dataclasses import dataclass, field
@@ -13,7 +12,7 @@ from ...errors import summary
 from ...recordings import RecordedCall
 from ...results import Check
 from .. import numba_internals
-from ..forked import answer_from_fork
+from ..forked import CAN_FORK, answer_from_fork
 from ..saved.arguments import Call
 from . import derived_inputs
 from .checked_build import CheckedRunner
@@ -50,7 +49,7 @@ class DerivedCheck:
     discarded: Set[str]  # inputs on which the original ended an earlier worker
 
     def screen(self, checked: CheckedRunner) -> Screening:
-        if not hasattr(os, "fork"):
+        if not CAN_FORK:
             return Screening(limit="derived inputs need a system with fork")
         checked.stages.enter("checking the original's bounds", "original", self.number)
         # Compiles here, once, what each fork will run.
