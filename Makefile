@@ -2,6 +2,14 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 DEMO := build/demo
+SYSTEM := $(shell uname -sm)
+HAS_CUDA := $(filter Linux,$(SYSTEM))
+EXTRA := $(if $(HAS_CUDA),cuda,bench)
+PINS := -c constraints.txt
+ifeq ($(SYSTEM),Darwin x86_64)
+# The pinned Numba has no build for Intel Macs, so they take the last that has.
+PINS := --only-binary=numba,llvmlite
+endif
 
 .PHONY: demo test lint docs fuzz trial bench gpu-check
 
@@ -11,7 +19,11 @@ demo: $(VENV)/.demo
 	@cp corpus/cuda/pair_moment/kernel.py $(DEMO)/pair_moment.py
 	cd $(DEMO) && $(BIN)/kfix loads.py pair_moment.py; test $$? = 1
 	cd $(DEMO) && $(BIN)/kfix bench loads.py --call "run()"
+ifdef HAS_CUDA
 	cd $(DEMO) && $(BIN)/kfix bench pair_moment.py --call "run()"
+else
+	@echo "The CUDA kernel is not measured: the demo installs numba-cuda only on Linux."
+endif
 	cd $(DEMO) && $(BIN)/kfix loads.py pair_moment.py --write
 
 test: lint
@@ -53,9 +65,9 @@ gpu-check:
 
 $(VENV)/.demo: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[cuda]"
+	$(BIN)/pip install --quiet $(PINS) -e ".[$(EXTRA)]"
 	@touch $@
 
 $(VENV)/.dev: $(VENV)/.demo
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[cuda,dev]"
+	$(BIN)/pip install --quiet $(PINS) -e ".[$(EXTRA),dev]"
 	@touch $@

@@ -4,17 +4,20 @@ import os
 
 import numpy as np
 
-from kfix.measure.child.cuda import internals, sass
-from kfix.measure.child.cuda.gpu import Gpu
-from kfix.measure.child.cuda.gpu_runner import is_printing
-from kfix.measure.child.cuda.host_kernel import HostKernel
-from kfix.measure.child.cuda.resident import ResidentArguments
-from kfix.measure.child.cuda.traffic import TrafficCounter
 from kit import bits, load, rewrite
+from platforms.needs import NO_CUDA
+
+if not NO_CUDA:  # otherwise `load` skips a test before it has a kernel to bring here
+    from kfix.measure.child.cuda import internals, sass
+    from kfix.measure.child.cuda.gpu import Gpu
+    from kfix.measure.child.cuda.gpu_runner import is_printing
+    from kfix.measure.child.cuda.host_kernel import HostKernel
+    from kfix.measure.child.cuda.resident import ResidentArguments
+    from kfix.measure.child.cuda.traffic import TrafficCounter
 
 ARCH = 90
 IS_ON_GPU = "KFIX_TEST_ON_GPU" in os.environ  # `make gpu-check` sets it
-if not IS_ON_GPU:
+if not (IS_ON_GPU or NO_CUDA):
     internals.compile_without_driver(ARCH)
 
 

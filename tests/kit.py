@@ -8,6 +8,7 @@ import numpy as np
 from kfix.api import all_rules, rewrite_bytes
 from kfix.measure.call_facts import CallFacts
 from kfix.settings import Settings
+from platforms.needs import skip_without_cuda
 
 PRELUDE = "import math\n\nimport numpy as np\nfrom numba import cuda, njit, prange\n\n\n"
 
@@ -35,6 +36,8 @@ def messages(result, kind):
 def load(source):
     namespace = {"__name__": "case"}
     source = source if isinstance(source, bytes) else source.encode()
+    if b"cuda.jit" in source:
+        skip_without_cuda()
     source = source.replace(b"cache=True", b"cache=False")  # there is no file to cache beside
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

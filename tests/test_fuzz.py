@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from kfix.api import all_rules
+from platforms.needs import needs_cuda, needs_posix
 
 FUZZ = Path(__file__).parent / "fuzz"
 
@@ -25,6 +26,7 @@ def run(*arguments):
     return done.stdout
 
 
+@needs_cuda
 def test_generated_kernels_give_the_same_results():
     output = run("--kernels", "50", "--seed", "0", "--shrink", "10")
     assert "| Changed, compared and the same | 50 |" in output
@@ -33,6 +35,7 @@ def test_generated_kernels_give_the_same_results():
     assert sum(map(int, re.findall(r"known exactly \| (\d+)", output))) > 2000
 
 
+@needs_posix
 def test_a_missing_safety_condition_is_noticed():
     conditions = "loops can be interchanged", "a loop is serial"  # the second shows only as a race
     output = run("--sabotage", *conditions, "--kernels", "200", "--seed", "1")

@@ -13,6 +13,7 @@ import yaml
 
 from cli_kit import ROOT, SLOW, code_blocks, commit, copy_of_project, git
 from kit import PRELUDE
+from platforms.needs import needs_posix
 
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 WORKFLOWS = code_blocks("review.md", "yaml")
@@ -40,6 +41,7 @@ def run_action(runner, **given):
     return done
 
 
+@needs_posix
 def test_steps(tmp_path, monkeypatch):
     summary, outputs, checkout = (tmp_path / name for name in ("summary", "outputs", "checkout"))
     runner = {
@@ -81,6 +83,7 @@ def test_steps(tmp_path, monkeypatch):
     ("earlier", "request_made"),
     [(False, "POST repos/o/r/issues/7/comments"), (True, "PATCH repos/o/r/issues/comments/1")],
 )
+@needs_posix
 def test_the_comment_replaces_only_its_own(tmp_path, earlier, request_made):
     step = yaml.safe_load(WORKFLOWS[1])["jobs"]["comment"]["steps"][-1]
     mark, bot, report = step["env"]["MARK"], "github-actions[bot]", "→" * 60_000

@@ -114,8 +114,9 @@ def test_workers_that_are_spawned(kfix, monkeypatch):
     assert kfix(".", "--check") == serial
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_workers_end_with_kfix(number):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+def test_workers_end_with_kfix(name):
+    number = signal.Signals[name]
     Path("l.py").write_text(SLOW)
     hang = "lambda *_: (open(f'{os.getpid()}.pid', 'w'), time.sleep(120))"
     run = start(f"{TWO_WORKERS}; workers.api.rewrite_bytes = {hang}", ".", start_new_session=True)

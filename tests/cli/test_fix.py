@@ -11,6 +11,7 @@ from cli_kit import FIXED, SLOW
 from corpus_files import CORPUS, rewritten
 from kfix.errors import InputError
 from kfix.source import disk
+from platforms.needs import needs_posix
 
 
 def write(name, text=SLOW):
@@ -169,6 +170,7 @@ def test_rules_and_version(kfix):
     assert kfix("--version").out.startswith("kfix 0.")
 
 
+@needs_posix
 def test_write_keeps_mode_and_symlink(kfix):
     real = write("real/k.py")
     real.chmod(0o754)

@@ -16,6 +16,7 @@ from kfix.report.review.markup import inline
 from kfix.report.review.suggestions import suggestions
 from kfix.results import FileResult, KernelSummary
 from kit import PRELUDE
+from platforms.needs import needs_posix
 
 CUDA = "@cuda.jit\ndef {}(x):\n    for i in range(99):\n        x[i] = 0\n\n\n"
 KERNEL = SLOW.removeprefix(PRELUDE) + "\n\n"
@@ -114,6 +115,7 @@ def test_columns_count_as_each_format_says(kfix):
     assert rdjson["diagnostics"][-1]["location"]["range"] == {"start": {"line": 16, "column": 13}}
 
 
+@needs_posix
 def test_annotations(kfix):
     Path(ODD_NAME).write_text(SLOW)
     Path("n.ipynb").write_text(notebook(SLOW), "utf-8")
@@ -169,6 +171,7 @@ def test_fingerprints_are_githubs():
     assert repeated == {6: "a7f2ff13bc495cf2:6", 11: "c129715d7a2bc9a3:1"}
 
 
+@needs_posix
 def test_file_names_stay_text(kfix):
     Path(ODD_NAME).write_text(SLOW)
     run = json.loads(kfix(".", "--output-format", "sarif").out)["runs"][0]
@@ -178,6 +181,7 @@ def test_file_names_stay_text(kfix):
     assert len(kfix(".", "--check").err.splitlines()) == 2
 
 
+@needs_posix
 def test_markdown_keeps_source_and_names_as_text(kfix):
     Path(ODD_NAME).write_text(SLOW.replace("return x", 'return x, """\n```\n<b>bold</b>"""'))
     page = MarkdownIt().enable("table").render(kfix(".", "--output-format", "markdown").out)

@@ -24,6 +24,7 @@ from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
 from kfix.source.text import SourceText
 from kit import assert_left_alone, assert_same, bits, data
+from platforms.needs import needs_cuda
 
 # What an example may name: a vector, a matrix, a float, an integer and a vector to write to.
 PARAMETERS, TYPES = "v, m, x, n, out", "(f8[::1], f8[:, ::1], f8, i8, f8[::1])"
@@ -117,6 +118,7 @@ def test_a_wrong_row_is_noticed(monkeypatch, runs, path, wrong, fault):
     assert faults(row, claim, *runs[path][:2]) == [fault]
 
 
+@needs_cuda
 def test_cuda_rows_have_numbas_types(monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(Path(__file__).parents[1] / "fuzz")
     from oracle.sample_types import check_sample

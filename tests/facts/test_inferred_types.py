@@ -16,6 +16,7 @@ from kfix.facts.domain.values import Scalar
 from kfix.facts.functions.row import Function
 from kfix.facts.functions.table import BY_PATH
 from kfix.facts.infer import evaluate
+from platforms.needs import NO_CUDA, needs_posix
 
 ROOT = Path(__file__).parents[2]
 KERNEL = """
@@ -47,12 +48,14 @@ def check(monkeypatch, tmp_path):
     return findings
 
 
+@needs_posix
 def test_samples_have_the_types_that_kfix_infers():
     corpus, random = ROOT / "corpus", Random(0)
     paths = [
         path
         for suite, count in (("cpu", 20), ("cuda", 8), ("textbook", 6), ("closures", 4))
         for path in random.sample(sorted((corpus / suite).glob("*/kernel.py")), count)
+        if not (NO_CUDA and suite == "cuda")
     ]
     command = [sys.executable, ROOT / "tests/fuzz/run.py", "--types", *paths]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -1,7 +1,6 @@
 """Recorded arguments come back as the kernel saw them."""
 
 import ctypes
-from importlib.util import find_spec
 
 import numba
 import numpy as np
@@ -13,6 +12,7 @@ from kfix.measure.child.saved.capture import Capture
 from kfix.measure.child.saved.rebuild import Rebuild
 from kfix.measure.plan import BenchOptions
 from kfix.measure.workspace import open_workspace
+from platforms.needs import needs_cuda
 
 
 @pytest.fixture
@@ -76,7 +76,7 @@ def test_a_small_view_does_not_bring_its_large_base(round_trip, tmp_path):
     assert (tmp_path / "call").stat().st_size < 10**4
 
 
-@pytest.mark.skipif(find_spec("numba_cuda") is None, reason="needs the cuda extra")
+@needs_cuda
 def test_device_arrays_become_host_arrays(round_trip, monkeypatch):
     class DeviceArray:
         def __init__(self, array):

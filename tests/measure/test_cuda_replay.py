@@ -1,15 +1,11 @@
 """CUDA kernels with no GPU: launches run on the CPU, and instructions come from real SASS."""
 
-from importlib.util import find_spec
-
 import pytest
 
 from kfix.measure.errors import BenchError
 from kfix.measure.plan import BenchOptions
 from kfix.report.bench import render_bench
 from measure.bench_kit import assert_verdict, pair, result, run
-
-pytestmark = pytest.mark.skipif(find_spec("numba_cuda") is None, reason="needs the cuda extra")
 
 SOURCE = """
     import math

@@ -1,7 +1,6 @@
 """Observing CUDA launches and trying rewrites of their kernels, with no GPU."""
 
 import textwrap
-from importlib.util import find_spec
 
 import pytest
 
@@ -9,8 +8,6 @@ from kfix.measure.plan import BenchOptions, Workload
 from kfix.measure.results import CodeComparison, Loop, MachineCode
 from kfix.measure.trials import open_trials
 from measure.bench_kit import pair
-
-pytestmark = pytest.mark.skipif(find_spec("numba_cuda") is None, reason="needs the cuda extra")
 
 SOURCE = """
     import numpy as np

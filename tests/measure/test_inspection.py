@@ -15,6 +15,7 @@ from kfix.report.inspect_answers import answer
 from kfix.report.inspect_json import inspection_as_json
 from kfix.report.inspect_tables import code_listing
 from kfix.report.inspect_text import render_inspection
+from platforms.needs import skip_without_cuda
 
 CPU = """
     import numpy as np
@@ -128,6 +129,7 @@ def cpu(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def cuda(tmp_path_factory):
+    skip_without_cuda()
     source = CUDA + "\n    fill[1, 1](np.ones((2, 2)), np.ones(4, np.float32), 2)\n"
     wanted = InspectOptions(rewritten=True, language="ptx")
     return inspected(tmp_path_factory.mktemp("cuda"), source, wanted, arch=80)

@@ -11,6 +11,9 @@ from kfix.measure.observations import KernelSeen
 from kfix.measure.plan import BenchOptions, FileUnderTest, Workload
 from kfix.measure.trials import TrialResult, Trials, open_trials
 from measure.bench_kit import pair
+from platforms.needs import needs_posix
+
+pytestmark = needs_posix
 
 SOURCE = """
     import math

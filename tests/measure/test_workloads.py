@@ -15,6 +15,7 @@ import pytest
 from kfix.measure.bench import BenchError, bench
 from kfix.measure.plan import BenchOptions, Workload
 from measure.bench_kit import assert_verdict, pair, result, run, write
+from platforms.needs import needs_cuda, needs_posix
 
 KERNEL = """
     from numba import njit
@@ -141,6 +142,7 @@ def test_call_needs_one_file(file):
         run(file, file, calls=("double(1)",))
 
 
+@needs_posix
 def test_an_interpreter_without_numba_gets_the_install_command(tmp_path, file):
     venv.create(tmp_path / "bare", symlinks=True)
     python = str(tmp_path / "bare" / "bin" / "python")
@@ -160,6 +162,7 @@ def python_without_kfix(tmp_path):
     return str(tmp_path / "users" / "bin" / "python")
 
 
+@needs_posix
 def test_the_active_environment_is_the_one_measured(file, python_without_kfix, monkeypatch):
     prefix = str(Path(python_without_kfix).parents[1])
     monkeypatch.setenv("VIRTUAL_ENV", prefix)
@@ -167,6 +170,7 @@ def test_the_active_environment_is_the_one_measured(file, python_without_kfix, m
     assert_verdict(run(file, calls=(call,)), "double", "differs", "is 3, not 2")
 
 
+@needs_cuda
 def test_missing_cuda_tools_get_the_install_command(tmp_path, python_without_kfix):
     source = KERNEL.replace("import njit", "import cuda").replace("@njit", "@cuda.jit")
     file = pair(tmp_path / "gpu.py", source, {}, changed={"double"})
@@ -182,6 +186,7 @@ def test_a_hung_workload_is_stopped(file, scratch):
 
 
 @pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
+@needs_posix
 def test_an_interrupt_leaves_no_process_and_no_folder(tmp_path, scratch, interrupt):
     pid_file = tmp_path / "pid"
     command = (sys.executable, str(write(tmp_path / "slow.py", SPAWN_AND_WAIT)), str(pid_file))

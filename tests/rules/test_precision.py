@@ -6,14 +6,13 @@ import numpy as np
 import pytest
 from numba import types
 from numba.core.registry import cpu_target
-from numba.cuda import types as cuda_types
-from numba.cuda.descriptor import cuda_target
 
 from corpus_files import CORPUS
 from cuda_kit import launch_on_host, machine_code
 from kfix.facts.functions.row import Precision
 from kfix.facts.functions.table import BY_PATH
 from kit import assert_left_alone, assert_same, bits, load, messages, rewrite
+from platforms.needs import needs_cuda
 from tuned_kit import ROUNDING
 
 SINGLE = """
@@ -128,10 +127,16 @@ def test_cuda_kernel_loses_all_its_float64(tmp_path, monkeypatch):
     assert machine_code(kernel, arguments).fp64 == 0
 
 
-@pytest.mark.parametrize("target", [cpu_target, cuda_target], ids=["cpu", "cuda"])
-def test_math_functions_keep_float32(target):
+@pytest.mark.parametrize("kind", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_math_functions_keep_float32(kind):
+    target, single = cpu_target, types.float32
+    if kind == "cuda":
+        from numba.cuda import descriptor
+        from numba.cuda import types as cuda_types
+
+        target, single = descriptor.cuda_target, cuda_types.float32
     target.target_context.refresh()
-    context, single = target.typing_context, (types if target is cpu_target else cuda_types).float32
+    context = target.typing_context
     for path, row in BY_PATH.items():
         module, _, name = path.partition(".")
         if module != "math" or row.precision is Precision.NONE:

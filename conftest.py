@@ -1,0 +1,33 @@
+"""Skips the CUDA tests where they cannot run, and refuses to go without them where they can."""
+
+from importlib.util import find_spec
+
+import pytest
+
+from platforms.needs import NO_CUDA, OPT_OUT, skip_without_cuda
+
+ALL_CUDA = ("test_cuda", "test_gpu", "test_host_runner", "test_traffic", "test_unrolling")
+
+
+class CudaModule(pytest.Module):
+    def collect(self):
+        skip_without_cuda()  # before its imports
+        return super().collect()
+
+
+def pytest_pycollect_makemodule(module_path, parent):
+    if module_path.name.startswith(ALL_CUDA):
+        return CudaModule.from_parent(parent, path=module_path)
+    return None
+
+
+def pytest_configure():
+    if not NO_CUDA and find_spec("numba_cuda") is None:
+        raise pytest.UsageError(
+            f'numba-cuda is missing: run `pip install -e ".[cuda,dev]"`, or set {OPT_OUT}=1'
+        )
+
+
+def pytest_terminal_summary(terminalreporter):
+    if NO_CUDA:
+        terminalreporter.write_line(f"The CUDA tests are left out: {NO_CUDA}.")
