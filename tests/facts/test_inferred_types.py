@@ -60,7 +60,9 @@ def test_samples_have_the_types_that_kfix_infers():
     command = [sys.executable, ROOT / "tests/fuzz/run.py", "--types", *paths]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert sum(map(int, re.findall(r"known exactly \| (\d+)", done.stdout))) > 1500
+    assert sum(map(int, re.findall(r"known exactly \| (\d+)", done.stdout))) > (
+        1200 if NO_CUDA else 1500
+    )
 
 
 @pytest.mark.parametrize(

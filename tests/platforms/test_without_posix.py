@@ -13,16 +13,19 @@ from kit import module_text
 from platforms.needs import needs_cuda, needs_posix
 
 pytestmark = needs_posix
-# It allocates nothing, which would take seconds to compile.
+# It has no array code, which would take seconds to compile.
 SOURCE = module_text(
     """
-    @njit("void(f8[:, ::1])")
-    def f(x):
-        for i in range(1, x.shape[0]):
-            x[i] += x[i - 1]
+    @njit("f8(c16[::1])")
+    def f(z):
+        total = 0.0
+        for i in range(len(z)):
+            total += abs(z[i]) ** 2
+        return total
     """
 )
-CALL = ("k.py", "--call", "f(np.ones((2, 3)))", "--output-format", "json")
+FILE = ("k.py", "--allow", "rounding")
+CALL = (*FILE, "--call", "f(np.full(4, 3 + 4j))", "--output-format", "json")
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +70,7 @@ def test_inspect_compiles_both_sides(kfix):
 
 
 def test_a_hung_workload_is_stopped_with_its_children(kfix, python):
-    run = kfix("bench", "k.py", "--timeout", "1", "--", python, "-c", "while True: pass")
+    run = kfix("bench", *FILE, "--timeout", "1", "--", python, "-c", "while True: pass")
     assert run.returncode == 2
     assert run.stderr.splitlines()[-1].endswith("did not finish within 1 s")
     assert python.with_name("taskkill.log").read_text().startswith("/F /T /PID ")
