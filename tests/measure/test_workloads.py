@@ -14,6 +14,8 @@ import pytest
 
 from kfix.measure.bench import BenchError, bench
 from kfix.measure.plan import BenchOptions, Workload
+from kfix.measure.recordings import read_calls, read_omissions
+from kfix.measure.trials import open_trials
 from measure.bench_kit import assert_verdict, pair, result, run, write
 from platforms.needs import needs_cuda, needs_posix
 
@@ -176,6 +178,16 @@ def test_missing_cuda_tools_get_the_install_command(tmp_path, python_without_kfi
     file = pair(tmp_path / "gpu.py", source, {}, changed={"double"})
     with pytest.raises(BenchError, match=r'needs numba-cuda.*pip install "\.\[cuda\]"'):
         run(file, calls=("None",), options=BenchOptions(python=python_without_kfix))
+
+
+@needs_posix
+def test_tune_records_cpu_kernels_beside_cuda_ones_without_the_tools(tmp_path, python_without_kfix):
+    source = KERNEL + "\n    from numba import cuda\n    @cuda.jit\n    def idle(): pass\n"
+    file = pair(tmp_path / "mixed.py", source, {}, changed=set())
+    options = BenchOptions(python=python_without_kfix)
+    with open_trials([file], Workload(("double(1)",), ()), options, lambda _: None) as trials:
+        recording = trials._workspace.recording
+        assert read_calls(recording, [0, 0]), read_omissions(recording, [0, 0])
 
 
 def test_a_hung_workload_is_stopped(file, scratch):

@@ -202,6 +202,8 @@ def describe_kernel(value: Any) -> tuple[FunctionType, Recipe] | None:
 
 
 def _is_cuda_kernel(value: object) -> bool:
+    if getattr(sys.modules.get("numba.cuda"), "implementation", None) != "NVIDIA":
+        return False  # one of Numba's built-in target cannot be replayed
     dispatcher = sys.modules.get("numba.cuda.dispatcher")
     return isinstance(value, getattr(dispatcher, "CUDADispatcher", ()))
 
