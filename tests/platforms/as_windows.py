@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from multiprocessing.process import BaseProcess
 
 MISSING = {
     os: """chown fchmod fchown fork forkpty getloadavg getpgid getpgrp killpg mkfifo nice O_TMPFILE
@@ -38,7 +39,8 @@ def _take_away():
     for module, names in MISSING.items():
         for name in names.split():
             vars(module).pop(name, None)
-    subprocess.Popen.kill = subprocess.Popen.terminate  # as on Windows, which has no SIGKILL
+    for process in (subprocess.Popen, BaseProcess):
+        process.kill = process.terminate  # as on Windows, which has no SIGKILL
     sys.modules["resource"] = None
     sys.platform = Platform(sys.platform)
 
