@@ -1,20 +1,18 @@
 """What `tune` asks of callers, and what it keeps, with the measuring stood in for."""
 
 import ast
-from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
 
 from kfix.api import all_rules, rewrite_bytes
-from kfix.measure.results import CallResult, Check, Pace, Ratio, Timing, TrialResult
-from kfix.measure.whole_check import WholeCheck
 from kfix.rule import Change, Rule
 from kfix.settings import Settings
 from kfix.syntax.tree import variant
 from kfix.tune.attempts import Effort
 from kfix.tune.run import tune
 from kit import data, load, module_text, seen
+from tuned_kit import FakeTrials
 
 DISTANCES = """
     @njit
@@ -33,42 +31,6 @@ TWO_STORES = """
 """
 
 
-@dataclass
-class FakeTrials:
-    seen: dict
-    gain_of: object
-    verdict: str = "same"
-    seconds: float = 2.0
-    warnings: tuple = field(default_factory=tuple)
-    paths: tuple = ("k.py",)
-    compiled: tuple = ()
-    compile_seconds: float = 0.0
-    shares: object = None
-    spread: float = 1.0
-
-    @property
-    def reached(self):
-        return set(self.seen)
-
-    def prepare(self, key, **options):
-        pass
-
-    survey = prepare
-
-    def line_shares(self, key):
-        return self.shares
-
-    def check_whole(self, modules):
-        return WholeCheck()
-
-    def trial(self, key, rewritten, **options):
-        gain = self.gain_of(rewritten[0].decode())
-        ratio = Ratio(gain, gain / self.spread, gain * self.spread)
-        pace = Pace("faster" if gain > 1 else "slower", timing=Timing(1, 1 / gain, ratio, ratio, 9))
-        check = Check(self.verdict)
-        return TrialResult(check, pace, (CallResult("call", check, pace),))
-
-
 def tuned(code, observed, gain_of=lambda text: 3.0, kernel=0, settings=None, **trial):
     plain = rewrite_bytes(module_text(code).encode(), name="k.py")
     trials = FakeTrials({(0, kernel): observed}, gain_of, **trial)
@@ -82,7 +44,7 @@ def tuned(code, observed, gain_of=lambda text: 3.0, kernel=0, settings=None, **t
 
 def test_preconditions_are_only_those_that_a_change_needs():
     _, text = tuned(DISTANCES, seen("points centre spare", (data(3, 3), data(3), data(3))))
-    check = text[text.index("    if ") : text.index("raise ValueError")]
+    check = text[text.index("    if ") : text.rindex("raise ValueError")]
     assert "points.shape[1] != centre.shape[0]" in check
     assert "spare" not in check
     assert "points.shape[0]" not in check  # equal by chance

@@ -1,8 +1,12 @@
-"""What `kfix tune` would write for a kernel `f` before it measures anything."""
+"""What `kfix tune` would write for a kernel `f`, without measuring anything."""
+
+from dataclasses import dataclass, field
 
 from cuda_kit import launched
 from kfix.api import all_rules, rewrite_bytes
 from kfix.measure.child.record.parameters import Parameters
+from kfix.measure.results import CallResult, Check, Pace, Ratio, Timing, TrialResult
+from kfix.measure.whole_check import WholeCheck
 from kfix.settings import Settings
 from kfix.tune.candidate import Candidates, Plan
 from kit import load, module_text, seen
@@ -27,3 +31,41 @@ def assert_same_tuned_launch(code, call, launch=(2, 4), **options):
     before, after = tuned(code, call(), **options)
     assert launched(load(after)["f"], launch, call()) == launched(load(before)["f"], launch, call())
     return after
+
+
+@dataclass
+class FakeTrials:
+    """Every candidate gains what `gain_of` says of its text."""
+
+    seen: dict
+    gain_of: object
+    verdict: str = "same"
+    seconds: float = 2.0
+    warnings: tuple = field(default_factory=tuple)
+    paths: tuple = ("k.py",)
+    compiled: tuple = ()
+    compile_seconds: float = 0.0
+    shares: object = None
+    spread: float = 1.0
+
+    @property
+    def reached(self):
+        return set(self.seen)
+
+    def prepare(self, key, **options):
+        pass
+
+    survey = prepare
+
+    def line_shares(self, key):
+        return self.shares
+
+    def check_whole(self, modules):
+        return WholeCheck()
+
+    def trial(self, key, rewritten, **options):
+        gain = self.gain_of(rewritten[0].decode())
+        ratio = Ratio(gain, gain / self.spread, gain * self.spread)
+        pace = Pace("faster" if gain > 1 else "slower", timing=Timing(1, 1 / gain, ratio, ratio, 9))
+        check = Check(self.verdict)
+        return TrialResult(check, pace, (CallResult("call", check, pace),))

@@ -128,7 +128,7 @@ def test_the_roles_of_scalars():
         ("if m[i, j] > 0: continue", "", ""),
         ("if m[i, j] > 0: return 0, 0.0", "early", "early"),
         ("m[i, j] = 1 / m[i, j]", "lost", "other elements written"),
-        ("count += int(1 / m[i, j] > 2)", "lost", "plain Python"),
+        ("count += int(m[i, j] * (1 / (j - 2.0)))", "lost", "plain Python"),
         ("count += j", "", ""),
         ("total += m[i, j]", "another order", "another order"),
         ("total = total * m[i, j]", "carries", "carries"),

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import permutations
 
-from kfix.conditions.condition import Condition
+from kfix.conditions.condition import AllOf, Condition, Spelling
 from kfix.conditions.sizes import Bound, Fits32Bits, Pin, SameShape, Shape, Sum, at_least
-from kfix.conditions.types import Rank
+from kfix.conditions.types import DTypeFamily, HasDType, Rank
 from kfix.facts.domain.paths import Path, Quantity
+
+_CHAINED = (Rank, DTypeFamily, HasDType)
 
 
 def with_whole_shapes(
@@ -66,3 +69,39 @@ def with_intervals(conditions: Sequence[Condition]) -> list[Condition]:
             result[result.index(upper)] = Fits32Bits(upper.path, max(lows))
             result = [condition for condition in result if condition not in lower]
     return result
+
+
+def without_implied_ranks(conditions: Sequence[Condition]) -> list[Condition]:
+    """A whole shape tells the rank: `v.shape != (3,)`, or `a.shape != b.shape` and that of one."""
+    result = list(conditions)
+    for pin in _fixed(conditions):
+        path = pin.quantities[0].path
+        if pin.left == Sum.of(Quantity(path, 0)) and Rank(path, 1) in result:
+            result = [c for c in result if c != Rank(path, 1)]
+            result[result.index(pin)] = Shape(path, (pin.right.offset,))
+    for same in (c for c in conditions if isinstance(c, SameShape)):
+        ranks = [c for c in result if isinstance(c, Rank) and c.path in same.subjects]
+        if len(ranks) == 2:
+            result.remove(ranks[1])
+    return result
+
+
+def with_chains(conditions: Sequence[Condition]) -> list[Condition]:
+    """`not a.ndim == b.ndim == c.ndim == 2` in place of a test for each array."""
+    groups: dict[object, list[Condition]] = defaultdict(list)
+    for condition in conditions:
+        groups[condition.adjective if isinstance(condition, _CHAINED) else condition].append(
+            condition
+        )
+    return [Chain(tuple(group)) if group[1:] else group[0] for group in groups.values()]
+
+
+class Chain(AllOf):
+    """Its parts each compare something with one and the same value."""
+
+    def requirement(self, numpy: Spelling) -> str:
+        *others, last = (part.requirement(numpy) for part in self.parts)
+        return " ".join([*(other.rpartition(" ")[0] for other in others), last])
+
+    def rejection(self, numpy: Spelling) -> str:
+        return f"not {self.requirement(numpy)}"

@@ -6,7 +6,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from kfix.conditions.abbreviations import with_intervals
+from kfix.conditions.abbreviations import with_chains, with_intervals
 from kfix.conditions.condition import AllOf, Condition, Spelling
 from kfix.conditions.memory import MemoryCondition
 from kfix.conditions.sizes import Shape
@@ -23,11 +23,15 @@ def spelling_in(context: Context) -> Spelling:
     return lambda member: ast.unparse(context.library(f"numpy.{member}"))
 
 
-def guard(kernel: Kernel, conditions: Sequence[Condition], numpy: Spelling) -> ast.If:
+def guard(
+    kernel: Kernel, conditions: Sequence[Condition], numpy: Spelling, is_chained: bool = False
+) -> ast.If:
     """It raises, since `python -O` drops asserts. On CUDA an exception would go unseen."""
     on_cuda = kernel.options.target is Target.CUDA
     ordered = in_test_order(with_intervals(conditions) if on_cuda else conditions)
-    test = build.expression(AllOf(tuple(ordered)).rejection(numpy))
+    test = build.expression(
+        AllOf(tuple(with_chains(ordered) if is_chained else ordered)).rejection(numpy)
+    )
     message = f"{kernel.node.name} needs {in_words(ordered)}"
     if on_cuda:
         return ast.If(test, [notice(message), ast.Return()], [])

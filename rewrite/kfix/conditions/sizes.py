@@ -202,7 +202,7 @@ class Fits32Bits(Abbreviation):
 
 @dataclass(frozen=True)
 class Shape(Abbreviation):
-    """Of an array with several axes."""
+    """The rank and every length of an array."""
 
     path: Path
     lengths: tuple[int, ...]
@@ -217,7 +217,7 @@ class Shape(Abbreviation):
 
     @property
     def adjective(self) -> str:
-        return "x".join(map(str, self.lengths))
+        return "x".join(map(str, self.lengths)) + "-element" * (len(self.lengths) == 1)
 
     def requirement(self, numpy: Spelling) -> str:
         return f"{self.path}.shape == {self.lengths}"

@@ -27,11 +27,13 @@ from kfix.results import KERNEL, FileResult, Finding
 from kfix.rule import Parameter, Rule
 from kfix.settings import Settings
 from kfix.source.text import SourceText
+from kfix.syntax.style import line_length
 from kfix.syntax.tree import anchor, names_in, same_code, variant
 from kfix.tune.additions import can_add_matmul, with_function
 from kfix.tune.callers import Callers, why_no_precondition
 from kfix.tune.pins import general_lengths, pinned_lengths
 from kfix.tune.seen import seen_by_callee
+from kfix.tune.short_guard import with_short_guard
 from kfix.tune.weakest import Chooser, Needed, can_take_preconditions
 
 Key = tuple[str, int]  # a kernel's name, and how many of that name come before it
@@ -66,6 +68,7 @@ class Plan:
 class Candidate:
     data: bytes
     preconditions: dict[Key, str] = field(default_factory=dict)
+    guards: dict[Key, list[Condition]] = field(default_factory=dict)  # the last that each got
     changes: dict[Place, list[Finding]] = field(default_factory=dict)
     edited: dict[Place, set[int]] = field(default_factory=dict)  # first lines, in the original
     parameters: dict[tuple[Place, str], Parameter] = field(default_factory=dict)  # by their names
@@ -92,6 +95,8 @@ class Candidates:
     def __init__(self, original: FileResult, settings: Settings, rules: Sequence[Rule]) -> None:
         self.original, self._settings, self.rules = original, settings, rules
         self.program = self.read(original.original)
+        room = settings.line_length or line_length(self.program.module.source)
+        self._settings = replace(settings, line_length=room)  # or each pass would guess it anew
         self.kernels = keyed(self.program.kernels.found)
         self.seen: Mapping[Key, KernelSeen] = {}
         self.callers = Callers(self.program, settings.wrappers)
@@ -143,6 +148,10 @@ class Candidates:
                 self.program.callees(self.kernels[key]) or key in plan.tuned
             ):
                 self._rewrite(candidate, plan, key, None)  # its callees are final now
+        for key in (key for key in candidate.guards if key not in plan.rough):
+            program = self.read(candidate.data)
+            kernel, room = keyed(program.kernels.found)[key], self._settings.line_length
+            candidate.data = with_short_guard(program, kernel, candidate.guards[key], room)
         return candidate
 
     def _threads_first(self, plan: Plan, key: Key) -> Plan:
@@ -219,6 +228,7 @@ class Candidates:
         if MATMUL.name in program.supposed.keys() & names_in(program.current(kernel)):
             candidate.data = with_function(self.read(candidate.data), MATMUL)
         if conditions:
+            candidate.guards[key] = conditions
             earlier_words = candidate.preconditions.get(key)
             candidate.preconditions[key] = "; ".join(
                 filter(None, (earlier_words, in_words(conditions)))

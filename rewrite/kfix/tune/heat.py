@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import accumulate
 
 from kfix.discover.kernels import Kernel
 from kfix.facts.infer.calls import local_names
@@ -15,6 +17,14 @@ from kfix.tune.candidate import Key, Place
 from kfix.tune.results import CostlyLine
 
 _IDLE_SHARE = 0.03  # of the rewritten kernel's time, for all that is left as it was
+
+
+@dataclass(frozen=True)
+class Hunk:
+    """Changes that edit the same statements, and so stay or go together."""
+
+    places: frozenset[Place]
+    lines: frozenset[int]
 
 
 class Heat:
@@ -36,24 +46,22 @@ class Heat:
             longest = self._shares.longest
             return sum(longest.get((self._file, n), 0) for n in lines or _lines(statement))
 
-        found = max(self._statements.values(), key=own_share)
+        plain = (s for s in self._statements.values() if not isinstance(s, ast.FunctionDef))
+        found = max(plain, key=own_share)
         code = self._program.module.source.lines[found.lineno - 1].strip()
         return CostlyLine(found.lineno, code, own_share(found)) if own_share(found) else None
 
-    def idle_places(self, attempt: Attempt, own: Collection[Key]) -> frozenset[Place]:
-        """Changes without which the rewritten kernel would be hardly slower."""
+    def idle_changes(self, attempt: Attempt, own: Collection[Key]) -> list[Hunk]:
+        """Those without which the rewritten kernel would be hardly slower."""
         timing = attempt.trial.pace.timing if attempt.trial else None
         if timing is None:
-            return frozenset()
+            return []
         weight = timing.speedup.median * max(1, self._shares.seconds / timing.seconds_before)
-        edited = {p: lines for p, lines in attempt.candidate.edited.items() if p[0] in own}
-        costs = {place: weight * sum(map(self._at_most, edited[place])) for place in edited}
-        idle, total = set(), 0.0
-        for place in sorted(costs, key=lambda place: (costs[place], place)):
-            total += costs[place]
-            if total <= _IDLE_SHARE:
-                idle.add(place)
-        return frozenset(idle)
+        hunks = _hunks({p: lines for p, lines in attempt.candidate.edited.items() if p[0] in own})
+        costs = {hunk: weight * sum(map(self._at_most, hunk.lines)) for hunk in hunks}
+        hunks.sort(key=costs.__getitem__)
+        totals = accumulate(costs[hunk] for hunk in hunks)
+        return [hunk for hunk, total in zip(hunks, totals, strict=True) if total <= _IDLE_SHARE]
 
     def _at_most(self, line: int) -> float:
         """In any call, and with all the time of the functions that the statement may call."""
@@ -76,6 +84,16 @@ class Heat:
         for callee in self._program.callees(kernel):
             if callee.node.name in named:
                 yield from self._program.reached_from(callee)
+
+
+def _hunks(edited: Mapping[Place, set[int]]) -> list[Hunk]:
+    hunks: list[Hunk] = []
+    for place, lines in sorted(edited.items()):
+        met = [hunk for hunk in hunks if hunk.lines & lines]
+        places = frozenset({place}).union(*(hunk.places for hunk in met))
+        whole = Hunk(places, frozenset(lines).union(*(hunk.lines for hunk in met)))
+        hunks = [*(hunk for hunk in hunks if hunk not in met), whole]
+    return hunks
 
 
 def _lines(statement: ast.stmt) -> range:

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from kfix.settings import INDEX_BITS
+from kfix.source.text import SourceText
 from kfix.tune.account import Account
 from kfix.tune.attempt import Attempt
 from kfix.tune.attempts import Attempts
-from kfix.tune.candidate import Candidates, Key, Plan
-from kfix.tune.heat import Heat
+from kfix.tune.candidate import Candidate, Candidates, Key, Place, Plan
+from kfix.tune.heat import Heat, Hunk
 from kfix.tune.subsets import Subsets
 
 _MOST_GROWTH = 2  # past it, a shorter form is taken if it keeps this share of the speed:
 _SPEED_KEPT = 0.5
+_SPEED_LOST = 1.05  # at most, for a shorter diff
+_MOST_TRIMS = 2
 
 
 class KernelSearch:
@@ -60,17 +64,38 @@ class KernelSearch:
             best = other if best and other.beats(best, self._min_gain) else best
         return best.plan if best else None
 
-    def without_idle_lines(self, plan: Plan, heat: Heat) -> Plan:
+    def without_idle_lines(self, plan: Plan, heat: Heat) -> Plan | None:
+        """A finished plan, if one with fewer changes is as fast, and needs no ignore comments."""
         if self._key not in plan.tuned or self._key in plan.untouched:
-            return plan
+            return None
         # Another kernel that Python calls may spend its time on a shared callee's other lines.
         others = map(self._candidates.reached_from, self._candidates.seen.keys() - {self._key})
-        best, private = self._attempt(plan), self._own(plan).difference(*others)
-        if not (idle := heat.idle_places(best, private)):
-            return plan
-        fewer = self._attempt(replace(plan, skipped=plan.skipped | idle))
-        is_as_fast = fewer.is_worth(self._min_gain) and not best.beats(fewer, self._min_gain)
-        return fewer.plan if fewer.is_same and is_as_fast else plan
+        best = self._attempt(plan)
+        idle = heat.idle_changes(best, self._own(plan).difference(*others))
+        for _ in range(_MOST_TRIMS):
+            if not idle:
+                break
+            skipped = plan.skipped.union(*(hunk.places for hunk in idle))
+            shorter = replace(plan, skipped=skipped, rough=frozenset())
+            if unlocked := self._unlocked_for_plain(idle, shorter):
+                idle = [hunk for hunk in idle if hunk not in unlocked]
+            elif _changes(self._build(shorter)) <= _changes(best.candidate):
+                fewer = self._attempt(shorter)
+                is_as_fast = fewer.is_worth(self._min_gain) and not best.beats(fewer, _SPEED_LOST)
+                return shorter if fewer.is_same and is_as_fast else None
+            else:
+                break
+        return None
+
+    def _unlocked_for_plain(self, hunks: Sequence[Hunk], plan: Plan) -> list[Hunk]:
+        """A statement that was left has moved, but has its old text."""
+        result = self._candidates.plain(self._build(plan).data)
+        new, old = (
+            SourceText(d, result.path).lines
+            for d in (result.original, self._candidates.original.original)
+        )
+        fixed = {new[f.line - 1].strip() for f in result.findings if f.kind == "fix"}
+        return [hunk for hunk in hunks if any(old[n - 1].strip() in fixed for n in hunk.lines)]
 
     def confirmed(self, plan: Plan, base: Plan) -> Plan | None:
         """None if the full check finds a difference, whose cause a rough search could not see."""
@@ -146,3 +171,8 @@ class KernelSearch:
         short = self._attempt(plan)
         is_fast = (short.gain or 0) >= _SPEED_KEPT * (best.gain or 0)
         return short if short.is_same and short.is_worth(self._min_gain) and is_fast else best
+
+
+def _changes(candidate: Candidate) -> set[tuple[Place, str]]:
+    first = (place for place in candidate.changes if place in candidate.edited)
+    return {(place, finding.rule) for place in first for finding in candidate.changes[place]}

@@ -129,13 +129,11 @@ class Search:
         is_rough = is_timed and not self.candidates.program.callers(kernel)
         start = replace(base, rough=frozenset({key})) if is_rough else base
         plan = self._searched(key, search, start)
-        if plan and is_rough and key in plan.tuned:
+        if plan and is_rough and plan.tuned != base.tuned:
             rounds = bool(attempts.build(plan).rounds & self.candidates.reached_from(key))
             self._trials.prepare(address, rounding=rounds, derived=True)
-        if plan and (final := search.confirmed(replace(plan, rough=frozenset()), base)):
-            plan = final
-        elif plan:
-            plan = self._searched(key, search, base)
+        if plan:
+            plan = self._finished(key, search, plan, base) or self._searched(key, search, base)
         if plan is None:
             return self._leaving_untried(key, base)
         if is_major:
@@ -148,15 +146,17 @@ class Search:
         """None if time ran out before anything was found."""
         try:
             with self._effort.limited():
-                plan = search.best_from(start)
-                if shares := self._trials.line_shares(self._attempts.address(key)):
-                    heat = Heat(self.candidates.program, self.number, shares)
-                    self._accounts[key].heat = heat
-                    plan = search.without_idle_lines(plan, heat)
-                return plan
+                return search.best_from(start)
         except OutOfTime:
             self._accounts[key].note = "the time budget ran out; this is the best found by then"
             return search.best_so_far(start)
+
+    def _finished(self, key: Key, search: KernelSearch, plan: Plan, base: Plan) -> Plan | None:
+        if shares := self._trials.line_shares(self._attempts.address(key)):
+            heat = self._accounts[key].heat = Heat(self.candidates.program, self.number, shares)
+            with suppress(OutOfTime), self._effort.limited():
+                plan = search.without_idle_lines(plan, heat) or plan
+        return search.confirmed(replace(plan, rough=frozenset()), base)
 
     def _settle(self, plan: Plan) -> None:
         while failing := next((k for k in self._entries if self._is_harmed(k, plan)), None):

@@ -68,6 +68,9 @@ class _Assumption:
                     if outcome and isinstance(sign, (ast.Lt, ast.LtE)):
                         sides = self._value(a), self._value(b)
                         self.state = ordered(self.state, *sides, isinstance(sign, ast.Lt))
+                if outcome and all(isinstance(sign, (ast.Eq, ast.Is)) for sign in ops):
+                    for earlier in [left, *rights][:-2]:  # as in `a.ndim == b.ndim == 2`
+                        self._about_type(earlier, ops[-1], rights[-1])
             case ast.Attribute(value=ast.Attribute(value=base, attr="flags"), attr="c_contiguous"):
                 if outcome and (array := self._array(self._value(base))) and _is_argument(array):
                     self._learn(array.memory.frame, ArgumentType(is_array=True, is_row_major=True))

@@ -33,10 +33,7 @@ class Project:
         return self._pairs[file]
 
     def file_of(self, code: CodeType) -> int | None:
-        return self.file_named(code.co_filename)
-
-    def file_named(self, filename: str) -> int | None:
-        return self._numbers.get(self._real(filename))
+        return self._numbers.get(self._real(code.co_filename))
 
     def key_of(self, code: CodeType) -> KernelKey | None:
         file = self.file_of(code)

@@ -15,7 +15,7 @@ from kfix.facts.loops.chains import (
 from kfix.facts.loops.counters import is_confined
 from kfix.facts.loops.invariants import slow_calls
 from kfix.facts.loops.lockstep import Lockstep, Shared
-from kfix.facts.loops.loop_body import counting_loop
+from kfix.facts.loops.loop_body import LoopBody, counting_loop
 from kfix.facts.loops.motion import has_steady_bounds
 from kfix.facts.loops.nest import Nest
 from kfix.facts.loops.scalars import Role
@@ -103,10 +103,13 @@ def _can_take_whole_range(order: Lockstep) -> bool:
         return False
     shared = [step.statement for step in order.in_order if isinstance(step, Shared)]
     loops = [counting_loop(facts, statement) for statement in shared]
-    return shared == order.opened and all(
-        loop and (has_steady_bounds(loop, outer) or order.has_settled_range(loop.loop))
-        for loop in loops
-    )
+
+    def can_run_alone(loop: LoopBody) -> bool:
+        """A range that names the lane is written anew, from what is known before the nest."""
+        is_respelt = order.has_settled_range(loop.loop) and not order.is_shared(loop.loop.iter)
+        return is_respelt or has_steady_bounds(loop, outer)
+
+    return shared == order.opened and all(loop and can_run_alone(loop) for loop in loops)
 
 
 RULE = Rule(

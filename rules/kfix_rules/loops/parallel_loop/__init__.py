@@ -7,9 +7,10 @@ from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain.values import Scalar
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.loops.chains import innermost_long_loops
 from kfix.facts.loops.counters import change_of_type, is_confined
 from kfix.facts.loops.invariants import calls_out
-from kfix.facts.loops.loop_body import LoopBody, counting_loop, is_innermost
+from kfix.facts.loops.loop_body import LoopBody, counting_loop
 from kfix.facts.loops.reorderings import Parallel
 from kfix.facts.loops.scalars import Role
 from kfix.rule import Advice, Change, Refusal, Rule
@@ -47,7 +48,7 @@ def _is_outermost_choice(context: Context, body: LoopBody) -> bool:
     facts = context.facts
     if body.is_short or body.is_block:
         return False
-    is_light = is_innermost(body.loop) and not calls_out(facts, body.loop)
+    is_light = not (any(innermost_long_loops(facts, body.loop.body)) or calls_out(facts, body.loop))
     if is_light and not facts.threads.may_be_parallel(body.loop):
         return False
     others = [*facts.loops_around(body.loop), *list(body.loops)[1:]]

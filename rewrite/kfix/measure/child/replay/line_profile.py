@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
+from numba.core import ir as numba_ir
 from numba.core.lowering import Lower
 
 from ...journal import Journal
@@ -26,6 +27,8 @@ from .line_sampler import CURRENT, FIRST_SITE, RUNNING, STATE, STOPPING
 SECONDS = 0.4  # in the kernel, for each call
 PATIENCE = 2.0  # with the restoring of its arguments
 _CELLS = 2**16
+_STORES = (numba_ir.SetItem, numba_ir.StaticSetItem)
+_FUSED_EXPRESSION = "__numba_array_expr"  # it claims the user's file, and its first line
 _WORD = ir.IntType(64)
 
 
@@ -33,7 +36,8 @@ class _Sites:
     """The lines of the files under test, numbered as the compiler comes to them."""
 
     def __init__(self, project: Project, path: Path) -> None:
-        self.path, self._project = path, project
+        self.path = path
+        self._files = {file.original: number for number, file in enumerate(project.files)}
         self.cells = np.memmap(path, np.int64, "w+", shape=_CELLS)
         self.numbers: dict[tuple[int, int], int] = {}
 
@@ -42,11 +46,10 @@ class _Sites:
         lower, cell = Lower.lower_inst, _WORD(self.cells.ctypes.data + 8 * CURRENT)
 
         def marking(lowerer: Any, instruction: Any) -> None:
-            place = instruction.loc
-            file = self._project.file_named(place.filename)
-            is_work = hasattr(getattr(instruction, "value", None), "op") or hasattr(
-                instruction, "index"
-            )
+            place, value = instruction.loc, getattr(instruction, "value", None)
+            file = self._files.get(place.filename)
+            is_work = isinstance(instruction, _STORES) or isinstance(value, numba_ir.Expr)
+            is_work &= not lowerer.fndesc.qualname.startswith(_FUSED_EXPRESSION)
             if file is not None and is_work and len(self.numbers) < _CELLS - FIRST_SITE:
                 site = self.numbers.setdefault((file, place.line), FIRST_SITE + len(self.numbers))
                 pointer = lowerer.builder.inttoptr(cell, _WORD.as_pointer())

@@ -1,0 +1,60 @@
+"""The preconditions of a finished kernel, in as few lines as will stop every wrong call."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from itertools import groupby
+
+from kfix.conditions.abbreviations import without_implied_ranks
+from kfix.conditions.condition import Condition, Stage
+from kfix.conditions.guards import guard, in_test_order, spelling_in
+from kfix.conditions.types import IsScalar
+from kfix.context import Context
+from kfix.discover.kernels import Kernel
+from kfix.discover.options import Target
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.infer.program import Program
+from kfix.facts.uses.only_numbers import compiles_only_as_number
+from kfix.settings import Settings
+from kfix.source.text import Splice
+from kfix.syntax.tree import same_code, variant
+
+# The stages at which a new check may start: types, then lengths, then memory.
+_DIVISIONS = ((Stage.LENGTH, Stage.ALIGNED), (Stage.LENGTH,), (Stage.ALIGNED,), ())
+
+
+def with_short_guard(
+    program: Program, kernel: Kernel, conditions: Sequence[Condition], room: int | None
+) -> bytes:
+    """The module's source. On CUDA each check would add a `print`, so there one stays."""
+    from kfix.syntax.printer import print_kernel  # LibCST is slow to import
+
+    source, function = program.module.source, program.current(kernel)
+    if kernel.options.target is Target.CUDA:
+        return source.data
+    facts = KernelFacts(program, kernel, function)
+    numpy = spelling_in(Context(facts, Settings(), lambda _: False))
+    written = guard(kernel, conditions, numpy)
+    place = next((n for n, s in enumerate(function.body) if same_code(s, written)), None)
+    if place is None:
+        return source.data
+    needed = in_test_order(
+        condition
+        for condition in without_implied_ranks(conditions)
+        if not _is_enforced(facts, condition, function.body[place])
+    )
+
+    def printed(starts: Sequence[Stage]) -> Splice:
+        groups = groupby(needed, lambda condition: sum(condition.stage >= s for s in starts))
+        checks = [guard(kernel, list(group), numpy, is_chained=True) for _, group in groups]
+        body = [*function.body[:place], *checks, *function.body[place + 1 :]]
+        return print_kernel(source, variant(function, body=body), room)
+
+    return source.spliced([min(map(printed, _DIVISIONS), key=lambda splice: len(splice.lines))])
+
+
+def _is_enforced(facts: KernelFacts, condition: Condition, check: ast.stmt) -> bool:
+    if not isinstance(condition, IsScalar) or condition.path.steps:
+        return False
+    return compiles_only_as_number(facts, condition.path.parameter, check)
