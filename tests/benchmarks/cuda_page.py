@@ -34,7 +34,7 @@ def page(rows: Sequence[Row], tools: str) -> str:
         "Numba kernels from `corpus/cuda`, before and after kfix, beside the same kernels in "
         f"CUDA C.\nOn sm_{HEADLINE_ARCH} the main loop has **{rewritten:.2f}x** the instructions "
         f"of CUDA C after kfix, and {original:.2f}x before\n(geometric means). "
-        "Instruction counts are not [timings](gpu-timings.md).",
+        "Instruction counts are not timings.",
         "`python tests/benchmarks/cuda_twins.py` writes this page; `make bench` runs it."
         f"\nIt used {tools}.",
         '- Each kernel is rewritten once, by `kfix tune --call "run()"` for '
