@@ -63,7 +63,11 @@ class History:
 
     def ban_last_step(self, refusal: Refusal) -> None:
         """Start again without it."""
-        banned = self.outcome.banned | {self.outcome.steps[-1].key: refusal}
+        self.outcome.banned[self.outcome.steps[-1].key] = refusal
+        self.start_again()
+
+    def start_again(self) -> None:
+        banned = self.outcome.banned
         self.outcome, self._checkpoints = Outcome(clone(self._start), banned=banned), {}
 
     def take_back_unprofitable(self, facts: KernelFacts) -> bool:

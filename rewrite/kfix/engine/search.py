@@ -11,6 +11,7 @@ from kfix.context import Context, Specialised
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
 from kfix.engine.kernel_hazards import KernelHazards, NewHazards
+from kfix.engine.payoff import Costs, Payoff
 from kfix.engine.rollback import History
 from kfix.engine.steps import Declined, Outcome, Step, apply_step
 from kfix.facts.domain.argument_type import ArgumentType
@@ -18,6 +19,7 @@ from kfix.facts.domain.state import State
 from kfix.facts.functions.placeholders import is_placeholder
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
+from kfix.facts.loops.frequency import runs_often
 from kfix.facts.structure.pruning import preamble_length
 from kfix.rule import Advice, Change, Refusal, Rule
 from kfix.settings import Settings
@@ -59,6 +61,8 @@ class Engine:
     ) -> Outcome:
         """With `until`, stop as soon as that statement has been changed for good."""
         history = History(start)
+        is_timed = self._settings.is_measured or kernel.options.target is Target.CUDA
+        payoff = None if is_timed else Payoff()
         new_hazards: NewHazards | None = None  # of the step that is yet to be checked
         for _ in range(_MAX_STEPS):
             outcome = history.outcome
@@ -73,13 +77,16 @@ class Engine:
             outcome.declined.clear()
             is_closed = any(step.rule.sets_options for step in outcome.steps)
             rules = [rule for rule in self.rules_for(kernel) if rule.sets_options and is_closed]
-            offered = self._steps(facts, focus, outcome.banned, outcome.declined, rules)
+            offered = self._steps(facts, focus, outcome.banned, outcome.declined, rules, payoff)
             if step := next(offered, None):
                 new_hazards = NewHazards(facts)
                 history.take(facts, step)
-                if step.place is until and history.is_final:
+                if step.place is until and history.is_final and not (payoff and payoff.waits):
                     return outcome
             elif history.take_back_unprofitable(facts):
+                new_hazards = None
+            elif payoff and payoff.declines_more(facts, {step.place for step in outcome.steps}):
+                history.start_again()
                 new_hazards = None
             else:
                 outcome.allocations = allocations_in(facts)
@@ -132,10 +139,11 @@ class Engine:
         banned: Mapping[Hashable, Refusal],
         declined: list[Declined],
         rules: Sequence[Rule] = (),
+        payoff: Payoff | None = None,
     ) -> Iterator[Step]:
         contexts = list(self._contexts(facts, focus))
         limits.spend(_WORK_OF_RULES * len(contexts))
-        hazards = KernelHazards(facts)
+        hazards, costs = KernelHazards(facts), Costs(facts)
         for rule in rules or self.rules_for(facts.kernel):
             for statement, place, context in contexts:
                 if rule.name in context.settings.ignore or self._suppressions.covers(
@@ -147,7 +155,9 @@ class Engine:
                         key = (rule.name, place, origin(statement), proposal.subject)
                         if self._is_suppressed(proposal, rule):
                             continue
-                        if key in banned:
+                        if payoff and (unpaid := payoff.against(costs, statement, proposal)):
+                            proposal = unpaid
+                        elif key in banned:
                             proposal = banned[key]
                         elif hazard := hazards.against(proposal, context):
                             proposal = hazard
@@ -158,9 +168,13 @@ class Engine:
                         else:
                             proposal = hazards.with_fusion_weighed(proposal, context)
                         if isinstance(proposal, Change):
+                            if payoff:
+                                payoff.note(costs, statement, proposal)
                             yield Step(rule, place, proposal, key)
                             continue
-                    is_hot = isinstance(statement, LOOPS) or facts.is_hot(statement)
+                    is_hot = isinstance(statement, LOOPS) or (
+                        runs_often(facts, statement) if payoff else facts.is_hot(statement)
+                    )
                     declined.append(Declined(rule, place, proposal, is_hot))
 
     def _context(self, facts: KernelFacts, settings: Settings | None = None) -> Context:

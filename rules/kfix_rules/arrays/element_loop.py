@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
-from kfix.facts.domain.values import Items, Scalar, has_axes
+from kfix.facts.domain.values import has_axes
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.uses.array_work import stores_array
 from kfix.lowering.operands import shown
-from kfix.lowering.rows import has_slice
 from kfix.lowering.space import is_short
 from kfix.lowering.store import Store, store_target
 from kfix.lowering.terms import ScalarTerm, ViewTerm
@@ -43,19 +43,13 @@ def _is_slow_array_store(
     facts: KernelFacts, statement: ast.Assign | ast.AugAssign, target: ast.expr
 ) -> bool:
     """A scalar fill, or `a += b` on whole arrays, is as fast as a loop already."""
-    place, value = facts.value(target), facts.value(statement.value)
     if isinstance(target, ast.Name):
         return (
-            has_axes(place)
+            has_axes(facts.value(target))
             and facts.is_hot(statement)
             and facts.effects(statement.value).allocations > 0
         )
-    assert isinstance(target, ast.Subscript)
-    if isinstance(value, Items) or (
-        isinstance(value, Scalar) and isinstance(statement, ast.Assign)
-    ):
-        return False
-    return has_slice(target) or has_axes(place) or has_axes(value)
+    return stores_array(facts, statement)
 
 
 def _is_shared(facts: KernelFacts, statement: ast.stmt, target: ast.Name) -> bool:

@@ -10,6 +10,7 @@ from kfix.facts.domain.values import Array, Callee, Unknown
 from kfix.facts.functions.placeholders import is_placeholder
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.quirks.expression_fusion import fused_operands
+from kfix.facts.uses.array_work import makes_array
 from kfix.facts.uses.escape import is_only_borrowed
 from kfix.facts.uses.order import can_go_first, certain_expressions, run_between
 from kfix.facts.uses.snapshots import may_be_copied
@@ -18,7 +19,7 @@ from kfix.lowering.temporaries import allocated_name
 from kfix.rule import Change, StillAllocates
 from kfix.syntax import build
 from kfix.syntax.names import describe_product
-from kfix.syntax.tree import children, origin, own_nodes, variant, with_part
+from kfix.syntax.tree import origin, own_nodes, variant, with_part
 
 
 def named_argument(context: Context, statement: ast.stmt) -> Change | None:
@@ -32,7 +33,7 @@ def named_argument(context: Context, statement: ast.stmt) -> Change | None:
         if fused_operands(facts, call) and fused_operands(facts, node):
             continue  # Numba makes no array of it, and does not round it
         if is_argument and isinstance(node, (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript)):
-            if _makes_array(facts, node) and is_only_borrowed(facts, node):
+            if makes_array(facts, node) and is_only_borrowed(facts, node):
                 if can_go_first(facts, node):
                     name = context.names().fresh(_parameter(facts, node), *describe_product(node))
                     rest = with_part(statement, node, build.name(name))
@@ -78,7 +79,7 @@ def _parameter(facts: KernelFacts, argument: ast.expr) -> str:
 def still_allocates(context: Context, statement: ast.stmt) -> StillAllocates | None:
     facts = context.facts
     for node in own_nodes(statement) if facts.effects(statement).allocations else ():
-        if isinstance(node, ast.expr) and _makes_array(facts, node):
+        if isinstance(node, ast.expr) and makes_array(facts, node):
             if not isinstance(facts.value(getattr(node, "func", node)), Callee):
                 return StillAllocates(f"{shown(node)} allocates each time: {_why(facts, node)}")
     match statement:
@@ -89,12 +90,6 @@ def still_allocates(context: Context, statement: ast.stmt) -> StillAllocates | N
                 reason = f"{shown(value)} allocates each time, and its rank is not known"
                 return StillAllocates(reason, needs.rank(context, vague, 1))
     return None
-
-
-def _makes_array(facts: KernelFacts, node: ast.expr) -> bool:
-    parts = (part for part in children(node) if isinstance(part, ast.expr))
-    inner = sum(facts.effects(part).allocations for part in parts)
-    return isinstance(facts.value(node), Array) and facts.effects(node).allocations > inner
 
 
 def _why(facts: KernelFacts, node: ast.expr) -> str:
