@@ -193,6 +193,7 @@ def test_hints_refuse_no_ordinary_call():
             for i in range(x.shape[0]):
                 out[i] = rate * x[i]
     """
-    assert "(not _overlap(out, x) or _same_view(out, x))" in hints(code.format("=1"))
+    assert "`kfix tune` could store `out[i]`" in hints(code.format("=1"))
+    assert "assert" not in hints(code.format("=1"))
     assert "isinstance" not in hints(code.format(""))
-    assert "rate" not in hints(code.format("=None"))
+    assert "could store" not in hints(code.format("=None"))

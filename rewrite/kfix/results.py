@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ class Finding:
     kernel: str
     precondition: str = ""  # that a fix adds, or that would unlock a hint
     cell: int | None = None  # set only by `rewrite_source`, whose `line` then counts within it
+    habit: str = field(default="", compare=False, repr=False)  # a run shows one hint of each
 
 
 @dataclass(frozen=True)

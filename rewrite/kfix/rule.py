@@ -68,13 +68,23 @@ class IllTyped(Refusal):
 
 
 class StillAllocates(Refusal):
-    """It is shown wherever no other refusal explains an allocation in a hot loop."""
+    """It is shown wherever no other refusal explains an allocation in a hot loop.
+
+    An allocation `on_every_turn` becomes a hint, unless its statement has another.
+    """
+
+    def __init__(
+        self, what: str, why: str | None, on_every_turn: bool, needs: Condition | None = None
+    ) -> None:
+        because = why or "what uses it needs an array of its own"
+        super().__init__(f"{what} allocates each time: {because}", needs)
+        self.what, self.why, self.on_every_turn = what, why, on_every_turn
 
 
 class Advice(Refusal):
     """A refusal that is shown as a hint, in its own words: the user can act on it.
 
-    Of the advice on one `habit`, which runs through a whole file, only the first is shown.
+    Of the advice on one `habit`, which runs through a whole project, a run shows only the first.
     """
 
     def __init__(self, reason: str, habit: str | None = None) -> None:
@@ -101,4 +111,5 @@ class Rule:
     may_lose: bool = False  # on some inputs, so it is a hint unless it will be measured
     sets_options: bool = False  # it edits the decorator, so that no other kind may follow it
     waits_for_threads: bool = False  # it would take away the loop that they could share
+    is_habit: bool = False  # its hint would fit most kernels of a project, so a run gives it once
     in_twins: bool = False  # it applies there though it may lose

@@ -53,6 +53,13 @@ def test_hints_do_not_change_the_exit_code_and_refusals_need_explain(kfix):
     assert "left alone: the rank of `z[1:]` is not known" in explained.err
 
 
+def test_a_habit_gets_one_hint_in_a_run(kfix):
+    kernel = '@njit("void(f8[:])")\ndef {}(z):\n    for i in range(len(z)):\n        z[i] += 1.0\n'
+    for name in ("a.py", "b.py"):
+        write(name, FIXED + kernel.format("g") + kernel.format("h"))
+    assert kfix(".").err.count("a signature for contiguous arrays") == 1
+
+
 def test_json(kfix):
     write("k.py")
     run = kfix("k.py", "missing.py", "--output-format", "json")

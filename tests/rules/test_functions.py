@@ -96,7 +96,7 @@ def test_reduction_through_a_mask(name):
 
 def test_mask_of_another_length_is_not_trusted():
     code = ROWS.format("float64", "out[i, 0] = x[i][x[:, 0] > s].sum()")
-    assert_left_alone(code, "x.shape[0] == x.shape[1]")
+    assert_left_alone(code, "is not known to have the length")
 
 
 def test_mask_is_not_taken_for_indices():

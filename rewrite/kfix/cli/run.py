@@ -42,6 +42,7 @@ class Run:
         self._named: set[str] = set()
         self.errors: list[InputError] = []
         self._told: set[str] = set()
+        self._habits: set[str] = set()
         try:
             self._config = self._config_for(first)
         except InputError:
@@ -76,7 +77,12 @@ class Run:
                 if isinstance(answer, InputError):
                     self.fail(answer)
                 elif answer:
-                    yield answer
+                    yield self._without_repeats(answer)
+
+    def _without_repeats(self, result: FileResult) -> FileResult:
+        kept = tuple(finding for finding in result.findings if finding.habit not in self._habits)
+        self._habits.update(finding.habit for finding in kept if finding.habit)
+        return replace(result, findings=kept)
 
     def _jobs(self, paths: Sequence[Path]) -> Iterator[Job | InputError]:
         seen: set[str] = set()

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from kfix import limits
 from kfix.conditions.condition import AllOf, Condition, Spelling
 from kfix.conditions.guards import spelling_in
-from kfix.conditions.memory import Aligned, Apart
 from kfix.conditions.types import IsReal, IsScalar
 from kfix.context import Context
 from kfix.discover.constants import NotConstantError, constant
@@ -34,6 +33,7 @@ class Hint:
     rule: Rule
     place: ast.stmt
     action: str
+    conditions: tuple[Condition, ...]
     precondition: str
 
 
@@ -79,8 +79,10 @@ def _unlock(
         trial = with_preamble(function, [ast.Assert(build.expression(condition), None)])
         outcome = engine.run(kernel, trial, only_at(related), final.parameter_types, place)
         made = [step for step in outcome.steps if step.place is place]
-        hint = Hint(made[-1].rule, place, made[-1].change.message, condition) if made else None
-        return outcome, hint
+        if not made:
+            return outcome, None
+        step = made[-1]
+        return outcome, Hint(step.rule, place, step.change.message, tuple(given), condition)
 
     given: list[Condition] = []
     need = _need(first)
@@ -88,8 +90,7 @@ def _unlock(
         given.append(need)
         outcome, hint = tried(given)
         if hint:
-            lenient = [Aligned(c.first, c.second) if isinstance(c, Apart) else c for c in given]
-            return (tried(lenient)[1] if lenient != given else None) or hint
+            return hint
         asked = sorted(outcome.declined, key=lambda declined: declined.place is not place)
         need = next((other for other in map(_need, asked) if other and other not in given), None)
     return None

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import ast
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from kfix import limits
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import OTHER_PASSES, UNKNOWN, Target
-from kfix.engine.hints import hints
+from kfix.engine.hint_text import about_allocations, about_preconditions
+from kfix.engine.hints import Hint, hints
 from kfix.engine.search import Engine, Focus, with_preamble
 from kfix.engine.steps import Outcome, Step
 from kfix.engine.twin_text import TwinText
 from kfix.facts.infer.calls import local_names
 from kfix.facts.infer.program import Program
 from kfix.results import KERNEL, FileResult, Finding, KernelSummary, Kind
-from kfix.rule import Advice, Change, Refusal, Rule
+from kfix.rule import Advice, Change, Rule
 from kfix.settings import Settings
 from kfix.source.text import Splice
 from kfix.syntax.imports import import_splices
@@ -172,26 +173,7 @@ class Rewriter:
                     )
                 )
                 self.changes.append((found[-1], change))
-            for hint in offered:
-                message = f"could {hint.action}, given `assert {hint.precondition}`"
-                found.append(
-                    self._finding(
-                        hint.place, "hint", hint.rule.name, message, name, hint.precondition
-                    )
-                )
-            changed = {step.place for step in self._steps[kernel]}
-            for declined in outcome.to_show(changed, {hint.place for hint in offered}):
-                is_advice = isinstance(declined.refusal, Advice)
-                if not self._is_told_already(declined.refusal):
-                    found.append(
-                        self._finding(
-                            declined.place,
-                            "hint" if is_advice else "refusal",
-                            declined.rule.name,
-                            declined.refusal.reason,
-                            name,
-                        )
-                    )
+            found += self._declined(kernel, outcome, offered)
         if kernel in self._left_alone:
             kind, reason = self._left_alone[kernel]
             found.append(
@@ -199,12 +181,26 @@ class Rewriter:
             )
         return found
 
-    def _is_told_already(self, refusal: Refusal) -> bool:
-        if not isinstance(refusal, Advice) or refusal.habit is None:
-            return False
-        is_told = refusal.habit in self._habits_told
-        self._habits_told.add(refusal.habit)
-        return is_told
+    def _declined(self, kernel: Kernel, outcome: Outcome, offered: list[Hint]) -> Iterator[Finding]:
+        """The hints and refusals."""
+        changed, hinted = {s.place for s in self._steps[kernel]}, {h.place for h in offered}
+        told = list(about_preconditions(offered, outcome))
+        if self._only is None:
+            advised = {d.place for d in outcome.declined if isinstance(d.refusal, Advice)} | hinted
+            told += about_allocations([d for d in outcome.declined if d.place not in advised])
+        for hint in told:
+            yield self._finding(
+                hint.places[0], "hint", hint.rule.name, hint.message, kernel.name, hint.precondition
+            )
+        answered = {place for hint in told if hint.precondition for place in hint.places}
+        for each in outcome.to_show(changed, answered):
+            refusal = each.refusal
+            habit = refusal.habit if isinstance(refusal, Advice) else None
+            if habit not in self._habits_told:
+                self._habits_told.update(filter(None, [habit]))
+                kind: Kind = "hint" if isinstance(refusal, Advice) else "refusal"
+                found = self._finding(each.place, kind, each.rule.name, refusal.reason, kernel.name)
+                yield replace(found, habit=habit or "")
 
     def _finding(
         self,

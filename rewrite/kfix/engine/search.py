@@ -11,6 +11,7 @@ from kfix.context import Context, Specialised
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
 from kfix.engine.kernel_hazards import KernelHazards, NewHazards
+from kfix.engine.merging import merge_loops
 from kfix.engine.payoff import Costs, Payoff
 from kfix.engine.rollback import History
 from kfix.engine.steps import Declined, Outcome, Step, apply_step
@@ -88,6 +89,8 @@ class Engine:
             elif payoff and payoff.declines_more(facts, {step.place for step in outcome.steps}):
                 history.start_again()
                 new_hazards = None
+            elif outcome.steps and not (until or is_closed) and merge_loops(self._context(facts)):
+                new_hazards = None
             else:
                 outcome.allocations = allocations_in(facts)
                 return outcome
@@ -164,7 +167,10 @@ class Engine:
                         elif rule.may_lose and not (
                             self._settings.is_measured or proposal.surely_pays
                         ):
-                            proposal = Advice(f"`kfix tune` could {proposal.message}, if it pays")
+                            proposal = Advice(
+                                f"`kfix tune` could {proposal.message}, if it pays",
+                                rule.name if rule.is_habit else None,
+                            )
                         else:
                             proposal = hazards.with_fusion_weighed(proposal, context)
                         if isinstance(proposal, Change):

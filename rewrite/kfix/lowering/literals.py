@@ -25,6 +25,7 @@ from kfix.lowering.terms import (
 from kfix.lowering.widening import is_widened_at_once
 from kfix.rule import Refusal
 from kfix.syntax import build
+from kfix.syntax.tree import same_code
 
 if TYPE_CHECKING:
     from kfix.lowering.reader import Reader
@@ -59,7 +60,10 @@ def _items(reader: Reader, nodes: Sequence[ast.expr]) -> list[ScalarTerm]:
             raise Refusal(
                 f"{shown(node)} is not known to be a scalar", needs.rank(reader.context, value, 0)
             )
-        terms.append(reader.scalar(node, value, ("value", "item")))
+        terms.append(reader.scalar(node, value))
+    if nodes[1:] and all(same_code(node, nodes[0]) for node in nodes):
+        for term, axis in zip(terms, "xyzw", strict=False):
+            term.operand.axis = axis if term.operand.effects.ordered else ""
     return terms
 
 

@@ -11,8 +11,8 @@ from kfix.lowering.space import TOO_SHORT_TO_VECTORISE, is_short
 from kfix.lowering.terms import Position, ViewTerm, Writer
 from kfix.rule import Refusal
 from kfix.syntax import build
-from kfix.syntax.names import NamePool, describe
-from kfix.syntax.tree import bound_names, names_in, substitute, variant, walk
+from kfix.syntax.names import NamePool, descriptions
+from kfix.syntax.tree import bound_names, mark_element_loop, names_in, substitute, variant, walk
 
 _COUNTERS = {1: "kjim", 2: "ijkm"}
 
@@ -70,6 +70,7 @@ class Loops:
         for axis in reversed(axes):
             bounds = self._bounds_backwards(axis) if backwards else self.bounds(axis)
             loop = build.for_loop(counters[axis], build.call(function, *bounds), block)
+            mark_element_loop(loop)
             is_inner = len(axes) > 1 and axis == axes[-1]
             is_long = not is_short([shape[axis]], TOO_SHORT_TO_VECTORISE)
             block = _with_loads_hoisted(loop, writer.names) if is_inner and is_long else [loop]
@@ -130,7 +131,8 @@ def _with_loads_hoisted(loop: ast.For, names: NamePool) -> list[ast.stmt]:
         if names_in(node) & changing or any(isinstance(n, ast.Slice) for n in walk(node)):
             return None
         if ast.dump(node) not in hoisted:
-            hoisted[ast.dump(node)] = build.assign(names.fresh(describe(node) or "value"), node)
+            name = names.fresh(*descriptions(node), f"{node.value.id}_item")
+            hoisted[ast.dump(node)] = build.assign(name, node)
         return variant(hoisted[ast.dump(node)].targets[0], ctx=ast.Load())
 
     body = [substitute(statement, replacement) for statement in loop.body]

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 from kfix.facts.domain.memory import Effects
 from kfix.syntax import build
-from kfix.syntax.names import NamePool, describe
+from kfix.syntax.names import NamePool, descriptions
 from kfix.syntax.tree import walk
 
 
-def shown(node: ast.expr) -> str:
+def shown(node: ast.expr, otherwise: str = "an operand") -> str:
     text = ast.unparse(node)
     is_made_up = any(getattr(part, "id", "").startswith("<") for part in walk(node))
-    return "an operand" if is_made_up or len(text) > 48 else f"`{text}`"
+    return otherwise if is_made_up or len(text) > 48 else f"`{text}`"
 
 
 @dataclass(eq=False)
@@ -28,6 +28,7 @@ class Operand:
     must_bind: bool = False
     parts: list[Operand] | None = None  # the indices of an array that is indexed where it lies
     name: str | None = None
+    axis: str = ""  # `x`, `y` or `z`, for one of several like items of a vector
 
     @property
     def code(self) -> ast.expr:
@@ -63,9 +64,9 @@ def bind(
         if key in named and not operand.effects.ordered:
             operand.name = named[key]
             continue
-        described = describe(operand.node)
-        preferred = (described, *operand.preferred) if described else operand.preferred
-        is_repeat = key in named  # a further draw is numbered like the first
-        operand.name = named[key] = names.fresh(*(preferred[:1] if is_repeat else preferred))
+        preferred = (*descriptions(operand.node), *operand.preferred)
+        if operand.axis and preferred:  # the items of one vector share a stem
+            preferred = tuple(f"{name}_{operand.axis}" for name in preferred)
+        operand.name = named[key] = names.fresh(*preferred)
         setup.append(build.assign(operand.name, operand.node))
     return setup

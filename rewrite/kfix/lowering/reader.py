@@ -26,7 +26,7 @@ from kfix.lowering.terms import (
     Writer,
 )
 from kfix.rule import Refusal
-from kfix.syntax.names import NamePool, describe_product
+from kfix.syntax.names import NamePool, describe_product, describe_role, subject_of
 from kfix.syntax.tree import index_items, names_in, walk
 
 _SHIFTS = (ast.LShift, ast.RShift)  # fused like other operators, but never written as elements
@@ -55,7 +55,7 @@ class Reader:
         """`rank` is only a guess, for the hint if the real one is not known."""
         value = self.value(node)
         if isinstance(value, Scalar):
-            return self.scalar(node, value, ("value", "scale", "factor"))
+            return self.scalar(node, value)
         if operation := self._operation(node):
             name, nodes = operation
             ranks = self._guessed_ranks(name, nodes, rank)
@@ -89,7 +89,7 @@ class Reader:
         effects = self.facts.effects(node) if not isinstance(node, ast.Name) else NO_EFFECTS
         if effects.ordered and self.facts.may_be_parallel:
             raise Refusal(f"`parallel=True` may draw the numbers of {shown(node)} in another order")
-        operand = Operand(node, effects, _view_names(node, len(array.shape)), parts=[])
+        operand = Operand(node, effects, _view_names(node, array), parts=[])
         picks: list[Operand | Run | NewAxis] = []
         if isinstance(node, ast.Name):
             picks += [Run(ZERO, 1, length) for length in array.shape]
@@ -147,7 +147,8 @@ class Reader:
         self.operands.append(operand)
         return operand
 
-    def scalar(self, node: ast.expr, value: Scalar, preferred: tuple[str, ...]) -> ScalarTerm:
+    def scalar(self, node: ast.expr, value: Scalar) -> ScalarTerm:
+        preferred = describe_role(node, self.facts.parents.get(node, node), self.statement)
         operand = Operand(node, self.facts.effects(node), preferred)
         self.add(operand)
         return ScalarTerm((), value.dtype, operand, value)
@@ -241,10 +242,24 @@ class Reader:
         return array
 
 
-def _view_names(node: ast.expr, rank: int) -> tuple[str, ...]:
+def _view_names(node: ast.expr, array: Array) -> tuple[str, ...]:
     base = node
     while isinstance(base, ast.Subscript):
         base = base.value
     if base is not node and (bases := names_in(base)):
-        return (f"{min(bases)}_{'part' if rank == 1 else 'block'}",)
+        stem = subject_of(base) or min(bases)
+        side = "target" if isinstance(getattr(node, "ctx", None), ast.Store) else "source"
+        return tuple(f"{stem}_{word}" for word in (_part_word(node, array), side))
     return describe_product(node)
+
+
+def _part_word(node: ast.expr, array: Array) -> str:
+    if len(array.shape) == 2 and ONE in array.shape:
+        return "row" if array.shape[0] == ONE else "column"
+    items = index_items(node) if isinstance(node, ast.Subscript) else []
+    match [item for item in items if isinstance(item, ast.Slice) and (item.lower or item.upper)]:
+        case [ast.Slice(lower=None, step=None)]:
+            return "head"
+        case [ast.Slice(upper=None, step=None)]:
+            return "tail"
+    return "part" if len(array.shape) == 1 else "block"

@@ -28,6 +28,7 @@ from kfix.lowering.space import (
 from kfix.lowering.terms import Position, ViewTerm
 from kfix.rule import Refusal
 from kfix.syntax import build
+from kfix.syntax.names import subject_of
 from kfix.syntax.tree import names_in, walk
 
 _NORM_RISK = "the last digits can differ, and the squares can overflow or underflow"
@@ -125,7 +126,14 @@ class Reduction:
     def _accumulator(self, variable: str | None) -> str:
         if variable and self._form.finish not in (Finish.MEAN, Finish.ROOT):
             return variable
-        return self._writer.names.fresh(self._form.accumulator, "summed", "acc")
+        return self._writer.names.fresh(*self._names(self._form.accumulator))
+
+    def _names(self, word: str) -> list[str]:
+        """`total`, or where that is taken, `dist_total` after the target or the operand."""
+        statement = self._reader.statement
+        targets = getattr(statement, "targets", None) or [getattr(statement, "target", None)]
+        subjects = filter(None, map(subject_of, filter(None, (*targets, self._operand))))
+        return [word, *(f"{subject}_{word}" for subject in subjects if subject != word)]
 
     def _element(self, at: list[Position]) -> ast.expr:
         codes = [term.element(self._writer, at) for term in self._terms]
@@ -269,7 +277,7 @@ class Reduction:
             raise Refusal(f"kfix has a loop for `{self._form.label}` on float vectors only")
         writer = self._writer
         best, value = (
-            build.name(writer.names.fresh(*w)) for w in (("best", "extreme"), ("value", "item"))
+            build.name(writer.names.fresh(*self._names(word))) for word in ("best", "candidate")
         )
 
         def body(at: list[Position]) -> list[ast.stmt]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from kfix.conditions import needs
 from kfix.context import Context
@@ -11,7 +11,9 @@ from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import ONE, fixed
 from kfix.facts.domain.values import has_axes
 from kfix.facts.functions.arithmetic import OPERATORS
+from kfix.facts.functions.draws import one_draw
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.uses.order import combined_effects
 from kfix.facts.uses.overlap import are_disjoint, is_lockstep, lead
 from kfix.lowering.exactness import IN_PLACE, ensure_exact
 from kfix.lowering.loops import Loops
@@ -26,10 +28,18 @@ from kfix.lowering.space import (
     listed_operands,
     views_in,
 )
-from kfix.lowering.terms import Position, Term, ViewTerm, Writer, needs_numpy_type, pinned
+from kfix.lowering.terms import (
+    ListedTerm,
+    Position,
+    Term,
+    ViewTerm,
+    Writer,
+    needs_numpy_type,
+    pinned,
+)
 from kfix.rule import Refusal
 from kfix.syntax import build
-from kfix.syntax.names import NamePool
+from kfix.syntax.names import NamePool, describe_role, descriptions
 from kfix.syntax.tree import in_place_of, index_items, variant
 
 
@@ -111,30 +121,50 @@ class Store:
         if unroll or self.source.must_unroll or is_short(shape, 1):
             if not is_short(shape, MOST_UNROLLED):
                 raise Refusal("it has too many elements to write out")
-            setup = self._setup(self._is_repeated)
+            setup = self._setup(self._is_repeated, self._draws_in_order())
             return setup + [self._element(at, self._value(at)) for at in every_position(shape)]
         loops = Loops(writer, shape, views_in(self.source), self.target)
         setup = self._setup(lambda operand: is_worth_hoisting(operand, shape))
         if is_uniform(self.source) and not _is_atom(
             value := self._value([Position(None)] * len(shape))
         ):
-            name = writer.names.fresh("value", "amount")
+            name = writer.names.fresh(
+                *descriptions(value), *describe_role(value, self._statement, self._statement)
+            )
             setup.append(build.assign(name, value))
             return setup + loops.around(lambda at: [self._element(at, build.name(name))])
         return setup + loops.around(
             lambda at: [self._element(at, self._value(at))], direction == -1
         )
 
-    def _setup(self, is_worth_a_name: Callable[[Operand], bool]) -> list[ast.stmt]:
+    def _setup(
+        self, is_worth_a_name: Callable[[Operand], bool], in_place: Collection[Operand] = ()
+    ) -> list[ast.stmt]:
         state, written = self._reader.state, self.target.array
 
         def should_bind(operand: Operand) -> bool:
+            if operand in in_place:
+                return False
             disturbed = not all(
                 are_disjoint(state, written, m, None) for m in operand.effects.reads
             )
             return operand.effects.is_observable or disturbed or is_worth_a_name(operand)
 
         return bind(self._reader.operands, self.writer.names, should_bind)
+
+    def _draws_in_order(self) -> list[Operand]:
+        """The draws of one list, if each element makes its own, and nothing else has effects."""
+        reader, terms = self._reader, list(self.source.walk())
+        lists = [term for term in terms if isinstance(term, ListedTerm) and term.must_unroll]
+        if len(lists) != 1 or self.source.shape != self.target.shape:
+            return []
+        if any(getattr(term, "name", None) == "%" for term in terms):
+            return []  # its code repeats one operand, and may skip the other
+        parts = (part for whole in reader.operands for part in (whole, *(whole.parts or ())))
+        draws = [part for part in parts if part.effects.is_observable]
+        once = listed_operands(self.source)
+        is_plain = all(o in once and _is_plain_draw(reader.facts, o.node) for o in draws)
+        return draws if is_plain and not reader.facts.may_be_parallel else []
 
     def _is_repeated(self, operand: Operand) -> bool:
         return not operand.is_trivial and operand not in listed_operands(self.source)
@@ -227,6 +257,15 @@ def as_stored(writer: Writer, code: ast.expr, source: Term, target: Term) -> ast
         if any(dtypes.unified(place, dtype) != place for dtype in source.dtype.options):
             return writer.cast(place, code)
     return code
+
+
+def _is_plain_draw(facts: KernelFacts, node: ast.expr) -> bool:
+    """Compiled, such a draw cannot fail, and no store changes it."""
+    if not isinstance(node, ast.Call) or node.keywords:
+        return False
+    effects, given = combined_effects(facts, node.args), list(map(facts.value, node.args))
+    is_draw = one_draw(facts.library_function(node.func), given)
+    return is_draw and not (effects.is_observable or effects.reads)
 
 
 def _is_atom(code: ast.expr) -> bool:

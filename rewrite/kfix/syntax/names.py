@@ -20,13 +20,33 @@ _BUILTINS = frozenset(dir(builtins)) - {
     "quit",
 }
 
+_LONGEST = 22  # letters in a name that reads a formula out
+_NUMBERS = {0.5: "half", 1: "one", 2: "two", 3: "three", 4: "four"}
+_OPERATORS = {
+    ast.Add: "plus",
+    ast.Sub: "minus",
+    ast.Div: "over",
+    ast.Mod: "mod",
+    ast.MatMult: "dot",
+}
+_ROLES: dict[type, str] = {
+    **dict.fromkeys((ast.Add, ast.Sub), "offset"),
+    **dict.fromkeys((ast.Div, ast.FloorDiv, ast.Mod), "divisor"),
+    ast.Mult: "factor",
+    ast.Pow: "exponent",
+    ast.Compare: "limit",
+    ast.List: "item",
+    ast.Assign: "fill",
+}
+_OF_ARRAYS = ("T", "shape", "size", "real", "imag")
+_DRAWS = ("random", "rand", "randn", "standard_normal", "normal", "uniform")
 _RESULTS = {
     "sum": "total",
     "max": "largest",
     "min": "smallest",
     "sqrt": "root",
     "dot": "product",
-    **dict.fromkeys(("random", "rand", "randn", "standard_normal", "normal", "uniform"), "draw"),
+    **dict.fromkeys(_DRAWS, "noise"),
     **{name: name for name in ("mean", "norm", "std")},
 }
 
@@ -74,35 +94,117 @@ class NamePool:
 
 def describe(node: ast.expr) -> str | None:
     """A name that says what a short expression is: `mass[j]` is `mass_j`."""
+    return next(iter(descriptions(node)), None)
+
+
+def descriptions(node: ast.expr) -> list[str]:
+    """All such names, best first: `dt_over_dx`; or `mean`, and then `col_mean`."""
     match node:
-        case ast.Name(id=name):
-            return name
-        case ast.Attribute(attr=name):
-            return name
-        case ast.Call(func=ast.Attribute(attr="copy", value=source)):
-            return describe(source)
+        case ast.Attribute(value=ast.Name(id=array), attr=name) if name in _OF_ARRAYS:
+            found = [f"{array}_{name}"]
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            found = [name]
+        case ast.Call(func=ast.Attribute(attr="copy", value=source), args=[]):
+            found = [f"{name}_copy" for name in descriptions(source)]
         case ast.Call(func=ast.Attribute(attr=name) | ast.Name(id=name)):
-            return _RESULTS.get(name, f"{name.lstrip('_')}_value") if name.isidentifier() else None
+            found = _of_call(node, _function_word(name))
         case ast.Subscript(value=base) if stem := describe(base):
             items = [item for item in index_items(node) if not isinstance(item, ast.Slice)]
             words = [
                 ast.unparse(item) for item in items if isinstance(item, (ast.Name, ast.Constant))
             ]
-            if words and len(words) == len(items) and all(map(_is_word, words)):
-                return f"{stem}_{('' if max(map(len, words)) == 1 else '_').join(words)}"
-    return None
+            if not (words and len(words) == len(items) and all(map(_is_word, words))):
+                return []
+            return [f"{stem}_{('' if max(map(len, words)) == 1 else '_').join(words)}"]
+        case ast.BinOp(op=ast.MatMult()) if letters := _letters(node):
+            found = [letters]
+        case ast.BinOp() | ast.UnaryOp():
+            found = [name for name in [_spoken(node)] if name and len(name) <= _LONGEST]
+        case _:
+            found = []
+    return [name for name in found if name.isidentifier()]
+
+
+def _letters(product: ast.expr) -> str | None:
+    names = [part.id for part in walk(product) if isinstance(part, ast.Name)]
+    return "".join(names) if len(names) == 2 and all(len(name) <= 2 for name in names) else None
 
 
 def _is_word(text: str) -> bool:
     return text.isalnum() and text != "None"
 
 
+def _function_word(name: str) -> str:
+    """A twin goes by a stand-in, such as `<zscore 2>`, until it is printed."""
+    return (name[1:].partition(" ")[0] if " " in name else name).strip("_")
+
+
+def _of_call(call: ast.Call, function: str) -> list[str]:
+    usual = [_RESULTS[function]] if function in _RESULTS else []
+    if not function.isidentifier() or function in _DRAWS:
+        return usual
+    if not call.args:
+        owner = subject_of(call.func.value) if isinstance(call.func, ast.Attribute) else None
+        return usual + [f"{owner}_{function}"] * bool(owner)
+    subjects = filter(None, (*map(subject_of, call.args), describe(call.args[0])))
+    return usual + [f"{function}_{subject}" for subject in dict.fromkeys(subjects)]
+
+
+def _spoken(node: ast.expr) -> str | None:
+    """A short formula, as it would be read out."""
+    match node:
+        case ast.Constant(value=int() | float() as number):
+            return _NUMBERS.get(number)
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            words = ["minus", _spoken(operand)]
+        case ast.BinOp(left=left, op=ast.Pow(), right=ast.Constant(value=2 | 3 as power)):
+            words = [_spoken(left), "squared" if power == 2 else "cubed"]
+        case ast.BinOp(left=ast.Constant(value=1), op=ast.Div(), right=right):
+            words = ["inv", _spoken(right)]
+        case ast.BinOp(left=left, op=ast.Mult(), right=right):
+            words = [_spoken(left), _spoken(right)]
+        case ast.BinOp(left=left, op=op, right=right):
+            words = [_spoken(left), _OPERATORS.get(type(op)), _spoken(right)]
+        case ast.UnaryOp():
+            return None
+        case ast.Name(id=name):
+            return name.lower() if name.isupper() and name[2:] else name
+        case _:
+            return next(
+                (name for name in descriptions(node) if name not in _RESULTS.values()), None
+            )
+    return "_".join(filter(None, words)) if all(words) else None
+
+
+def subject_of(node: ast.AST) -> str | None:
+    """The variable that an expression is mostly about: its first array, or else its first name."""
+    parts = list(walk(node))
+    called = (part.func for part in parts if isinstance(part, ast.Call))
+    qualified = (part for part in parts if isinstance(part, ast.Attribute))
+    others = {*called, *(part.value for part in qualified if part.attr not in _OF_ARRAYS)}
+    arrays = (part.value for part in parts if isinstance(part, ast.Subscript))
+    names = (p.id for p in (*arrays, *parts) if isinstance(p, ast.Name) and p not in others)
+    return next((name for name in names if name.isidentifier() and name != "_"), None)
+
+
+def describe_role(node: ast.expr, parent: ast.AST, statement: ast.stmt) -> tuple[str, ...]:
+    """For a part that is too long to read out, what it does for the target: `force_factor`."""
+    role = _ROLES.get(type(getattr(parent, "op", parent)), "term")
+    if getattr(parent, "left", None) is node:
+        role = {"divisor": "numerator", "exponent": "base"}.get(role, role)
+    targets = getattr(statement, "targets", None) or [getattr(statement, "target", node)]
+    subjects = dict.fromkeys(filter(None, map(subject_of, (targets[0], node))))
+    return (*(f"{subject}_{role}" for subject in subjects), role)
+
+
 def describe_product(node: ast.expr) -> tuple[str, ...]:
     """Names for a computed array, best first: `F @ P` is `FP`."""
-    names = [part.id for part in walk(node) if isinstance(part, ast.Name)]
-    if isinstance(node, ast.BinOp) and len(names) == 2 and all(len(name) <= 2 for name in names):
-        return "".join(names), "product"
-    return ("product",) if isinstance(getattr(node, "op", None), ast.MatMult) else ("values",)
+    is_product = isinstance(getattr(node, "op", None), (ast.MatMult, ast.Mult))
+    if is_product and (letters := _letters(node)):
+        return letters, "product"
+    kind = "product" if is_product else "terms"
+    subject = subject_of(node)
+    return (*descriptions(node), *[f"{subject}_{kind}"] * bool(subject), kind)
 
 
 def describe_result(node: ast.expr) -> list[str]:
@@ -116,6 +218,7 @@ def describe_result(node: ast.expr) -> list[str]:
     modules = [part.value for part in parts if isinstance(part, ast.Attribute)]
     subjects = (p.id for p in (*arrays, *parts) if isinstance(p, ast.Name) and p not in modules)
     about = [f"{stem}_{subject}" for subject in islice(subjects, call is node or not call)]
+    about = descriptions(node) + about if not call else about + descriptions(node)
     return [
         *([_RESULTS[stem]] if call is node and stem in _RESULTS else []),
         *about,

@@ -56,6 +56,15 @@ def tag(node: ast.AST, step: Hashable) -> None:
     node.__dict__["tags"] = tags(node) | {step}
 
 
+def mark_element_loop(loop: ast.For) -> None:
+    loop.__dict__["is_element_loop"] = True
+
+
+def is_element_loop(statement: ast.stmt) -> bool:
+    """Whether kfix wrote this loop in place of array code."""
+    return "is_element_loop" in statement.__dict__
+
+
 def working_copy(parsed: Node) -> Node:
     def remember(old: ast.AST, new: ast.AST) -> None:
         new.__dict__["origin"] = old

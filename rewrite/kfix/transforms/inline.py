@@ -12,6 +12,7 @@ from kfix.facts.infer.calls import body_of, local_names
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.exits import ExitFolder, NotFoldableError, always_leaves, exits_in
+from kfix.syntax.names import descriptions
 from kfix.syntax.tree import (
     LOOPS,
     bound_names,
@@ -64,7 +65,8 @@ class Inliner:
         for position, values in enumerate(zip(*returned, strict=True)):
             local = self._common_local(values)
             if not targets:
-                results.append(self._pool.fresh(*filter(None, [local]), f"{label}_value"))
+                preferred = (local, *descriptions(self._call), f"{label}_result")
+                results.append(self._pool.fresh(*filter(None, preferred)))
             if local and local not in self._renamed and self._can_become(local, results[position]):
                 self._renamed[local] = results[position]
         bindings = self._bind_arguments(label)

@@ -17,7 +17,7 @@ from kfix.lowering.products import PRODUCT_RISK, factors_of
 from kfix.lowering.space import is_short
 from kfix.rule import Change, Rule
 from kfix.syntax import build
-from kfix.syntax.names import NamePool, describe, describe_product
+from kfix.syntax.names import NamePool, describe_product
 from kfix.syntax.tree import in_place_of, names_in, origin, substitute, substitute_own, variant
 
 
@@ -91,7 +91,7 @@ def _named(
     arguments = []
     for factor in factors:
         if facts.effects(factor).allocations or facts.effects(factor).is_observable:
-            name = names.fresh(describe(factor) or describe_product(factor)[0])
+            name = names.fresh(*describe_product(factor))
             setup.append(build.assign(name, factor))
             factor = build.name(name)
         arguments.append(factor)

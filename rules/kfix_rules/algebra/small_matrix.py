@@ -80,7 +80,7 @@ def _by_cofactors(
         ahead += [build.assign(names[-1], argument)] * (not isinstance(argument, ast.Name))
     matrix, det = (
         names[0],
-        pool.fresh(f"det_{names[0]}" if len(names[0]) < 3 else "det", "det_value"),
+        pool.fresh(f"det_{names[0]}" if len(names[0]) < 3 else "det", "determinant"),
     )
     factors = (f"{matrix}[0, {k}] * ({_cofactor(matrix, side, 0, k)})" for k in range(side))
     formula = " + ".join(factors) if side == 3 else _minor(matrix, 0, 0, 1, 1)

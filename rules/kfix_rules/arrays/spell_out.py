@@ -109,10 +109,8 @@ RULE = Rule(
         def walk(n):
             path = np.zeros((n, 2))
             for i in range(1, n):
-                draw = np.random.randn()
-                draw2 = np.random.randn()
-                path[i, 0] = path[i - 1, 0] + 0.1 * draw
-                path[i, 1] = path[i - 1, 1] + 0.1 * draw2
+                path[i, 0] = path[i - 1, 0] + 0.1 * np.random.randn()
+                path[i, 1] = path[i - 1, 1] + 0.1 * np.random.randn()
             return path
     """,
 )

@@ -28,7 +28,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         if not isinstance(subject, ast.Name) and len(items) > 1:
             effects = facts.effects(subject)
             if _comes_first(facts, statement, node):
-                name = context.names().fresh(*filter(None, (describe(subject), "value")))
+                name = context.names().fresh(*filter(None, (describe(subject), "candidate")))
                 before, subject = [build.assign(name, subject)], build.name(name)
             elif effects.writes or effects.ordered or effects.costly:
                 raise Refusal(f"{shown(subject)} would be evaluated more than once")

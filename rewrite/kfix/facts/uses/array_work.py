@@ -41,7 +41,7 @@ def passes(facts: KernelFacts, statement: ast.stmt) -> list[ast.expr]:
         if isinstance(node, ast.expr)
         and node in facts.parents
         and makes_array(facts, node)
-        and not _only_allocates(facts, node)
+        and not only_allocates(facts, node)
         and not (_is_fusable(facts, node) and _is_fusable(facts, facts.parents[node]))
     ]
     if stores_array(facts, statement):
@@ -56,7 +56,8 @@ def is_opaque(facts: KernelFacts, node: ast.expr) -> bool:
     return facts.library_function(node.func).form is None
 
 
-def _only_allocates(facts: KernelFacts, node: ast.expr) -> bool:
+def only_allocates(facts: KernelFacts, node: ast.expr) -> bool:
+    """Whether it is a new array that is filled or copied, and not computed."""
     form = facts.library_function(node.func).form if isinstance(node, ast.Call) else None
     return isinstance(form, (Fill, Generate)) or form is Map.COPY
 

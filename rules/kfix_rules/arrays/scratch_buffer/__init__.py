@@ -12,6 +12,7 @@ from kfix.facts.domain.values import Array, Callee
 from kfix.facts.functions import placeholders
 from kfix.facts.functions.placeholders import BUFFER, HANDED, argument_of
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.loops.overwrites import is_overwritten_unread
 from kfix.facts.structure.defuse import Web
 from kfix.facts.uses.escape import is_borrowed_through_view, is_only_borrowed
 from kfix.lowering.buffers import empty_like
@@ -21,6 +22,7 @@ from kfix.lowering.terms import ListedTerm, Position
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
 from kfix.syntax.tree import names_in, origin, own_nodes, parameters, variant, walk, walk_statements
+from kfix_rules.arrays.scratch_buffer.authored import as_written
 from kfix_rules.arrays.scratch_buffer.bounded import with_room
 from kfix_rules.arrays.scratch_buffer.leftovers import copied_alias, named_argument, still_allocates
 
@@ -85,7 +87,7 @@ def _hoisted(context: Context, target: ast.Name) -> Iterator[Change]:
     if facts.loops_around(made[0]):
         loop, buffer = _outermost_place(context, web, array)
         edits = {s: _refilled(context, s, name) for s in made}
-        edits[loop] = [build.assign(name, buffer), loop]
+        edits[loop] = [build.assign(name, as_written(facts, made, loop) or buffer), loop]
     elif (
         facts.parents[made[0]] is facts.function
         and not facts.may_be_parallel
@@ -189,6 +191,9 @@ def _refilled(context: Context, statement: ast.stmt, name: str) -> list[ast.stmt
     if term is None:
         return []
     if isinstance(term, ListedTerm) and not term.must_unroll:
+        if not term.items[0].operand.effects.is_observable:
+            if is_overwritten_unread(context.facts, statement, name, term.shape):
+                return []
         fill = term.items[0].element(definition.reader.writer, [Position(None)])
         if isinstance(fill, ast.Constant) and fill.value in (0, 1) and origin(fill) is None:
             kinds = {"bool": bool, "float32": float, "float64": float}

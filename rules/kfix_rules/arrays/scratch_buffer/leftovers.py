@@ -10,16 +10,18 @@ from kfix.facts.domain.values import Array, Callee, Unknown
 from kfix.facts.functions.placeholders import is_placeholder
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.quirks.expression_fusion import fused_operands
-from kfix.facts.uses.array_work import makes_array
+from kfix.facts.uses.array_work import makes_array, only_allocates
 from kfix.facts.uses.escape import is_only_borrowed
-from kfix.facts.uses.order import can_go_first, certain_expressions, run_between
+from kfix.facts.uses.order import can_go_first, certain_expressions, is_certain, run_between
 from kfix.facts.uses.snapshots import may_be_copied
 from kfix.lowering.operands import shown
 from kfix.lowering.temporaries import allocated_name
 from kfix.rule import Change, StillAllocates
 from kfix.syntax import build
 from kfix.syntax.names import describe_product
-from kfix.syntax.tree import origin, own_nodes, variant, with_part
+from kfix.syntax.tree import LOOPS, origin, own_nodes, variant, walk_statements, with_part
+
+_NO_RANK = "its rank is not known, which `kfix tune` can learn"
 
 
 def named_argument(context: Context, statement: ast.stmt) -> Change | None:
@@ -35,7 +37,7 @@ def named_argument(context: Context, statement: ast.stmt) -> Change | None:
         if is_argument and isinstance(node, (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript)):
             if makes_array(facts, node) and is_only_borrowed(facts, node):
                 if can_go_first(facts, node):
-                    name = context.names().fresh(_parameter(facts, node), *describe_product(node))
+                    name = context.names().fresh(*_parameter(facts, node), *describe_product(node))
                     rest = with_part(statement, node, build.name(name))
                     first = build.assign(name, node)
                     edits = {statement: [first, rest]}
@@ -67,36 +69,51 @@ def copied_alias(context: Context, statement: ast.stmt) -> Change | None:
     return Change(message, {statement: [copy]}, (), [copy], made, must_beat_original=True)
 
 
-def _parameter(facts: KernelFacts, argument: ast.expr) -> str:
+def _parameter(facts: KernelFacts, argument: ast.expr) -> list[str]:
     call = facts.parents[argument]
     assert isinstance(call, ast.Call)
     if not isinstance(callee := facts.value(call.func), Callee):
-        return "values"
+        return []
     listed = facts.program.current(callee.kernel).args.args[call.args.index(argument) :]
-    return f"{callee.kernel.node.name.lstrip('_')}_{listed[0].arg}" if listed else "values"
+    return [f"{callee.kernel.node.name.lstrip('_')}_{each.arg}" for each in listed[:1]]
 
 
 def still_allocates(context: Context, statement: ast.stmt) -> StillAllocates | None:
     facts = context.facts
+    loops = facts.loops_around(statement)
+    on_every_turn = bool(loops) and statement in loops[0].body
     for node in own_nodes(statement) if facts.effects(statement).allocations else ():
         if isinstance(node, ast.expr) and makes_array(facts, node):
             if not isinstance(facts.value(getattr(node, "func", node)), Callee):
-                return StillAllocates(f"{shown(node)} allocates each time: {_why(facts, node)}")
+                is_told = (
+                    on_every_turn and is_certain(facts, node) and not _is_for_task(facts, node)
+                )
+                return StillAllocates(shown(node, "this line"), _why(facts, node), is_told)
     match statement:
         case ast.Assign(targets=[ast.Name() as target], value=ast.BinOp() as value):
             uses = ((read, facts.parents[read]) for read in facts.flow.reads_of(target))
             is_array = any(isinstance(u, ast.Subscript) and u.value is read for read, u in uses)
             if is_array and isinstance(vague := facts.value(value), Unknown):
-                reason = f"{shown(value)} allocates each time, and its rank is not known"
-                return StillAllocates(reason, needs.rank(context, vague, 1))
+                need = needs.rank(context, vague, 1)
+                return StillAllocates(shown(value, "this line"), _NO_RANK, on_every_turn, need)
     return None
 
 
-def _why(facts: KernelFacts, node: ast.expr) -> str:
+def _is_for_task(facts: KernelFacts, node: ast.expr) -> bool:
+    """Scratch space for the loops within one turn of a `prange` is where it belongs."""
+    loop = facts.loops_around(facts.statement_of(node))[0]
+    has_loops = any(isinstance(each, LOOPS) for each in walk_statements(loop.body))
+    return has_loops and only_allocates(facts, node) and facts.threads.may_be_parallel(loop)
+
+
+def _why(facts: KernelFacts, node: ast.expr) -> str | None:
     if getattr(facts.value(node), "rank", None) is None:
-        return "its rank is not known"
+        return _NO_RANK
     if isinstance(node, ast.Call) and facts.library_function(node.func).form is None:
         return "kfix cannot write that function element by element"
     if isinstance(facts.statement_of(node), ast.Return):
         return "the caller gets it"
-    return "what uses it needs an array of its own"
+    loops = facts.loops_around(facts.statement_of(node))
+    if loops and facts.threads.may_be_parallel(loops[0]):
+        return "threads cannot share a buffer, so it takes a loop over the elements to avoid it"
+    return None

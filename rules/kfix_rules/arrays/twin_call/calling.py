@@ -9,6 +9,7 @@ from kfix.facts.domain.values import Scalar
 from kfix.facts.functions import placeholders
 from kfix.rule import Refusal
 from kfix.syntax import build
+from kfix.syntax.names import descriptions
 from kfix.syntax.tree import (
     bound_names,
     in_place_of,
@@ -58,7 +59,7 @@ class Calling:
         name = getattr(site.targets[position], "id", None) if site.targets else None
         if name and self._facts.is_plain_local(name):
             return self._pool.fresh(f"{name}_next") if name in in_use else name
-        return self._pool.fresh(f"{self._stem}_value")
+        return self._pool.fresh(*descriptions(site.call), f"{self._stem}_result")
 
     def _handed(self, position: int, target: ast.expr) -> list[ast.stmt]:
         """A copy, so that the buffer need not outlive the statement."""
@@ -90,7 +91,7 @@ class Calling:
                 continue
             is_scalar = isinstance(site.results[position], Scalar)
             name = getattr(target, "id", None) or self._pool.fresh(
-                "value" if is_scalar else "items"
+                *descriptions(target), f"{self._stem}_{'result' if is_scalar else 'items'}"
             )
             held.append(build.stored(name))
             if position in site.vector_items:

@@ -106,6 +106,7 @@ RULE = Rule(
     target=None,
     propose=propose,
     may_lose=True,
+    is_habit=True,
     summary="Give a `[:]` signature a contiguous one beside it.",
     why="""
         `float64[:]` makes Numba multiply every index by a stride that it reads at run time, even
