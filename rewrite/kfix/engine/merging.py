@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
 
@@ -28,14 +29,19 @@ from kfix.transforms.fusion import ensure_fusable
 _MOST_STREAMS = 6  # LLVM tests each store against every other access before it vectorises
 
 
+def neighbours(function: ast.FunctionDef) -> Iterator[tuple[ast.stmt, ast.stmt]]:
+    inner = (block for statement in walk_statements(function.body) for block in blocks(statement))
+    pairs = (pair for block in (function.body, *inner) for pair in pairwise(block))
+    return (pair for pair in pairs if all(map(is_element_loop, pair)))
+
+
 def merge_loops(context: Context) -> bool:
     """Merges one pair in place, after which the facts are out of date. False if there is none."""
     facts, body = context.facts, context.facts.function.body
     if facts.may_be_parallel or facts.kernel.options.target is not Target.CPU:
         return False
-    inner = (block for statement in walk_statements(body) for block in blocks(statement))
-    for pair in (pair for block in (body, *inner) for pair in pairwise(block)):
-        if not all(is_element_loop(each) and facts.is_reached(each) for each in pair):
+    for pair in neighbours(facts.function):
+        if not all(map(facts.is_reached, pair)):
             continue
         first, second = (counting_loop(facts, each) for each in pair)
         if first and second and _belong_together(first, second):

@@ -113,6 +113,7 @@ class Rewriter:
                 outcome = self._engine.run(
                     kernel, start, directions.focus, earlier.parameter_types if earlier else None
                 )
+                self._engine.tidy(kernel, outcome)
             self._outcomes[kernel] = outcome
         except Exception as error:
             self._give_up(kernel, error)

@@ -11,7 +11,7 @@ from kfix.context import Context, Specialised
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
 from kfix.engine.kernel_hazards import KernelHazards, NewHazards
-from kfix.engine.merging import merge_loops
+from kfix.engine.merging import merge_loops, neighbours
 from kfix.engine.payoff import Costs, Payoff
 from kfix.engine.rollback import History
 from kfix.engine.steps import Declined, Outcome, Step, apply_step
@@ -89,12 +89,22 @@ class Engine:
             elif payoff and payoff.declines_more(facts, {step.place for step in outcome.steps}):
                 history.start_again()
                 new_hazards = None
-            elif outcome.steps and not (until or is_closed) and merge_loops(self._context(facts)):
-                new_hazards = None
             else:
                 outcome.allocations = allocations_in(facts)
                 return outcome
         raise AssertionError("the rules did not settle")
+
+    def tidy(
+        self, kernel: Kernel, outcome: Outcome, supposing: Callable[[State], State] | None = None
+    ) -> None:
+        """Merges new loops. It is no part of `run`, whose outcomes `tune` repeats and compares."""
+        if not outcome.steps or any(step.rule.sets_options for step in outcome.steps):
+            return
+        while any(neighbours(outcome.function)):
+            types = outcome.parameter_types
+            facts = KernelFacts(self.program, kernel, outcome.function, types, supposing)
+            if not merge_loops(self._context(facts)):
+                return
 
     def specialise(
         self,
@@ -109,6 +119,7 @@ class Engine:
             doubtful = {rule.name for rule in self._rules if rule.target} & doubtful
         settings = replace(settings, ignore=settings.ignore | doubtful)
         outcome = self.run(kernel, start, lambda *_: settings, supposing=supposing)
+        self.tidy(kernel, outcome, supposing)
         facts = KernelFacts(self.program, kernel, outcome.function, supposing=supposing)
         risk = next(filter(None, (step.change.risk for step in outcome.steps)), None)
         return Specialised(self._context(facts), outcome.allocations, risk)
