@@ -89,7 +89,7 @@ def split(v, w):
     return v - along * w, along
 """
     text = rewritten_alike(program("out[i], s = split(x[i], w)", "out[i, 0] += s", helpers=helpers))
-    assert "items, s = _split(x[i], w)" in text
+    assert "out_i, s = _split(x[i], w)" in text
 
 
 def test_long_results_and_scratch_arrays_are_lent_by_the_caller():
