@@ -9,7 +9,7 @@ from random import Random
 import numpy as np
 
 from calls import CALLS, ORDINARY_CALLS, Call, calls_for
-from case import ENTRY, INNER, OTHER_DTYPES, WRONG_TYPE, Case, Fault, Verdict
+from case import OTHER_DTYPES, WRONG_TYPE, Case, Fault, Verdict
 from dry_run import bounds_checker
 from oracle.type_oracle import compare_types
 from oracle.typemaps import Recorder, Typemap
@@ -183,7 +183,7 @@ def _if_defined(original: Runner, is_defined: Callable[[Call], bool], call: Call
 def _is_turned_away(case: Case, call: Call, outcome: Outcome) -> bool:
     """Loudly, and before anything was written."""
     is_loud = outcome.error.endswith("prints") if case.is_cuda else outcome.error == "ValueError"
-    is_own = case.is_cuda or outcome.message.startswith((f"{ENTRY} needs", f"{INNER} needs"))
+    is_own = case.is_cuda or outcome.message.partition(" ")[2].startswith("needs ")
     untouched = Outcome((), call.make()[1], outcome.error)
     return is_loud and is_own and difference(untouched, outcome) is None
 

@@ -80,3 +80,40 @@ def test_a_loop_whose_variable_is_returned_is_counted_for_the_type_that_is_passe
 def test_a_function_with_a_shared_array_gets_no_twin():
     code = SEARCH.format("seen = cuda.shared.array(1, np.float32); seen[0] = limit")
     assert "_first_above" not in tuned(code, arguments())[1]
+
+
+ESCAPE = """
+    @cuda.jit(device=True)
+    def turns(x, limit):
+        for n in range(limit):
+            x = x * x + 0.3
+            if x > 2:
+                return n
+        return -1
+
+    @cuda.jit
+    def f(xs, limit, out):
+        i = cuda.grid(1)
+        out[i] = turns(xs[i], limit)
+"""
+
+
+@pytest.mark.parametrize("kind", [float, np.uint64])
+def test_a_returned_counter_is_widened_where_it_is_only_stored(kind):
+    text = assert_same_tuned_launch(
+        ESCAPE, lambda: (np.linspace(-1, 1, 8), kind(9), np.zeros(8, np.int16))
+    )
+    assert "_turns(xs[i], np.int64(limit))" in text
+
+
+def test_a_returned_counter_keeps_its_type_where_that_could_show():
+    code = ESCAPE.replace("= turns(xs[i], limit)", "= -turns(xs[i], limit) // 2")
+    assert "np.int64(limit))" not in tuned(code, (np.ones(8), 9, np.zeros(8)))[1]
+    code = ESCAPE.replace("return -1", "return limit")  # which may be 2.5
+    assert "np.int64(limit))" not in tuned(code, (np.ones(8), 9, np.zeros(8)))[1]
+
+
+def test_a_twin_that_is_handed_a_product_keeps_its_loop():
+    code = ESCAPE.replace("turns(xs[i], limit)", "turns(xs[i] * xs[i], limit)")
+    code = code.replace("x * x + 0.3", "x + 0.3")
+    assert "while" not in tuned(code, (np.ones(8), 9, np.zeros(8)))[1]

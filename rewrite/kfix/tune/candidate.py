@@ -85,6 +85,12 @@ class Candidate:
     def lines(self) -> int:
         return len(self.data.splitlines())
 
+    @property
+    def longest(self) -> int:
+        """The statements of the function that has the most."""
+        functions = (n for n in ast.walk(ast.parse(self.data)) if isinstance(n, ast.FunctionDef))
+        return max(sum(isinstance(n, ast.stmt) for n in ast.walk(each)) for each in functions)
+
 
 def keyed(kernels: Sequence[Kernel]) -> dict[Key, Kernel]:
     names = [kernel.name for kernel in kernels]

@@ -13,6 +13,7 @@ from kfix.tune.candidate import Candidate, Choice, Key, Place, Plan
 
 Item = TypeVar("Item")
 _MOST_GROUPS = 6
+_MUCH_LONGER = 1.5
 _MOST_COMPILATIONS = 12  # of a CUDA kernel, for each kind of choice
 
 
@@ -36,7 +37,7 @@ class Subsets:
         everywhere = {((key, None), rule) for key in self._own for rule in doubtful}
         bare = self._declining(best, everywhere)
         is_counted = bool(best.code)
-        if not (is_counted or best.beats(bare, self._min_gain) or bare.beats(best, self._min_gain)):
+        if not (is_counted or self._stays(best, bare) or bare.beats(best, self._min_gain)):
             return bare
         asked: set[Choice] = set()
         for _ in range(_MOST_COMPILATIONS if is_counted else _MOST_GROUPS):
@@ -52,8 +53,18 @@ class Subsets:
             if rounds_more and not is_counted:
                 best = fewer if fewer.beats(best, self._min_gain) else best
             else:
-                best = best if best.beats(fewer, self._min_gain) else fewer
-        return best if best.beats(bare, self._min_gain) else bare
+                best = best if self._stays(best, fewer) else fewer
+        return best if self._stays(best, bare) else bare
+
+    def _stays(self, best: Attempt, fewer: Attempt) -> bool:
+        """Without a twin its helper may be inlined, which is as fast and much harder to read."""
+        is_shorter = (
+            best.candidate.longest * _MUCH_LONGER < fewer.candidate.longest and best.is_same
+        )
+        is_as_fast = bool(best.gain and fewer.gain) and not fewer.beats(best, self._min_gain)
+        return best.beats(fewer, self._min_gain) or (
+            is_shorter and is_as_fast and fewer.trial is not None
+        )
 
     def with_best_places(self, first: Attempt) -> Attempt:
         """A change that a loop further out could have instead is tried there too."""

@@ -35,6 +35,7 @@ RULE = Rule(
     target=Target.CUDA,
     propose=propose,
     may_lose=True,
+    in_twins=True,
     summary="On CUDA, count in a `while` loop also where only the compiled code shows a gain.",
     why="""
         Where the counter indexes no array, or the body is long, the cost of `range` depends

@@ -10,7 +10,7 @@ from kfix.facts.domain.values import Array, Scalar
 from kfix.facts.functions.forms import Fill, Generate
 from kfix.facts.loops.loop_body import LoopBody, counting_loop
 from kfix.rule import Change, Rule
-from kfix.syntax.tree import names_in, same_code, substitute, variant, walk
+from kfix.syntax.tree import names_in, parameters, same_code, substitute, variant, walk
 from kfix.transforms.fusion import ensure_fusable
 
 
@@ -56,6 +56,8 @@ def _passed_on(context: Context, first: LoopBody, second: LoopBody) -> dict[str,
                 whole, mentions = facts.value(array), facts.flow.mentions[array.id]
             case _:
                 continue
+        if array.id in parameters(facts.function):
+            continue
         own = {
             node
             for each in first.loop.body[first.loop.body.index(store) + 1 :]

@@ -50,11 +50,13 @@ class ProductTracer(ExpressionTracer):
 
     def run(self, has_unseen_callers: bool) -> list[Meeting]:
         """An unseen caller may pass products, and may add to the result."""
-        function = self._frame.facts.function
+        facts, function = self._frame.facts, self._frame.facts.function
+        plain = facts.program.twins.given_no_product.get(facts.kernel, ())
         for argument in (*function.args.posonlyargs, *function.args.args):
-            flow = Flow(is_open=not has_unseen_callers, arrays=frozenset({argument.arg}))
+            is_unseen = has_unseen_callers and argument.arg not in plain
+            flow = Flow(is_open=not is_unseen, arrays=frozenset({argument.arg}))
             flow = replace(flow, leaves=frozenset({Leaf(argument.arg)}))
-            if has_unseen_callers:
+            if is_unseen:
                 passed = Product(ast.Name(argument.arg), 0, None, ())
                 flow = replace(flow, products=frozenset({passed}))
             self._state[(), argument.arg] = flow

@@ -61,6 +61,7 @@ class Twins:
     by_name: dict[str, Twin] = field(default_factory=dict)
     borrowing: set[Kernel] = field(default_factory=set)  # their callers can lend them buffers
     single_results: dict[Kernel, Results] = field(default_factory=dict)  # which may be float32
+    given_no_product: dict[Kernel, frozenset[str]] = field(default_factory=dict)  # parameters
     attempts: dict[Hashable, str | Exception] = field(default_factory=dict)  # a name, or why not
 
     def add(self, twin: Twin) -> str:

@@ -11,7 +11,7 @@ from kfix.facts.domain.dtypes import DType
 from kfix.facts.domain.values import Scalar
 from kfix.facts.functions.arithmetic import OPERATORS
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.syntax.tree import bound_names, names_in, own_nodes
+from kfix.syntax.tree import bound_names, names_in, own_nodes, walk
 
 
 class Role(Enum):
@@ -62,9 +62,27 @@ def type_read(facts: KernelFacts, read: ast.Name) -> DType:
     is_widened = value.dtype.within(dtypes.REAL) and any(
         facts.is_always_typed(facts.statement_of(store))
         and getattr(type_stored(facts, store), "only", None) == "float64"
+        and not _is_lost_before(facts, store, read)
         for store in stores
     )
     return dtypes.FLOAT64 if is_widened else value.dtype
+
+
+def _is_lost_before(facts: KernelFacts, store: ast.Name, read: ast.Name) -> bool:
+    """The flow lets every store in a loop reach its head, even one that never lasts so long."""
+    statement: ast.AST = facts.statement_of(store)
+    while isinstance(statement, ast.stmt) and statement is not facts.function:
+        block = facts.block_of(statement)
+        for later in block[block.index(statement) + 1 :]:
+            if read in walk(later):
+                return False
+            is_exit = isinstance(later, (ast.Return, ast.Raise, ast.Break))
+            if is_exit or store.id in exposed_names([later], set())[1]:
+                return True
+        statement = facts.parents[statement]
+        if isinstance(statement, (ast.For, ast.While)) and read in walk(statement):
+            return False
+    return True
 
 
 def exposed_names(block: Sequence[ast.stmt], assigned: set[str]) -> tuple[set[str], set[str]]:

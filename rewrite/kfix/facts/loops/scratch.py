@@ -14,7 +14,7 @@ from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.dependence import Settled
 from kfix.facts.loops.loop_body import LoopBody, counting_loop
 from kfix.syntax.exits import exits_in
-from kfix.syntax.tree import blocks, names_in, own_nodes
+from kfix.syntax.tree import blocks, names_in, own_nodes, parameters
 
 Span = tuple[Affine, Affine]  # from an element up to, but without, another
 
@@ -32,6 +32,8 @@ def scratch_vectors(outer: LoopBody) -> Iterator[Scratch]:
     for name in sorted(names_in(*outer.loop.body) - outer.assigned):
         array = outer.state.get(name)
         if not (isinstance(array, Array) and array.rank == 1 and facts.is_plain_local(name)):
+            continue
+        if name in parameters(facts.function):
             continue
         first, *uses = (facts.parents[mention] for mention in facts.flow.mentions[name])
         elements = [n for n in uses if isinstance(n, ast.Subscript) and n in inside]

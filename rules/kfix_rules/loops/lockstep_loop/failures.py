@@ -59,6 +59,8 @@ def divisions_to_defer(context: Context, order: Lockstep) -> list[Division]:
             if not isinstance(node, Division):
                 raise Refusal("if a call raised, the caller would find other elements written")
             if not _fails_for_all(order, stretch, node):
+                if any(isinstance(whole, ast.Subscript) for whole in facts.ancestors(node)):
+                    raise Refusal("a division in a subscript may raise")
                 ensure_divides_alike(facts, node)
                 deferred.append(node)
     if deferred:

@@ -185,6 +185,7 @@ class LaneVariables:
         )
         if (
             is_alone
+            and not any(target in vector.elements for vector in self._order.scratch)
             and ARGUMENTS not in array.memory.roots
             and array.dtype.only == dtype
             and not selection.view.shape

@@ -62,6 +62,7 @@ def _threaded(context: Context, body: LoopBody) -> Change:
     facts, loop = context.facts, body.loop
     risk, decorators = _ensure_independent(context, body), None
     whole_kernel.ensure_callers_can_take_threads(facts)
+    whole_kernel.ensure_can_pass_in(facts, loop)
     if not has_option(facts.function, "parallel"):
         whole_kernel.ensure_flag_changes_nothing_else(facts)
         decorators = with_option(context, "parallel", ast.Constant(True))

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
 from dataclasses import replace
 
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import OTHER_PASSES
-from kfix.facts.domain.values import Callee, Scalar
+from kfix.facts.domain.values import Array, Callee, Scalar, items_of
 from kfix.facts.functions.forms import Fill, Generate
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.quirks.dead_code import telling_dead_code
+from kfix.facts.quirks.forwarding import forwarded_row, unrounded_value
+from kfix.facts.quirks.hoisted_allocation import kept_allocation
 from kfix.facts.quirks.parallel_fusion import harmful_fusion
 from kfix.facts.quirks.parallel_index import overwritten_indices
+from kfix.facts.quirks.reordering import movable_draw, overlapping_store
 from kfix.rule import Refusal
 from kfix.syntax.tree import (
     SCOPES,
@@ -107,5 +111,36 @@ def ensure_numba_keeps_order(facts: KernelFacts, edits: Edits) -> None:
         raise Refusal("`parallel=True` could fuse it with a neighbour that it depends on")
     if overwritten_indices(new):
         raise Refusal("Numba would take a variable for the index of the `prange` loop")
-    if telling_dead_code(new, with_loads=True):
+    if unrounded_value(new, with_unknown_ranks=True) or forwarded_row(new):
+        raise Refusal("`parallel=True` could use a value in place of the element that stores it")
+    if movable_draw(new, with_scalars=True) or overlapping_store(new) or kept_allocation(new):
+        raise Refusal("`parallel=True` could move a draw, a store or an allocation")
+    if telling_dead_code(new, with_loads=True) or any(_made_for_its_length(facts)):
         raise Refusal("`parallel=True` could drop code that seems unused")
+
+
+def _made_for_its_length(facts: KernelFacts) -> Iterator[ast.stmt]:
+    """Numba takes the length from the call, and drops the call with its error."""
+
+    def reads_no_element(use: ast.Name) -> bool:
+        parent = facts.parents[use]
+        return (
+            getattr(parent, "attr", None) in ("shape", "size", "ndim", "dtype")
+            or isinstance(getattr(parent, "ctx", None), ast.Store)
+            or (isinstance(parent, ast.Call) and facts.library(parent.func) == "builtins.len")
+        )
+
+    for made in walk_statements(facts.function.body):
+        if isinstance(made, ast.Assign) and facts.effects(made).allocations:
+            reads = (read for target in made.targets for read in facts.flow.reads_of(target))
+            if facts.effects(made).raises and all(map(reads_no_element, reads)):
+                yield made
+
+
+def ensure_can_pass_in(facts: KernelFacts, loop: ast.For) -> None:
+    """Numba hands the body its variables as the arguments of a gufunc."""
+    for name in sorted(names_in(*loop.body)):
+        value = facts.state(loop).get(name)
+        is_nested = any(items_of(item) is not None for item in (value and items_of(value)) or ())
+        if is_nested or (isinstance(value, Array) and value.rank == 0):
+            raise Refusal(f"Numba cannot pass `{name}` into a parallel loop")

@@ -10,7 +10,7 @@ from kfix.facts.functions.forms import Fill, Generate
 from kfix.facts.loops.counters import is_confined
 from kfix.facts.loops.loop_body import LoopBody, counting_loop
 from kfix.rule import Change, Refusal, Rule
-from kfix.syntax.tree import index_items
+from kfix.syntax.tree import index_items, parameters
 from kfix.transforms.nests import refuse_under_boundscheck
 from kfix_rules.loops.rolling_rows.rolling import Rolling
 from kfix_rules.loops.rolling_rows.window import Window
@@ -44,7 +44,8 @@ def _only_feeds_itself(body: LoopBody, name: str) -> bool:
     stores = (n for n in uses if isinstance(n, ast.Subscript) and isinstance(n.ctx, ast.Store))
     rows = (integer_of(facts.value(index_items(n)[0])) for n in stores if n in body.nodes)
     is_walked = any(row and (row - body.counter.value).constant is not None for row in rows)
-    return is_walked and all(isinstance(use, ast.Subscript) for use in uses)
+    is_own = name not in parameters(facts.function)
+    return is_own and is_walked and all(isinstance(use, ast.Subscript) for use in uses)
 
 
 def _rolled(context: Context, body: LoopBody, made: ast.Assign, array: Array) -> Change:
