@@ -15,10 +15,10 @@ from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
-from kfix.facts.uses.only_numbers import compiles_only_as_number
 from kfix.settings import Settings
 from kfix.source.text import Splice
 from kfix.syntax.tree import same_code, variant
+from kfix.tune.only_numbers import compiles_only_as_number
 
 # The stages at which a new check may start: types, then lengths, then memory.
 _DIVISIONS = ((Stage.LENGTH, Stage.ALIGNED), (Stage.LENGTH,), (Stage.ALIGNED,), ())

@@ -9,7 +9,7 @@ from kfix.conditions.observed import NOTHING_OBSERVED, Observed
 from kfix.context import Context, Specialised
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
-from kfix.facts.contraction.arguments import given_no_product
+from kfix.facts.device.launch_inputs import given_no_product
 from kfix.facts.device.trip_counts import widenable_arguments
 from kfix.facts.domain.argument_type import ArgumentType
 from kfix.facts.domain.paths import Path
