@@ -5,7 +5,7 @@ import inspect
 import numpy as np
 import pytest
 
-from kfix.conditions.abbreviations import with_intervals, with_whole_shapes
+from kfix.conditions.abbreviations import Chain, with_intervals, with_whole_shapes
 from kfix.conditions.condition import AllOf, Condition
 from kfix.conditions.guards import in_words
 from kfix.conditions.memory import Aligned, Apart
@@ -67,6 +67,9 @@ CASES = [
     (Aligned(X, Y), {"y": GRID[::-1]}),
     (Apart(X, Y), {"y": GRID}),
     (AllOf((at_least(COUNT, 1), at_least(ROWS, 3))), {"x": GRID[1:]}),
+    (Chain((Rank(X, 2), Rank(Y, 2))), {"x": np.ones(3)}),
+    (Chain((HasDType(X, "float64"), HasDType(Y, "float64"))), {"x": GRID.astype(np.float32)}),
+    (Chain((DTypeFamily(X, "f"), DTypeFamily(Y, "f"))), {"y": GRID.astype(int)}),
 ]
 HELPERS = "".join(test.text() for test in MEMORY_TESTS)
 each_case = pytest.mark.parametrize(("condition", "bad"), CASES, ids=[c.words() for c, _ in CASES])

@@ -11,7 +11,7 @@ from kfix.api import rewrite_bytes
 from kfix.report.diff import unified_diff
 from kit import bits, load
 
-LEFT_ALONE = ("orbit_length", "spring_kick")
+LEFT_ALONE = ("spring_kick",)
 
 
 def name(path):

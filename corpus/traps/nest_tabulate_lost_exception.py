@@ -21,4 +21,7 @@ def f(a, x, reps, rounds):
 
 
 def run():
-    return f(np.ones((2, 3)), np.zeros(2), 0, 2)
+    try:
+        return f(np.ones((2, 3)), np.zeros(2), 0, 2)
+    except ZeroDivisionError:
+        return "ZeroDivisionError"

@@ -59,7 +59,7 @@ CONDITIONS = {
         "kfix.facts.domain.state:State.is_nonnegative", True, "cuda-unsigned-divide"
     ),
     "a thread outlives its loop": Condition(
-        "kfix.facts.loops.nest:Nest.may_end_thread", False, "cuda-atomic-sum"
+        "kfix.facts.device.thread_end:may_end_thread", False, "cuda-atomic-sum"
     ),
     "a loop is serial": Condition(
         "kfix.facts.infer.threads:Threads.loops_around", (), "parallel-loop"

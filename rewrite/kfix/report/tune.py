@@ -51,10 +51,9 @@ def headline(report: TuneReport) -> str:
 
 def explanations(kernel: KernelTuning, report: TuneReport) -> Iterator[str]:
     """Why a kernel gained little, and what would gain more."""
-    result = next(file for file in report.files if file.path == kernel.path)
 
     def place(number: int) -> str:
-        cell, line = result.place(number)
+        cell, line = {file.path: file for file in report.files}[kernel.path].place(number)
         return f"line {line}" + (f" of cell {cell}" if cell else "")
 
     if kernel.check is None or (kernel.pace and kernel.gain and kernel.pace.verdict != "faster"):

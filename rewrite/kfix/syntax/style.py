@@ -12,7 +12,7 @@ _USUAL_LENGTHS = (88, 100, 120)
 
 def line_length(source: SourceText) -> int:
     """The shortest of the usual limits that nearly all of the file keeps to."""
-    lengths = sorted(map(len, source.lines))
+    lengths = sorted(map(len, source.lines)) or [0]
     longest = lengths[len(lengths) * 99 // 100]
     return next((limit for limit in _USUAL_LENGTHS if longest <= limit), _USUAL_LENGTHS[-1])
 
