@@ -124,7 +124,7 @@ def test_inference_reads_both_printed_tests_back(condition, bad):
     def proves(statement):
         """Whether the state after it has nothing to learn from assuming the condition."""
         given = AllOf((Rank(X, 2), Rank(Y, 2), IsReal(N), IsInteger(N)))
-        needs_types = not hasattr(condition, "required")
+        needs_types = not (hasattr(condition, "required") or isinstance(condition, Chain))
         facts = facts_after(statement, given.assumed if needs_types else None)
         before = facts.state(facts.function.body[-1])
         after = condition.assumed(before)
