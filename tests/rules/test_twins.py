@@ -283,3 +283,28 @@ def test_a_tuple_argument_keeps_its_brackets_at_any_line_length(line_length):
                 u[i] *= k[1]
     """
     assert "_helper(" in new_text(code, is_measured=True, line_length=line_length)
+
+
+def test_a_result_that_may_be_the_argument_becomes_a_tuple_behind_preconditions():
+    code = """
+        @njit
+        def unit(w):
+            size = np.sqrt(np.sum(w * w))
+            if size == 0:
+                return w
+            return w / size
+
+        @njit
+        def f(x):
+            if x.ndim != 2 or x.shape[1] != 2 or x.dtype.type is not np.float64:
+                raise ValueError("f needs points in a plane")
+            out = np.empty(len(x))
+            for i in range(len(x)):
+                out[i] = np.sum(unit(x[i]))
+            return out
+    """
+    points = np.array([[3.0, 4.0], [0.0, -0.0]])
+    result = rewrite(code, is_measured=True)
+    before, after = (load(source)["f"] for source in (result.original, result.rewritten))
+    assert b"return w[0], w[1]" in result.rewritten
+    assert after(points).tobytes() == before(points).tobytes()

@@ -9,6 +9,7 @@ from kfix.facts.domain.memory import ANY_MEMORY, ANYWHERE, ARGUMENTS, Memory
 from kfix.facts.domain.state import State
 from kfix.facts.domain.values import Array, Items, Unknown, Value
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.structure.pruning import preamble_length
 from kfix.syntax.tree import blocks, children, walk, walk_statements
 
 
@@ -30,7 +31,8 @@ def may_be_copied(
 
     `building` is the code between the array's allocation and the statement, which may fill it.
     """
-    state, body = facts.state(statement), facts.function.body
+    state, start = facts.state(statement), preamble_length(facts.function.body)
+    body = facts.function.body[start:]  # the preconditions are over before any copy is made
     early = {node for part in building for node in walk(part)}
     written = (
         memory
