@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from kfix.discover.options import Target
 from kfix.measure.trials import Trials
 from kfix.results import FileResult
 from kfix.rule import Rule
@@ -64,5 +65,6 @@ def _uncached(candidates: Candidates) -> Iterator[str]:
     """Of a closure, Numba's cache keeps a copy for each run, so it saves nothing."""
     for key in candidates.seen:
         kernel = candidates.kernels[key]
-        if not kernel.options.may_be_on("cache") and "<locals>" not in kernel.name:
+        is_plain = kernel.options.target is Target.CPU and "<locals>" not in kernel.name
+        if is_plain and not kernel.options.may_be_on("cache"):
             yield kernel.name
