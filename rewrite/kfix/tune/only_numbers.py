@@ -63,6 +63,5 @@ def _reaches_element(facts: KernelFacts, node: ast.AST, visited: set[ast.AST]) -
             if isinstance(target, ast.Name):
                 reads = facts.flow.reads_of(target) if facts.is_plain_local(target.id) else ()
                 return any(_reaches_element(facts, read, visited) for read in reads)
-            selection = facts.selection(target)
-            return bool(selection and not (selection.view.shape or selection.view.tail))
+            return facts.is_element(target)
     return False

@@ -10,7 +10,6 @@ from kfix.discover.options import UNSET
 from kfix.measure.trials import Trials
 from kfix.settings import INDEX_BITS
 from kfix.tune.account import Account
-from kfix.tune.attempt import Attempt
 from kfix.tune.attempts import Attempts, Effort, OutOfTime
 from kfix.tune.candidate import Candidate, Candidates, Key, Plan
 from kfix.tune.heat import Heat
@@ -20,6 +19,7 @@ from kfix.tune.seen import may_exceed_32_bits
 from kfix.tune.unlocks import unlocks
 
 _COLD_SHARE = 0.01  # of the time in kernels
+_TOO_COLD = f"it takes under {_COLD_SHARE:.0%} of the time in kernels, so is not tuned"
 _SURVEYED_SHARE = 0.1
 
 
@@ -52,9 +52,7 @@ class Search:
             elif attempts.is_cuda(key) or self._share(key) >= _COLD_SHARE or not self._min_gain:
                 plan = self._best_for(key, plan)
             else:
-                self._accounts[
-                    key
-                ].note = "it takes under 1% of the time in kernels, so is not tuned"
+                self._accounts[key].note = _TOO_COLD
             self._effort.kernels_done += 1
         self._settle(plan)
 
@@ -110,11 +108,8 @@ class Search:
         return replace(plan, untouched=plan.untouched | left)
 
     def _best_for(self, key: Key, base: Plan) -> Plan:
-        attempts, account, address = (
-            self._attempts,
-            self._accounts[key],
-            self._attempts.address(key),
-        )
+        attempts, account = self._attempts, self._accounts[key]
+        address = attempts.address(key)
         is_timed = self._min_gain > 0 and not attempts.is_cuda(key)
         is_major = self._min_gain > 0 and (not is_timed or self._share(key) >= _SURVEYED_SHARE)
         if is_timed and is_major:
@@ -164,7 +159,7 @@ class Search:
         self._plan = plan
 
     def _is_harmed(self, key: Key, plan: Plan) -> bool:
-        attempt: Attempt = self._attempts.attempt(key, plan)
+        attempt = self._attempts.attempt(key, plan)
         is_harmed = attempt.differs or (attempt.is_slower and self._min_gain > 0)
         if is_harmed:
             self._accounts[key].dropped(attempt)

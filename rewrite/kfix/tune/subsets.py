@@ -62,9 +62,7 @@ class Subsets:
             best.candidate.longest * _MUCH_LONGER < fewer.candidate.longest and best.is_same
         )
         is_as_fast = bool(best.gain and fewer.gain) and not fewer.beats(best, self._min_gain)
-        return best.beats(fewer, self._min_gain) or (
-            is_shorter and is_as_fast and fewer.trial is not None
-        )
+        return best.beats(fewer, self._min_gain) or (is_shorter and is_as_fast)
 
     def with_best_places(self, first: Attempt) -> Attempt:
         """A change that a loop further out could have instead is tried there too."""

@@ -40,8 +40,7 @@ def _is_input(facts: KernelFacts, node: ast.AST | None) -> bool:
 def _only_reads(facts: KernelFacts, use: ast.Name) -> bool:
     match parent := facts.parents[use]:
         case ast.Subscript(ctx=ast.Load()):
-            selection = facts.selection(parent)
-            return bool(selection and not (selection.view.shape or selection.view.tail))
+            return facts.is_element(parent)
     return getattr(parent, "attr", None) in ("shape", "size", "ndim", "dtype")
 
 

@@ -32,11 +32,7 @@ def _is_only_stored(facts: KernelFacts, call: ast.Call) -> bool:
     """An element gets the same from equal integers of any type."""
     match targets_of(facts, call):
         case [ast.Subscript() as element] if not isinstance(facts.parents[call], ast.Tuple):
-            selection = facts.selection(element)
-            is_array = isinstance(facts.value(element.value), Array)
-            return is_array and bool(
-                selection and not (selection.view.shape or selection.view.tail)
-            )
+            return isinstance(facts.value(element.value), Array) and facts.is_element(element)
     return False
 
 

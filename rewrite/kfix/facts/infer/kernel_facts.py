@@ -118,6 +118,11 @@ class KernelFacts:
         """Set if the node subscripts an array with integers, slices and `None` only."""
         return self._trace.selections.get(node)
 
+    def is_element(self, node: ast.AST) -> bool:
+        """Whether the node subscripts an array down to one element."""
+        selection = self.selection(node)
+        return bool(selection and not (selection.view.shape or selection.view.tail))
+
     def iterations(self, loop: ast.stmt) -> Iterations | None:
         return self._trace.iterations.get(loop) if isinstance(loop, ast.For) else None
 

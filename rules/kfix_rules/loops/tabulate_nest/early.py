@@ -79,8 +79,7 @@ def _cannot_raise(facts: KernelFacts, node: ast.AST) -> bool:
             number = facts.value(getattr(node, "target", node))
             return isinstance(op, _RING) and isinstance(number, Scalar)
         case ast.Subscript():
-            selection = facts.selection(node)
-            return bool(selection and not (selection.view.shape or selection.view.tail))
+            return facts.is_element(node)
         case ast.Assign(targets=targets):
             return not any(isinstance(target, (ast.Tuple, ast.List)) for target in targets)
     return isinstance(node, (ast.Name, ast.Constant, ast.Tuple))
