@@ -111,18 +111,10 @@ SCALED = """
 """
 
 
-def test_no_check_is_written_for_what_numba_refuses_itself():
-    before, after = (load(text)["f"] for text in tuned(SCALED, (data(4, 3), 2.0)))
-    assert "isscalar" not in after.py_func.__code__.co_names
-    for scale in (2, np.array(2, np.float32)):
-        assert after(data(4, 3), scale).tobytes() == before(data(4, 3), scale).tobytes()
-    with pytest.raises(Exception, match="No implementation"):
-        after(data(4, 3), np.ones(1))
-
-
-def test_a_number_is_checked_where_a_store_could_change_it():
-    code = SCALED.replace("out[i] +=", "x[i] +=")
-    assert "np.isscalar(a)" in tuned(code, (data(4, 3), 2.0))[1]
+def test_an_array_with_no_axes_is_refused_for_a_number():
+    after = load(tuned(SCALED, (data(4, 3), 2.0))[1])["f"]
+    with pytest.raises(ValueError, match="scalar a"):
+        after(data(4, 3), np.array(2, np.float32))
 
 
 SURVEYED = """

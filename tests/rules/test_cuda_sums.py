@@ -106,6 +106,11 @@ def test_atomics_on_shared_memory_need_no_precondition():
         ("register_other_threads_element", ["one[0] += x[k]"]),
         ("register_same_element_twice", ["a[i, 0] +=", "b[i, 0] +=", "c[i, 0] +="]),
         ("register_wraps_and_returns", ["partial[i] += x[k]"]),
+        ("ended_by_closure", ["total, 0, amount)"]),
+        ("ended_by_complex_division", ["out[i] += (1.0"]),
+        ("ended_by_debug_callee", ["out[i] += ratio"]),
+        ("ended_by_slice", ["steps, 0, 1)"]),
+        ("starred_count", ["(*row, level)"]),
         ("atomic_read_or_truncated", ["counts, 0, 1)", "counts, 1, x[k])", "counts, 2, 1)"]),
     ],
 )

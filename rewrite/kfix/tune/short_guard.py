@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Sequence
 from itertools import groupby
 
 from kfix.conditions.abbreviations import without_implied_ranks
 from kfix.conditions.condition import Condition, Stage
 from kfix.conditions.guards import guard, in_test_order, spelling_in
-from kfix.conditions.types import IsScalar
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
@@ -18,7 +16,6 @@ from kfix.facts.infer.program import Program
 from kfix.settings import Settings
 from kfix.source.text import Splice
 from kfix.syntax.tree import same_code, variant
-from kfix.tune.only_numbers import compiles_only_as_number
 
 # The stages at which a new check may start: types, then lengths, then memory.
 _DIVISIONS = ((Stage.LENGTH, Stage.ALIGNED), (Stage.LENGTH,), (Stage.ALIGNED,), ())
@@ -39,11 +36,7 @@ def with_short_guard(
     place = next((n for n, s in enumerate(function.body) if same_code(s, written)), None)
     if place is None:
         return source.data
-    needed = in_test_order(
-        condition
-        for condition in without_implied_ranks(conditions)
-        if not _is_enforced(facts, condition, function.body[place])
-    )
+    needed = in_test_order(without_implied_ranks(conditions))
 
     def printed(starts: Sequence[Stage]) -> Splice:
         groups = groupby(needed, lambda condition: sum(condition.stage >= s for s in starts))
@@ -52,9 +45,3 @@ def with_short_guard(
         return print_kernel(source, variant(function, body=body), room)
 
     return source.spliced([min(map(printed, _DIVISIONS), key=lambda splice: len(splice.lines))])
-
-
-def _is_enforced(facts: KernelFacts, condition: Condition, check: ast.stmt) -> bool:
-    if not isinstance(condition, IsScalar) or condition.path.steps:
-        return False
-    return compiles_only_as_number(facts, condition.path.parameter, check)

@@ -15,7 +15,8 @@ from kfix.syntax.tree import bound_names, parameters, walk
 
 def widenable_arguments(facts: KernelFacts, call: ast.Call, callee: Kernel) -> dict[str, ast.expr]:
     """By parameter. Its type becomes that of a counter which is returned, as in an escape time."""
-    if call.keywords or not _is_only_stored(facts, call):
+    is_positional = not (call.keywords or any(isinstance(a, ast.Starred) for a in call.args))
+    if not is_positional or not _is_only_stored(facts, call):
         return {}
     inner = KernelFacts(facts.program, callee, facts.program.current(callee))
     return {
