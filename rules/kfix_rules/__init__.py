@@ -48,6 +48,7 @@ from kfix_rules.loops import (
     index_loop,
     lockstep_loop,
     loop_order,
+    memoise_call,
     ndindex_loop,
     parallel_loop,
     peel_edges,
@@ -114,6 +115,7 @@ RULES: tuple[Rule, ...] = (
     hoist_call.RULE,
     loop_order.RULE,
     lockstep_loop.RULE,
+    memoise_call.RULE,  # after those that need no test in the loop
     transposed_copy.RULE,
     rolling_rows.RULE,
     fuse_loops.RULE,

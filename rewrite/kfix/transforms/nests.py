@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
+from functools import reduce
 from itertools import permutations
 
 from kfix.context import Context
@@ -32,6 +33,8 @@ from kfix.syntax.tree import (
 )
 
 _MODEST_LENGTH, _MODEST_FACTOR = 2**20, 16
+_LIMIT_BITS = 22
+_FEW = 16
 
 
 def builtin_call(context: Context, name: str, *arguments: ast.expr) -> ast.Call:
@@ -126,6 +129,20 @@ def fits_in_array(state: State, lengths: Sequence[Affine]) -> bool:
     return any(all(map(state.at_most, lengths, shape)) for shape in shapes)
 
 
+def is_small_table(state: State, lengths: Sequence[Affine]) -> bool:
+    """Whether it is within a small multiple of an array that exists."""
+    long = [length for length in lengths if (length.constant or _FEW + 1) > _FEW]
+    if len(lengths) == 1 or not long:
+        return all(map(is_modest, lengths))
+    return len(lengths) - len(long) <= 1 and fits_in_array(state, long)
+
+
+def is_within_limit(lengths: Sequence[ast.expr]) -> ast.expr:
+    """The test for a table whose size is not known to be small."""
+    size = reduce(lambda a, b: ast.BinOp(a, ast.Mult(), b), lengths)
+    return ast.Compare(size, [ast.LtE()], [build.expression(f"2**{_LIMIT_BITS}")])
+
+
 def has_iterations(context: Context, body: LoopBody, within: Nest) -> ast.expr | None:
     """The test, for just before `within`, that a counting loop runs; None if none can be had."""
     facts = context.facts
@@ -173,11 +190,11 @@ def table_names(name: str, counter: str) -> list[str]:
     return [f"{name}s"] * (name[-1] != "s" and not name[-1].isdigit()) + [f"{name}_by_{counter}"]
 
 
-def empty_array(context: Context, shape: ast.expr, dtype: str) -> ast.expr:
+def empty_array(context: Context, shape: ast.expr, dtype: str, maker: str = "empty") -> ast.expr:
     kind = (
         [] if dtype == "float64" else [context.library(f"numpy.{dtype}" + "_" * (dtype == "bool"))]
     )
-    return build.call(context.library("numpy.empty"), shape, *kind)
+    return build.call(context.library(f"numpy.{maker}"), shape, *kind)
 
 
 def is_fallback_copy(facts: KernelFacts, loop: ast.For, marker: str) -> bool:

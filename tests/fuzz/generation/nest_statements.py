@@ -87,7 +87,7 @@ def _chain_in_helper(draft: Draft, names: list[str]) -> list[str]:
     return use(draft, REAL, f"{helper}({names[0]}, {row.name})")
 
 
-@tempts("tabulate-nest", in_loop=1, dtypes=MOSTLY_FLOATS)
+@tempts("tabulate-nest memoise-call", in_loop=1, dtypes=MOSTLY_FLOATS)
 def repeated_work(draft: Draft) -> list[str]:
     """The loop around it, which is written first, has no part in the work."""
     rows, columns = list(draft.pick("mp", "mp", "pm", "mm", "m3"))

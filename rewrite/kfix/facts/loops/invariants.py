@@ -5,10 +5,12 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable, Iterator, Sequence
 
+from kfix.discover.kernels import Kernel
 from kfix.facts.domain.values import Callee, Scalar, integer_of
 from kfix.facts.functions.row import Cost
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.loop_body import LoopBody
+from kfix.facts.loops.nest import Nest
 from kfix.facts.uses.order import certain_expressions
 from kfix.syntax.tree import bound_names, names_in, walk
 
@@ -56,7 +58,24 @@ def calls_out(facts: KernelFacts, code: ast.AST) -> bool:
     return highest_cost(facts, code) > Cost.INSTRUCTION
 
 
-def is_moved_by_llvm(body: LoopBody, node: ast.expr) -> bool:
+def is_slow(facts: KernelFacts, node: ast.expr) -> bool:
+    """Whether it calls out, other than to a kernel of plain arithmetic."""
+    called = [facts.value(getattr(part, "func", part)) for part in slow_calls(facts, node)]
+    return any(not isinstance(c, Callee) or _may_be_slow(c.kernel) for c in called)
+
+
+def _may_be_slow(kernel: Kernel) -> bool:
+    """Going by its text: a loop, a power other than a square, or any call."""
+    for node in (node for statement in kernel.node.body for node in walk(statement)):
+        is_power = isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow)
+        if is_power and getattr(getattr(node, "right", None), "value", None) != 2:
+            return True
+        if isinstance(node, (ast.Call, ast.While)):
+            return True
+    return False
+
+
+def is_moved_by_llvm(body: Nest, node: ast.expr) -> bool:
     """It does not move what it cannot see into, nor a load past a store."""
     effects = body.facts.effects(node)
     is_pinned = effects.raises or (effects.reads and body.effects.writes)

@@ -88,11 +88,15 @@ def may_be_left_untyped(
 
 def has_steady_bounds(body: LoopBody, within: Nest) -> bool:
     """Whether the loop's range can be evaluated anywhere in `within`, or just before it."""
-    facts, bounds = body.facts, list(filter(None, body.bounds))
+    return are_steady(list(filter(None, body.bounds)), within, within.loop is body.loop)
+
+
+def are_steady(bounds: Sequence[ast.expr], within: Nest, are_its_own: bool = False) -> bool:
+    facts = within.facts
     effects = combined_effects(facts, bounds)
     if effects.is_observable or effects.reads or not all(map(within.is_invariant, bounds)):
         return False
-    if within.loop is body.loop:
+    if are_its_own:
         return True
     if any(_may_be_none(within.state.get(name)) for name in names_in(*bounds)):
         return False

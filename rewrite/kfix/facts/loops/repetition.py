@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from kfix.facts.domain.memory import Effects
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.accesses import Loop
 from kfix.facts.loops.nest import Nest
@@ -47,7 +48,7 @@ def repetitions(facts: KernelFacts, work: ast.expr | Loop) -> Iterator[list[Leve
         effects = combined_effects(facts, code)
         if effects.writes or effects.ordered or needed & nest.reassigned:
             return
-        if any(nest.state.may_overlap(r, w) for r in effects.reads for w in nest.effects.writes):
+        if _may_change(nest, effects):
             return
         if _may_leave([*earlier, within]) or any(facts.effects(s).allocations for s in sources):
             return
@@ -61,6 +62,39 @@ def repetitions(facts: KernelFacts, work: ast.expr | Loop) -> Iterator[list[Leve
             return
         needed, within = needed - nest.assigned | names_in(loop.iter), loop
         code.append(loop.iter)
+
+
+def repeating_loops(facts: KernelFacts, work: ast.expr) -> Iterator[tuple[Nest, list[ast.For]]]:
+    """Each loop that repeats the work, innermost first, with the axes between, outermost first.
+
+    Whenever the work is reached within that loop, the axes' variables alone decide its value.
+    """
+    within, needed = facts.statement_of(work), names_in(work)
+    code, axes = list[ast.AST]([work]), list[ast.For]()
+    while isinstance(holder := facts.parents[within], (ast.If, ast.For, ast.While)):
+        block = facts.block_of(within)
+        sources, needed = _sources(block[: block.index(within)], needed)
+        code += sources
+        effects, within = combined_effects(facts, code), holder
+        if effects.writes or effects.ordered or names_in(*code) & facts.frame.volatile:
+            return
+        if isinstance(holder, ast.If):
+            continue
+        nest = Nest(facts, holder)
+        if block is not holder.body or not nest.is_transparent or needed & nest.reassigned:
+            return
+        if facts.threads.may_be_parallel(holder) or _may_change(nest, effects):
+            return
+        if needed.isdisjoint(nest.assigned):
+            yield nest, list(axes)
+        elif isinstance(holder, ast.For) and len(axes) < _MOST_AXES:
+            axes, needed = [holder, *axes], needed - nest.assigned
+        else:
+            return
+
+
+def _may_change(nest: Nest, work: Effects) -> bool:
+    return any(nest.state.may_overlap(r, w) for r in work.reads for w in nest.effects.writes)
 
 
 def _inputs(facts: KernelFacts, loop: Loop) -> set[str]:

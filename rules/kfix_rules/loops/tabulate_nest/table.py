@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
-from functools import reduce
 
 from kfix.context import Context
 from kfix.facts.domain.values import Scalar
@@ -20,14 +19,11 @@ from kfix.transforms.early_failure import ensure_not_empty
 from kfix.transforms.nests import (
     as_int64,
     empty_array,
-    fits_in_array,
     has_iterations,
-    is_modest,
+    is_small_table,
+    is_within_limit,
     table_length,
 )
-
-_LIMIT_BITS = 22
-_FEW = 16
 
 
 class Table:
@@ -68,8 +64,7 @@ class Table:
         if not self.flag:
             guarded = [ast.If(_all(self._tests), body, [])] if self._tests else body
             return [*self._allocations, *guarded]
-        size = reduce(lambda a, b: ast.BinOp(a, ast.Mult(), b), self._lengths)
-        fits = ast.Compare(size, [ast.LtE()], [build.expression(f"2**{_LIMIT_BITS}")])
+        fits = is_within_limit(self._lengths)
         choice = build.assign(self.flag.id, _all([*self._tests, fits]))
         return [choice, *self._allocations, ast.If(self.flag, body, [])]
 
@@ -96,13 +91,9 @@ class Table:
         return None
 
     def _is_small(self) -> bool:
-        """Whether it is within a small multiple of an array that exists."""
         facts, state = self._context.facts, self._outer.state
         stops = [stop for a in self._axes if (i := facts.iterations(a.loop)) and (stop := i.stop)]
-        long = [stop for stop in stops if (stop.constant or _FEW + 1) > _FEW]
-        if len(stops) == 1 or not long:
-            return all(map(is_modest, stops))
-        if len(stops) - len(long) <= 1 and fits_in_array(state, long):
+        if is_small_table(state, stops):
             return True
         self._lengths = [
             as_int64(self._context, length) if length is axis.bounds[1] else length
