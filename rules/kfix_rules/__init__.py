@@ -54,6 +54,7 @@ from kfix_rules.loops import (
     peel_edges,
     periodic_index,
     rolling_rows,
+    split_call,
     tabulate_call,
     tabulate_index,
     tabulate_nest,
@@ -77,6 +78,7 @@ RULES: tuple[Rule, ...] = (
     list_extreme.RULE,
     append_buffer.RULE,
     hoist_array.RULE,  # before the rules that would spread it into loops
+    split_call.RULE,
     twin_call.RULE,
     inline_call.RULE,
     small_matrix.RULE,

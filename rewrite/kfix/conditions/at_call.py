@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import combinations
 
 from kfix.conditions.observed import NOTHING_OBSERVED, Observed, Pairs
@@ -39,10 +40,25 @@ def passed_by(facts: KernelFacts, call: ast.Call, callee: Kernel) -> Observed:
     for name, default in matched[1].items():
         number = getattr(default, "value", None)
         given[name] = literal(number) if isinstance(number, (int, float)) else None
+    return observed_in(state, {name: given[name] for name in parameters(callee.node)})
+
+
+def without_values(seen: Observed) -> Observed:
+    """Of scalars, so that calls which differ only in those share a twin."""
+    return replace(
+        seen,
+        ranges={q: span for q, span in seen.ranges.items() if q.is_length and span[0] > 0},
+        differences={
+            pair: gap for pair, gap in seen.differences.items() if all(q.is_length for q in pair)
+        },
+    )
+
+
+def observed_in(state: State, arguments: Mapping[str, Value | None]) -> Observed:
     values = {
         path: value
-        for name in parameters(callee.node)
-        for path, value in _with_parts(state, Path(name), given[name])
+        for name, argument in arguments.items()
+        for path, value in _with_parts(state, Path(name), argument)
     }
     quantities = quantities_of(values)
     gaps = {

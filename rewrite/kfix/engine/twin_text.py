@@ -8,7 +8,7 @@ from itertools import chain, count
 
 from kfix.discover.kernels import Kernel
 from kfix.facts.infer.program import Program
-from kfix.facts.infer.twins import Twin, remark_on
+from kfix.facts.infer.twins import Twin
 from kfix.source.text import Splice
 from kfix.syntax.tree import names_in, same_code, substitute, variant
 
@@ -18,7 +18,7 @@ class TwinText:
         self._program = program
         self._names: dict[str, str] = {}
         self.added: dict[str, ast.FunctionDef] = {}  # by their names in the file
-        self._originals: dict[str, Kernel] = {}
+        self._twins: dict[str, Twin] = {}
         self._name_all(program.rewritten.values())
 
     def named(self, function: ast.FunctionDef) -> ast.FunctionDef:
@@ -41,9 +41,10 @@ class TwinText:
 
         source, after = self._program.module.source, dict[int, list[str]]()
         for name, function in self.added.items():
-            original = self._originals[name]
-            after.setdefault(original.node.end_lineno or 0, []).extend(
-                ["", "", remark_on(original), *print_copy(source, function, name, line_length)]
+            twin = self._twins[name]
+            lines = print_copy(source, function, name, line_length, is_whole=twin.part is None)
+            after.setdefault(twin.kernel.node.end_lineno or 0, []).extend(
+                ["", "", twin.remark, *lines]
             )
         return [
             Splice(last, last, [source.lines[last - 1], *lines])
@@ -67,6 +68,7 @@ class TwinText:
         if takes_any_types and _is_same(function, self.named(program.current(original))):
             return own
         stem = f"{own}_twin" if own.startswith("_") else f"_{own}"
+        stem = f"_{own.removeprefix('_')}_{twin.part}" if twin.part else stem
         nodes = list(ast.walk(program.module.source.tree))
         words = {getattr(node, field, None) for node in nodes for field in ("id", "arg", "name")}
         words.update(*map(names_in, program.rewritten.values()))
@@ -75,7 +77,7 @@ class TwinText:
             if earlier and _is_same(function, earlier):
                 return name
             if not (earlier or name in words or program.module.binds(name, original.scope)):
-                self.added[name], self._originals[name] = variant(function, name=name), original
+                self.added[name], self._twins[name] = variant(function, name=name), twin
                 return name
         raise AssertionError("the names have no end")
 

@@ -18,7 +18,8 @@ def _comment_line(text: str) -> cst.EmptyLine:
 
 
 class Comments:
-    def __init__(self, layout: Layout, body: Sequence[ast.stmt]) -> None:
+    def __init__(self, layout: Layout, body: Sequence[ast.stmt], is_whole: bool = True) -> None:
+        """Unless the body `is_whole`, the comments of statements that it lacks are left out."""
         self._layout = layout
         self._statements = list(walk_statements(body))
         self._first_at: dict[ast.stmt | None, ast.stmt] = {}
@@ -32,7 +33,7 @@ class Comments:
         self._homes: dict[ast.stmt, ast.stmt] = {}
         self._openers = {b[0] for s in self._statements for b in blocks(s) if b} | {body[0]}
         self._spacing: dict[ast.stmt, Sequence[cst.EmptyLine]] = {}
-        for old in layout.written:
+        for old in (s for s in layout.written if is_whole or s in self._first_at):
             if not isinstance(self._holder.get(old), ast.FunctionDef) or old in self._first_at:
                 self._place(old)
         for home, blank in self._spacing.items():

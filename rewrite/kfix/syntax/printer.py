@@ -18,14 +18,17 @@ from kfix.syntax.tree import anchor, blocks, origin, parameters, same_code
 from kfix.syntax.wrap import Wrapper
 
 
-def print_kernel(source: SourceText, function: ast.FunctionDef, line_length: int | None) -> Splice:
+def print_kernel(
+    source: SourceText, function: ast.FunctionDef, line_length: int | None, is_whole: bool = True
+) -> Splice:
     """Print `function`, and check that the text says what the tree does, with every comment."""
     layout = Layout(source, origin(function))
-    printer = _Printer(source, layout, function, line_length or style.line_length(source))
+    printer = _Printer(source, layout, function, line_length or style.line_length(source), is_whole)
     lines = printer.lines()
-    if printer.comments.adopt_lost(lines):
+    if is_whole and printer.comments.adopt_lost(lines):
         lines = printer.lines()
-    if Counter(comments_in(layout.lines).values()) - Counter(comments_in(lines).values()):
+    lost = Counter(comments_in(layout.lines).values()) - Counter(comments_in(lines).values())
+    if is_whole and lost:
         raise UnprintableError("a comment would be lost")
     parsed = ast.parse("if 1:\n" * bool(layout.indent) + "\n".join(lines) + "\n").body[0]
     printed = parsed.body[0] if isinstance(parsed, ast.If) else parsed
@@ -43,13 +46,17 @@ def print_kernel(source: SourceText, function: ast.FunctionDef, line_length: int
 
 
 def print_copy(
-    source: SourceText, function: ast.FunctionDef, name: str, line_length: int | None
+    source: SourceText,
+    function: ast.FunctionDef,
+    name: str,
+    line_length: int | None,
+    is_whole: bool,
 ) -> list[str]:
     """A module-level kernel under another name, with its decorators. Its parameters may differ."""
-    written, lines = origin(function), print_kernel(source, function, line_length).lines
+    written, lines = origin(function), print_kernel(source, function, line_length, is_whole).lines
     module = cst.parse_module("\n".join(lines))
     definition = cst.ensure_type(module.body[0], cst.FunctionDef)
-    if parameters(function) != parameters(written):
+    if not is_whole or parameters(function) != parameters(written):
         listed = ast.unparse(function.args)
         is_long = len(f"def {name}({listed}):") > (line_length or style.line_length(source))
         indent = source.indent(written.body[0].lineno)
@@ -63,7 +70,12 @@ def print_copy(
 
 class _Printer:
     def __init__(
-        self, source: SourceText, layout: Layout, function: ast.FunctionDef, line_length: int
+        self,
+        source: SourceText,
+        layout: Layout,
+        function: ast.FunctionDef,
+        line_length: int,
+        is_whole: bool,
     ) -> None:
         self._source, self._layout, self._function = source, layout, function
         self._room = line_length - len(layout.indent.expandtabs(4))
@@ -71,7 +83,7 @@ class _Printer:
         spellings = style.spellings(source, origin(function))
         self._renderer = Renderer(source, style.quote(source), spellings)
         self._wrapper = Wrapper(self._renderer, layout.unit)
-        self.comments = Comments(layout, function.body)
+        self.comments = Comments(layout, function.body, is_whole)
 
     def lines(self) -> list[str]:
         body = self._suite(self._function.body, self._layout.definition.body, (), self._room)

@@ -35,6 +35,7 @@ from kfix.syntax.tree import (
 _MODEST_LENGTH, _MODEST_FACTOR = 2**20, 16
 _LIMIT_BITS = 22
 _FEW = 16
+_PLAIN_ZEROS: dict[str, float] = {"float64": 0.0, "int64": 0, "bool": False}
 
 
 def builtin_call(context: Context, name: str, *arguments: ast.expr) -> ast.Call:
@@ -195,6 +196,12 @@ def empty_array(context: Context, shape: ast.expr, dtype: str, maker: str = "emp
         [] if dtype == "float64" else [context.library(f"numpy.{dtype}" + "_" * (dtype == "bool"))]
     )
     return build.call(context.library(f"numpy.{maker}"), shape, *kind)
+
+
+def zero_of(context: Context, dtype: str) -> ast.expr:
+    if dtype in _PLAIN_ZEROS:
+        return ast.Constant(_PLAIN_ZEROS[dtype])
+    return build.call(context.library(f"numpy.{dtype}"), build.number(0))
 
 
 def is_fallback_copy(facts: KernelFacts, loop: ast.For, marker: str) -> bool:

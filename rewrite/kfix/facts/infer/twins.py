@@ -12,17 +12,13 @@ from kfix.facts.domain.paths import Quantity
 from kfix.syntax.tree import names_in
 
 _STAND_IN = re.compile(r" \d+>")
-_REMARK = "# A faster copy of `"
-
-
-def remark_on(original: Kernel) -> str:
-    return f"{_REMARK}{original.node.name}`, for this file. Keep the two in step."
+_COPY, _PART = "# A faster copy of `", "# A part of `"
 
 
 def is_twin(kernel: Kernel) -> bool:
     """One that is being made, or that an earlier run wrote below its remark."""
     above = kernel.scope.module.source.lines[max(kernel.first_line - 2, 0)]
-    return bool(kernel.twin_of) or above.startswith(_REMARK)
+    return bool(kernel.twin_of) or above.startswith((_COPY, _PART))
 
 
 Results = frozenset[int | None]  # positions in a returned tuple; None for a single value
@@ -47,10 +43,16 @@ class Twin:
     buffers: tuple[Buffer, ...]
     allocations: int
     risk: str | None
+    part: str | None = None  # set if it does only some of the work; its name ends in this
+
+    @property
+    def remark(self) -> str:
+        start = _COPY if self.part is None else _PART
+        return f"{start}{self.kernel.node.name}`, for this file. Keep the two in step."
 
     @property
     def essence(self) -> Hashable:
-        own = self.tuple_parameters, self.buffers, self.allocations, self.risk
+        own = self.tuple_parameters, self.buffers, self.allocations, self.risk, self.part
         return self.kernel.twin_of, ast.dump(self.function), own
 
 
@@ -63,6 +65,7 @@ class Twins:
     single_results: dict[Kernel, Results] = field(default_factory=dict)  # which may be float32
     given_no_product: dict[Kernel, frozenset[str]] = field(default_factory=dict)  # parameters
     attempts: dict[Hashable, str | Exception] = field(default_factory=dict)  # a name, or why not
+    splits: dict[Hashable, object] = field(default_factory=dict)  # what split-call made of a call
 
     def add(self, twin: Twin) -> str:
         """Two that came out alike are one."""

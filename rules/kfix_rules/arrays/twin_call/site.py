@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import ast
-from dataclasses import replace
 from itertools import combinations
 
-from kfix.conditions.at_call import arguments_of, passed_by
+from kfix.conditions.at_call import arguments_of, passed_by, without_values
 from kfix.conditions.observed import Observed
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
-from kfix.discover.options import OTHER_PASSES, UNKNOWN, UNSET, Target
 from kfix.facts.domain.values import Array, Callee, Scalar, items_of
 from kfix.facts.infer.calls import local_names
 from kfix.facts.infer.kernel_facts import KernelFacts
@@ -21,14 +19,15 @@ from kfix.lowering.tuples import tuple_length
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.tree import bound_names, defaults, is_docstring, parameters, variant, walk
-from kfix.transforms.inlining import free_names, is_frozen, obstacle_in_kernel
+from kfix.transforms.inlining import is_frozen, obstacle_in_kernel
+from kfix.transforms.twinning import obstacle_to_twin
 
 
 class Site:
     def __init__(self, context: Context, call: ast.Call, callee: Kernel) -> None:
         facts = self._facts = context.facts
         self.call, self.callee, self.function = call, callee, facts.program.current(callee)
-        if reason := _obstacle(context, callee):
+        if reason := obstacle_to_twin(context, callee):
             raise Refusal(reason)
         if (matched := arguments_of(call, callee)) is None:
             raise Refusal("its parameters are not all passed")
@@ -63,17 +62,7 @@ class Site:
 
     @property
     def known(self) -> Observed:
-        """Without the values of scalars, so that calls which differ only in those share a twin."""
-        seen = passed_by(self._facts, self.call, self.callee)
-        return replace(
-            seen,
-            ranges={q: span for q, span in seen.ranges.items() if q.is_length and span[0] > 0},
-            differences={
-                pair: gap
-                for pair, gap in seen.differences.items()
-                if all(q.is_length for q in pair)
-            },
-        )
+        return without_values(passed_by(self._facts, self.call, self.callee))
 
     def call_of(self, name: str) -> ast.Call:
         dropped = [self.passed[parameter] for parameter in self.kernels]
@@ -150,35 +139,3 @@ def is_one_formula(facts: KernelFacts, call: ast.Call, callee: Kernel) -> bool:
         return False
     values = dict(zip(parameters(callee.node), map(facts.value, call.args), strict=False))
     return obstacle_in_kernel(facts, callee, values, facts.value(call)) is None
-
-
-def _obstacle(context: Context, callee: Kernel) -> str | None:
-    """Why a copy of the callee, under the same decorator, might not compile as it does."""
-    facts, options, node = context.facts, callee.options, callee.node
-    program = facts.program
-    is_plain = options.decorator == "njit" and options.target is Target.CPU
-    if not is_plain or callee.runs_as_python or len(node.decorator_list) != 1:
-        return "it is not a plain CPU kernel"
-    if node not in program.module.source.tree.body or program.contexts(callee).is_recompiled:
-        return "it is not defined once, at the top level of the module"
-    if options.signatures is not UNSET:
-        return "its signature would reject a tuple"
-    for flag in ("parallel", "boundscheck", "locals", "inline", *OTHER_PASSES):
-        if options.may_be_on(flag):
-            return f"it is compiled with `{flag}`"
-    if any(callee in program.reached_from(other) for other in program.callees(callee)):
-        return "it is recursive"
-    for flag in ("fastmath", "error_model"):
-        values = program.inherited(callee, flag)
-        is_inherited = flag == "error_model" and options.flag(flag) is UNSET
-        if len(values) > 1 or UNKNOWN in values or (is_inherited and values != {"python"}):
-            return f"its `{flag}` depends on which call compiles it first"
-    given = (*defaults(node).values(), *(p.annotation for p in node.args.args), node.returns)
-    if any(isinstance(part, ast.Call) for each in given if each for part in ast.walk(each)):
-        return "its defaults or annotations would be computed twice"
-    if context.has_suppressions(node):
-        return "it holds a `kfix: ignore` comment"
-    for name in sorted(free_names(program.current(callee))):
-        if not is_frozen(facts, callee, name):
-            return f"`{name}` may have changed by the time that a twin is compiled"
-    return None

@@ -16,10 +16,10 @@ from kfix.syntax import build
 from kfix.syntax.exits import exits_in
 from kfix.syntax.names import describe_result
 from kfix.syntax.tree import origin, walk, walk_statements, with_part
+from kfix.transforms.array_parts import is_computed_alike
 from kfix.transforms.nests import is_modest, refuse_under_boundscheck
 from kfix_rules.loops.hoist_array.invariant_arrays import (
     invariant_arrays,
-    is_computed_alike,
     is_shared_safely,
     overlapping_arguments,
     sole_targets,

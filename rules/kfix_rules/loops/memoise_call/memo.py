@@ -20,6 +20,7 @@ from kfix.transforms.nests import (
     empty_array,
     is_small_table,
     is_within_limit,
+    zero_of,
 )
 
 
@@ -35,21 +36,17 @@ class Memo:
 
     def remembering(self, name: str, work: Sequence[ast.stmt]) -> list[ast.stmt]:
         """`work` assigns to `name`."""
+        zero = zero_of(self._context, self._dtype)
         is_unknown = ast.Compare(build.name(name), [ast.Eq()], [build.number(0)])
         if not self._axes:
-            self.setup.append(build.assign(name, self._zero()))
+            self.setup.append(build.assign(name, zero))
             return [ast.If(is_unknown, list(work), [])]
         table = self._pool.fresh(f"{name}_table")
         flag = self._allocate(table)
         entry = build.subscript(build.name(table), [build.name(a.variable) for a in self._axes])
         store: ast.stmt = build.assign(variant(entry, ctx=ast.Store()), build.name(name))
-        load = build.assign(name, ast.IfExp(flag, entry, self._zero()) if flag else entry)
+        load = build.assign(name, ast.IfExp(flag, entry, zero) if flag else entry)
         return [load, ast.If(is_unknown, [*work, ast.If(flag, [store], []) if flag else store], [])]
-
-    def _zero(self) -> ast.expr:
-        if self._dtype == "float64":
-            return ast.Constant(0.0)
-        return build.call(self._context.library(f"numpy.{self._dtype}"), build.number(0))
 
     def _allocate(self, table: str) -> ast.expr | None:
         """Gives the flag that the table was small enough to make, unless it surely is."""

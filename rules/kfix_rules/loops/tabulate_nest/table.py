@@ -23,6 +23,7 @@ from kfix.transforms.nests import (
     is_small_table,
     is_within_limit,
     table_length,
+    zero_of,
 )
 
 
@@ -42,9 +43,7 @@ class Table:
         name = self._pool.fresh(*names)
         if not self._axes:
             if self._tests:
-                zero = build.call(self._context.library(f"numpy.{dtype}"), build.number(0))
-                plain = {"float64": ast.Constant(0.0), "int64": ast.Constant(0)}.get(dtype)
-                self._allocations.append(build.assign(name, plain or zero))
+                self._allocations.append(build.assign(name, zero_of(self._context, dtype)))
             return build.name(name)
         shape = build.index(self._lengths)
         if self.flag:
