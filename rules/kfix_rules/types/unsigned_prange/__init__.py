@@ -9,11 +9,14 @@ from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Callee, Scalar
 from kfix.facts.infer.calls import match_arguments
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.rule import Advice, Refusal, Rule
-from kfix.syntax.tree import LOOPS, names_in, walk
+from kfix.facts.infer.twins import is_twin
+from kfix.rule import Advice, Change, Refusal, Rule
+from kfix.syntax import build
+from kfix.syntax.tree import LOOPS, names_in, origin, variant, walk, with_part
+from kfix_rules.types.unsigned_prange.signed_twin import signed_twin
 
 
-def propose(statement: ast.stmt, context: Context) -> Iterator[Refusal]:
+def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
     facts, iterations = context.facts, context.facts.iterations(statement)
     if not (iterations and iterations.parallel and facts.may_be_parallel):
         return
@@ -23,10 +26,25 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Refusal]:
         return
     for read in facts.flow.reads_of(statement.target):
         if place := _becomes_float(facts, read):
+            if context.settings.is_measured and isinstance(call := facts.parents[read], ast.Call):
+                try:
+                    yield _to_twin(context, call, read)
+                except Refusal as refusal:
+                    yield Refusal(f"the helper gets no signed twin: {refusal.reason}")
             yield Advice(
                 f"`{read.id}` is unsigned in a `prange`, so {place} becomes a float; "
                 f"`np.int64({read.id})` keeps it whole"
             )
+
+
+def _to_twin(context: Context, call: ast.Call, index: ast.Name) -> Change:
+    facts, callee = context.facts, context.facts.value(call.func)
+    assert isinstance(callee, Callee)
+    twin = signed_twin(context, call, callee.kernel, call.args.index(index))
+    statement = facts.statement_of(call)
+    new = with_part(statement, call, variant(call, func=build.name(twin)))
+    message = f"call a twin of `{callee.kernel.name}` that counts in integers"
+    return Change(message, {statement: [new]}, subject=origin(call))
 
 
 def _becomes_float(facts: KernelFacts, read: ast.Name) -> str | None:
@@ -41,7 +59,7 @@ def _becomes_float(facts: KernelFacts, read: ast.Name) -> str | None:
             names = {name for name, argument in passed.items() if argument is read}
             copies = (n for n in walk(function) if isinstance(n, ast.Assign))
             names |= names_in(*(n for n in copies if getattr(n.value, "id", None) in names))
-            if callee.kernel.options.signatures is UNSET:
+            if callee.kernel.options.signatures is UNSET and not is_twin(callee.kernel):
                 for name in sorted(name for name in names if _is_updated(function, name)):
                     return f"`{name}` in `{callee.kernel.name}`"
     return None
@@ -64,14 +82,17 @@ RULE = Rule(
     name="unsigned-prange",
     target=Target.CPU,
     propose=propose,
-    summary="Point out an integer that becomes a float because it starts as a `prange` index.",
+    may_lose=True,
+    summary="Keep an integer from becoming a float because it starts as a `prange` index.",
     why="""
         That index is a uint64, and arithmetic on it gives an int64. A variable that holds both is a
         float64, on which `%` and `//` take tens of times as long.
     """,
     safety="""
-        It is only a hint: beyond 2**53 the float rounds where the integer does not, and a result
-        may change its type.
+        Beyond 2**53 the float rounds where an integer would not, so a plain cast is only a hint.
+        `tune` gives the helper a twin that counts in int64, and that starts again in the helper
+        itself once a variable is large enough for anything to round. The helper must write
+        nothing, and use the number only in `+`, `-`, `*`, `//`, `%`, comparisons and its result.
     """,
     before="""
         @njit
@@ -82,10 +103,38 @@ RULE = Rule(
                 count += 1
             return count
 
+
         @njit(parallel=True)
         def lengths(out):
             for n in prange(out.shape[0]):
                 out[n] = digits(n)
     """,
-    after="",
+    after="""
+        @njit
+        def digits(value):
+            count = 0
+            while value > 0:
+                value //= 10
+                count += 1
+            return count
+
+
+        # A faster copy of `digits`, for this file. Keep the two in step.
+        @njit
+        def _digits(first_value):
+            value = np.int64(first_value)
+            if value > 2**53:
+                return digits(first_value)
+            count = 0
+            while value > 0:
+                value //= 10
+                count += 1
+            return count
+
+
+        @njit(parallel=True)
+        def lengths(out):
+            for n in prange(out.shape[0]):
+                out[n] = _digits(n)
+    """,
 )
