@@ -215,3 +215,19 @@ def test_each_lane_gets_its_own_scratch_unless_it_reads_what_was_left():
     text = assert_same(SCRATCH.format(first="i"), *given, rules="lockstep-loop", **MEASURED)
     assert "np.zeros((m + 1, 64))" in text
     assert_left_alone(SCRATCH.format(first="sums[m]"), **MEASURED)
+
+
+def test_a_subscript_that_the_first_lane_uses_too_needs_no_bound():
+    lines = ("s = 0.0", "for k in range(steps, m):", "    s += w[k + steps] / x[i, 0]")
+    code = nest(*lines, "out[i, 0] = s")
+
+    def with_zero():
+        x = data(70, 5)
+        x[66, 0] = 0.0
+        return x, data(9), 2
+
+    assert_same(
+        code, with_zero, lambda: (data(3, 5), data(9), 1), rules="lockstep-loop", **MEASURED
+    )
+    in_branch = code.replace("s += w[k + steps] /", "if s > 0: s += w[k + steps] /")
+    assert_left_alone(in_branch, "within bounds", **MEASURED)

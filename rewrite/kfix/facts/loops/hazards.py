@@ -20,6 +20,7 @@ from kfix.syntax.tree import (
     SCOPES,
     bound_names,
     children,
+    index_items,
     names_in,
     own_nodes,
     walk,
@@ -203,11 +204,15 @@ def _is_numpy(facts: KernelFacts, node: ast.AST) -> bool:
 
 
 def index_margins(
-    facts: KernelFacts, code: Iterable[ast.AST], state: State | None = None
+    facts: KernelFacts,
+    code: Iterable[ast.AST],
+    state: State | None = None,
+    trusted: Collection[ast.AST] = (),
 ) -> list[Affine] | None:
     """What must not be negative for all its subscripts to be in bounds, and is not known not to be.
 
     None if that cannot be said. `state` is where the code is to run, if not where it stands.
+    The `trusted` indices are within bounds for other reasons.
     """
     margins: list[Affine] = []
     for node in (node for part in code for node in walk(part)):
@@ -219,8 +224,9 @@ def index_margins(
         array, selection = facts.value(node.value), facts.selection(node)
         if selection and isinstance(array, Array) and len(selection.picks) == len(array.shape):
             known = state or facts.state(facts.statement_of(node))
-            for pick, extent in zip(selection.picks, array.shape, strict=True):
-                if isinstance(pick, Point):
+            written = [*index_items(node), *[node] * len(array.shape)]
+            for pick, extent, item in zip(selection.picks, array.shape, written, strict=False):
+                if isinstance(pick, Point) and item not in trusted:
                     margins += _margins(known, pick.index, extent)
         elif facts.effects(node).reads or facts.effects(node).raises:
             return None

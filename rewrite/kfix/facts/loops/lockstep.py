@@ -92,6 +92,12 @@ class Lockstep(Reordering):
             for step in self.steps
         )
 
+    def goes_ahead(self, statement: ast.stmt) -> bool:
+        """Whether it is shared, and runs before something that stood above it."""
+        block = self._facts.block_of(statement)
+        above = (self._place[each] for each in block[: block.index(statement)])
+        return self._place[statement] < max(above, default=0)
+
     def is_shared(self, node: ast.expr) -> bool:
         effects = self._facts.effects(node)
         is_scalar_code = not (effects.allocations or effects.array_steps)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from kfix.facts.domain.affine import Affine
@@ -43,13 +43,15 @@ def failure_obstacle(facts: KernelFacts, loop: Loop) -> Obstacle | None:
     return overrun_obstacle(facts, loop)
 
 
-def overrun_obstacle(facts: KernelFacts, loop: Loop) -> Obstacle | None:
+def overrun_obstacle(
+    facts: KernelFacts, loop: Loop, trusted: Collection[ast.AST] = ()
+) -> Obstacle | None:
     """To running on past a division by zero, apart from what that writes."""
     if facts.effects(loop).array_steps or not raises_only_on_zero(facts, [loop]):
         return Obstacle("it may raise more than one kind of exception")
     if has_rival_in_python(facts, loop.body):
         return Obstacle("run as plain Python, it may raise more than one kind of exception")
-    return bounds_obstacle(facts, loop.body)
+    return bounds_obstacle(facts, loop.body, trusted=trusted)
 
 
 def has_rival_in_python(facts: KernelFacts, code: Sequence[ast.AST]) -> bool:
@@ -61,10 +63,13 @@ def has_rival_in_python(facts: KernelFacts, code: Sequence[ast.AST]) -> bool:
 
 
 def bounds_obstacle(
-    facts: KernelFacts, code: Iterable[ast.AST], state: State | None = None
+    facts: KernelFacts,
+    code: Iterable[ast.AST],
+    state: State | None = None,
+    trusted: Collection[ast.AST] = (),
 ) -> Obstacle | None:
     """`state` is where the code is to run, if not where it stands."""
-    margins = index_margins(facts, code, state)
+    margins = index_margins(facts, code, state, trusted)
     if margins == []:
         return None
     return Obstacle("a subscript is not known to be within bounds", margins=margins or ())

@@ -6,15 +6,16 @@ import ast
 from collections.abc import Iterator, Sequence
 
 from kfix.context import Context
+from kfix.facts.domain.values import Scalar
 from kfix.facts.functions.arithmetic import is_nonzero
 from kfix.facts.loops.hazards import Division, operands_of, writes_own_arrays_only
 from kfix.facts.loops.lockstep import Lockstep, Stretch
 from kfix.facts.loops.motion import may_never_end
 from kfix.facts.loops.obstacles import overrun_obstacle
-from kfix.facts.uses.order import combined_effects, is_certain
+from kfix.facts.uses.order import certain_expressions, combined_effects, is_certain
 from kfix.rule import Refusal
 from kfix.syntax.exits import exits_in
-from kfix.syntax.tree import LOOPS, children, walk, walk_statements
+from kfix.syntax.tree import LOOPS, blocks, children, index_items, walk, walk_statements
 from kfix.transforms.divisions import ensure_divides_alike
 from kfix.transforms.early_failure import ensure_booleans_still_add
 from kfix.transforms.legality import refusal_for
@@ -32,14 +33,16 @@ def may_raise(order: Lockstep) -> bool:
 def divisions_to_defer(context: Context, order: Lockstep) -> list[Division]:
     """Where the last stretch writes to arguments, a lane must note a zero and raise only there."""
     facts, outer = context.facts, order.outer
-    if obstacle := overrun_obstacle(facts, outer.loop):
+    is_unseen = writes_own_arrays_only(facts, outer.effects)
+    trusted = set(_used_by_first_lane(order, outer.loop.body)) if is_unseen else set()
+    if obstacle := overrun_obstacle(facts, outer.loop, trusted):
         raise refusal_for(context, outer.state, obstacle)
     last = order.steps[-1]
     early = [s for stretch in order.stretches if stretch is not last for s in stretch.statements]
     loops = [s for s in walk_statements(early) if isinstance(s, LOOPS)]
     if may_never_end(facts, early) or not all(map(order.has_settled_range, loops)):
         raise Refusal("it may raise, and later iterations are not known to end")
-    if writes_own_arrays_only(facts, outer.effects):
+    if is_unseen:
         return []
     if not (
         isinstance(last, Stretch) and writes_own_arrays_only(facts, combined_effects(facts, early))
@@ -66,6 +69,26 @@ def divisions_to_defer(context: Context, order: Lockstep) -> list[Division]:
     if deferred:
         ensure_booleans_still_add(context)
     return deferred
+
+
+def _used_by_first_lane(order: Lockstep, block: Sequence[ast.stmt]) -> Iterator[ast.AST]:
+    """Indices that are the same for all lanes, in code that all of them reach.
+
+    The first lane uses each one before the others do, and no later than it always did.
+    """
+    facts = order.outer.facts
+    for statement in (each for each in block if not order.goes_ahead(each)):
+        for node in certain_expressions(statement):
+            if isinstance(node, ast.Subscript) and order.is_shared(node.value):
+                items = index_items(node)
+                is_plain = all(isinstance(facts.value(item), Scalar) for item in items)
+                yield from filter(order.is_shared, items * is_plain)
+        if any(any(exits_in([statement], kind)) for kind in (ast.Continue, ast.Break)):
+            return
+        header = getattr(statement, "test", None) or getattr(statement, "iter", None)
+        if header and order.is_shared(header):
+            for inner in blocks(statement):
+                yield from _used_by_first_lane(order, inner)
 
 
 def _raising_in(context: Context, block: Sequence[ast.stmt]) -> Iterator[ast.AST]:

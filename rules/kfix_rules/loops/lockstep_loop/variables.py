@@ -150,7 +150,8 @@ class LaneVariables:
                 n for n in outer.nodes if isinstance(n, Division) and isinstance(n.op, ast.Pow)
             )
             exponents = (facts.value(operands_of(power)[1]) for power in powers)
-            if dtype != "float64" or is_narrow or not all(map(integer_of, exponents)):
+            stay_real = all(integer_of(e) or getattr(e, "from_numpy", False) for e in exponents)
+            if dtype != "float64" or is_narrow or not stay_real:
                 raise
             self._bare.add(name)
 
