@@ -5,6 +5,7 @@ from kfix_rules.algebra import convolve_loop, product_call, product_loop, small_
 from kfix_rules.arrays import (
     append_buffer,
     array_loop,
+    axis_sum,
     draw_loop,
     element_loop,
     fuse_reduction,
@@ -13,6 +14,7 @@ from kfix_rules.arrays import (
     list_extreme,
     mask_loop,
     member_loop,
+    open_branch,
     row_view,
     scalar_temporary,
     scan_loop,
@@ -77,6 +79,7 @@ from kfix_rules.types import (
 RULES: tuple[Rule, ...] = (
     list_extreme.RULE,
     append_buffer.RULE,
+    open_branch.RULE,
     hoist_array.RULE,  # before the rules that would spread it into loops
     split_call.RULE,
     twin_call.RULE,
@@ -96,6 +99,7 @@ RULES: tuple[Rule, ...] = (
     mask_loop.RULE,
     scatter_loop.RULE,
     element_loop.RULE,
+    axis_sum.RULE,  # for what element-loop could not write
     scratch_buffer.RULE,
     array_loop.RULE,
     uniform_update.RULE,

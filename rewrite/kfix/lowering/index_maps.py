@@ -93,12 +93,24 @@ def is_masked_vector(facts: KernelFacts, node: ast.Subscript) -> bool:
     return values.rank == mask.rank == 1 and mask.dtype.only == "bool"
 
 
+def _is_view(reader: Reader, node: ast.expr) -> bool:
+    is_named = isinstance(node, ast.Name) or reader.facts.selection(node) is not None
+    return is_named and isinstance(reader.value(node), Array)
+
+
+def _by_name(reader: Reader, node: ast.expr) -> Term:
+    """Its subscript then has one index for each of its own axes."""
+    view = reader.view(node, 1, by_own_name=True)
+    view.operand.must_bind |= not isinstance(node, ast.Name)
+    return scattered(view)
+
+
 def gathered(reader: Reader, node: ast.Subscript, array: Array) -> Term | None:
-    if not isinstance(node.value, ast.Name) or not isinstance(reader.value(node.value), Array):
+    if not _is_view(reader, node.value):
         return None
     if getattr(reader.value(node.slice), "dtype", dtypes.ANY).only == "bool":
         return None
-    base = scattered(reader.view(node.value, 1, by_own_name=True))
+    base = _by_name(reader, node.value)
     indices = [reader.read(item, 1) for item in index_items(node)]
     if len(array.shape) > 1:
         scattered(indices[0])
@@ -135,9 +147,9 @@ def rolled(reader: Reader, call: Call[ast.expr], array: Array) -> Term | None:
     shift, length = constant_of(integer_of(reader.value(places))), array.shape[0]
     if shift is None or abs(shift) >= 2**31 or reader.facts.effects(places).is_observable:
         return None
-    if not isinstance(vector, ast.Name):
+    if not _is_view(reader, vector):
         return None
-    source = scattered(reader.view(vector, 1))
+    source = _by_name(reader, vector)
 
     def write(writer: Writer, at: Sequence[Position]) -> ast.expr:
         variable, offset = at[0].variable, at[0].offset - shift

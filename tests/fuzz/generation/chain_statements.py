@@ -102,3 +102,34 @@ def pass_kernel(draft: Draft) -> list[str]:
     draft.helpers.append("\n".join(["@njit", *lines]))
     call = f"{march}({slope}, {_argument(draft, axis)}, {scalar(draft, REAL, 0)})"
     return sink(draft, REAL, f"{call}.sum()")
+
+
+@tempts("split-call", in_loop=0, dtypes="float64 float64 float32")
+def sweep_of_helper(draft: Draft) -> list[str]:
+    """Part of the helper depends on `a` alone, unless something writes to that or to its result."""
+    name, fixed = draft.fresh(["shaped"]), draft.new_array(draft.dtype, "m").name
+    filled = ["w = np.empty(len(a))", *suite("for k in range(len(a))", ["w[k] = 1.0 / a[k]"])]
+    steady = draft.pick(["w = np.cumsum(a)"], ["w = np.sort(a) * 2.0"], filled)
+    other = draft.pick([], [], ["u = 1.0 / t"], ["w[:1] += t"], ["a[:1] += 1"], ["w = w * t"])
+    lines = [*other, *steady] if other[:1] == ["u = 1.0 / t"] else [*steady, *other]
+    result = draft.pick("(w * t).sum()", "(np.cumsum(a) * t).sum() + w.sum()")
+    draft.helpers.append(
+        "\n".join(["@njit", *suite(f"def {name}(a, t)", [*lines, f"return {result}"])])
+    )
+
+    def body(draft: Draft) -> list[str]:
+        return sink(draft, REAL, f"{name}({fixed}, {draft.counters[-1].name} * 0.5 + 1.0)")
+
+    return meddling(draft) if draft.parallel else inside_loop(draft, body)
+
+
+@tempts("unsigned-prange", in_loop=1, dtypes="float64")
+def index_in_helper(draft: Draft) -> list[str]:
+    """Under `prange` the helper's number is a float, and may grow until it is rounded."""
+    name = draft.fresh(["orbit"])
+    step = draft.pick("value = value * 999 + 1", "value //= 2", "value -= 3", "value = value % 5")
+    loop = suite("while turns < 9", [step, "total += value % 7", "turns += 1"])
+    lines = ["turns = 0", "total = 0", *loop, f"return {draft.pick('total', 'value', 'turns')}"]
+    draft.helpers.append("\n".join(["@njit", *suite(f"def {name}(value)", lines)]))
+    counter = draft.parallel or next(iter(draft.counters), None)
+    return sink(draft, REAL, f"{name}({counter.name if counter else 7})")

@@ -61,7 +61,9 @@ def generate(label: str) -> Case:
     may_round = may_round and dtype.startswith("float")
     draft = Draft(random, dtype, target == "cuda", may_round, random.random() < 0.4 + may_round / 2)
     draft.is_result_seen = not (draft.is_cuda or trap.is_unseen)
-    is_parallel = target == "cpu" and draft.chance(1 if aim == "slice-update" else trap.threaded)
+    is_parallel = target == "cpu" and draft.chance(
+        1 if aim in ("slice-update", "unsigned-prange") else trap.threaded
+    )
     body = _body(draft, production, target, draft.pick(*trap.loops) if is_parallel else None)
     if trap_name == "pruned-branch":
         body = with_pruned_branch(draft, body)

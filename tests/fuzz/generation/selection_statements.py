@@ -3,7 +3,7 @@
 from case import SEEDING
 from generation.array_statements import consume
 from generation.draft import REAL, Draft, suite
-from generation.expressions import array_expression, combine, mask, scalar
+from generation.expressions import array_expression, combine, condition, mask, reduction, scalar
 from generation.statements import meddling, real_kind, sink, sometimes, tempts, update_sign, use
 from generation.subscripts import view
 
@@ -125,3 +125,35 @@ def squared_modulus(draft: Draft) -> list[str]:
     z = draft.new_parameter(draft.pick("complex128", "complex128", "complex64"), "3").name
     modulus = draft.pick(f"abs({z}[1]) ** 2", f"np.abs({z}[-1]) ** 2", f"np.sum(np.abs({z}) ** 2)")
     return use(draft, REAL, f"({modulus})")
+
+
+@tempts("open-branch", in_loop=1, dtypes=REALS)
+def array_in_condition(draft: Draft) -> list[str]:
+    axis, kind = draft.some_axis(), real_kind(draft)
+    if draft.is_smooth:
+        return meddling(draft)
+    test = f"np.{draft.pick('any', 'all')}({mask(draft, axis)})"
+    both = draft.random.sample([test, condition(draft)], 2)
+    clauses = f" {draft.pick('and', 'or')} ".join(both)
+    if draft.chance(0.25):
+        sides = [reduction(draft, kind, axis), draft.pick("0.5", "1", reduction(draft, kind, axis))]
+        name = draft.fresh()
+        return [
+            f"{name} = {sides[0]} if {condition(draft)} else {sides[1]}",
+            *sink(draft, REAL, name),
+        ]
+    with draft.block():
+        body = meddling(draft)
+    if draft.chance(0.4):
+        turns = draft.fresh()
+        return [f"{turns} = 0", *suite(f"while {test} and {turns} < 3", [*body, f"{turns} += 1"])]
+    return suite(f"if {clauses}", body) + suite("else", ["pass"]) * draft.chance(0.3)
+
+
+@tempts("axis-sum", in_loop=1, dtypes="float64 float64 float32")
+def sum_down_columns(draft: Draft) -> list[str]:
+    axes = draft.pick("mp", "pm", "m3", "mm")
+    operand = array_expression(draft, REAL, axes, draft.pick(0, 1, 1))
+    value = draft.pick(f"np.sum({operand}, axis=0)", f"{operand}.sum(0)", f"{operand}.sum(axis=-2)")
+    array = draft.declare(draft.dtype, axes[1:])
+    return [f"{array.name} = {value}", *consume(draft, array)]

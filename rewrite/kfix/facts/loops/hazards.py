@@ -132,7 +132,7 @@ def _may_publish(facts: KernelFacts, node: ast.AST) -> bool:
 def constant_tests(facts: KernelFacts) -> int:
     """How many tests have nothing in them but known numbers."""
     nodes = (n.test for n in facts.parents if isinstance(n, (ast.If, ast.While, ast.IfExp)))
-    tests, count = list(nodes), 0
+    tests, count = [test for test in nodes if not _is_endless(facts, test)], 0
     while tests:
         match test := tests.pop():
             case ast.BoolOp(values=parts):
@@ -143,6 +143,11 @@ def constant_tests(facts: KernelFacts) -> int:
                 operands = children(test) if isinstance(test, (ast.Compare, ast.BinOp)) else [test]
                 count += all(_is_literal(facts, operand) for operand in operands)
     return count
+
+
+def _is_endless(facts: KernelFacts, test: ast.expr) -> bool:
+    """Python compiles `while True` with no test."""
+    return isinstance(facts.parents[test], ast.While) and isinstance(test, ast.Constant)
 
 
 def _is_literal(facts: KernelFacts, node: ast.AST) -> bool:

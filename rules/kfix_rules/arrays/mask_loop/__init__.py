@@ -18,7 +18,7 @@ from kfix.lowering.terms import Position
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax.tree import variant
 from kfix_rules.arrays.mask_loop.packing import packed
-from kfix_rules.arrays.mask_loop.selections import as_choice, over_positions
+from kfix_rules.arrays.mask_loop.selections import as_choice, over_positions, picked_last
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
@@ -26,7 +26,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     if isinstance(statement, ast.For) and facts.is_hot(statement) and not facts.may_be_parallel:
         yield from filter(None, [over_positions(context, statement)])
     if facts.is_hot(statement) and not facts.may_be_parallel and facts.may_call(statement):
-        yield from filter(None, [packed(context, statement)])
+        yield from filter(None, [picked_last(context, statement) or packed(context, statement)])
     if not isinstance(target, ast.Subscript) or not isinstance(
         statement, (ast.Assign, ast.AugAssign)
     ):
@@ -91,7 +91,8 @@ RULE = Rule(
         `x[x > limit] = 0.0` makes an array of booleans, and then walks it with Numba's general
         fancy-indexing routine. One loop needs neither. The same goes for `v[m] = c[m]`, and for a
         loop over `np.where(m)[0]`, which becomes a loop over all positions with a test. In a hot
-        loop, `kept = x[m]` packs the elements into a buffer, which can then leave the loop.
+        loop, `kept = x[m]` packs the elements into a buffer, which can then leave the loop,
+        and `np.sum(a[m] * b[m])` becomes one loop with a test.
     """,
     safety="""
         The mask must have the array's shape, and may read the array only at the element that is

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Sequence
 
 from kfix.conditions import needs
 from kfix.context import Context
+from kfix.facts.domain import dtypes
 from kfix.facts.domain.memory import ARGUMENTS
+from kfix.facts.domain.state import State
 from kfix.facts.domain.values import Array, Scalar
 from kfix.facts.functions import placeholders
-from kfix.facts.functions.forms import Search, Ufunc
+from kfix.facts.functions.forms import Reduce, Search, Ufunc
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.loop_body import LoopBody
 from kfix.facts.uses.bare_numbers import shows_bare_number
+from kfix.facts.uses.order import certain_expressions
+from kfix.lowering.index_maps import is_masked_vector
 from kfix.lowering.operands import shown
 from kfix.rule import Change, Refusal
 from kfix.syntax import build
-from kfix.syntax.tree import in_place_of, same_code, substitute, variant, with_part
+from kfix.syntax.tree import in_place_of, origin, same_code, substitute, variant, walk, with_part
 from kfix.transforms.nests import builtin_call
 from kfix.transforms.sites import loaded
 
@@ -42,13 +47,7 @@ def as_choice(
     if (threaded or _may_run_without_lock(facts)) and ARGUMENTS in array.memory.roots:
         raise Refusal("it would store to elements that another thread may own")
     selections = _selections(facts, statement.value, mask)
-    for whole in (place, *selections):
-        vector = facts.value(whole.value)
-        assert isinstance(vector, Array)
-        lengths = (vector.shape[0], picks.shape[0])
-        if not state.are_equal(*lengths):
-            reason = f"the mask is not known to have the length of {shown(whole.value)}"
-            raise Refusal(reason, needs.equal_lengths(context, state, *lengths))
+    _ensure_lengths_fit(context, state, [place, *selections], mask)
     wholes: dict[ast.AST, ast.AST] = {node: node.value for node in selections}
     new = substitute(statement.value, wholes.get)
     if isinstance(statement, ast.AugAssign):
@@ -59,6 +58,55 @@ def as_choice(
     store = build.assign(variant(place, slice=ast.Slice()), placeholders.stored(choice, "chosen"))
     message = f"choose each element of {shown(place.value)} in a loop"
     return Change(message, {statement: [in_place_of(statement, store)]})
+
+
+def picked_last(context: Context, statement: ast.stmt) -> Change | None:
+    """`np.sum(a[m] * b[m])` as `np.sum((a * b)[m])`, whose loop has the test."""
+    facts, state = context.facts, context.facts.state(statement)
+    for node in certain_expressions(statement):
+        call = facts.library_call(node) if isinstance(node, ast.Call) else None
+        if not (
+            call and isinstance(call.function.form, Reduce) and (operand := call.sole_argument)
+        ):
+            continue
+        picks = (
+            n for n in walk(operand) if isinstance(n, ast.Subscript) and is_masked_vector(facts, n)
+        )
+        first, result = next(picks, operand), facts.value(operand)
+        if (
+            first is operand
+            or not isinstance(first, ast.Subscript)
+            or facts.effects(first.slice).is_observable
+        ):
+            continue
+        if not (isinstance(result, Array) and result.dtype.within(dtypes.FLOATS)):
+            continue
+        try:
+            selections = _selections(facts, operand, first.slice)
+        except Refusal:
+            continue
+        _ensure_lengths_fit(context, state, selections, first.slice)
+        wholes: dict[ast.AST, ast.AST] = {each: each.value for each in selections}
+        new = with_part(
+            statement, operand, variant(first, value=substitute(operand, wholes.get), origin=None)
+        )
+        message = f"pick the elements of {shown(operand)} last"
+        return Change(
+            message, {statement: [new]}, (), [new], must_beat_original=True, subject=origin(node)
+        )
+    return None
+
+
+def _ensure_lengths_fit(
+    context: Context, state: State, selections: Sequence[ast.Subscript], mask: ast.expr
+) -> None:
+    for whole in selections:
+        vector, picks = context.facts.value(whole.value), context.facts.value(mask)
+        assert isinstance(vector, Array) and isinstance(picks, Array)
+        lengths = (vector.shape[0], picks.shape[0])
+        if not state.are_equal(*lengths):
+            reason = f"the mask is not known to have the length of {shown(whole.value)}"
+            raise Refusal(reason, needs.equal_lengths(context, state, *lengths))
 
 
 def _may_run_without_lock(facts: KernelFacts) -> bool:
@@ -76,7 +124,7 @@ def _selections(facts: KernelFacts, node: ast.expr, mask: ast.expr) -> list[ast.
                 return [node]
         case ast.BinOp(left=left, op=ast.Add() | ast.Sub() | ast.Mult() | ast.Div(), right=right):
             return _selections(facts, left, mask) + _selections(facts, right, mask)
-        case ast.UnaryOp(op=ast.USub(), operand=operand):
+        case ast.UnaryOp(ast.USub(), operand) | ast.BinOp(operand, ast.Pow(), ast.Constant(2)):
             return _selections(facts, operand, mask)
         case ast.Call(func=function, args=[operand], keywords=[]):
             if isinstance(facts.library_function(function).form, Ufunc):

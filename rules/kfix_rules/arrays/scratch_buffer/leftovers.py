@@ -32,6 +32,7 @@ def named_argument(context: Context, statement: ast.stmt) -> Change | None:
     for node in certain_expressions(statement):
         call = facts.parents[node]
         is_argument = isinstance(call, ast.Call) and node in call.args and not is_placeholder(call)
+        is_argument |= isinstance(call, ast.Attribute) and bool(facts.library_function(call).result)
         if fused_operands(facts, call) and fused_operands(facts, node):
             continue  # Numba makes no array of it, and does not round it
         if is_argument and isinstance(node, (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript)):
@@ -71,8 +72,7 @@ def copied_alias(context: Context, statement: ast.stmt) -> Change | None:
 
 def _parameter(facts: KernelFacts, argument: ast.expr) -> list[str]:
     call = facts.parents[argument]
-    assert isinstance(call, ast.Call)
-    if not isinstance(callee := facts.value(call.func), Callee):
+    if not isinstance(call, ast.Call) or not isinstance(callee := facts.value(call.func), Callee):
         return []
     listed = facts.program.current(callee.kernel).args.args[call.args.index(argument) :]
     return [f"{callee.kernel.node.name.lstrip('_')}_{each.arg}" for each in listed[:1]]

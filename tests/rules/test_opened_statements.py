@@ -1,0 +1,77 @@
+"""Array code where no loop could stand: in conditions, along an axis, and behind indexing."""
+
+import numpy as np
+import pytest
+
+from kit import assert_left_alone, assert_same, data
+
+ROWS = """
+    @njit("(f8[:, ::1], f8[::1], i8[::1], f8)")
+    def f(x, v, picks, s):
+        n, m = x.shape
+        if len(v) != m or len(picks) != m:
+            raise ValueError("unfit")
+        out = np.zeros((n, m))
+        for i in range(n):
+            {body}
+        return out, s
+"""
+
+
+def rows(*lines):
+    return ROWS.format(body=f"\n{' ' * 12}".join(lines))
+
+
+def with_nan():
+    x = data(3, 5)
+    x[1, 2], x[:, 3] = np.nan, -0.0
+    return x, data(5, seed=1), np.array([4, 0, 0, -1, 2]), 1.0
+
+
+CALLS = [with_nan, lambda: (data(2, 0), data(0), np.zeros(0, np.int64), -1.0)]
+
+
+@pytest.mark.parametrize(
+    ("lines", "rules", "expected"),
+    [
+        (
+            ("while np.max(x[i] - v) > s and s < 1e3:", "    s += 50.0", "    if s > 99: continue"),
+            "open-branch fuse-reduction",
+            "while True:",
+        ),
+        (
+            ("if v.sum() < 0 or np.all(x[i] < v):", "    s += 1", "else:", "    s -= x[i].size"),
+            "open-branch fuse-reduction",
+            "if not holds:",
+        ),
+        (("s += np.sum(x[i] * v) if s > 0 else 1.0",), "open-branch fuse-reduction", "else:"),
+        (("s += np.sum(x * i, axis=0).sum()",), "axis-sum scratch-buffer", "+= x[j, k] * i"),
+        (("s += np.sum(x[i][picks] * np.roll(x[i], 2))",), "fuse-reduction", "x_i[picks[k]]"),
+        (
+            ("s += np.sum(v[x[i] > 0] ** 2 * v[x[i] > 0])",),
+            "mask-loop fuse-reduction",
+            "if x[i, k] > 0:",
+        ),
+        (
+            ("out[i, picks] += v * s",),
+            "row-view scatter-loop scratch-buffer element-loop",
+            "out_i[picks[k]] =",
+        ),
+    ],
+)
+def test_forms(lines, rules, expected):
+    only = {"is_measured": True, "select": frozenset(rules.split())}
+    assert expected in assert_same(rows(*lines), *CALLS, rules=rules, **only)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ("t = np.float32(s)", "while np.any(x[i] > t * t):", "    t = t + 9.0"),
+        ("s += np.sum(x[i] > v) if s > 0 else 0.5",),
+        ("s += s and np.sum(x[i] * v)",),
+    ],
+)
+def test_a_condition_whose_types_could_change_stays(lines):
+    only = frozenset({"open-branch", "fuse-reduction"})
+    assert_left_alone(rows(*lines), is_measured=True, select=only)
