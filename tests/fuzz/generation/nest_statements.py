@@ -87,7 +87,7 @@ def _chain_in_helper(draft: Draft, names: list[str]) -> list[str]:
     return use(draft, REAL, f"{helper}({names[0]}, {row.name})")
 
 
-@tempts("tabulate-nest memoise-call", in_loop=1, dtypes=MOSTLY_FLOATS)
+@tempts("tabulate-nest", in_loop=1, dtypes=MOSTLY_FLOATS)
 def repeated_work(draft: Draft) -> list[str]:
     """The loop around it, which is written first, has no part in the work."""
     rows, columns = list(draft.pick("mp", "mp", "pm", "mm", "m3"))
@@ -206,3 +206,20 @@ def through_scratch(draft: Draft) -> list[str]:
         step = f"{name}[{k} + 1] = {name}[{k}] * 0.5 + {scalar(draft, REAL, 0)}"
         lines += suite(header, loop_body(draft, lambda _: [step]))
     return lines + sink(draft, REAL, f"{name}[{draft.pick(m, '-1', '0')}]")
+
+
+@tempts("memoise-call", in_loop=1, dtypes="float64 float64 float32")
+def guarded_call(draft: Draft) -> list[str]:
+    """A branch keeps it out of a table that is filled beforehand."""
+    axis, table = draft.pick(*"mp"), draft.fresh()
+    draft.prologue.append(f"{table} = {draft.new_array(draft.dtype, axis).name} * 0.5")
+
+    def call(draft: Draft) -> list[str]:
+        function = draft.pick("np.sin", "np.exp", "math.cos", "math.log")
+        operand = f"{table}[{draft.counters[-1].name}]"
+        test, change = condition(draft), [f"{operand} += 1"] * draft.chance(0.1)
+        with draft.block():
+            value = f"{function}({draft.pick(operand, f'1.0 / {operand}')})"
+            return suite(f"if {test}", [*use(draft, REAL, value), *change * (not draft.parallel)])
+
+    return loop(draft, call, axis)
