@@ -1,6 +1,7 @@
 """Each row of the function table, by its example, against Numba."""
 
 import math
+import pkgutil
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,13 +9,23 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from function_kit import PRELUDE, awkward, ordinary, run_examples
-from fuzz.oracle.type_claims import includes
+from function_kit import (
+    PARAMETERS,
+    PRELUDE,
+    TYPES,
+    awkward,
+    ordinary,
+    parts_of,
+    run_examples,
+    type_examples,
+)
+from fuzz.oracle.type_claims import includes, precision
 from kfix.discover.kernels import Kernels
 from kfix.discover.modules import Module
 from kfix.facts.domain import dtypes
+from kfix.facts.domain.affine import ONE
 from kfix.facts.domain.memory import ANY_MEMORY, ARGUMENTS, COSTLY, Effects
-from kfix.facts.domain.values import Array, Scalar, Value
+from kfix.facts.domain.values import Array, Items, Scalar, Value
 from kfix.facts.functions import iterators, placeholders, table
 from kfix.facts.functions.binding import Parameters
 from kfix.facts.functions.forms import Generate
@@ -26,11 +37,50 @@ from kfix.source.text import SourceText
 from kit import assert_left_alone, assert_same, bits, data
 from platforms.needs import needs_cuda
 
-# What an example may name: a vector, a matrix, a float, an integer and a vector to write to.
-PARAMETERS, TYPES = "v, m, x, n, out", "(f8[::1], f8[:, ::1], f8, i8, f8[::1])"
+
+def is_installed(path):
+    """NumPy has removed some functions, such as `trapz`."""
+    try:
+        if path.startswith(("numpy.", "method.")):
+            pkgutil.resolve_name(path.replace("method.", "numpy.ndarray."))
+    except AttributeError:
+        return False
+    return path != "method.ptp" or np.__version__.startswith("1.")
+
+
+def promises_little(row):
+    """Compiling all of these would take minutes, so Numba only types them, and NumPy runs them."""
+    return row.effects.raises and row.python_domain is Domain.UNKNOWN
+
+
 RUNNABLE = [p for p, row in table.BY_PATH.items() if row.result and p not in placeholders.NAMES]
 ON_CUDA = [path for path in RUNNABLE if path.startswith("numba.cuda.")]
-ON_CPU = [path for path in RUNNABLE if path not in ON_CUDA]
+ON_CPU = [path for path in RUNNABLE if path not in ON_CUDA and is_installed(path)]
+ONLY_TYPED = [path for path in ON_CPU if promises_little(table.BY_PATH[path])]
+KNOWN_LENGTHS = "assert len(v) == 3 and len(out) == 3 and m.shape == (3, 3) and n == 3"
+# Calls other than the examples, whose rank and dtype must be known.
+EVERYDAY = """
+    np.percentile(v, (25.0, 75.0)); np.average(v, weights=v); np.nanstd(v, ddof=1); np.cov(v, v);
+    np.mean(v * 1j); np.std(v.astype(np.float32)); np.argmin(m[:2], axis=0); np.cumsum(m[:2], 1);
+    np.count_nonzero(m[:2], axis=1); np.trace(m, 1); np.linalg.norm(v, ord=1);
+    np.outer(v, m[0, :2] > 0); np.cross(m[:2], v); np.convolve(v, v, "same");
+    np.where(v > x, 1, 0); np.where(v > x, v, 1j); np.where(x > 0, v, n);
+    np.interp(m[:2], v[:2], v[:2]); np.round(v, 2); np.round(x, decimals=2); np.clip(v, 0.0, None);
+    np.real(v * 1j); np.imag(x + 1j); np.isclose(x, 1.0); np.diff(v, 2); np.roll(m[:2], 1);
+    np.diag(v, -1); np.take(m, np.arange(2), axis=1); np.take(v, 1); np.concatenate((m, m[:2]));
+    np.concatenate((m[:2], m[1:]), axis=-1); np.hstack((v, np.arange(2)));
+    np.hstack((m[:2], m[1:])); np.vstack((m[:2], m)); np.stack((v, out), axis=1);
+    np.dstack((m, m)); np.column_stack((m, v)); np.append(m, m[:2], axis=0);
+    np.append(np.arange(n), (x, x)); np.searchsorted(v[:2], m, side="right");
+    np.argsort(v, kind="mergesort"); np.sort(m); np.bincount(np.arange(n), v);
+    np.histogram(v, np.arange(4.0)); m[:2].transpose(1, 0); np.swapaxes(m[:2], 0, -1);
+    np.expand_dims(m[:2], -1); np.atleast_3d(m[:2]); np.asarray(v, np.float32);
+    np.linalg.svd(m[:2], False); np.linalg.qr(m[:2]); np.linalg.pinv(m[:2]); np.finfo(v.dtype).eps;
+    np.iinfo(np.int32).max; np.zeros(n, np.dtype(np.int_)); np.floor_divide(np.arange(n), 2);
+    np.random.randint(0, n, size=(2, n)); np.random.normal(loc=x, scale=1.0); np.random.poisson(x);
+    np.random.gamma(x, 2.0); np.random.permutation(n); np.random.multinomial(n, v / 2, 2)
+"""
+EVERYDAY_CALLS = [call.strip() for call in EVERYDAY.split(";")]
 
 
 def call_of(path):
@@ -51,15 +101,15 @@ class Claim:
     effects: Effects
 
 
-def claims_about(calls):
+def claims_about(calls, given="pass", types=TYPES):
     kernels = (
-        f'@njit("{TYPES}")\ndef f{k}({PARAMETERS}):\n    return {call}\n'
+        f'@njit("{types}")\ndef f{k}({PARAMETERS}):\n    {given}\n    return {call}\n'
         for k, call in enumerate(calls)
     )
     module = Module(SourceText("\n".join([PRELUDE, *kernels]).encode(), "case.py"), None)
     program = Program(module, Kernels(module, {}))
     for kernel in program.kernels.found[-len(calls) :]:
-        facts, call = KernelFacts(program, kernel, kernel.node), kernel.node.body[0].value
+        facts, call = KernelFacts(program, kernel, kernel.node), kernel.node.body[-1].value
         yield Claim(facts.value(call), facts.effects(call))
 
 
@@ -69,26 +119,50 @@ def claims():
 
 
 @pytest.fixture(scope="module")
-def runs(claims):
+def typed_runs():
+    calls = [*map(call_of, ONLY_TYPED), *EVERYDAY_CALLS]
+    return dict(zip(ONLY_TYPED + EVERYDAY_CALLS, type_examples(calls), strict=True))
+
+
+@pytest.fixture(scope="module")
+def runs(claims, typed_runs):
     """Two ordinary ones for each path; and one on empty arrays and zeros, if it is not to raise."""
     total = [path for path in ON_CPU if not claims[path].effects.raises]
-    partial = [path for path in ON_CPU if path not in total]
+    partial = [path for path in ON_CPU if path not in total + ONLY_TYPED]
     found = run_examples(
         (list(map(returnable, total)), [ordinary, ordinary, awkward]),
         (list(map(returnable, partial)), [ordinary, ordinary]),
     )
-    return dict(zip(total + partial, found, strict=True))
+    return typed_runs | dict(zip(total + partial, found, strict=True))
+
+
+def claimed_parts(value):
+    return value.values if isinstance(value, Items) else [value]
+
+
+def is_new(value):
+    return isinstance(value, Array) and ARGUMENTS not in value.memory.roots
+
+
+def has_wrong_length(value, result):
+    return any(
+        length.constant not in (None, actual)
+        for claimed, part in zip(claimed_parts(value), parts_of(result), strict=False)
+        if isinstance(claimed, Array)
+        for length, actual in zip(claimed.shape, np.shape(part), strict=False)
+    )
 
 
 def faults(row, claim, first, second):
-    is_new = isinstance(claim.value, Array) and ARGUMENTS not in claim.value.memory.roots
+    are_new = all(map(is_new, claimed_parts(claim.value)))
     is_unset = row.form is Generate.UNSET
     is_data = isinstance(first.result, (np.ndarray, int, float, complex)) and not is_unset
     checks = {
         "the example does not fit the row": ANY_MEMORY in claim.effects.writes,
-        "wrong type": not includes(claim.value, first.kind),
+        "wrong type": first.kind is None or not includes(claim.value, first.kind),
+        "wrong length": has_wrong_length(claim.value, first.result),
         "it writes": not claim.effects.writes and bits(first.arguments) != bits(ordinary()),
-        "it gives a view": first.is_view and (is_new or row.use is not Use.MAY_KEEP),
+        "it gives a view": first.is_view and (are_new or row.use is not Use.MAY_KEEP),
         "it draws": is_data
         and not claim.effects.ordered
         and bits(first.result) != bits(second.result),
@@ -99,7 +173,27 @@ def faults(row, claim, first, second):
 def test_rows_agree_with_numba(claims, runs):
     found = {p: faults(table.BY_PATH[p], claims[p], *runs[p][:2]) for p in ON_CPU}
     assert not {path: each for path, each in found.items() if each}
-    assert sum(isinstance(claim.value, (Scalar, Array)) for claim in claims.values()) > 200
+    assert sum(isinstance(claim.value, (Scalar, Array)) for claim in claims.values()) > 450
+
+
+def test_lengths_are_those_of_the_results(runs):
+    pinned = zip(ON_CPU, claims_about(list(map(call_of, ON_CPU)), KNOWN_LENGTHS), strict=True)
+    assert not [
+        path for path, claim in pinned if has_wrong_length(claim.value, runs[path][0].result)
+    ]
+
+
+def test_everyday_calls_are_known_exactly(typed_runs):
+    claims = dict(zip(EVERYDAY_CALLS, claims_about(EVERYDAY_CALLS, KNOWN_LENGTHS), strict=True))
+    found = {call: faults(table.UNKNOWN, claims[call], *typed_runs[call]) for call in claims}
+    assert not {call: each for call, each in found.items() if each}
+    assert not [call for call, claim in claims.items() if precision(claim.value) != "known exactly"]
+
+
+@pytest.mark.parametrize("call", ["np.nan_to_num(v, False)", "np.isposinf(v, v > 0)", "v.sort()"])
+def test_a_call_that_may_store_writes(call):
+    (claim,) = claims_about([call])
+    assert claim.effects.writes
 
 
 @pytest.mark.parametrize(
@@ -107,6 +201,9 @@ def test_rows_agree_with_numba(claims, runs):
     [
         ("numpy.argsort", {"result": new_array(lambda _, a: a.shape)}, "wrong type"),
         ("numpy.ravel", {"use": Use.ELEMENTS}, "it gives a view"),
+        ("numpy.flip", {"use": Use.BORROWS}, "it gives a view"),
+        ("method.sort", {"result": lambda machine, _: machine.state.unknown()}, "it writes"),
+        ("numpy.tril", {"result": new_array(lambda _, a: (ONE, ONE))}, "wrong length"),
         ("numpy.random.random", {"effects": COSTLY}, "it draws"),
         ("kfix._matmul", {"result": lambda machine, _: machine.state.unknown()}, "it writes"),
         ("numpy.sum", {"signature": "a"}, "the example does not fit the row"),
@@ -162,7 +259,7 @@ def test_each_path_has_one_row_and_each_result_an_example():
 def test_a_function_without_a_row_takes_its_modules():
     floor = table.function_at("numba.cuda.libdevice.floor")
     assert (floor.result, floor.layout, floor.cost) == (None, Layout.BLIND, Cost.CHEAP)
-    assert table.function_at("numpy.random.poisson").sweep is Sweep.DROPS_DRAW
+    assert table.function_at("numpy.random.bytes").sweep is Sweep.DROPS_DRAW
     assert table.function_at("math.factorial").python_domain is Domain.UNKNOWN
     assert table.function_at("numba.typed.List").cost is Cost.CALL
 

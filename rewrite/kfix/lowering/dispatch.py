@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from kfix.facts.domain.values import Array
@@ -55,23 +56,31 @@ def _of_any_value(reader: Reader, node: ast.Call, call: Call[ast.expr], rank: in
     return None
 
 
+def _are_vectors(reader: Reader, operands: Sequence[ast.expr], result: Array) -> bool:
+    """With the dtype of the result, so that no element is converted."""
+    values = map(reader.value, operands)
+    return all(
+        isinstance(v, Array) and v.rank == 1 and v.dtype.is_same(result.dtype) for v in values
+    )
+
+
 def _of_known_rank(
     reader: Reader, node: ast.Call, call: Call[ast.expr], array: Array
 ) -> Term | None:
     match call.function.form:
         case Map.CONVERT:
             return maps.converted(reader, node, call, array)
-        case Map.ROUND:
+        case Map.ROUND if call.sole_argument:
             return maps.rounded(reader, node, call, array)
         case Map.CLIP:
             return maps.clipped(reader, call, array)
         case Map.SELECT:
             return maps.selected(reader, node, call, array)
-        case Reindex.DIFFERENCE:
+        case Reindex.DIFFERENCE if call.sole_argument:
             return index_maps.differences(reader, call, array)
-        case Reindex.ROLL:
+        case Reindex.ROLL if array.rank == 1:
             return index_maps.rolled(reader, call, array)
-        case Reindex.JOIN:
+        case Reindex.JOIN if _are_vectors(reader, getattr(call.arguments[0], "elts", []), array):
             return index_maps.joined(reader, call, array)
         case Generate.ITEMS:
             return tuples.of_tuple(reader, call["items"], array)
@@ -83,8 +92,8 @@ def _of_known_rank(
             return products.matrix_product(reader, call["a"], call["b"], array)
         case Product.BY_LOOPS:
             return products.matrix_product(reader, call["a"], call["b"], array, of_any_size=True)
-        case Product.OUTER:
+        case Product.OUTER if _are_vectors(reader, call.arguments, array):
             return products.outer_product(reader, call["a"], call["b"], array)
-        case Product.CROSS:
+        case Product.CROSS if _are_vectors(reader, call.arguments, array):
             return products.cross_product(reader, call["a"], call["b"], array)
     return None

@@ -192,8 +192,12 @@ class Reader:
         array = self.known_array(node, 1)
         assert isinstance(node, (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call))
         for view in (part for part in parts if isinstance(part, ViewTerm)):
-            if isinstance(shift := view.operand.node, ast.BinOp) and isinstance(shift.op, _SHIFTS):
-                raise Refusal(f"Numba does not round {shown(shift)} to its dtype, as a name would")
+            made = view.operand.node
+            is_ufunc = (
+                isinstance(made, ast.Call) and self.facts.library_function(made.func).is_fused
+            )
+            if is_ufunc or (isinstance(made, ast.BinOp) and isinstance(made.op, _SHIFTS)):
+                raise Refusal(f"Numba does not round {shown(made)} to its dtype, as a name would")
         widest = max(parts, key=lambda part: (len(part.shape), -part.shape.count(ONE)))
         crossed = any(
             a == ONE != b

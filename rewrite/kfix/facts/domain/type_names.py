@@ -20,6 +20,15 @@ TYPE_PATHS = {
     **{f"numba.{name}": dtype for name, dtype in NUMBA_TYPES.items()},
     **{f"numpy.{name}": dtype for name, dtype in _ALIASES.items()},
     "numpy.single": "float32",
+    "numpy.byte": "int8",
+    "numpy.short": "int16",
+    "numpy.int_": "int64",
+    "numpy.ubyte": "uint8",
+    "numpy.ushort": "uint16",
+    "numpy.uintc": "uint32",
+    "numpy.uint": "uint64",
+    "numpy.csingle": "complex64",
+    "numpy.cdouble": "complex128",
 }
 # As `dtype=` arguments. As functions, `int` and `float` keep a narrow type narrow.
 PYTHON_TYPES = {

@@ -11,6 +11,7 @@ from kfix.facts.domain.dtypes import DType
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import COSTLY, RAISES
 from kfix.facts.domain.values import (
+    Items,
     Scalar,
     Value,
 )
@@ -69,6 +70,20 @@ def _whole(machine: Machine, scalars: list[Scalar]) -> Value:
     )
 
 
+def _like_first(machine: Machine, scalars: list[Scalar]) -> Value:
+    is_wide = scalars[0].dtype.only == "float64"
+    return Scalar(dtypes.FLOAT64 if is_wide else DType(dtypes.FLOATS))
+
+
+def _fraction_and_exponent(machine: Machine, scalars: list[Scalar]) -> Value:
+    return Items((_like_first(machine, scalars), machine.state.scalar(dtypes.exactly("int32"))))
+
+
+def _common_divisor(machine: Machine, scalars: list[Scalar]) -> Value:
+    are_wide = all(scalar.dtype.only == "int64" for scalar in scalars)
+    return machine.state.scalar(dtypes.INT64 if are_wide else DType(dtypes.INTEGERS))
+
+
 _any = partial(
     Function, layout=Layout.BLIND, python_domain=Domain.UNKNOWN, is_arithmetic=True, is_in_line=True
 )
@@ -90,10 +105,10 @@ _step = partial(
     precision=Precision.NONE,
     contraction=Contraction.NO_PRODUCT,
 )
+_other = partial(_unary, precision=Precision.NONE)
 
 ROWS = (
     _any("math.*"),
-    Function("cmath.*", layout=Layout.BLIND, python_domain=Domain.UNKNOWN),
     _unary(
         "math.sqrt",
         cost=Cost.INSTRUCTION,
@@ -128,6 +143,12 @@ ROWS = (
         contraction=Contraction.NO_PRODUCT,
     ),
     _binary("math.pow", result=_of_reals(_power), cost=Cost.INTRINSIC, is_power=True),
+    _other("math.degrees math.radians", cost=Cost.CHEAP, python_domain=Domain.ALL),
+    _other("math.exp2"),
+    _other("math.frexp", result=_of_reals(_fraction_and_exponent)),
+    _other("math.ldexp", signature="x, i, /", result=_of_reals(_like_first), example="x, n"),
+    _other("math.nextafter", signature="x, y, /", result=_of_reals(_like_first), example="x, x"),
+    _other("math.gcd", signature="a, b, /", result=_of_reals(_common_divisor), example="n, n"),
     _step("math.floor", python_domain=Domain.INTEGERS),
     _step("math.ceil", python_domain=Domain.INTEGERS, sweep=Sweep.DROPS),
     _step("math.trunc"),  # omission: it takes any integer too

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from kfix.facts.domain import dtypes
-from kfix.facts.domain.affine import ZERO, constant_of, fixed
+from kfix.facts.domain.affine import ZERO, fixed
 from kfix.facts.domain.dtypes import DType
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import COSTLY, RAISES
@@ -15,8 +15,8 @@ from kfix.facts.domain.values import (
     Array,
     Scalar,
     Value,
-    integer_of,
 )
+from kfix.facts.functions.arithmetic import broadcast, product
 from kfix.facts.functions.binding import Call
 from kfix.facts.functions.forms import (
     DOT,
@@ -28,7 +28,12 @@ from kfix.facts.functions.forms import (
     Scan,
 )
 from kfix.facts.functions.results import (
+    apart,
+    axis_given,
+    doubled,
     new_array,
+    number_from,
+    promoted,
     size_of,
     untyped,
 )
@@ -42,21 +47,24 @@ from kfix.facts.functions.row import (
 
 
 def _reduced(
-    dtype_of: Callable[[str], str], *, takes_empty: bool = False, from_numpy: bool = False
+    dtype_of: Callable[[DType], DType],
+    *,
+    takes_empty: bool = False,
+    from_numpy: bool = False,
+    takes_axis: bool = False,
 ) -> Result:
     def result(machine: Machine, call: Call[Value]) -> Value:
-        source, axis, form = call["a"], call.get("axis"), call.function.form
+        source, axis = call.get("a"), call.get("axis")
+        if source is None or call.keywords.keys() - {"a", "axis"}:
+            return untyped(machine, call)
         if not isinstance(source, Array) or not (takes_empty or _has_elements(machine, source)):
             machine.note(RAISES)
-        element = source.dtype if isinstance(source, Array) else dtypes.ANY
-        dtype = dtypes.lifted(dtype_of, None, element)
+        dtype = dtype_of(source.dtype if isinstance(source, Array) else dtypes.ANY)
         if axis is None and (isinstance(source, Array) or not call.is_method):
             return machine.state.scalar(dtype, from_numpy)
-        position = constant_of(integer_of(axis))
-        is_sum = isinstance(form, Reduce) and form.is_plain_sum
-        if is_sum and isinstance(source, Array) and position is not None:
-            if -(rank := source.rank or 0) <= position < rank and rank > 1:
-                shape = source.shape[: position % rank] + source.shape[position % rank + 1 :]
+        if takes_axis and isinstance(source, Array) and (rank := source.rank or 0) > 1:
+            if (position := axis_given(axis, rank)) is not None:
+                shape = source.shape[:position] + source.shape[position + 1 :]
                 return machine.allocate(dtype, shape, like=[source])
         machine.note(RAISES)
         return machine.state.unknown(source)
@@ -68,13 +76,29 @@ def _has_elements(machine: Machine, array: Array) -> bool:
     return not array.tail and all(map(machine.state.is_positive, array.shape))
 
 
-def _mean_dtype(dtype: str) -> str:
-    return "float64" if dtype in dtypes.WHOLE or dtype == "float64" else dtypes.UNSURE
+def mean_dtype(dtype: DType) -> DType:
+    """Older versions of Numba widen the mean of single precision."""
+    wide = doubled(dtype)
+    narrow = dtype.options & {"float32", "complex64"}
+    return DType(wide.options | narrow) if narrow else wide
+
+
+def _spread_dtype(dtype: DType) -> DType:
+    """That of a number, and not of an array, may be float32."""
+    return DType(dtypes.FLOATS) if dtype.options == dtypes.ALL else dtypes.FLOAT64
+
+
+def _scanned(machine: Machine, call: Call[Value]) -> Value | None:
+    source, axis = call.get("a"), call.get("axis")
+    if isinstance(source, Array) and source.rank and call.keywords.keys() <= {"axis"}:
+        if axis_given(axis, source.rank) is not None:
+            return machine.allocate(_SUM(source.dtype), source.shape, like=[source])
+    return _FLAT_SCAN(machine, call)
 
 
 def _of_factors(typing: Callable[[Machine, Array, Array, DType], Value | None]) -> Result:
     def result(machine: Machine, call: Call[Value]) -> Value:
-        a, b = call.arguments
+        a, b = map(call.__getitem__, call.function.parameters.names[:2])
         if not (isinstance(a, Array) and isinstance(b, Array) and {a.rank, b.rank} <= {1, 2}):
             machine.note(RAISES)
             return machine.state.unknown(b if isinstance(a, Array) and a.rank else a)
@@ -98,47 +122,69 @@ def summed_by_threads(dot: Scalar) -> Scalar:
     return Scalar(DType(dot.dtype.options | wider), from_numpy=True) if wider else dot
 
 
-def _outer(machine: Machine, a: Array, b: Array, dtype: DType) -> Value | None:
-    return machine.allocate(dtype, a.shape + b.shape) if _are_like_vectors(a, b) else None
+def _outer(machine: Machine, a: Array, b: Array, dtype: DType) -> Value:
+    shape = size_of(machine, a), size_of(machine, b)
+    return machine.allocate(dtypes.lifted(dtypes.ufunc_result, "*", a.dtype, b.dtype), shape)
 
 
 def _cross(machine: Machine, a: Array, b: Array, dtype: DType) -> Value | None:
     three = fixed(3)
     fits = [machine.are_equal(array.shape[-1], three) for array in (a, b)]
-    return machine.allocate(dtype, (three,)) if all(fits) and _are_like_vectors(a, b) else None
+    if not all(fits):
+        return None
+    return machine.allocate(
+        promoted(a.dtype, b.dtype), (*broadcast(machine, (a, b))[0][:-1], three)
+    )
 
 
-def _are_like_vectors(a: Array, b: Array) -> bool:
-    return a.rank == b.rank == 1 and a.dtype.is_same(b.dtype)
+def _kronecker(machine: Machine, a: Array, b: Array, dtype: DType) -> Value | None:
+    if a.rank != b.rank or not a.dtype.is_same(b.dtype):
+        return None
+    shape = tuple(product(machine, m, n) for m, n in zip(a.shape, b.shape, strict=True))
+    return machine.allocate(dtype, shape)
+
+
+def _conjugate_dot(machine: Machine, a: Array, b: Array, dtype: DType) -> Value | None:
+    return machine.state.scalar(dtype, from_numpy=True)
+
+
+def _correlated(machine: Machine, a: Array, b: Array, dtype: DType) -> Value | None:
+    if "bool" in dtype.options:  # whose conjugate is an int8
+        return None
+    return machine.allocate(promoted(a.dtype, b.dtype), (machine.some_extent(),))
 
 
 def _norm(machine: Machine, call: Call[Value]) -> Value:
     source = call["x"]
-    if not (isinstance(source, Array) and source.rank == 1 and len(call.arguments) == 1):
+    if not (isinstance(source, Array) and source.rank == 1 and call.sole_argument):
         machine.note(RAISES)
     wide = isinstance(source, Array) and source.dtype.within(("float64", "complex128"))
     return Scalar(dtypes.FLOAT64 if wide else DType(dtypes.FLOATS), from_numpy=True)
 
 
 def _convolved(machine: Machine, call: Call[Value]) -> Value:
-    match call.arguments:
-        case [Array(rank=1) as a, Array(rank=1) as b] if a.dtype.only == b.dtype.only == "float64":
+    match call["a"], call["v"]:
+        case Array(rank=1) as a, Array(rank=1) as b if a.dtype.only == b.dtype.only == "float64":
             machine.note(RAISES)
             full = machine.state.larger(ZERO, a.shape[0] + b.shape[0] - 1)
-            return machine.allocate(a.dtype, (machine.some_extent() if call.keywords else full,))
+            return machine.allocate(a.dtype, (machine.some_extent() if call.get("mode") else full,))
     return untyped(machine, call)
 
 
 def _trace(machine: Machine, call: Call[Value]) -> Value:
     unknown = untyped(machine, call)
-    is_wide = getattr(call.get("a"), "dtype", dtypes.ANY).only == "float64"
-    return Scalar(dtypes.FLOAT64, from_numpy=True) if is_wide else unknown
+    matrix = call["a"]
+    if isinstance(matrix, Array) and matrix.dtype.within(dtypes.SIGNED | dtypes.INEXACT):
+        return number_from(machine, matrix, promoted(matrix.dtype, dtypes.INT64))
+    return unknown
 
 
-_TOTAL = _reduced(dtypes.sum_result, takes_empty=True, from_numpy=True)
+_SUM = partial(dtypes.lifted, dtypes.sum_result, None)
+_FLAT_SCAN = new_array(lambda machine, a: (size_of(machine, a),), dtypes.sum_result)
+_TOTAL = _reduced(_SUM, takes_empty=True, from_numpy=True, takes_axis=True)
 _EXTREME = _reduced(lambda dtype: dtype, from_numpy=True)
-_POSITION = _reduced(lambda dtype: "int64")
-_TRUTH = _reduced(lambda dtype: "bool", takes_empty=True)
+_POSITION = _reduced(lambda _: dtypes.INT64, takes_axis=True)
+_TRUTH = _reduced(lambda _: dtypes.BOOL, takes_empty=True)
 _MIN = Reduce("min", Fold.MINIMUM, accumulator="smallest")
 _MAX = Reduce("max", Fold.MAXIMUM, accumulator="largest")
 _reduction = partial(
@@ -157,25 +203,31 @@ _product = partial(Function, signature="a, b, /", example="v, v", effects=COSTLY
 _scan = partial(
     Function,
     signature="a, **",
-    result=new_array(lambda machine, a: (size_of(machine, a),), dtypes.sum_result),
+    result=_FLAT_SCAN,
     example="m",
     effects=COSTLY,
     use=Use.ELEMENTS_IF_ALONE,
 )
 
 ROWS = (
-    _reduction("numpy.sum method.sum", result=_TOTAL, example="m, 0", form=Reduce("sum", Fold.ADD)),
+    _reduction(
+        "numpy.sum method.sum",
+        signature="a, axis=, **",
+        result=_TOTAL,
+        example="m, 0",
+        form=Reduce("sum", Fold.ADD),
+    ),
     _reduction(
         "numpy.prod method.prod",
-        result=_TOTAL,
+        result=_reduced(_SUM, takes_empty=True, from_numpy=True),
         form=Reduce("prod", Fold.MULTIPLY, accumulator="product"),
     ),
     _reduction(
         "numpy.mean method.mean",
-        result=_reduced(_mean_dtype),
+        result=_reduced(mean_dtype),
         form=Reduce("mean", Fold.ADD, finish=Finish.MEAN),
     ),
-    _reduction("numpy.std method.std numpy.var method.var", result=_reduced(_mean_dtype)),
+    _reduction("numpy.std method.std numpy.var method.var", result=_reduced(_spread_dtype)),
     _extreme("numpy.min method.min", form=_MIN),
     _extreme("numpy.max method.max", form=_MAX),
     _alias("numpy.amin", form=replace(_MIN, is_alias=True)),
@@ -190,6 +242,7 @@ ROWS = (
         result=_POSITION,
         form=Reduce("argmax", Fold.MAXIMUM, finish=Finish.POSITION, accumulator="highest"),
     ),
+    apart("numpy.nanargmin numpy.nanargmax", "a, axis=", _POSITION, "v"),
     _reduction(
         "numpy.any method.any",
         result=_TRUTH,
@@ -202,7 +255,7 @@ ROWS = (
     ),
     _reduction(
         "numpy.count_nonzero",
-        result=_reduced(lambda dtype: "int64", takes_empty=True),
+        result=_reduced(lambda _: dtypes.INT64, takes_empty=True, takes_axis=True),
         form=Reduce("count_nonzero", Fold.ADD, Item.IS_NONZERO, accumulator="count"),
     ),
     _product("numpy.dot method.dot", result=_of_factors(_dot), example="m, v", form=DOT),
@@ -210,19 +263,32 @@ ROWS = (
     _product("numpy.cross", result=_of_factors(_cross), form=Product.CROSS),
     Function(
         "numpy.linalg.norm",
-        "x, /, *",
+        "x, ord=",
         _norm,
         "v",
         effects=COSTLY,
         form=Reduce("linalg.norm", Fold.ADD, Item.SQUARE, Finish.ROOT, by_blas=True),
         use=Use.ELEMENTS_IF_ALONE,
     ),
-    Function("numpy.trace", "a, **", _trace, "m", use=Use.ELEMENTS),
-    # Omission: it keeps no reference.
-    Function("numpy.median", "a, **", untyped, "v"),
-    _scan("numpy.cumsum method.cumsum", form=Scan("cumsum", Fold.ADD)),
-    _scan("numpy.cumprod method.cumprod", form=Scan("cumprod", Fold.MULTIPLY)),
-    Function(
-        "numpy.convolve", "a, v, **", _convolved, "v, v", effects=COSTLY, form=Product.SLIDING
+    apart("numpy.kron", "a, b", _of_factors(_kronecker), "m, m"),
+    apart("numpy.vdot", "a, b, /", _of_factors(_conjugate_dot), "v, v"),
+    Function("numpy.trace", "a, offset=", _trace, "m", use=Use.ELEMENTS),
+    _scan(
+        "numpy.cumsum method.cumsum",
+        signature="a, axis=, **",
+        result=_scanned,
+        form=Scan("cumsum", Fold.ADD),
     ),
+    _scan("numpy.cumprod method.cumprod", form=Scan("cumprod", Fold.MULTIPLY)),
+    apart("numpy.nancumsum numpy.nancumprod", "a", _FLAT_SCAN, "m"),
+    Function(
+        "numpy.convolve",
+        "a, v, mode=",
+        _convolved,
+        "v, v",
+        reads="a v",
+        effects=COSTLY,
+        form=Product.SLIDING,
+    ),
+    apart("numpy.correlate", "a, v, mode=", _of_factors(_correlated), "v, v", reads="a v"),
 )

@@ -109,6 +109,7 @@ class Function:
     is_power: bool = False
     is_python_float: bool = False  # in a module's constant, given a Python number
     is_index_cast: bool = False  # a size stays a size through it
+    is_fused: bool = False  # a ufunc, which Numba fuses with the array expression around it
     is_in_line: bool = False  # Numba lowers it without ending the basic block
     is_worth_fusing: bool = False  # it makes an array that Numba fuses with nothing around it
     is_parallel_range: bool = False

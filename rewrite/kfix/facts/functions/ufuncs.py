@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from kfix.facts.domain.machine import Machine
+from kfix.facts.domain.memory import RAISES
 from kfix.facts.domain.values import (
     Value,
 )
@@ -15,6 +16,7 @@ from kfix.facts.functions.binding import Call
 from kfix.facts.functions.forms import (
     Ufunc,
 )
+from kfix.facts.functions.results import pure, untyped
 from kfix.facts.functions.row import (
     Contraction,
     Cost,
@@ -37,6 +39,19 @@ def _each(names: str, like: Function) -> list[Function]:
     ]
 
 
+def _typed_as(loops: dict[str, str], like: Function) -> list[Function]:
+    """Ufuncs with no element form, by an operation that has the same loops."""
+    like = replace(like, precision=Precision.NONE, is_in_line=False)
+    return [
+        replace(like, names=_in_numpy(names), result=partial(_result, operation))
+        for names, operation in loops.items()
+    ]
+
+
+def _in_numpy(names: str) -> str:
+    return " ".join(f"numpy.{name}" for name in names.split())
+
+
 _unary = partial(
     Function,
     "",
@@ -47,10 +62,13 @@ _unary = partial(
     layout=Layout.BLIND,
     precision=Precision.ALL,
     is_arithmetic=True,
+    is_fused=True,
     is_in_line=True,
 )
 _binary = partial(_unary, signature="x, y, /", example="x, n")
 _intrinsic = partial(_unary, cost=Cost.INTRINSIC, is_python_float=True)
+_untyped = partial(pure, signature="x, y, /", result=untyped, example="x, n", is_fused=True)
+_INVERSES = {f"a{name}": f"arc{name}" for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")}
 _CHEAP, _PASSES_ON, _NO_PRODUCT = Cost.CHEAP, Contraction.PASSES_ON, Contraction.NO_PRODUCT
 
 ROWS = (
@@ -89,5 +107,23 @@ ROWS = (
     *_each("fmin fmax", _binary(contraction=_NO_PRODUCT)),
     *_each("logical_and logical_or logical_xor", _binary(precision=Precision.NONE)),
     *_each("logical_not", _unary(precision=Precision.NONE)),
-    Function("numpy.float_power", cost=_CHEAP, is_power=True),  # omission: it costs a call
+    *_typed_as({**_INVERSES, "spacing": "fabs"}, _unary()),
+    *_typed_as({"positive": "positive", "signbit": "isnan"}, _unary(cost=_CHEAP)),
+    *_typed_as({"reciprocal": "square"}, _unary(cost=_CHEAP, effects=RAISES, is_arithmetic=False)),
+    *_typed_as({"invert bitwise_not bitwise_invert": "invert"}, _unary(cost=_CHEAP, example="n")),
+    *_typed_as({"atan2 logaddexp2 nextafter": "hypot", "floor_divide": "//"}, _binary()),
+    *_typed_as(
+        {"equal not_equal less less_equal greater greater_equal": "<"}, _binary(cost=_CHEAP)
+    ),
+    *_typed_as(
+        {
+            "bitwise_and bitwise_or bitwise_xor": "&",
+            "left_shift right_shift bitwise_left_shift bitwise_right_shift": "<<",
+        },
+        _binary(cost=_CHEAP, example="n, n"),
+    ),
+    *_typed_as({"gcd lcm": "<<"}, _binary(example="n, n")),
+    _untyped("numpy.float_power", cost=_CHEAP, is_power=True),  # omission: it costs a call
+    _untyped("numpy.pow", is_power=True),
+    _untyped("numpy.ldexp numpy.divmod"),
 )

@@ -10,7 +10,6 @@ import ast
 
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Array, Callee, Closure, Scalar, Unknown
-from kfix.facts.functions.forms import Ufunc
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.quirks.dead_code import may_be_inlined
 from kfix.syntax.tree import origin, walk
@@ -38,7 +37,7 @@ def fused_operands(facts: KernelFacts, node: ast.AST) -> list[ast.expr]:
         case ast.UnaryOp(operand=operand):
             return [operand]
         case ast.Call(func=function, args=arguments):
-            if isinstance(facts.library_function(function).form, Ufunc):
+            if facts.library_function(function).is_fused:
                 return arguments
     return []
 

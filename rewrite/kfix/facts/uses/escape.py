@@ -64,6 +64,8 @@ def is_only_borrowed(facts: KernelFacts, use: ast.expr) -> bool:
             return True
         case ast.Attribute(attr="T"):
             return is_only_borrowed(facts, parent)
+        case ast.Attribute():
+            return facts.library_function(parent).use is Use.BORROWS
         case ast.Subscript(value=base, ctx=context) if base is use:
             item = facts.value(parent)
             is_element = isinstance(item, Scalar) and item.dtype.options != dtypes.ALL  # no record
