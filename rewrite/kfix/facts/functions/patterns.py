@@ -59,13 +59,14 @@ _pairs = partial(apart, result=_index_pairs)
 
 ROWS = (
     Function(
-        "numpy.bartlett numpy.blackman numpy.hamming numpy.hanning",
+        "numpy.blackman numpy.hamming numpy.hanning",
         "M",
         _window,
         "n",
         reads="",
         effects=COSTLY,
     ),
+    apart("numpy.bartlett", "M", _window, "n", reads=""),
     apart("numpy.kaiser", "M, beta", _window, "n, x", reads=""),
     apart("numpy.logspace numpy.geomspace", "start, stop, num=", _scale, "x, 2.0, n"),
     apart("numpy.tri", "N, M=, k=", _triangle, "n", reads=""),

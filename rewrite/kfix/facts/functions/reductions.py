@@ -122,7 +122,9 @@ def summed_by_threads(dot: Scalar) -> Scalar:
     return Scalar(DType(dot.dtype.options | wider), from_numpy=True) if wider else dot
 
 
-def _outer(machine: Machine, a: Array, b: Array, dtype: DType) -> Value:
+def _outer(machine: Machine, a: Array, b: Array, dtype: DType) -> Value | None:
+    if not _are_comparable(a, b):
+        return None
     shape = size_of(machine, a), size_of(machine, b)
     return machine.allocate(dtypes.lifted(dtypes.ufunc_result, "*", a.dtype, b.dtype), shape)
 
@@ -130,11 +132,16 @@ def _outer(machine: Machine, a: Array, b: Array, dtype: DType) -> Value:
 def _cross(machine: Machine, a: Array, b: Array, dtype: DType) -> Value | None:
     three = fixed(3)
     fits = [machine.are_equal(array.shape[-1], three) for array in (a, b)]
-    if not all(fits):
+    if not (all(fits) and _are_comparable(a, b)):
         return None
     return machine.allocate(
         promoted(a.dtype, b.dtype), (*broadcast(machine, (a, b))[0][:-1], three)
     )
+
+
+def _are_comparable(a: Array, b: Array) -> bool:
+    """Or else rules would work around a call that they can write out once they know the dtypes."""
+    return a.dtype.is_same(b.dtype) or bool(a.dtype.only and b.dtype.only)
 
 
 def _kronecker(machine: Machine, a: Array, b: Array, dtype: DType) -> Value | None:

@@ -45,7 +45,8 @@ def part_of_complex(machine: Machine, array: Array) -> Value:
     """`z.real` or `z.imag`."""
     if not (array.rank and array.dtype.only in dtypes.COMPLEX):
         return machine.state.unknown(array)
-    return replace(strided(machine, array, array.shape), dtype=real_part(array.dtype))
+    part = _somewhere_in(machine, array, array.shape)
+    return replace(part, dtype=real_part(array.dtype), column_major=array.column_major)
 
 
 def strided(machine: Machine, array: Array, shape: Shape) -> Array:
