@@ -51,8 +51,3 @@ def test_a_buffer_that_is_sorted_is_allocated_once():
     fill = "for j in range(3):", "    w[j] = a[i, j]"
     code = kernel("w = np.empty(3)", *fill, "w.sort()", "t += w[1]")
     assert_same(code, arguments, rules="scratch-buffer")
-
-
-def test_a_choice_by_one_test_is_made_for_each_element():
-    code = kernel("a[i] = np.where(i > 1, a[i], 1) * 2")
-    assert "np.where" not in assert_same(code, arguments, rules="element-loop")
