@@ -3,16 +3,21 @@
 `tests/fuzz/run.py --types` takes the whole corpus.
 """
 
+import ast
 import re
 import subprocess
 import sys
 from pathlib import Path
 from random import Random
+from textwrap import dedent, indent
 
+import numpy as np
 import pytest
 
+from facts_kit import facts_of
 from kfix.facts.domain import dtypes
-from kfix.facts.domain.values import Scalar
+from kfix.facts.domain.memory import ANY_MEMORY
+from kfix.facts.domain.values import Array, Scalar
 from kfix.facts.functions.row import Function
 from kfix.facts.functions.table import BY_PATH
 from kfix.facts.infer import evaluate
@@ -79,6 +84,131 @@ def test_types_that_differ_from_those_of_like_code(check, expression):
     findings = check(expression)
     assert findings.counts["Types, told the arguments' types: known exactly"] > 1
     assert not findings.wrong
+
+
+PROGRAM = """
+import numpy as np
+from numba import njit, vectorize
+
+ENTRY, STEP, NEIGHBOURS = "f", 1 / 3, ((-1, 0.5), (1, 0.25))
+
+@njit
+def push(items, item):
+    items.append(item)
+
+@njit
+def rows_of(x, scale=STEP):
+    return [row * scale for row in x]
+
+@vectorize
+def half(a):
+    return a / 2
+
+@vectorize(["f4(f4, f4)", "f8(f8, f8)"])
+def gap(a, b):
+    return a - b
+
+@njit("(f4[:, ::1], i8[::1], f8[::1])")
+def f(x, y, v):
+{}
+
+def make_args():
+    return np.ones((2, 3), np.float32), np.ones(3, np.int64), np.ones(3)
+"""
+# The last line gives the dtype and the rank of each result; `|` joins what it may be.
+CONSTRUCTS = {
+    "lists": """
+        a, rows, pairs = [], [x[0]], [(y[0], 0.5)] * 2
+        for k in y:
+            a.append(x[0, k])
+            rows += [x[k]]
+        b = [0] + list(range(3))
+        b[1] += b.pop()
+        return a[0], rows[1:][0], np.array(pairs), sum(a), max(a), sorted(y)[0], np.array(b)
+        # f4 f4:1 f8:2 f8 f4 i8 i8:1
+    """,
+    "lists that widen": """
+        a = [1]
+        first = a[0]
+        b = a
+        if y[0]:
+            b.append(0.5)
+        c, d = [np.float32(1)], [v[0]]
+        for _ in y:
+            early = c[0]
+            c.extend(d)
+        return first, early, len(a)
+        # f8|i8 f4|f8 i8
+    """,
+    "lists and callees": """
+        a = [y[0]]
+        push(a, y[1])
+        return a[-1], rows_of(x)[0], len(rows_of(x, 2))
+        # i8 f8:1 i8
+    """,
+    "comprehensions": """
+        table = [[i * w for w in v] for i in range(3)]
+        table[0].append(1.0)
+        legs = list(zip(y, v))
+        return table[1][0], np.array([k for k, w in legs if w > 0]), np.array(table)
+        # f8 i8:1 f8:2
+    """,
+    "iterators": """
+        for dr, w in NEIGHBOURS:
+            for n, (row, k) in enumerate(zip(x, range(5)), 1):
+                for index in np.ndindex(x.shape):
+                    for (i, j), e in np.ndenumerate(x):
+                        for u in x.flat:
+                            for part in (v, v[1:]):
+                                return dr, w, n, row, k, x[index], j, e, u, part
+        raise ValueError("empty")
+        # i8 f8 i8 f4:1 i8 f4 i8 f4 f4 f8:1
+    """,
+    "variables that may be unset": """
+        for step in range(y[0]):
+            total = 0
+            for row in x:
+                scaled = row * 2
+                total += v[step]
+            last = scaled[0]
+        return step, total, scaled, last
+        # i8 f8|i8 f4:1 f4
+    """,
+    "shapes": """
+        a, b = np.zeros((9,) + x.shape), np.ones((*x.shape[1:], 2), np.int8)
+        return a[..., 0], b, a[:, y], a[0, y, :], v[y[0] : 0 : -1], x.flat[1], x[:, y > 0]
+        # f8:2 i1:2 f8:3 f8:2 f8:1 f4 f4:2
+    """,
+    "numbers": """
+        z, e = complex(x[0, 0], x[0, 1]), x[0, 0]
+        d = divmod(v[0], 2)[1]
+        return z.conjugate(), z.real, y[0].imag, complex(e, 1), round(e), bool(e), sum(y > 0), d
+        # c8 f4 i8 c16 i8 b1 i8 f8
+    """,
+    "ufuncs": """
+        return half(v), half(y[0]), gap(x[0, 0], y[0]), gap(v, 1), np.eye(2, 3, 1, np.int8)
+        # f8:1 f8 f4 f8:1 i1:2
+    """,
+}
+
+
+def short_type(value):
+    codes = "|".join(sorted(np.dtype(option).str[1:] for option in value.dtype.options))
+    return f"{codes}:{value.rank}" if isinstance(value, Array) else codes
+
+
+@pytest.mark.parametrize("name", CONSTRUCTS)
+def test_constructs_are_followed(monkeypatch, tmp_path, name):
+    monkeypatch.syspath_prepend(ROOT / "tests/fuzz")
+    from oracle.sample_types import check_sample
+
+    body, _, expected = dedent(CONSTRUCTS[name]).rpartition("#")
+    (path := tmp_path / "kernel.py").write_text(PROGRAM.format(indent(body, "    ")))
+    facts = facts_of(path.read_text())
+    end = next(node for node in ast.walk(facts.function) if isinstance(node, ast.Return))
+    assert list(map(short_type, facts.value(end.value).values)) == expected.split()
+    assert not any(ANY_MEMORY in facts.effects(each).writes for each in facts.function.body)
+    assert not check_sample(path).wrong
 
 
 def test_only_claims_that_were_compared_count(check):

@@ -24,7 +24,8 @@ def test_slices_clamp_as_python_does():
     extent = state.extent(state.symbols.fresh(), 0)
     array = Array(FLOAT64, (extent,), ANY_MEMORY)
     bounds = [None, -3, -1, 0, 1, 3]
-    for cuts in product(product(bounds, bounds), repeat=2):
+    slices = list(product(bounds, bounds, (1, -1)))
+    for cuts in product(slices, repeat=2):
         view = array
         for cut in cuts:
             view = select(state, view, [Cut(*(b if b is None else fixed(b) for b in cut))]).view

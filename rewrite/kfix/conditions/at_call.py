@@ -35,7 +35,7 @@ def passed_by(facts: KernelFacts, call: ast.Call, callee: Kernel) -> Observed:
     if matched is None or not facts.is_reached(statement):
         return NOTHING_OBSERVED
     state = facts.state(statement)
-    given: dict[str, Value | None] = {name: facts.value(node) for name, node in matched[0].items()}
+    given: dict[str, Value | None] = {name: facts.passed(node) for name, node in matched[0].items()}
     for name, default in matched[1].items():
         number = getattr(default, "value", None)
         given[name] = literal(number) if isinstance(number, (int, float)) else None

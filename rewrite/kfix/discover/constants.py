@@ -28,6 +28,12 @@ _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
 }
+_BUILTINS: dict[str | None, Callable[[Any], Any]] = {
+    "builtins.int": int,
+    "builtins.float": float,
+    "builtins.round": round,
+    "builtins.abs": abs,
+}
 LIBRARY_VALUES = {
     **{
         f"{module}.{name}": getattr(math, name)
@@ -54,6 +60,9 @@ def constant(node: ast.expr, scope: Scope | None, depth: int = 0) -> Any:
             return _apply(op, constant(operand, scope, depth + 1))
         case ast.BinOp(left=left, op=op, right=right):
             return _apply(op, constant(left, scope, depth + 1), constant(right, scope, depth + 1))
+        case ast.Call(func=function, args=[argument], keywords=[]) if scope:
+            if builtin := _BUILTINS.get(scope.module.library_name(function, scope)):
+                return _computed(builtin, constant(argument, scope, depth + 1))
         case ast.Name() | ast.Attribute() if scope:
             match definition(node, scope):
                 case Imported(path=path) if path in LIBRARY_VALUES:
@@ -79,12 +88,22 @@ def definition(node: ast.expr, scope: Scope) -> Imported | Written | None:
 
 
 def _apply(op: ast.AST, *operands: Any) -> Any:
-    if type(op) not in _OPERATORS or not all(type(v) in (int, float, complex) for v in operands):
+    if type(op) not in _OPERATORS or not _are_numbers(operands):
         raise NotConstantError
     if isinstance(op, (ast.Pow, ast.LShift)) and abs(operands[1]) > _LARGEST_EXPONENT:
         raise NotConstantError
+    return _computed(_OPERATORS[type(op)], *operands)
+
+
+def _are_numbers(values: tuple[Any, ...]) -> bool:
+    return all(type(value) in (int, float, complex) for value in values)
+
+
+def _computed(function: Callable[..., Any], *operands: Any) -> Any:
+    if not _are_numbers(operands):
+        raise NotConstantError
     try:
-        value = _OPERATORS[type(op)](*operands)
+        value = function(*operands)
     except (ArithmeticError, TypeError, ValueError):
         raise NotConstantError from None
     if isinstance(value, int) and value.bit_length() > _LARGEST_EXPONENT:

@@ -18,12 +18,14 @@ from kfix.discover.scopes import Imported, Written
 _NAMESPACE_READERS = ("get", "items", "keys", "values", "copy")
 _RESHAPING = ("resize", "setattr", "__setattr__", "__setstate__", "__class__", "base")
 _RETURNS_ITS_ARGUMENT = ("as", "atleast_", "require", "array", "squeeze")
+_COPY_A_LIST = ("numpy.array", "numpy.asarray", "builtins.len")
 _READERS = (ast.Subscript, ast.BinOp, ast.UnaryOp, ast.Compare, ast.For, ast.comprehension)
 
 
 class GlobalChanges:
     def __init__(self, module: Module, package: Package, kernels: Kernels) -> None:
         self._module, self._package, self._kernels = module, package, kernels
+        self._reshaped: dict[str, bool] = {}
 
     def is_set_from_outside(self, name: str) -> bool:
         return any(
@@ -40,10 +42,20 @@ class GlobalChanges:
 
     def may_reshape(self, name: str) -> bool:
         """Whether the array's shape or dtype may change. A new element changes neither."""
+        if name not in self._reshaped:
+            uses = self.uses_in_python(name)
+            self._reshaped[name] = self._is_alias(name) or not all(map(self._keeps_shape, uses))
+        return self._reshaped[name]
+
+    def is_only_copied(self, name: str) -> bool:
+        """Whether a list stays as it was written, and so do the lists in it."""
+        callees = (_library_called(use) for use in self.uses_in_python(name))
+        return not self._is_alias(name) and all(path in _COPY_A_LIST for path in callees)
+
+    def _is_alias(self, name: str) -> bool:
         binding = self._module.sole_binding(name, self._module.scope)
         value = getattr(binding.meaning, "node", None) if binding else None
-        is_alias = isinstance(value, ast.expr) and dotted_path(value) is not None
-        return is_alias or not all(map(self._keeps_shape, self.uses_in_python(name)))
+        return isinstance(value, ast.expr) and dotted_path(value) is not None
 
     def uses_in_python(self, name: str) -> Iterator[Mention]:
         for module in self._users:
@@ -98,6 +110,10 @@ class GlobalChanges:
         match parent := use.parent:
             case ast.Attribute(attr=attribute, ctx=context):
                 return isinstance(context, ast.Load) and attribute not in _RESHAPING
+            case ast.Call(keywords=[] | [ast.keyword(arg="dtype")]) if (
+                _library_called(use) == "numpy.array"
+            ):
+                return True  # it copies
             case ast.Call(func=function):
                 return self._only_reads_argument(Mention(use.module, function))
         return isinstance(parent, (*_READERS, ast.FormattedValue))
@@ -111,6 +127,12 @@ class GlobalChanges:
             elif not (isinstance(meaning, Written) and self._kernels.elsewhere(meaning)):
                 return False
         return True
+
+
+def _library_called(argument: Mention) -> str | None:
+    if not isinstance(call := argument.parent, ast.Call):
+        return None
+    return argument.module.library_name(call.func, argument.scope)
 
 
 def _only_reads_namespace(user: ast.AST) -> bool:

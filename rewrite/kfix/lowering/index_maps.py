@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import constant_of, fixed
-from kfix.facts.domain.values import Array, integer_of
+from kfix.facts.domain.values import Array, Scalar, integer_of
 from kfix.facts.functions import placeholders
 from kfix.facts.functions.binding import Call
 from kfix.facts.infer.kernel_facts import KernelFacts
@@ -93,10 +93,19 @@ def is_masked_vector(facts: KernelFacts, node: ast.Subscript) -> bool:
     return values.rank == mask.rank == 1 and mask.dtype.only == "bool"
 
 
+def _is_along_one_axis(reader: Reader, node: ast.Subscript) -> bool:
+    """`x[rows]`, or `x[i, columns]` with an index for every axis."""
+    indices = [reader.value(item) for item in index_items(node)]
+    match [index for index in indices if not isinstance(index, Scalar)]:
+        case [Array(rank=1) as rows] if rows.dtype.within(dtypes.INTEGERS):
+            return len(indices) in (1, getattr(reader.value(node.value), "rank", None))
+    return False
+
+
 def gathered(reader: Reader, node: ast.Subscript, array: Array) -> Term | None:
     if not isinstance(node.value, ast.Name) or not isinstance(reader.value(node.value), Array):
         return None
-    if getattr(reader.value(node.slice), "dtype", dtypes.ANY).only == "bool":
+    if not _is_along_one_axis(reader, node):
         return None
     base = scattered(reader.view(node.value, 1, by_own_name=True))
     indices = [reader.read(item, 1) for item in index_items(node)]

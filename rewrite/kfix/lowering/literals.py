@@ -105,7 +105,8 @@ def _flattened(node: ast.expr) -> list[ast.expr]:
 
 
 def identity(reader: Reader, node: ast.Call, array: Array) -> Term | None:
-    if array.dtype.only != "float64":
+    is_shifted = node.args[2:] or any(keyword.arg == "k" for keyword in node.keywords)
+    if array.dtype.only != "float64" or is_shifted:
         return None
     reader.allocation(node, node.args)
 

@@ -18,7 +18,6 @@ class ArgumentType:
     is_row_major: bool = False  # Numba does not type it as Fortran-ordered
     is_contiguous: bool = False  # in either order; only a signature tells
     is_tuple: bool = False  # or a named tuple
-    is_list: bool = False  # that the kernel made itself
 
     @staticmethod
     def of(rank: int, options: frozenset[str], is_row_major: bool = False) -> ArgumentType:
@@ -47,7 +46,6 @@ class ArgumentType:
             self.is_row_major or other.is_row_major,
             self.is_contiguous or other.is_contiguous,
             self.is_tuple or other.is_tuple,
-            self.is_list or other.is_list,
         )
 
     def __or__(self, other: ArgumentType) -> ArgumentType:

@@ -6,7 +6,7 @@ the operation, or with UNSURE.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache
 from itertools import product
 
@@ -113,17 +113,20 @@ def _casts_safely(source: str, target: str) -> bool:
     )
 
 
+def loop_takes(loop: Sequence[str], operands: Sequence[str]) -> bool:
+    """Unlike NumPy, Numba lets any integer join any float."""
+    mixed = bool(INEXACT.intersection(operands))
+    return all(
+        _casts_safely(given, taken) or (mixed and given in INTEGERS and taken in INEXACT)
+        for given, taken in zip(operands, loop, strict=True)
+    )
+
+
 @cache
 def ufunc_loop(name: str, *operands: str) -> str | None:
-    """The type that a ufunc computes in. Unlike NumPy, Numba lets any integer join any float."""
-    mixed = bool(INEXACT.intersection(operands))
-    for loop in LOOP_ORDER:
-        if loop in _LOOPS[name] and all(
-            _casts_safely(t, loop) or (mixed and t in INTEGERS and loop in INEXACT)
-            for t in operands
-        ):
-            return loop
-    return None
+    """The type that a ufunc computes in."""
+    loops = (loop for loop in LOOP_ORDER if loop in _LOOPS[name])
+    return next((loop for loop in loops if loop_takes([loop] * len(operands), operands)), None)
 
 
 @cache
@@ -145,6 +148,10 @@ def unified(a: str, b: str) -> str:
     if INEXACT & {a, b}:
         return _inexact((a, b), all(bits(t) <= (32 if t in INEXACT else 16) for t in (a, b)))
     return next(t for t in LOOP_ORDER if _casts_safely(a, t) and _casts_safely(b, t))
+
+
+def real_part(dtype: str) -> str:
+    return f"float{bits(dtype)}" if dtype in COMPLEX else dtype
 
 
 def sum_result(dtype: str) -> str:

@@ -89,6 +89,11 @@ def _run(state: State, cut: Cut, extent: Affine) -> Run:
         lower, upper = map(constant_of, (cut.lower, cut.upper))
         chosen = range(extent.offset)[lower:upper:step]
         return Run(fixed(chosen.start), step, fixed(len(chosen)))
+    if step == -1:
+        first = extent - 1 if cut.lower is None else _backwards(state, cut.lower, extent)
+        end = fixed(-1) if cut.upper is None else _backwards(state, cut.upper, extent, is_stop=True)
+        if first and end:
+            return Run(first, -1, state.larger(ZERO, first - end))
     length = state.symbols.built("slice-length", cut, extent, lows=[ZERO], highs=[extent])
     return Run(state.symbols.built("slice-start", cut, extent), step or None, length)
 
@@ -109,6 +114,15 @@ def _stop(state: State, upper: Affine, extent: Affine) -> Affine:
     if state.is_negative(upper):
         return unclamped(extent) + upper
     return state.symbols.built("slice-bound", upper, extent, lows=[ZERO], highs=[extent])
+
+
+def _backwards(state: State, bound: Affine, extent: Affine, is_stop: bool = False) -> Affine | None:
+    """For a step of -1. It is not clamped on the side where the slice is empty anyway."""
+    if state.is_nonnegative(bound):
+        return bound if is_stop else state.smaller(bound, extent - 1)
+    if state.is_negative(bound):
+        return state.larger(fixed(-1), extent + bound) if is_stop else extent + bound
+    return None
 
 
 def _window(state: State, array: Array, picks: Sequence[Pick]) -> tuple[Point | Span, ...] | None:

@@ -9,6 +9,7 @@ from itertools import combinations
 
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import ZERO, Affine, Symbol
+from kfix.facts.domain.item_types import either_list
 from kfix.facts.domain.magnitude import magnitude
 from kfix.facts.domain.memory import Memory
 from kfix.facts.domain.state import State
@@ -92,8 +93,10 @@ class Join:
                 return self._array(a, b)
             case Items(), Items() if len(a.values) == len(b.values) and not a.is_list:
                 return Items(tuple(map(self.value, a.values, b.values)))
+            case Unknown(), Unknown() if a.as_list and b.as_list:
+                return Unknown(a.identity, as_list=either_list(a.as_list, b.as_list))
         if isinstance(raw, Unknown) and raw.identity in self._own:
-            return replace(raw, identity=self._symbol(raw.identity, len(self._made)))
+            return replace(raw, identity=self._symbol(raw.identity, len(self._made)), as_list=None)
         if a == b and not self._own:
             return a
         return Unknown(self._symbol(None, len(self._made)), cause=_vaguer(a, b))

@@ -11,9 +11,20 @@ from kfix.facts.domain.affine import Affine, Symbol
 from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
 from kfix.facts.domain.dtypes import DType
 from kfix.facts.domain.indexing import unclamped
+from kfix.facts.domain.item_types import ListType
+from kfix.facts.domain.lists import Lists
 from kfix.facts.domain.memory import ANY_EFFECTS, ANY_MEMORY, NO_EFFECTS, RAISES, Effects, Memory
 from kfix.facts.domain.state import State
-from kfix.facts.domain.values import UNKNOWN_ORDER, Array, Items, Scalar, Tail, Unknown, Value
+from kfix.facts.domain.values import (
+    UNKNOWN_ORDER,
+    Array,
+    Items,
+    Scalar,
+    Tail,
+    Unknown,
+    Value,
+    list_of,
+)
 
 
 @dataclass(frozen=True)
@@ -36,7 +47,12 @@ class Machine:
     """
 
     def __init__(self, state: State, on_cuda: bool) -> None:
-        self.state, self.on_cuda = state, on_cuda
+        self.on_cuda, self.lists = on_cuda, Lists(state.symbols)
+        self.start(state)
+
+    def start(self, state: State) -> None:
+        """Only what was learnt of lists outlasts a run."""
+        self.state = state
         self.effects = NO_EFFECTS
         self.always_typed = True
         self.parameter_types: dict[str, ArgumentType] = {}
@@ -57,6 +73,7 @@ class Machine:
 
     def anything(self) -> Unknown:
         self.note(ANY_EFFECTS)
+        self.lists.are_lost = True
         return self.state.unknown()
 
     @contextmanager
@@ -79,15 +96,32 @@ class Machine:
         for value in values:
             if isinstance(value, Items):
                 self.read(*value.values)
+            elif items := list_of(value):
+                self.read_list(items)
+                self._read_inside(self.lists.item(self.state, items))
             elif memory := self.memory_of(value):
                 self.note(Effects(reads=frozenset({memory}), array_steps=1))
+
+    def read_list(self, items: ListType) -> None:
+        """Its length and its items, but not what these refer to."""
+        self.note(Effects(reads=frozenset({items.memory}), array_steps=1))
+
+    def _read_inside(self, item: Value) -> None:
+        """Lists in it are not followed further, since one may hold itself."""
+        if isinstance(item, Items):
+            for part in item.values:
+                self._read_inside(part)
+        else:
+            self.read(self.state.unknown() if list_of(item) else item)
 
     def run_through(self, value: Value) -> None:
         """As `a, b = g` and `max(g)` do, which runs the code of a generator."""
         if isinstance(value, Unknown) and not (value.view or value.operands or self.on_cuda):
-            self.note(ANY_EFFECTS)
+            if not value.as_list:
+                self.anything()
 
     def write(self, value: Value) -> None:
+        self.lists.are_lost |= not (isinstance(value, Array) or getattr(value, "view", None))
         self.note(Effects(writes=frozenset({self.memory_of(value) or ANY_MEMORY})))
 
     def memory_of(self, value: Value) -> Memory | None:

@@ -9,7 +9,6 @@ from kfix.facts.domain.immutable import immutable
 
 ARGUMENTS = "arguments"  # any two of them may overlap
 CONSTANTS = "constants"  # Numba freezes global arrays; they are never written
-LISTS = "lists"
 ANYWHERE = "anywhere"
 
 

@@ -11,6 +11,7 @@ from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import Affine, Symbol
 from kfix.facts.domain.dtypes import DType
 from kfix.facts.domain.immutable import immutable
+from kfix.facts.domain.item_types import ListType
 from kfix.facts.domain.memory import Memory, Point
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ class Items:
 
     values: tuple[Value, ...]
     is_list: bool = False
+    site: Hashable = field(default=None, compare=False)  # where a list is written
 
 
 @immutable
@@ -110,6 +112,7 @@ class Unknown:
     container: tuple[Value, int] | None = field(default=None, compare=False)  # and index count
     cause: Value | None = field(default=None, compare=False)  # knowing that would tell this
     copy_of: Value | None = field(default=None, compare=False)  # if this is an array, so is that
+    as_list: ListType | None = None  # to rules, a list is as unknown as the rest
 
 
 Value = Scalar | Array | Items | ShapeOf | TypeOf | Library | Callee | Closure | Nothing | Unknown
@@ -148,6 +151,10 @@ def _converts(items: Items) -> bool:
         )
         for item in items.values
     )
+
+
+def list_of(value: Value | None) -> ListType | None:
+    return value.as_list if isinstance(value, Unknown) else None
 
 
 def integer_of(value: Value | None) -> Affine | None:

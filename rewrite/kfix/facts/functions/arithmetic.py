@@ -13,7 +13,17 @@ from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.magnitude import magnitude, of_scalar
 from kfix.facts.domain.memory import COSTLY, RAISES
 from kfix.facts.domain.state import State
-from kfix.facts.domain.values import Array, Scalar, Tail, Unknown, Value, has_axes
+from kfix.facts.domain.values import (
+    Array,
+    Items,
+    Scalar,
+    ShapeOf,
+    Tail,
+    Unknown,
+    Value,
+    has_axes,
+    items_of,
+)
 
 OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "+",
@@ -72,7 +82,8 @@ def operate(
     if name == "**" and not is_safe_exponent(state, operands[1]):
         machine.note(RAISES)
     if len(scalars) < len(operands):
-        return _on_arrays(machine, name, operands)
+        joined = _joined_tuples(operands) if name == "+" else None
+        return joined or _on_arrays(machine, name, operands)
     types = [scalar.dtype for scalar in scalars]
     if is_ufunc:
         dtype = dtypes.lifted(dtypes.ufunc_result, name, *types)
@@ -151,6 +162,12 @@ def _integer(machine: Machine, name: str, numbers: list[Affine]) -> Affine | Non
     return None
 
 
+def _joined_tuples(operands: Sequence[Value]) -> Items | None:
+    """As in `(9,) + x.shape`."""
+    first, second = (None if getattr(v, "is_list", False) else items_of(v) for v in operands)
+    return None if first is None or second is None else Items(first + second)
+
+
 def _on_arrays(machine: Machine, name: str, operands: Sequence[Value]) -> Value:
     machine.read(*operands)
     typed = [operand for operand in operands if isinstance(operand, (Scalar, Array))]
@@ -173,11 +190,12 @@ def _partly_known(machine: Machine, name: str, operands: Sequence[Value]) -> Val
     """The result is an array if an operand is, but its rank may be higher."""
     symbols = machine.state.symbols
     vague = next((operand for operand in operands if isinstance(operand, Unknown)), None)
+    shapes = (operand.array for operand in operands if isinstance(operand, ShapeOf))
     if any(map(has_axes, operands)):
         return machine.allocate(dtypes.ANY, *machine.some_shape(vague), like=operands)
     if name in _COMPARISONS:  # two tuples or strings give a scalar too
         operands = [each for each in operands if not isinstance(each, Unknown) or each.view]
-    return Unknown(symbols.fresh(), operands=tuple(operands), cause=vague)
+    return Unknown(symbols.fresh(), operands=tuple(operands), cause=vague or next(shapes, None))
 
 
 def broadcast(machine: Machine, arrays: Sequence[Array]) -> tuple[tuple[Affine, ...], Tail | None]:

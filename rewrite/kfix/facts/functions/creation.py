@@ -21,6 +21,8 @@ from kfix.facts.domain.values import (
     TypeOf,
     Unknown,
     Value,
+    items_of,
+    list_of,
     size,
 )
 from kfix.facts.functions.binding import Call
@@ -40,6 +42,8 @@ from kfix.facts.functions.row import (
     Sweep,
     Use,
 )
+
+_MOST_AXES = 4  # of an array that is made of lists in lists
 
 
 def dtype_named(value: Value | None, default: DType) -> DType | None:
@@ -106,6 +110,8 @@ def nested_items(value: Value) -> tuple[tuple[int, ...], list[Value]] | None:
 def _literal(machine: Machine, call: Call[Value]) -> Value:
     if isinstance(source := call["object"], Array) and source.rank == 1 and call.sole_argument:
         return machine.allocate(source.dtype, source.shape)
+    if list_of(source) or isinstance(source, ShapeOf):
+        return _of_sequence(machine, call, source)
     shape, items = nested_items(source) or ((), [])
     vague = next((item for item in items if not isinstance(item, Scalar)), None)
     if not shape or vague:
@@ -117,13 +123,39 @@ def _literal(machine: Machine, call: Call[Value]) -> Value:
     return machine.allocate(dtype or dtypes.ANY, tuple(map(fixed, shape)))
 
 
-def _identity(machine: Machine, call: Call[Value]) -> Value:
-    if len(call.arguments) != 1 or set(call.keywords) - {"dtype"}:
-        machine.read(*call.arguments, *call.keywords.values())
+def _of_sequence(machine: Machine, call: Call[Value], item: Value) -> Value:
+    """Of a list with a name, of a comprehension, or of a shape."""
+    machine.note(RAISES | COSTLY)
+    outer: list[Affine] = []
+    while (rows := list_of(item)) and len(outer) < _MOST_AXES:
+        outer.append(rows.length or machine.some_extent())
+        item = machine.lists.item(machine.state, rows)
+    lengths = items_of(item) if isinstance(item, ShapeOf) else None
+    inner, parts = nested_items(Items(lengths) if lengths else item) or ((), [item])
+    types = [part.dtype for part in parts if isinstance(part, Scalar)]
+    if len(types) < len(parts):
+        return machine.allocate(dtypes.ANY, (), Tail(machine.state.symbols.fresh(), 0))
+    dtype = dtype_named(call.get("dtype"), common_dtype(types))
+    return machine.allocate(dtype or dtypes.ANY, (*outer, *map(fixed, inner)))
+
+
+def _diagonal(machine: Machine, call: Call[Value], rows: Value, columns: Value | None) -> Value:
+    columns = None if isinstance(columns, Nothing) else columns
+    if columns and not isinstance(columns, Scalar):  # it may be None
         return untyped(machine, call)
-    side, _ = shape_given(machine, Items((call["n"],)))
-    dtype = dtype_named(call.keywords.get("dtype"), dtypes.FLOAT64)
-    return machine.allocate(dtype or dtypes.ANY, side * 2)
+    sides, _ = shape_given(machine, Items((rows, columns) if columns else (rows,)))
+    dtype = dtype_named(call.get("dtype"), dtypes.FLOAT64)
+    return machine.allocate(dtype or dtypes.ANY, (sides[0], sides[-1]))
+
+
+def _identity(machine: Machine, call: Call[Value]) -> Value:
+    return _diagonal(machine, call, call["n"], None)
+
+
+def _eye(machine: Machine, call: Call[Value]) -> Value:
+    if call.get("k"):
+        machine.note(RAISES)
+    return _diagonal(machine, call, call["N"], call.get("M"))
 
 
 def _counted(machine: Machine, call: Call[Value]) -> Value:
@@ -172,6 +204,7 @@ def _copy(machine: Machine, call: Call[Value], keeps_order: bool = True) -> Valu
 
 _fresh = partial(Function, reads="", layout=Layout.BLIND)
 _sized = partial(_fresh, signature="shape, dtype=", result=_new, example="(n, 2)", sizes=Sizes.ALL)
+_square = partial(Function, example="n", reads="", form=Generate.IDENTITY, sizes=Sizes.ALL)
 _like = partial(_fresh, signature="a, dtype=", result=_new_like, example="m")
 
 ROWS = (
@@ -194,15 +227,8 @@ ROWS = (
         form=Generate.NESTED_LISTS,
     ),
     # Omission: these two and `linspace` are blind to layout.
-    Function(
-        "numpy.eye numpy.identity",
-        "n=, *, **",
-        _identity,
-        "n",
-        reads="",
-        form=Generate.IDENTITY,
-        sizes=Sizes.ALL,
-    ),
+    _square("numpy.identity", "n, dtype=", _identity),
+    _square("numpy.eye", "N, M=, k=, dtype=", _eye),
     Function("numpy.linspace", "start, stop=, num=, **", _spaced, "0.0, 1.0, n", effects=COSTLY),
     Function(
         "numpy.arange",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import partial
 
 from kfix.facts.domain.machine import Machine
+from kfix.facts.domain.memory import RAISES
 from kfix.facts.domain.values import (
     Unknown,
     Value,
@@ -49,7 +50,8 @@ ROWS = (
         is_parallel_range=True,
     ),
     _numba("numba.pndindex", sizes=Sizes.ALL, is_parallel_range=True),
-    Function("numpy.ndindex", sizes=Sizes.ALL),
+    Function("numpy.ndindex", "/, *", _iterator, "n, 2", effects=RAISES, sizes=Sizes.ALL),
+    Function("numpy.ndenumerate", "arr, /", _iterator, "m", effects=RAISES),
     _numba("numba.literally numba.literal_unroll", may_be_folded=True),
     _numba("numba.*"),
 )

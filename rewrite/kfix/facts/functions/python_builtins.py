@@ -8,8 +8,9 @@ from functools import partial, reduce
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import Affine, fixed
 from kfix.facts.domain.dtypes import DType
+from kfix.facts.domain.elements import elements_of
 from kfix.facts.domain.machine import Machine
-from kfix.facts.domain.memory import RAISES, Effects
+from kfix.facts.domain.memory import COSTLY, RAISES, Effects
 from kfix.facts.domain.state import State
 from kfix.facts.domain.values import (
     Array,
@@ -20,6 +21,7 @@ from kfix.facts.domain.values import (
     Value,
     integer_of,
     items_of,
+    list_of,
     may_be_record,
     size,
 )
@@ -55,7 +57,58 @@ def _divmod(machine: Machine, call: Call[Value]) -> Value | None:
             mixed = DType(frozenset({"int64", "uint64", "float64"}))  # unlike `//`, it goes float
             return Items(tuple(machine.state.scalar(mixed) for _ in parts))
         return Items(parts)
+    types = [value.dtype for value in call.arguments if isinstance(value, Scalar)]
+    if len(types) == 2 and all(dtype.within(dtypes.REAL) for dtype in types):
+        if any(dtype.only == "float64" for dtype in types) or all(
+            t.only == "float32" for t in types
+        ):
+            return Items(tuple(operate(machine, name, call.arguments) for name in ("//", "%")))
     return None
+
+
+def _numbers(call: Call[Value]) -> list[DType] | None:
+    scalars = [v for v in call.arguments if isinstance(v, Scalar) and not may_be_record(v)]
+    return [scalar.dtype for scalar in scalars] if len(scalars) == len(call.arguments) else None
+
+
+def _complex_of(*parts: str) -> str:
+    return "complex64" if set(parts) == {"float32"} else "complex128"
+
+
+def _complex(machine: Machine, call: Call[Value]) -> Value | None:
+    parts = _numbers(call)
+    return Scalar(dtypes.lifted(_complex_of, None, *parts)) if parts else None
+
+
+def _rounded(machine: Machine, call: Call[Value]) -> Value | None:
+    match _numbers(call):
+        case [number] if number.within(dtypes.REAL):
+            return machine.state.scalar(dtypes.INT64)
+        case [number, _] if number.within(dtypes.FLOATS):
+            machine.note(COSTLY)
+            return Scalar(number if number.only == "float64" else DType(dtypes.FLOATS))
+    return None
+
+
+def _truth(machine: Machine, call: Call[Value]) -> Value:
+    if not _numbers(call):
+        machine.note(RAISES)
+    return Scalar(dtypes.BOOL)
+
+
+def _sum(machine: Machine, call: Call[Value]) -> Value | None:
+    """The total starts as an int64, and so is wide whatever the items are."""
+    start, item = call.get("start") or size(fixed(0)), _item_of(machine, call["iterable"])
+    if not (isinstance(start, Scalar) and isinstance(item, Scalar)) or may_be_record(item):
+        return None
+    if start.dtype.only not in ("int64", "float64", "complex128"):
+        return None
+    return machine.state.scalar(dtypes.lifted(dtypes.scalar_result, "+", start.dtype, item.dtype))
+
+
+def _item_of(machine: Machine, source: Value) -> Value | None:
+    item = elements_of(machine, source)
+    return item() if item else None
 
 
 def _int_of(dtype: str) -> str | None:
@@ -96,6 +149,10 @@ def _extreme(
         machine.note(RAISES)
         if len(call.arguments) == 1:
             machine.run_through(call.arguments[0])
+            item = _item_of(machine, call.arguments[0])
+            if isinstance(item, Scalar) and not may_be_record(item):
+                machine.note(COSTLY)
+                return machine.state.scalar(item.dtype, item.from_numpy)
         return machine.state.unknown(next((a for a in call.arguments if a not in scalars), None))
     state = machine.state
     dtype = common_dtype([scalar.dtype for scalar in scalars])
@@ -112,6 +169,9 @@ def _length(machine: Machine, call: Call[Value]) -> Value | None:
             return size(array.shape[0])
         case [value] if (items := items_of(value)) is not None:
             return size(fixed(len(items)))
+        case [value] if listed := list_of(value):
+            machine.read_list(listed)
+            return size(machine.some_extent())
         case [Unknown(view=None) as value] if machine.on_cuda:  # where nothing changes its length
             return size(machine.state.extent(machine.state.shape_source(value.identity), 0))
         case [Unknown(view=Array()) as value] if (machine.on_cuda or not may_be_record(value)) and (
@@ -178,11 +238,21 @@ ROWS = (
         effects=Effects(ordered=True),
         contraction=Contraction.NO_PRODUCT,
     ),
-    builtin("builtins.round", python_domain=Domain.INTEGERS, contraction=Contraction.NO_PRODUCT),
+    builtin(
+        "builtins.round",
+        "number, ndigits=, /",
+        _rounded,
+        "x",
+        python_domain=Domain.INTEGERS,
+        contraction=Contraction.NO_PRODUCT,
+    ),
+    builtin("builtins.sum", "iterable, start=", _sum, "v", effects=COSTLY),
     # Their items need one type, which arrays of two layouts lack.
     builtin("builtins.dict builtins.list builtins.set", layout=Layout.MAY_MATTER),
-    builtin("builtins.bool", contraction=Contraction.NO_PRODUCT),
-    builtin("builtins.complex", contraction=Contraction.PASSES_ON),
+    builtin("builtins.bool", "x, /", _truth, "x", contraction=Contraction.NO_PRODUCT),
+    builtin(
+        "builtins.complex", "real, imag=, /", _complex, "x, n", contraction=Contraction.PASSES_ON
+    ),
     builtin(
         "builtins.isinstance",
         "*, **",

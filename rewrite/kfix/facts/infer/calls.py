@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, TypeVar
 
 from kfix import limits
+from kfix.discover.constants import NotConstantError, constant
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import UNSET
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
+from kfix.facts.domain.lists import kept
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import COSTLY, RAISES, Effects
 from kfix.facts.domain.values import Array, Callee, Closure, Items, Scalar, Value
@@ -20,10 +22,12 @@ from kfix.facts.functions.casts import cast
 from kfix.facts.infer.contexts import may_be_inlined
 from kfix.facts.infer.description import TooLargeError
 from kfix.facts.infer.evaluate import Invocation
+from kfix.facts.infer.global_values import value_of_constant
 from kfix.facts.infer.interpret import RESULT, Interpreter
 from kfix.facts.infer.signatures import optional_parameters, signatures
 from kfix.facts.infer.summary import Activation, CallSite, Entry, Summary
 from kfix.facts.infer.summary_cache import Budget, Request
+from kfix.facts.infer.vectorized import ufunc_call
 from kfix.facts.structure.frame import Code, Frame
 from kfix.facts.structure.run_time import RunTime
 from kfix.syntax.tree import bound_names, names_in, parameters, walk
@@ -32,6 +36,7 @@ if TYPE_CHECKING:
     from kfix.facts.infer.program import Program
 
 Argument = TypeVar("Argument")
+Chain = tuple[ast.AST, ...]  # the calls that lead to a function
 _MAX_CLOSURE_CALLS = 400
 
 
@@ -114,7 +119,7 @@ class CallRunner:
         return self._kernel(caller, chain, function.kernel, call) or machine.anything()
 
     def _closure(
-        self, caller: Interpreter, chain: tuple[ast.AST, ...], closure: Closure, call: Invocation
+        self, caller: Interpreter, chain: Chain, closure: Closure, call: Invocation
     ) -> Value | None:
         """Its free variables are read at the call, so they are the caller's as they are now."""
         outer, own = caller.frame, local_names(closure.node)
@@ -128,24 +133,24 @@ class CallRunner:
         names, run_time = outer.local_names | own, RunTime(closure.node, is_inlined=True)
         frame = replace(outer, local_names=names, run_time=run_time, identity=chain)
         seen = {n: v for n, v in caller.machine.state.variables.items() if n not in own}
-        arguments = _arguments(caller, closure.node, call)
+        arguments = _arguments(caller, closure.node, call, None)
         return (
             None if arguments is None else self._run(caller, frame, closure.node, seen | arguments)
         )
 
     def _kernel(
-        self, caller: Interpreter, chain: tuple[ast.AST, ...], kernel: Kernel, call: Invocation
+        self, caller: Interpreter, chain: Chain, kernel: Kernel, call: Invocation
     ) -> Value | None:
         machine, options = caller.machine, kernel.options
         function = caller.program.current(kernel)
         caller.program.summaries.depend_on(kernel, function, self._request)
         if self._request and kernel in self._request.running:
             return None
-        arguments = _arguments(caller, function, call)
+        arguments = _arguments(caller, function, call, kernel)
         declared = signatures(options)
         if (
             arguments is None
-            or options.decorator.endswith(("vectorize", "mixed"))
+            or options.decorator.endswith(("guvectorize", "mixed"))
             or options.has_unknown_flags
         ):
             return None
@@ -153,6 +158,9 @@ class CallRunner:
             options.flag("locals"), frozenset
         ):
             return None
+        if options.decorator.endswith("vectorize"):
+            is_plain = options.decorator == "vectorize" and len(call.arguments) == len(arguments)
+            return self._ufunc(caller, chain, kernel, arguments) if is_plain else None
         if options.flag("inline") == "always":
             declared = None  # Numba copies the body, and casts nothing
         elif options.signatures is not UNSET:
@@ -163,19 +171,36 @@ class CallRunner:
             for position, name in enumerate(parameters(function)):
                 types = {signature.parameters[position] for signature in declared}
                 arguments[name] = _converted(machine, arguments[name], types)
-        if options.may_be_on("boundscheck"):
-            machine.note(RAISES)
-        try:
-            site = CallSite(machine, arguments)
-        except TooLargeError:
-            return None
-        summary = self._summary(caller.program, kernel, site.entry)
-        result = site.apply(summary, chain) if summary else None
+        result = self._applied(caller, chain, kernel, arguments)
         if result and kernel.twin_of:
             return _as_python_sees(result)
         if result and declared and any(signature.casts_result for signature in declared):
             return _converted(machine, result, {signature.result for signature in declared})
         return result
+
+    def _ufunc(
+        self, caller: Interpreter, chain: Chain, kernel: Kernel, arguments: dict[str, Value]
+    ) -> Value | None:
+        def run(numbers: list[Scalar]) -> Value | None:
+            return self._applied(caller, chain, kernel, dict(zip(arguments, numbers, strict=True)))
+
+        given = list(arguments.values())
+        return ufunc_call(caller.machine, kernel, given, run, caller.frame.may_be_parallel)
+
+    def _applied(
+        self, caller: Interpreter, chain: Chain, kernel: Kernel, arguments: dict[str, Value]
+    ) -> Value | None:
+        machine = caller.machine
+        if kernel.options.may_be_on("boundscheck"):
+            machine.note(RAISES)
+        try:
+            site = CallSite(
+                machine, {n: machine.lists.handed_over(v) for n, v in arguments.items()}
+            )
+        except TooLargeError:
+            return None
+        summary = self._summary(caller.program, kernel, site.entry)
+        return site.apply(summary, chain) if summary else None
 
     def _summary(self, program: Program, kernel: Kernel, entry: Entry) -> Summary | None:
         summarise = partial(_summarise, program, kernel, entry)
@@ -218,7 +243,11 @@ def _summarise(program: Program, kernel: Kernel, entry: Entry, request: Request)
         return None
     activation = Activation(entry)
     machine = activation.machine
-    end = Interpreter(machine, program, frame, CallRunner(request)).run(function.body)
+    while True:
+        activation.start()
+        end = Interpreter(machine, program, frame, CallRunner(request)).run(function.body)
+        if not machine.lists.need_another_run():
+            break
     try:
         return activation.summary(end, _seen_by_caller(machine.effects, frame))
     except TooLargeError:
@@ -227,29 +256,41 @@ def _summarise(program: Program, kernel: Kernel, entry: Entry, request: Request)
 
 def _seen_by_caller(effects: Effects, frame: Frame) -> Effects:
     """What a call does to the arrays that it allocates itself is its own business."""
-
-    def is_own(root: Hashable) -> bool:
-        return isinstance(root, tuple) and root[0][: len(frame.identity)] == frame.identity
-
     reads, writes = (
-        frozenset(memory for memory in touched if not all(map(is_own, memory.roots)))
+        frozenset(memory for memory in touched if not all(map(frame.has_made, memory.roots)))
         for touched in (effects.reads, effects.writes)
     )
     return replace(effects, reads=reads, writes=writes)
 
 
 def _arguments(
-    caller: Interpreter, function: ast.FunctionDef | ast.Lambda, call: Invocation
+    caller: Interpreter,
+    function: ast.FunctionDef | ast.Lambda,
+    call: Invocation,
+    kernel: Kernel | None,
 ) -> dict[str, Value] | None:
     if (matched := match_arguments(function, call.arguments, call.keywords)) is None:
         return None
     passed, defaults = matched
-    state = caller.machine.state
-    for name, default in defaults.items():
-        is_literal = all(isinstance(n, (ast.Constant, ast.UnaryOp)) for n in walk(default))
-        passed[name] = caller.evaluator.value(default) if is_literal else state.unknown()
-    # A list that is passed on can be changed there.
-    return {n: state.unknown() if getattr(v, "is_list", False) else v for n, v in passed.items()}
+    passed |= {name: _default(caller, default, kernel) for name, default in defaults.items()}
+    return {name: kept(caller.machine.state, value) for name, value in passed.items()}
+
+
+def _default(caller: Interpreter, default: ast.expr, kernel: Kernel | None) -> Value:
+    """Python has computed a kernel's, where the kernel is defined."""
+    program, state = caller.program, caller.machine.state
+    if all(isinstance(node, (ast.Constant, ast.UnaryOp)) for node in walk(default)):
+        return caller.evaluator.value(default)
+    if not kernel:
+        return state.unknown()
+    scope = kernel.scope
+    is_settled = program.owns(kernel) and all(
+        program.is_settled(n, scope) for n in names_in(default)
+    )
+    try:
+        return value_of_constant(constant(default, scope if is_settled else None), state)
+    except NotConstantError:
+        return state.unknown()
 
 
 def _converted(machine: Machine, value: Value, types: set[ArgumentType]) -> Value:

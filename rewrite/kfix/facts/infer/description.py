@@ -200,6 +200,7 @@ class Describer:
                 (
                     self.describe(value.identity),
                     self.describe(value.view),
+                    self.describe(value.as_list),
                     self._history(value.operands) or (),
                     *map(self._history, (container, cause, value.copy_of)),
                 )
@@ -285,11 +286,10 @@ class Reader:
             symbol.bounds = symbol.bounds or self.read(bounds)
         self._unknowns: list[Unknown] = []
         for history in glossary.unknowns:
-            identity, view, *origins = (part and self.read(part) for part in history)
+            identity, view, as_list, *origins = (part and self.read(part) for part in history)
             known = self._original.unknowns.get(identity)
-            self._unknowns.append(
-                replace(known, view=view) if known else Unknown(identity, view, *origins)
-            )
+            unknown = known or Unknown(identity, view, *origins)
+            self._unknowns.append(replace(unknown, view=view, as_list=as_list))
 
     def read(self, description: Description) -> Any:
         if type(description) is not tuple:

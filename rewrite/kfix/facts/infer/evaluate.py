@@ -13,11 +13,14 @@ from kfix import limits
 from kfix.discover.modules import dotted_path
 from kfix.facts.domain import dtypes, launch
 from kfix.facts.domain.affine import ZERO, fixed
+from kfix.facts.domain.elements import one_of
 from kfix.facts.domain.immutable import immutable
 from kfix.facts.domain.indexing import Selection
-from kfix.facts.domain.join import Join
+from kfix.facts.domain.item_types import either
+from kfix.facts.domain.lists import kept, type_of_each, value_of
 from kfix.facts.domain.machine import Machine
-from kfix.facts.domain.memory import ANY_MEMORY, COSTLY, LISTS, NO_EFFECTS, RAISES, Effects, Memory
+from kfix.facts.domain.memory import ANY_MEMORY, NO_EFFECTS, RAISES, Effects
+from kfix.facts.domain.state import State
 from kfix.facts.domain.values import (
     Array,
     Callee,
@@ -30,6 +33,8 @@ from kfix.facts.domain.values import (
     TypeOf,
     Unknown,
     Value,
+    integer_of,
+    items_of,
     literal,
     may_be_record,
     size,
@@ -42,8 +47,8 @@ from kfix.facts.functions.reductions import summed_by_threads
 from kfix.facts.functions.results import size_of
 from kfix.facts.functions.table import function_at, method_named
 from kfix.facts.functions.views import part_of_complex, transposed
-from kfix.facts.infer import containers, subscripts
-from kfix.facts.infer.comprehensions import listed_array
+from kfix.facts.infer import comprehensions, containers, list_code, subscripts
+from kfix.facts.infer.iteration import flattened, item_of
 from kfix.facts.infer.wrapping import may_wrap
 from kfix.facts.structure.folding import as_folded
 from kfix.facts.structure.frame import Frame
@@ -54,6 +59,8 @@ if TYPE_CHECKING:
 
 _MAY_WRAP = (ast.Add, ast.Sub, ast.Mult, ast.USub)
 _ONLY_ARRAYS_HAVE = ("shape", "ndim", "dtype", "strides", "flags", "ctypes")
+_METHODS_OF_NUMBERS = ("conjugate", "item")
+_MAKE_LISTS = (Library("builtins.list"), Library("builtins.sorted"))
 
 
 @immutable
@@ -71,6 +78,21 @@ class Record:
     values: dict[ast.AST, Value] = field(default_factory=dict)
     effects: dict[ast.AST, Effects] = field(default_factory=dict)
     selections: dict[ast.AST, Selection] = field(default_factory=dict)
+    in_comprehensions: dict[ast.AST, Value] = field(default_factory=dict)
+    # By variable and assignment, since the start of the last iteration that may assign it.
+    assigned: dict[str, dict[ast.AST, tuple[State, Value]]] = field(default_factory=dict)
+
+
+def _is_known_method(name: str) -> bool:
+    return (
+        name in list_code.METHODS or name in _METHODS_OF_NUMBERS or bool(method_named(name).result)
+    )
+
+
+def _may_reach_list(value: Value) -> bool:
+    if isinstance(value, Items):
+        return any(map(_may_reach_list, value.values))
+    return isinstance(value, (Unknown, Closure))
 
 
 class Evaluator:
@@ -102,6 +124,9 @@ class Evaluator:
         machine.site = (self._frame.identity, node)
         operands = tuple(map(machine.state.refined, operands))
         if name := OPERATORS.get(type(operator)):
+            if not isinstance(operands[0], Scalar) or not isinstance(operands[-1], Scalar):
+                if made := list_code.operation(machine, operator, operands):
+                    return made
             return self._unless_wrapped(node, operate(machine, name, operands), operands)
         if isinstance(operator, ast.MatMult):
             return self._library(Call(function_at("numpy.dot"), operands, {}))
@@ -121,6 +146,8 @@ class Evaluator:
 
     def selected(self, node: ast.Subscript, loading: bool) -> Value:
         base = self.value(node.value)
+        if array := flattened(node.value, self.record.values):
+            return subscripts.flat_item(self.machine, array, node, self.value)
         self.machine.site = (self._frame.identity, node)
         value, selection = subscripts.subscript(self.machine, base, node, self.value, loading)
         self.record.selections.pop(node, None)
@@ -130,7 +157,7 @@ class Evaluator:
 
     def _evaluate(self, node: ast.expr) -> Value:
         if type(node) is ast.Name:  # half of all nodes, and quicker than a pattern
-            return self._name(node.id)
+            return self._name(node)
         machine = self.machine
         match node:
             case ast.Constant(value=int() | float() | complex() as number):
@@ -151,9 +178,10 @@ class Evaluator:
                 return self._attribute(self.value(base), attribute)
             case ast.Call():
                 return self._call(node)
-            case ast.Tuple(elts=items) | ast.List(elts=items):
-                if not any(isinstance(item, ast.Starred) for item in items):
-                    return Items(tuple(map(self.value, items)), isinstance(node, ast.List))
+            case ast.Tuple() | ast.List():
+                return self._sequence(node) or machine.anything()
+            case ast.ListComp() if comprehensions.can_follow(node) and not machine.on_cuda:
+                return self._comprehension(node)
             case ast.Starred(value=inner):
                 self.value(inner)
             case ast.Lambda():
@@ -167,8 +195,51 @@ class Evaluator:
             case ast.Compare(left=left, comparators=rest):
                 self._either(self.value(left), rest)
                 machine.read(*(self.record.values[item] for item in rest))
-                return Scalar(dtypes.BOOL) if self._all_scalars(left, *rest) else machine.anything()
+                return Scalar(dtypes.BOOL) if self._all_scalars(left, *rest) else self._vague(node)
         return machine.anything()
+
+    def _vague(self, chain: ast.Compare) -> Value:
+        """Of `a < b < c` on more than numbers."""
+        machine = self.machine
+        if any(isinstance(op, (ast.In, ast.NotIn)) for op in chain.ops):
+            return machine.anything()
+        machine.note(RAISES)
+        operands = (self.record.values[node] for node in (chain.left, *chain.comparators))
+        return machine.state.unknown(next(v for v in operands if not isinstance(v, Scalar)))
+
+    def _sequence(self, node: ast.Tuple | ast.List) -> Value | None:
+        if not any(isinstance(item, ast.Starred) for item in node.elts):
+            values = tuple(map(self.value, node.elts))
+            is_list = isinstance(node, ast.List)
+            return Items(values, is_list, (self._frame.identity, node) if is_list else None)
+        if isinstance(node, ast.List) or len(node.elts) < 2:
+            return None
+        lengths: list[Value] = []  # only a shape, as in `(*x.shape, 3)`
+        for item in node.elts:
+            value = self.value(item.value if isinstance(item, ast.Starred) else item)
+            parts = items_of(value) if isinstance(item, ast.Starred) else [value]
+            if not (parts and all(map(integer_of, parts))):
+                return None
+            lengths += parts
+        return Items(tuple(lengths))
+
+    def _comprehension(self, node: ast.ListComp) -> Value:
+        machine, outer, record = self.machine, self._frame, Record()
+        own = bound_names(*(loop.target for loop in node.generators))
+
+        def run(call: ast.Call, function: Callee | Closure, given: Invocation) -> Value:
+            if isinstance(function, Closure) and own & outer.local_names:
+                return machine.anything()  # it would see these in place of the kernel's variables
+            return self._run(call, function, given)
+
+        frame = replace(outer, local_names=outer.local_names | own)
+        inner = Evaluator(machine, self._program, frame, record, run)
+        made = comprehensions.listed(
+            machine, node, inner.value, record.values, (frame.identity, node), frame.may_be_parallel
+        )
+        if not frame.may_be_parallel:
+            self.record.in_comprehensions |= record.values | record.in_comprehensions
+        return made
 
     def _clauses(self, test: ast.BoolOp, start: Value, parts: list[ast.expr]) -> Value:
         """Tests for tuples may lead, and the other clauses are reached only if they pass."""
@@ -203,10 +274,10 @@ class Evaluator:
 
     def _merged(self, values: list[Value]) -> Value:
         state = self.machine.state
-        return reduce(lambda a, b: Join(state, state).value(a, b), values)
+        return one_of(state, [kept(state, value) for value in values])
 
-    def _name(self, name: str) -> Value:
-        state, frame = self.machine.state, self._frame
+    def _name(self, node: ast.Name) -> Value:
+        state, frame, name = self.machine.state, self._frame, node.id
         if name in placeholders.NAMES:
             return Library(name)
         if name not in frame.local_names:
@@ -216,10 +287,21 @@ class Evaluator:
             return (
                 self._global_arrays.setdefault(name, known) if isinstance(known, Array) else known
             )
-        value = (name not in frame.volatile and state.get(name)) or state.unknown()
+        if name in frame.volatile:
+            return state.unknown()
+        value = state.get(name) or self._if_set(node)
         if isinstance(value, Scalar) and value.number and isinstance(value.constant, int):
             return replace(value, number=replace(value.number, label=name))
         return value
+
+    def _if_set(self, read: ast.Name) -> Value:
+        """Of a variable that only a loop or a branch assigns. Reading it unset is not defined."""
+        machine, flow = self.machine, self._frame.code.flow
+        known, seen = self.record.assigned.get(read.id, {}), flow.definitions_seen(read)
+        if flow.is_pinned(read.id) or not seen <= known.keys():
+            return machine.state.unknown()
+        types = (type_of_each(*known[store], machine.lists.start) for store in seen)
+        return value_of(machine.state, reduce(either, types, None))
 
     def _attribute(self, base: Value, attribute: str) -> Value:
         machine = self.machine
@@ -242,9 +324,7 @@ class Evaluator:
             machine.note(Effects(reads=frozenset({ANY_MEMORY})))
             return state.unknown()
         if isinstance(base, Scalar) and attribute in ("real", "imag"):
-            if base.dtype.only in dtypes.COMPLEX:
-                return state.scalar(dtypes.exactly(f"float{dtypes.bits(base.dtype.only or '')}"))
-            return state.scalar(dtypes.DType(base.dtype.options - dtypes.COMPLEX | dtypes.FLOATS))
+            return state.scalar(dtypes.lifted(dtypes.real_part, None, base.dtype))
         if not isinstance(base, Array):
             # A jitclass may run a property here.
             return machine.anything() if isinstance(base, Unknown) else state.unknown()
@@ -269,17 +349,18 @@ class Evaluator:
         machine = self.machine
         receiver: tuple[Value, ...] = ()
         function: Value
-        if special := self._listed_array(node) or self._appended(node):
-            return special
         if imported := self._kernel_of_module(node.func):
             function = self.record.values[node.func] = imported
-        elif isinstance(node.func, ast.Attribute) and method_named(node.func.attr).result:
+        elif isinstance(node.func, ast.Attribute) and _is_known_method(node.func.attr):
             base = self.value(node.func.value)
+            if special := self._method_outside_table(node, node.func, base):
+                return special
             if isinstance(base, Unknown) and not base.view and node.func.attr == "astype":
                 base = machine.must_be_array(base) or base
             if isinstance(base, Unknown) and not base.view and node.func.attr == "copy":
                 return replace(machine.anything(), cause=base, copy_of=base)
-            if (isinstance(base, Unknown) and base.view) or isinstance(base, Array):
+            is_array = (isinstance(base, Unknown) and base.view) or isinstance(base, Array)
+            if is_array and method_named(node.func.attr).result:
                 function, receiver = Library(f"method.{node.func.attr}"), (base,)
             else:
                 function = self._attribute(base, node.func.attr)
@@ -294,45 +375,42 @@ class Evaluator:
             return machine.anything()
         machine.site = (self._frame.identity, node)
         given = tuple(map(machine.state.refined, arguments))
+        if function in _MAKE_LISTS and len(given) == 1 and not named and not machine.on_cuda:
+            site, item = machine.site, item_of(machine, node.args[0], self.record.values)
+            return list_code.collected(machine, site, item, function == _MAKE_LISTS[1])
+        were_lost = machine.lists.are_lost
         if isinstance(function, Library):
-            return self._library(Call(function_at(function.path), given, named, bool(receiver)))
-        if isinstance(function, (Callee, Closure)):
-            return self._run(node, function, Invocation(given, named))
-        return machine.anything()
-
-    def _listed_array(self, node: ast.Call) -> Value | None:
-        match node:
-            case ast.Call(func=ast.Attribute(attr="array"), args=[ast.ListComp() as items]):
-                if node.keywords or self.value(node.func) != Library("numpy.array"):
-                    return None
-            case _:
-                return None
-        machine, frame, record = self.machine, self._frame, Record()
-        own = bound_names(*(loop.target for loop in items.generators))
-        frame = replace(frame, local_names=frame.local_names | own)
-        inner = Evaluator(machine, self._program, frame, record, self._run)
-        array = listed_array(machine, items, inner.value, record.values, (frame.identity, node))
-        machine.anything()
-        return array
-
-    def _appended(self, node: ast.Call) -> Value | None:
-        """A number that is added to a list of the kernel's own changes no array."""
-        machine = self.machine
-        match node:
-            case ast.Call(func=ast.Attribute(value=ast.Name() as name, attr="append"), args=[item]):
-                items = self.value(name)
-            case _:
-                return None
-        if not (isinstance(items, Unknown) and machine.state.type_of(items.identity).is_list):
-            return None
-        self.record.effects[node.func] = NO_EFFECTS
-        if not isinstance(value := self.value(item), Scalar):
+            result = self._library(Call(function_at(function.path), given, named, bool(receiver)))
+        elif isinstance(function, (Callee, Closure)):
+            result = self._run(node, function, Invocation(given, named))
+        else:
             return machine.anything()
-        if may_be_record(value):  # which is copied from its array
-            machine.note(Effects(reads=frozenset({ANY_MEMORY})))
-        machine.note(Effects(writes=frozenset({Memory(frozenset({LISTS}))}), ordered=True))
-        machine.note(COSTLY)
-        return Nothing()
+        if machine.lists.are_lost and not were_lost and not isinstance(function, Closure):
+            machine.lists.are_lost = any(map(_may_reach_list, (*given, *named.values())))
+        return result
+
+    def _method_outside_table(
+        self, call: ast.Call, method: ast.Attribute, base: Value
+    ) -> Value | None:
+        """Of a list, or of a number."""
+        machine, name = self.machine, method.attr
+        if call.keywords or any(isinstance(argument, ast.Starred) for argument in call.args):
+            return None
+        if (
+            isinstance(base, Scalar)
+            and not call.args
+            and name in _METHODS_OF_NUMBERS
+            and not may_be_record(base)
+        ):
+            self.record.effects[method] = machine.effects
+            return machine.state.scalar(base.dtype, base.from_numpy and name != "item")
+        if name in list_code.METHODS and (items := list_code.as_list(machine, base)):
+            self.record.effects[method] = machine.effects
+            arguments = list(map(self.value, call.args))
+            machine.site = (self._frame.identity, call)
+            arguments = list(map(machine.state.refined, arguments))
+            return list_code.method(machine, self._frame, items, name, arguments)
+        return None
 
     def _kernel_of_module(self, function: ast.expr) -> Callee | None:
         """As in `geometry.distance(a, b)`."""

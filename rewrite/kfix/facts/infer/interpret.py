@@ -11,8 +11,8 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from kfix.facts.domain.affine import Symbol
-from kfix.facts.domain.argument_type import ArgumentType
 from kfix.facts.domain.join import Join, joined
+from kfix.facts.domain.lists import kept
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import NO_EFFECTS, RAISES, Effects
 from kfix.facts.domain.state import State
@@ -20,19 +20,17 @@ from kfix.facts.domain.values import (
     Array,
     Callee,
     Closure,
-    Items,
     Nothing,
     Scalar,
-    ShapeOf,
     Unknown,
     Value,
     has_axes,
-    items_of,
+    list_of,
 )
+from kfix.facts.infer import list_code
 from kfix.facts.infer.assume import assume
-from kfix.facts.infer.containers import is_tuple, part_of
 from kfix.facts.infer.evaluate import Evaluator, Invocation, Record
-from kfix.facts.infer.iteration import item_of
+from kfix.facts.infer.iteration import flattened, item_of, unpacked
 from kfix.facts.infer.ranges import Iterations, iterations_of
 from kfix.facts.structure.frame import Frame
 from kfix.facts.structure.pruning import preamble_length
@@ -128,9 +126,10 @@ class Interpreter:
                 machine.always_typed &= not self._may_be_pruned(test)
                 machine.state = assume(machine.state, test, True, self.evaluator)
             case ast.Return(value=node):
-                result = _kept(machine, value_of(node) if node else Nothing())
-                self._returns.append(machine.state.bound(RESULT, result))
-            case ast.Raise():
+                result = value_of(node) if node else Nothing()
+                self._returns.append(machine.state.bound(RESULT, kept(machine.state, result)))
+            case ast.Raise(exc=exception):
+                self._raise(exception)
                 machine.note(RAISES)
             case ast.Break() if self._loops:
                 self._loops[-1].breaks.append(machine.state)
@@ -143,6 +142,16 @@ class Interpreter:
             case _:
                 self._opaque(statement)
         return not isinstance(statement, (ast.Return, ast.Raise, ast.Break, ast.Continue))
+
+    def _raise(self, exception: ast.expr | None) -> None:
+        """Numba only notes the class and its arguments. Python makes the exception later."""
+        if not isinstance(exception, ast.Call) or exception.keywords:
+            return
+        if not any(isinstance(node, (ast.JoinedStr, ast.Starred)) for node in walk(exception)):
+            with self.machine.perhaps():
+                for part in (exception.func, *exception.args):
+                    self.evaluator.value(part)
+            self.trace.effects[exception] = self.machine.effects | RAISES
 
     def _opaque(self, statement: ast.stmt) -> None:
         """`try`, `with` and the like: forget what they assign, and let them leave by any exit."""
@@ -160,12 +169,11 @@ class Interpreter:
     def _assign(self, target: ast.expr, value: Value) -> None:
         machine = self.machine
         match target:
-            case ast.Name(id=name):
-                kept = _kept(machine, value)
-                machine.state = machine.state.bound(name, kept)
+            case ast.Name():
+                self._bind(target, kept(machine.state, value))
                 self.trace.values[target] = value
             case ast.Tuple(elts=parts) | ast.List(elts=parts):
-                for part, item in zip(parts, self._unpacked(value, parts), strict=True):
+                for part, item in zip(parts, unpacked(machine, value, parts), strict=True):
                     self._assign(part, item)
             case ast.Subscript():
                 place = self._place(target, loading=False)
@@ -177,67 +185,77 @@ class Interpreter:
                 for name in sorted(bound_names(target)):
                     machine.state = machine.state.bound(name, machine.state.unknown())
 
-    def _unpacked(self, value: Value, parts: Sequence[ast.expr]) -> Sequence[Value]:
-        machine = self.machine
-        if not any(isinstance(part, ast.Starred) for part in parts):
-            if isinstance(value, ShapeOf):
-                value = ShapeOf(machine.must_be_array(value.array, len(parts), True) or value.array)
-            if len(items := items_of(value) or ()) == len(parts):
-                return items
-            if is_tuple(machine.state, value):
-                return [part_of(machine.state, value, n) or value for n in range(len(parts))]
-        machine.read(value)
-        machine.run_through(value)
-        machine.note(RAISES)
-        if isinstance(value, Array) and value.rank == 1:
-            return [machine.state.scalar(value.dtype, from_numpy=True) for _ in parts]
-        return [machine.state.unknown(value) for _ in parts]
+    def _bind(self, target: ast.Name, value: Value) -> None:
+        self.trace.assigned.setdefault(target.id, {})[target] = self.machine.state, value
+        self.machine.state = self.machine.state.bound(target.id, value)
 
     def _place(self, target: ast.Subscript, loading: bool) -> Value:
-        machine = self.machine
+        machine, values = self.machine, self.trace.values
         outer, machine.effects = machine.effects, NO_EFFECTS
-        place = self.trace.values[target] = self.evaluator.selected(target, loading)
+        place = values[target] = self.evaluator.selected(target, loading)
+        if list_of(values[target.value]):  # the store replaces the item, and writes nothing into it
+            values[target] = machine.state.unknown()
         self.trace.effects[target] = machine.effects
         machine.effects |= outer
         return place
 
+    def _whole(self, target: ast.Subscript) -> Value:
+        values = self.trace.values
+        return flattened(target.value, values) or self.machine.state.refined(values[target.value])
+
     def _store(self, target: ast.Subscript, place: Value, value: Value) -> None:
-        machine = self.machine
+        machine, base = self.machine, self._whole(target)
+        if items := list_of(base):
+            if isinstance(target.slice, ast.Slice):
+                return list_code.extend(machine, self.frame, items, value)
+            if isinstance(self.trace.values.get(target.slice), Scalar):
+                return list_code.put(machine, self.frame, items, value)
         selection = self.trace.selections.get(target)
         if selection and has_axes(value):  # an element could not take it
             self.trace.values[target] = machine.must_be_array(place, 1) or place
-        base = machine.state.refined(self.trace.values[target.value])
         machine.write(selection.view if selection else base)
         if not isinstance(place, Scalar):
             _match_lengths(machine, place, value)
             machine.read(value)
             machine.note(Effects(raises=True, array_steps=1))
+        return None
 
     def _update(self, statement: ast.AugAssign) -> None:
-        machine, target = self.machine, statement.target
+        machine, target, whole = self.machine, statement.target, None
         if isinstance(target, ast.Subscript):
-            old = self._place(target, loading=True)
+            old, whole = self._place(target, loading=True), self._whole(target)
         else:
             old = self.evaluator.value(target)
         operand = self.evaluator.value(statement.value)
-        if isinstance(old, Scalar) and isinstance(target, ast.Subscript):
+        if isinstance(old, Scalar) and whole and not list_of(whole):
             operand = machine.must_fit_element(operand)
-        if isinstance(old, Array):
+        is_vague_part = isinstance(old, Unknown) and not old.view and isinstance(whole, Array)
+        if isinstance(old, Array) or (whole and is_vague_part):
+            changed = whole if whole and is_vague_part else old
             _match_lengths(machine, old, operand)
-            machine.read(old, operand)
+            machine.read(changed, operand)
             machine.note(RAISES)
-            new: Value = old
+            machine.write(changed)
+            new = old
         else:
-            new = self.evaluator.operation(statement, statement.op, old, operand)
-            new = new if isinstance(old, Scalar) else machine.state.unknown(old)
-        if not isinstance(old, Scalar):
-            machine.write(old)
+            new = self._updated(statement, old, operand)
         if isinstance(target, ast.Subscript):
-            self._store(target, old, operand)
+            self._store(target, old, new if list_of(whole) else operand)
         elif isinstance(target, ast.Name):
-            machine.state = machine.state.bound(target.id, new)
+            self._bind(target, new)
         else:
             machine.anything()
+
+    def _updated(self, statement: ast.AugAssign, old: Value, operand: Value) -> Value:
+        machine = self.machine
+        if (items := list_of(old)) and isinstance(statement.op, ast.Add):
+            list_code.extend(machine, self.frame, items, operand)
+            return old
+        new = self.evaluator.operation(statement, statement.op, old, operand)
+        if isinstance(old, Scalar):
+            return new
+        machine.write(old)
+        return machine.state.unknown(old)
 
     def _test(self, test: ast.expr) -> None:
         value = self.evaluator.value(test)
@@ -286,6 +304,8 @@ class Interpreter:
                 forgotten = {n: v for n, v in head.variables.items() if n not in assigned}
                 head = replace(head, variables=forgotten)
             del self._returns[returns:]
+            for name in assigned:  # a later pass may give them wider types
+                self.trace.assigned.pop(name, None)
             machine.state, machine.always_typed, machine.effects = head, typed, effects
             loop, finished = self._one_iteration(statement, iteration)
             again = joined(loop.continues)
@@ -339,14 +359,3 @@ def _match_lengths(machine: Machine, place: Value, value: Value) -> None:
     if isinstance(place, Array) and isinstance(value, Array) and place.rank and value.rank:
         for a, b in zip(reversed(place.shape), reversed(value.shape), strict=False):
             machine.are_equal(a, b)
-
-
-def _kept(machine: Machine, value: Value) -> Value:
-    """A list can change once it has a name."""
-    if isinstance(value, Items):
-        if value.is_list:
-            made = machine.state.unknown()
-            machine.state = machine.state.learning(made.identity, ArgumentType(is_list=True))
-            return made
-        return Items(tuple(_kept(machine, item) for item in value.values))
-    return value

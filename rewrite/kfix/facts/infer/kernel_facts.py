@@ -12,6 +12,7 @@ from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
 from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
 from kfix.facts.domain.indexing import Selection
+from kfix.facts.domain.lists import holds_list
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import ANY_EFFECTS, Effects
 from kfix.facts.domain.state import State
@@ -53,8 +54,7 @@ class KernelFacts:
             self.entry = entry_state(kernel, self.parameter_types)
             self.entry = supposing(self.entry) if supposing else self.entry
             machine = Machine(self.entry, kernel.options.target is Target.CUDA)
-            interpreter = Interpreter(machine, program, self.frame, CallRunner(budget))
-            interpreter.run(function.body)
+            interpreter = self._run(machine, budget)
             known = self.parameter_types
             self.parameter_types = known | {
                 n: known.get(n, ANY_TYPE) & t for n, t in machine.parameter_types.items()
@@ -63,12 +63,23 @@ class KernelFacts:
                 break
         self._trace, self.expectations = interpreter.trace, machine.expectations
 
+    def _run(self, machine: Machine, budget: Budget) -> Interpreter:
+        # What another analysis put in the lists that it supposes is not known here.
+        machine.lists.are_lost = any(map(holds_list, self.entry.variables.values()))
+        while True:
+            interpreter = Interpreter(machine, self.program, self.frame, CallRunner(budget))
+            interpreter.run(self.function.body)
+            if not machine.lists.need_another_run():
+                return interpreter
+            machine.start(self.entry)
+
     def calls_of(self, callee: Kernel) -> list[ast.Call] | None:
         """None if the callee is also named where the analysis does not see a call of it."""
+        values = self._trace.values | self._trace.in_comprehensions
         names = {
             n.id
             for n in walk(self.function)
-            if isinstance(n, ast.Name) and self._trace.values.get(n) == Callee(callee)
+            if isinstance(n, ast.Name) and values.get(n) == Callee(callee)
         }
         mentions = [
             n
@@ -78,9 +89,7 @@ class KernelFacts:
         calls = [
             c
             for n in mentions
-            if isinstance(c := self.parents[n], ast.Call)
-            and c.func is n
-            and c in self._trace.values
+            if isinstance(c := self.parents[n], ast.Call) and c.func is n and c in values
         ]
         return calls if len(calls) == len(mentions) else None
 
@@ -93,6 +102,10 @@ class KernelFacts:
 
     def value(self, node: ast.AST) -> Value:
         return self._trace.values.get(node) or self.entry.unknown()
+
+    def passed(self, argument: ast.expr) -> Value:
+        """Also inside a comprehension, where `value` knows nothing, so that no rule edits there."""
+        return self._trace.in_comprehensions.get(argument) or self.value(argument)
 
     def library(self, node: ast.AST) -> str | None:
         value = self._trace.values.get(node)

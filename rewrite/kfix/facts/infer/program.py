@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from kfix.discover.constants import LIBRARY_VALUES, NotConstantError, constant, definition
@@ -14,11 +14,12 @@ from kfix.discover.options import UNKNOWN, UNSET
 from kfix.discover.scopes import Imported, Scope, Written
 from kfix.discover.uses import UseFinder
 from kfix.facts.domain.state import State
-from kfix.facts.domain.values import Array, Callee, Library, Value
+from kfix.facts.domain.values import Callee, Library, Value
 from kfix.facts.functions.generated import GENERATED
 from kfix.facts.infer.calls import local_names
 from kfix.facts.infer.contexts import Contexts
-from kfix.facts.infer.global_values import value_of_constant, value_of_definition
+from kfix.facts.infer.global_values import value_of_computed, value_of_constant
+from kfix.facts.infer.module_code import ModuleCode
 from kfix.facts.infer.summary_cache import SummaryCache
 from kfix.facts.infer.twins import Twin, Twins
 from kfix.syntax import build
@@ -39,9 +40,10 @@ class Program:
         self.twins = Twins()
         self._copies: dict[Kernel, ast.FunctionDef] = {}
         self._globals: dict[tuple[str, Scope], Library | Callee | None] = {}
-        self._settled, self._reshaped = dict[tuple[str, Scope], bool](), dict[str, bool]()
+        self._settled: dict[tuple[str, Scope], bool] = {}
         self._finder, self._contexts = UseFinder(module, kernels), dict[Kernel, Contexts]()
         self.changes = GlobalChanges(module, self._finder.package, kernels)
+        self._module_code = ModuleCode(self.changes)
         self.defines_operators = bool(kernels.found) and self._finder.package.defines_operators
         for kernel in kernels.found:  # a change must hold however the body is compiled
             kernel.options = self.contexts(kernel).options
@@ -87,11 +89,7 @@ class Program:
         try:
             return value_of_constant(constant(node, scope), state, name)
         except NotConstantError:
-            found = definition(node, scope)
-        value = value_of_definition(found, state) if isinstance(found, Written) else None
-        if value is None or (isinstance(value, Array) and self._may_reshape(name)):
-            return state.unknown()
-        return value
+            return value_of_computed(self._module_code.of_name(node, scope), state)
 
     def is_settled(self, name: str, scope: Scope) -> bool:
         """Whether the name keeps the value that its definition gives it."""
@@ -100,11 +98,6 @@ class Program:
             is_set = changes.may_set_any or (is_global and changes.is_set_from_outside(name))
             self._settled[name, scope] = not is_set
         return self._settled[name, scope]
-
-    def _may_reshape(self, name: str) -> bool:
-        if name not in self._reshaped:
-            self._reshaped[name] = self.changes.may_reshape(name)
-        return self._reshaped[name]
 
     def member(self, path: str, attribute: str, state: State) -> Value:
         full = usual_name(f"{path}.{attribute}")
@@ -158,7 +151,7 @@ class Program:
     def _callees(self) -> dict[Kernel, list[Kernel]]:
         return {k: list(self._kernels_named(k, k.node.body)) for k in self.kernels.found}
 
-    def _kernels_named(self, kernel: Kernel, code: list[ast.stmt]) -> Iterator[Kernel]:
+    def _kernels_named(self, kernel: Kernel, code: Sequence[ast.AST]) -> Iterator[Kernel]:
         """Any kernel that a name may stand for counts, even if the name is bound twice."""
         scope = kernel.scope.for_functions
         for name in sorted(names_in(*code) - local_names(kernel.node)):
@@ -191,7 +184,10 @@ class Program:
         hot = {k for k in self.kernels.found if k.options.decorator.endswith("vectorize")}
         for kernel in self.kernels.found:
             if self.callees(kernel):
-                loops = [s for n in walk(kernel.node) if isinstance(n, LOOPS) for s in n.body]
+                loops: list[ast.AST] = [
+                    s for n in walk(kernel.node) if isinstance(n, LOOPS) for s in n.body
+                ]
+                loops += [n.elt for n in walk(kernel.node) if isinstance(n, ast.ListComp)]
                 hot.update(self._kernels_named(kernel, loops))
         return {callee for kernel in hot for callee in self.reached_from(kernel)}
 

@@ -6,9 +6,10 @@ import ast
 from collections.abc import Callable
 
 from kfix.facts.domain import dtypes
-from kfix.facts.domain.affine import ONE, Affine
+from kfix.facts.domain.affine import ONE, ZERO, Affine
+from kfix.facts.domain.elements import one_of
 from kfix.facts.domain.indexing import Cut, NewAxis, Run, Selection, select, unclamped
-from kfix.facts.domain.join import Join
+from kfix.facts.domain.lists import kept
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import RAISES, Effects, Point
 from kfix.facts.domain.values import (
@@ -20,11 +21,13 @@ from kfix.facts.domain.values import (
     Unknown,
     Value,
     has_axes,
+    integer_of,
     items_of,
+    list_of,
     may_be_record,
     size,
 )
-from kfix.facts.infer import containers
+from kfix.facts.infer import containers, list_code
 from kfix.syntax.tree import index_items
 
 Evaluate = Callable[[ast.expr], Value]
@@ -34,8 +37,13 @@ Index = Point | Cut | NewAxis
 def subscript(
     machine: Machine, base: Value, node: ast.Subscript, evaluate: Evaluate, loading: bool
 ) -> tuple[Value, Selection | None]:
+    site = machine.site
     written = [_index(machine, item, evaluate) for item in index_items(node)]
     base = machine.state.refined(base)
+    if (items := list_of(base)) and len(written) == 1:
+        machine.site = site
+        if item := list_code.selected(machine, items, written[0], loading):
+            return item, None
     if isinstance(base, (Items, ShapeOf)):
         return _item(machine, base, written[0] if len(written) == 1 else None), None
     if containers.is_tuple(machine.state, base) and isinstance(node.slice, ast.Constant):
@@ -68,7 +76,11 @@ def subscript(
         return Unknown(machine.state.symbols.fresh(), container=(base, points)), None
     indices = [plain for index in written if (plain := _plain(machine, index))]
     if len(indices) < len(written):
-        return _gathered(machine, array, written), None
+        is_read = isinstance(node.ctx, ast.Load)  # a rule would misread any other target
+        spelt = _spelt_out(array, node, written) if is_read else None
+        if spelt is not None:
+            return _loaded(machine, select(machine.state, array, spelt).view), None
+        return _gathered(machine, array, written, is_read), None
     selection = select(machine.state, array, indices)
     view = selection.view
     for pick in selection.picks:
@@ -81,6 +93,45 @@ def subscript(
     if view.tail:
         return Unknown(machine.state.symbols.fresh(), view), selection
     return machine.load(view), selection
+
+
+def flat_item(machine: Machine, array: Array, node: ast.Subscript, evaluate: Evaluate) -> Value:
+    """`array.flat[k]`."""
+    indices = [_index(machine, item, evaluate) for item in index_items(node)]
+    machine.read(array, *(index for index in indices if not isinstance(index, Cut)))
+    machine.note(RAISES)
+    is_element = len(indices) == 1 and isinstance(indices[0], Scalar)
+    if is_element and isinstance(node.ctx, ast.Load):
+        return machine.state.scalar(array.dtype, from_numpy=True)
+    return machine.state.unknown()
+
+
+def _spelt_out(array: Array, node: ast.Subscript, written: list[Value | Cut]) -> list[Index] | None:
+    """The indices that `...` or a tuple of integers stands for."""
+    only, indices = written[0], list[Index]()
+    if isinstance(only, Items) and not (only.is_list or written[1:]):
+        indices += [Point(number) for item in only.values if (number := integer_of(item))]
+        return indices if array.rank and len(indices) == len(only.values) <= array.rank else None
+    dots = [n for n, item in enumerate(index_items(node)) if getattr(item, "value", None) is ...]
+    others = [index for n, index in enumerate(written) if n not in dots]
+    for index in others:
+        if isinstance(index, (Cut, Nothing)):
+            indices.append(index if isinstance(index, Cut) else NewAxis())
+        elif number := integer_of(index):
+            indices.append(Point(number))
+    spare = (array.rank or 0) - sum(not isinstance(index, NewAxis) for index in indices)
+    if len(dots) != 1 or len(indices) < len(others) or spare < 1:
+        return None
+    return [*indices[: dots[0]], *[Cut()] * spare, *indices[dots[0] :]]
+
+
+def _loaded(machine: Machine, view: Array) -> Value:
+    """No selection shows the indices, so nothing may take them to be in bounds."""
+    machine.note(RAISES)
+    if view.shape:
+        return view
+    machine.note(Effects(reads=frozenset({view.memory})))
+    return machine.load(view)
 
 
 def _clamps(length: Affine) -> list[Affine]:
@@ -123,7 +174,7 @@ def _plain(machine: Machine, index: Value | Cut) -> Index | None:
     return NewAxis() if isinstance(index, Nothing) else index if isinstance(index, Cut) else None
 
 
-def _gathered(machine: Machine, array: Array, written: list[Value | Cut]) -> Value:
+def _gathered(machine: Machine, array: Array, written: list[Value | Cut], is_read: bool) -> Value:
     """An index that is, or may be, an array: the result may be a copy or a view."""
     vague = [index for index in written if not isinstance(index, (Cut, Scalar, Nothing))]
     machine.read(array, *vague)
@@ -139,7 +190,32 @@ def _gathered(machine: Machine, array: Array, written: list[Value | Cut]) -> Val
             machine.note(RAISES)
             return machine.allocate(array.dtype, (machine.some_extent(), *array.shape[1:]))
     machine.note(RAISES)
+    if is_read and array.rank and (shape := _gathered_shape(machine, array, written)):
+        return machine.allocate(array.dtype, shape)
     return machine.state.unknown(vague[0] if vague else None)
+
+
+def _gathered_shape(
+    machine: Machine, array: Array, written: list[Value | Cut]
+) -> tuple[Affine, ...] | None:
+    """Numba gives a mask of several axes, and `None` beside an array, other ranks than NumPy."""
+    picked: list[tuple[Affine, ...]] = []
+    for index in written:
+        if isinstance(index, Array) and index.rank and index.dtype.within(dtypes.INTEGERS):
+            picked.append(index.shape)
+        elif isinstance(index, Array) and index.rank == 1 and index.dtype.only == "bool":
+            picked.append((machine.some_extent(),))
+        elif not (isinstance(index, Cut) or integer_of(index)):
+            return None
+    if not picked or len(written) > len(array.shape):
+        return None
+    cuts = [index if isinstance(index, Cut) else Point(ZERO) for index in written]
+    rest = select(machine.state, array, cuts).view.shape
+    places = [n for n, index in enumerate(written) if not isinstance(index, Cut)]
+    are_adjacent = places[-1] - places[0] < len(places)
+    if are_adjacent and all(shape == picked[0] for shape in picked):
+        return rest[: places[0]] + picked[0] + rest[places[0] :]
+    return tuple(machine.some_extent() for _ in range(len(rest) + max(map(len, picked))))
 
 
 def _constant_slice(cut: Cut) -> slice | None:
@@ -158,7 +234,12 @@ def _item(machine: Machine, base: Items | ShapeOf, index: Value | Cut | None) ->
     if items and position is not None and -len(items) <= position < len(items):
         return items[position]
     is_tuple = isinstance(base, Items) and not base.is_list
-    if items and is_tuple and isinstance(index, Cut) and (part := _constant_slice(index)):
+    if (
+        items
+        and (is_tuple or isinstance(base, ShapeOf))
+        and isinstance(index, Cut)
+        and (part := _constant_slice(index))
+    ):
         return Items(items[part])
     number = index.integer if isinstance(index, Scalar) and items and is_tuple else None
     if not (
@@ -168,8 +249,5 @@ def _item(machine: Machine, base: Items | ShapeOf, index: Value | Cut | None) ->
     if isinstance(index, Scalar) and isinstance(base, ShapeOf):
         return size(machine.some_extent())
     if isinstance(index, Scalar) and items:
-        merged = items[0]
-        for item in items[1:]:
-            merged = Join(state, state).value(merged, item)
-        return merged
-    return state.unknown()
+        return one_of(state, [kept(state, item) for item in items])
+    return state.unknown(base.array if isinstance(base, ShapeOf) else None)

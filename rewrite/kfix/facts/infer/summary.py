@@ -15,7 +15,7 @@ from kfix.facts.domain.affine import Symbol, Symbols
 from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
 from kfix.facts.domain.immutable import immutable
 from kfix.facts.domain.machine import Machine
-from kfix.facts.domain.memory import COSTLY, Effects, Memory
+from kfix.facts.domain.memory import ANY_MEMORY, COSTLY, Effects, Memory
 from kfix.facts.domain.state import State, Traits
 from kfix.facts.domain.values import Array, Items, Value
 from kfix.facts.infer.description import Describer, Description, Glossary, Knowledge, Reader, Roots
@@ -93,6 +93,7 @@ class CallSite:
             machine.expect(gap, exact)
         machine.state = _knowing(machine.state, reader.read(summary.knowledge))
         machine.effects |= effects
+        machine.lists.are_lost |= ANY_MEMORY in effects.writes
         machine.loaded = dict(loaded)
         machine.sized |= sized
         for number, learnt in summary.parameter_types.items() if machine.always_typed else ():
@@ -126,7 +127,12 @@ class Activation:
             symbols, variables, traits, dict(known.equal), known.assumed, known.apart
         )
         self.machine = Machine(self._start, entry.on_cuda)
-        self.machine.effects, self.machine.sized = COSTLY, set(reader.read(entry.sized))
+        self._sized = reader.read(entry.sized)
+
+    def start(self) -> None:
+        """Before each run."""
+        self.machine.start(self._start)
+        self.machine.effects, self.machine.sized = COSTLY, set(self._sized)
 
     def summary(self, end: State | None, effects: Effects) -> Summary:
         machine, describer = self.machine, Describer(self._given, with_causes=True)
@@ -136,7 +142,8 @@ class Activation:
             for e in machine.expectations
         )
         askable = tuple(gap for gap in gaps if all(is_in_reach(s) for s, _ in gap[0].terms))
-        result = describer.describe(end.get(RESULT) if end else None)
+        returned = end.get(RESULT) if end else None
+        result = describer.describe(returned and machine.lists.handed_over(returned))
         names = {
             root: _Allocated(arrays)
             for root, arrays in _holders(describer.roots).items()

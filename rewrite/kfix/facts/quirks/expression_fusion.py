@@ -40,6 +40,8 @@ def fused_operands(facts: KernelFacts, node: ast.AST) -> list[ast.expr]:
         case ast.Call(func=function, args=arguments):
             if isinstance(facts.library_function(function).form, Ufunc):
                 return arguments
+            if isinstance(called := facts.value(function), Callee):
+                return arguments if called.kernel.options.decorator == "vectorize" else []
     return []
 
 

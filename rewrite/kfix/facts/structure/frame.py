@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -41,3 +42,7 @@ class Frame:
     run_time: RunTime
     may_be_parallel: bool
     identity: tuple[ast.AST, ...] = ()  # the chain of calls that led here
+
+    def has_made(self, root: Hashable) -> bool:
+        """Whether the allocation is its own, or that of a function that it called."""
+        return isinstance(root, tuple) and root[0][: len(self.identity)] == self.identity
