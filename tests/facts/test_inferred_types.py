@@ -211,6 +211,14 @@ def test_constructs_are_followed(monkeypatch, tmp_path, name):
     assert not check_sample(path).wrong
 
 
+def test_a_number_that_gives_a_length_is_an_integer():
+    facts = facts_of(
+        "import numpy as np\nfrom numba import njit\n@njit\ndef f(n):\n    assert np.isscalar(n)\n"
+        "    return np.random.normal(0.0, 1.0, n), np.array([0.5] * n)"
+    )
+    assert list(map(short_type, facts.value(facts.function.body[1].value).values)) == ["f8:1"] * 2
+
+
 def test_only_claims_that_were_compared_count(check):
     """Numba drops the second branch. The sum has five expressions and two parameters."""
     findings = check("x[0, 0] if x.ndim == 2 else y[0]")

@@ -95,6 +95,11 @@ def test_code_that_cannot_reach_a_list_leaves_it_known():
     assert ARGUMENTS not in item.memory.roots
 
 
+def test_a_test_of_memory_order_leaves_lists_known():
+    facts = facts_about("assert x.flags.c_contiguous; a = [x[0]]; return a[n]")
+    assert result_of(facts).dtype.only == "float64"
+
+
 def test_lengths_that_vary_are_not_kept():
     facts = facts_about("rows = [np.zeros((n, k)) for k in range(n)]; return rows[0], rows[1]")
     first, second = result_of(facts).values

@@ -176,7 +176,7 @@ def _counted(machine: Machine, call: Call[Value]) -> Value:
 def _count_dtype(*bounds: str) -> str | None:
     if dtypes.FLOATS.intersection(bounds):
         return "float64"
-    return dtypes.UNSURE if {"uint64", "bool"}.intersection(bounds) else "int64"
+    return None if {"uint64", "bool"}.intersection(bounds) else "int64"
 
 
 def _spaced(machine: Machine, call: Call[Value]) -> Value:

@@ -46,8 +46,8 @@ def split_size(call: Call[Argument], parameters: int) -> tuple[list[Argument], l
 def _sized(machine: Machine, sizes: Sequence[Value], dtype: DType) -> Value:
     size = sizes[0] if len(sizes) == 1 else Items(tuple(sizes))
     lengths = items_of(size) or [size]
-    if not all(map(integer_of, lengths)):
-        return machine.state.unknown(next(n for n in lengths if not integer_of(n)))
+    if vague := [n for n in lengths if not isinstance(n, Scalar)]:  # a number must be an integer
+        return machine.state.unknown(vague[0])
     shape, _ = shape_given(machine, Items(tuple(lengths)))
     return machine.allocate(dtype, shape)
 

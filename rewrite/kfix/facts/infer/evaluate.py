@@ -33,7 +33,6 @@ from kfix.facts.domain.values import (
     TypeOf,
     Unknown,
     Value,
-    integer_of,
     items_of,
     literal,
     may_be_record,
@@ -79,8 +78,8 @@ class Record:
     effects: dict[ast.AST, Effects] = field(default_factory=dict)
     selections: dict[ast.AST, Selection] = field(default_factory=dict)
     in_comprehensions: dict[ast.AST, Value] = field(default_factory=dict)
-    # By variable and assignment, since the start of the last iteration that may assign it.
-    assigned: dict[str, dict[ast.AST, tuple[State, Value]]] = field(default_factory=dict)
+    # What each assignment gave, if the loops around it have come to it in their present pass.
+    assigned: dict[ast.AST, tuple[State, Value]] = field(default_factory=dict)
 
 
 def _is_known_method(name: str) -> bool:
@@ -174,6 +173,11 @@ class Evaluator:
                 return as_folded(machine.state, node, result)
             case ast.Compare(left=left, ops=[op], comparators=[right]):
                 return self.operation(node, op, self.value(left), self.value(right))
+            case ast.Attribute(value=ast.Attribute(value=owner, attr="flags") as flags):
+                tested = self.value(flags)
+                if isinstance(machine.state.refined(self.record.values[owner]), Array):
+                    return Scalar(dtypes.BOOL)
+                return self._attribute(tested, node.attr)
             case ast.Attribute(value=base, attr=attribute):
                 return self._attribute(self.value(base), attribute)
             case ast.Call():
@@ -214,11 +218,11 @@ class Evaluator:
             return Items(values, is_list, (self._frame.identity, node) if is_list else None)
         if isinstance(node, ast.List) or len(node.elts) < 2:
             return None
-        lengths: list[Value] = []  # only a shape, as in `(*x.shape, 3)`
+        lengths: list[Value] = []  # only numbers, as in `(*x.shape, 3)`
         for item in node.elts:
             value = self.value(item.value if isinstance(item, ast.Starred) else item)
             parts = items_of(value) if isinstance(item, ast.Starred) else [value]
-            if not (parts and all(map(integer_of, parts))):
+            if not (parts and all(isinstance(part, Scalar) for part in parts)):
                 return None
             lengths += parts
         return Items(tuple(lengths))
@@ -297,7 +301,7 @@ class Evaluator:
     def _if_set(self, read: ast.Name) -> Value:
         """Of a variable that only a loop or a branch assigns. Reading it unset is not defined."""
         machine, flow = self.machine, self._frame.code.flow
-        known, seen = self.record.assigned.get(read.id, {}), flow.definitions_seen(read)
+        known, seen = self.record.assigned, flow.definitions_seen(read)
         if flow.is_pinned(read.id) or not seen <= known.keys():
             return machine.state.unknown()
         types = (type_of_each(*known[store], machine.lists.start) for store in seen)

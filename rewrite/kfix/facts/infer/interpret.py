@@ -186,7 +186,7 @@ class Interpreter:
                     machine.state = machine.state.bound(name, machine.state.unknown())
 
     def _bind(self, target: ast.Name, value: Value) -> None:
-        self.trace.assigned.setdefault(target.id, {})[target] = self.machine.state, value
+        self.trace.assigned[target] = self.machine.state, value
         self.machine.state = self.machine.state.bound(target.id, value)
 
     def _place(self, target: ast.Subscript, loading: bool) -> Value:
@@ -298,14 +298,13 @@ class Interpreter:
         assigned = (_assigned_in_callee if self.frame.identity else self._assigned_in)(statement)
         head, typed, returns = machine.state, machine.always_typed, len(self._returns)
         own: set[Symbol] = set()
-        effects = machine.effects
+        effects, earlier = machine.effects, self.trace.assigned
         for attempt in range(_MAX_ITERATIONS + 1):
             if attempt == _MAX_ITERATIONS:
                 forgotten = {n: v for n, v in head.variables.items() if n not in assigned}
                 head = replace(head, variables=forgotten)
             del self._returns[returns:]
-            for name in assigned:  # a later pass may give them wider types
-                self.trace.assigned.pop(name, None)
+            self.trace.assigned = dict(earlier)  # this pass may give the loop's own wider types
             machine.state, machine.always_typed, machine.effects = head, typed, effects
             loop, finished = self._one_iteration(statement, iteration)
             again = joined(loop.continues)

@@ -12,7 +12,7 @@ from kfix.facts.domain.item_types import ANY_ITEM, ItemType, ListType, either, i
 from kfix.facts.domain.lists import kept, new_list, type_of, type_of_each
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import COSTLY, RAISES, Effects
-from kfix.facts.domain.values import Items, Nothing, Scalar, Value, integer_of, list_of
+from kfix.facts.domain.values import Items, Nothing, Scalar, Value, list_of
 from kfix.facts.structure.frame import Frame
 
 _METHODS = "append insert extend pop remove reverse sort clear index count copy"
@@ -105,7 +105,9 @@ def selected(machine: Machine, items: ListType, index: Value | Cut, loading: boo
 def operation(machine: Machine, operator: ast.AST, operands: Sequence[Value]) -> Value | None:
     """`a + b` and `[x] * n`."""
     lists = [items for operand in operands if (items := as_list(machine, operand))]
-    is_repeated = isinstance(operator, ast.Mult) and any(map(integer_of, operands))
+    is_repeated = isinstance(operator, ast.Mult) and any(
+        isinstance(each, Scalar) for each in operands
+    )
     is_joined = isinstance(operator, ast.Add) and len(lists) == 2
     return _joined(machine, *lists) if lists and (is_repeated or is_joined) else None
 

@@ -44,8 +44,14 @@ class ModuleCode:
 class _Reader:
     def __init__(self, code: ModuleCode, scope: Scope, counters: Mapping[str, Computed]) -> None:
         self._code, self._scope, self._counters = code, scope, counters
+        self._known: dict[ast.expr, Computed | None] = {}  # a call asks about its parts repeatedly
 
     def read(self, node: ast.expr) -> Computed | None:
+        if node not in self._known:
+            self._known[node] = self._value(node)
+        return self._known[node]
+
+    def _value(self, node: ast.expr) -> Computed | None:
         if (value := self._constant(node)) is not None:
             return _of_constant(value)
         match node:

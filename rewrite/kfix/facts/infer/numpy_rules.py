@@ -57,8 +57,8 @@ def promoted(types: Sequence[str]) -> str | None:
 
 
 def sequence(items: Sequence[Computed], length: int | None) -> Computed | None:
-    dtype = promoted([item.dtype for item in items])
-    if not (items and dtype) or len({len(item.shape) for item in items}) > 1:
+    is_regular = len({len(item.shape) for item in items}) == 1
+    if not (is_regular and (dtype := promoted([item.dtype for item in items]))):
         return None
     axes = zip(*(item.shape for item in items), strict=True)
     inner = (next((n for n in lengths if n is not None), None) for lengths in axes)

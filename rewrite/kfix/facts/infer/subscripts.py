@@ -21,7 +21,6 @@ from kfix.facts.domain.values import (
     Unknown,
     Value,
     has_axes,
-    integer_of,
     items_of,
     list_of,
     may_be_record,
@@ -77,7 +76,7 @@ def subscript(
     indices = [plain for index in written if (plain := _plain(machine, index))]
     if len(indices) < len(written):
         is_read = isinstance(node.ctx, ast.Load)  # a rule would misread any other target
-        spelt = _spelt_out(array, node, written) if is_read else None
+        spelt = _spelt_out(machine, array, node, written) if is_read else None
         if spelt is not None:
             return _loaded(machine, select(machine.state, array, spelt).view), None
         return _gathered(machine, array, written, is_read), None
@@ -106,19 +105,18 @@ def flat_item(machine: Machine, array: Array, node: ast.Subscript, evaluate: Eva
     return machine.state.unknown()
 
 
-def _spelt_out(array: Array, node: ast.Subscript, written: list[Value | Cut]) -> list[Index] | None:
+def _spelt_out(
+    machine: Machine, array: Array, node: ast.Subscript, written: list[Value | Cut]
+) -> list[Index] | None:
     """The indices that `...` or a tuple of integers stands for."""
     only, indices = written[0], list[Index]()
     if isinstance(only, Items) and not (only.is_list or written[1:]):
-        indices += [Point(number) for item in only.values if (number := integer_of(item))]
+        points = (_plain(machine, item) for item in only.values if isinstance(item, Scalar))
+        indices += filter(None, points)
         return indices if array.rank and len(indices) == len(only.values) <= array.rank else None
     dots = [n for n, item in enumerate(index_items(node)) if getattr(item, "value", None) is ...]
     others = [index for n, index in enumerate(written) if n not in dots]
-    for index in others:
-        if isinstance(index, (Cut, Nothing)):
-            indices.append(index if isinstance(index, Cut) else NewAxis())
-        elif number := integer_of(index):
-            indices.append(Point(number))
+    indices += filter(None, (_plain(machine, index) for index in others))
     spare = (array.rank or 0) - sum(not isinstance(index, NewAxis) for index in indices)
     if len(dots) != 1 or len(indices) < len(others) or spare < 1:
         return None
@@ -201,11 +199,11 @@ def _gathered_shape(
     """Numba gives a mask of several axes, and `None` beside an array, other ranks than NumPy."""
     picked: list[tuple[Affine, ...]] = []
     for index in written:
-        if isinstance(index, Array) and index.rank and index.dtype.within(dtypes.INTEGERS):
+        if isinstance(index, Array) and index.rank and "bool" not in index.dtype.options:
             picked.append(index.shape)
-        elif isinstance(index, Array) and index.rank == 1 and index.dtype.only == "bool":
+        elif isinstance(index, Array) and index.rank == 1:
             picked.append((machine.some_extent(),))
-        elif not (isinstance(index, Cut) or integer_of(index)):
+        elif not isinstance(_plain(machine, index), (Cut, Point)):
             return None
     if not picked or len(written) > len(array.shape):
         return None
