@@ -9,7 +9,7 @@ def f(n):
     m = np.arange(16.0).reshape(4, 4)
     k = np.array([2, 0, 3, 3])
     out = np.zeros((4, 4))
-    for i in range(n):
+    for _ in range(n):
         out[:] = m[:, k] * 2.0 + out
         out[0] = m[k, k] + m[..., 1] * m[k > -1, 0]
         out[:] = out + np.eye(4, 4, 1)

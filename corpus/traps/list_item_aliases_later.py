@@ -8,7 +8,7 @@ from numba import njit
 def f(n):
     x = np.array([0.3, 0.7, 1.1, 1.9])
     rows = [np.zeros(x.shape[0])]
-    for i in range(n):
+    for _ in range(n):
         first = rows[0]
         first[:] = x[::-1] * 2.0 + 1.0
         rows[0] = x

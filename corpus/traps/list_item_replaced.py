@@ -8,7 +8,7 @@ from numba import njit
 def f(n):
     x = np.array([0.3, 0.7, 1.1, 1.9])
     rows = [x, x]
-    for i in range(n):
+    for _ in range(n):
         rows[0] = rows[0] * 2.0 + x
         rows[1] += x * 0.5
     return rows[0], rows[1]

@@ -8,7 +8,7 @@ from numba import njit
 def f(n):
     x = np.array([0.3, 0.7, 1.1, 1.9])
     rows = []
-    for i in range(n):
+    for _ in range(n):
         w = np.exp(x)
         rows.append(w)
     rows[0][0] = 5.0

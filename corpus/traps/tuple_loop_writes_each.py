@@ -8,7 +8,7 @@ from numba import njit
 def f(n):
     x = np.array([0.3, 0.7, 1.1, 1.9])
     out = np.zeros(x.shape[0])
-    for i in range(n):
+    for _ in range(n):
         t = x * 2.0
         for a in (x, out):
             a[0] += 1.0

@@ -13,7 +13,7 @@ from collections.abc import Collection, Hashable, Iterator
 from functools import cached_property
 
 from kfix.facts.domain.memory import ANYWHERE, ARGUMENTS
-from kfix.facts.domain.values import Array, Callee, Closure, Library, Scalar, Unknown
+from kfix.facts.domain.values import Array, Callee, Closure, Library, Scalar, Unknown, list_of
 from kfix.facts.functions.row import Sweep
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.hazards import index_margins
@@ -90,10 +90,14 @@ def _is_store_to_hidden_view(facts: KernelFacts, node: ast.AST) -> bool:
 def _is_hidden_view(facts: KernelFacts, node: ast.AST, seen: Collection[ast.AST] = ()) -> bool:
     """Numba follows a view through subscripts, `.T`, `.flat`, `ravel`, `reshape` and `transpose`.
 
-    It does not see that the row in `for row in x`, `x.real`, an item of `(x, y)` or the result of
-    any other call may be of `x`.
+    It does not see that the row in `for row in x`, `x.real`, an item of a tuple or a list, or the
+    result of any other call may be of `x`.
     """
     match node:
+        case ast.Subscript(base, _, ast.Load()) | ast.Call(func=ast.Attribute(value=base)) if (
+            list_of(facts.value(base))
+        ):
+            return True
         case ast.Subscript(value=base) | ast.Attribute(value=base, attr="T" | "flat"):
             return _is_hidden_view(facts, base, seen)
         case ast.Attribute(value=base):
