@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import constant_of, fixed
-from kfix.facts.domain.values import Array, integer_of
+from kfix.facts.domain.values import Array, Scalar, integer_of
 from kfix.facts.functions import placeholders
 from kfix.facts.functions.binding import Call
 from kfix.facts.infer.kernel_facts import KernelFacts
@@ -105,10 +105,19 @@ def _by_name(reader: Reader, node: ast.expr) -> Term:
     return scattered(view)
 
 
+def _is_along_one_axis(reader: Reader, node: ast.Subscript) -> bool:
+    """`x[rows]`, or `x[i, columns]` with an index for every axis."""
+    indices = [reader.value(item) for item in index_items(node)]
+    match [index for index in indices if not isinstance(index, Scalar)]:
+        case [Array(rank=1) as rows] if rows.dtype.within(dtypes.INTEGERS):
+            return len(indices) in (1, getattr(reader.value(node.value), "rank", None))
+    return False
+
+
 def gathered(reader: Reader, node: ast.Subscript, array: Array) -> Term | None:
     if not _is_view(reader, node.value):
         return None
-    if getattr(reader.value(node.slice), "dtype", dtypes.ANY).only == "bool":
+    if not _is_along_one_axis(reader, node):
         return None
     base = _by_name(reader, node.value)
     indices = [reader.read(item, 1) for item in index_items(node)]

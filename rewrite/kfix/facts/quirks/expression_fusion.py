@@ -39,6 +39,8 @@ def fused_operands(facts: KernelFacts, node: ast.AST) -> list[ast.expr]:
         case ast.Call(func=function, args=arguments):
             if facts.library_function(function).is_fused:
                 return arguments
+            if isinstance(called := facts.value(function), Callee):
+                return arguments if called.kernel.options.decorator == "vectorize" else []
     return []
 
 

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
-from kfix.facts.domain.memory import ANY_MEMORY, ANYWHERE, ARGUMENTS, LISTS, Effects, Memory
+from kfix.facts.domain.memory import ANY_MEMORY, ANYWHERE, ARGUMENTS, Effects, Memory
 from kfix.facts.domain.values import Array, Nothing, Scalar, Value, items_of, may_be_record
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.hazards import index_margins
@@ -14,7 +14,7 @@ from kfix.facts.loops.motion import may_never_end
 from kfix.facts.uses.order import combined_effects
 from kfix.syntax.tree import LOOPS, bound_names, is_docstring, names_in, parameters, walk
 
-_NOT_OWN = frozenset({ANYWHERE, ARGUMENTS, LISTS})
+_NOT_OWN = frozenset({ANYWHERE, ARGUMENTS})
 
 
 def memories_of(value: Value) -> list[Memory]:
