@@ -6,7 +6,7 @@ from cuda_kit import launched
 from kfix.api import all_rules, rewrite_bytes
 from kfix.measure.child.record.parameters import Parameters
 from kfix.measure.results import CallResult, Check, Pace, Ratio, Timing, TrialResult
-from kfix.measure.whole_check import WholeCheck
+from kfix.measure.tuning.whole_check import WholeCheck
 from kfix.settings import Settings
 from kfix.tune.candidate import Candidates, Plan
 from kit import load, module_text, seen
@@ -47,6 +47,7 @@ class FakeTrials:
     compile_seconds: float = 0.0
     shares: object = None
     spread: float = 1.0
+    tried: list = field(default_factory=list)
 
     @property
     def reached(self):
@@ -57,6 +58,9 @@ class FakeTrials:
 
     survey = prepare
 
+    def compile_ahead(self, key, rewritten):
+        pass
+
     def line_shares(self, key):
         return self.shares
 
@@ -64,6 +68,7 @@ class FakeTrials:
         return WholeCheck()
 
     def trial(self, key, rewritten, **options):
+        self.tried.append(rewritten[0].decode())
         gain = self.gain_of(rewritten[0].decode())
         ratio = Ratio(gain, gain / self.spread, gain * self.spread)
         pace = Pace("faster" if gain > 1 else "slower", timing=Timing(1, 1 / gain, ratio, ratio, 9))

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from kfix.api import all_rules, rewrite_bytes
-from kfix.measure.line_shares import LineShares
+from kfix.measure.tuning.line_shares import LineShares
 from kfix.report.tune import render_tune
 from kfix.settings import Settings
 from kfix.tune.attempts import Effort
@@ -69,6 +69,36 @@ def test_a_gain_whose_interval_includes_one_is_not_kept():
     assert "about 100% of its time: `x[i] = x[i - 1] * 2.0`" in report
     assert "tried, and not kept: element-loop" in report
     assert "within the noise" in report
+
+
+@pytest.mark.parametrize(
+    ("gain", "opening"),
+    [
+        (1.01, "No gain was found. The changes to `g` are those that plain kfix makes."),
+        (1.08, "Estimated gain: 1.1x"),
+    ],
+)
+def test_plain_changes_that_gain_nothing_are_not_called_a_gain(gain, opening):
+    text, report = searched(OTHER, lambda text: gain, seen("z", (data(9, 5),)))
+    assert "z[i, k]" in text
+    assert report.startswith(opening)
+
+
+def test_tune_does_not_refer_the_reader_to_itself():
+    code = """
+        @njit
+        def f(x, n):
+            for i in range(n):
+                y = x * 2.0
+                print(y[i])
+    """
+    plain = rewrite_bytes(module_text(code).encode(), name="k.py")
+    assert any("`kfix tune` can learn" in finding.message for finding in plain.findings)
+    trials = FakeTrials({(0, 0): seen("x n", (data(3), 1), (data(3, 3), 1))}, lambda text: 1.0)
+    report = tune([(plain, Settings())], all_rules(), trials, 1.1, Effort(id))
+    said = [render_tune(report), *(finding.message for finding in report.files[0].findings)]
+    assert "its rank is not known" in said[0]
+    assert not any("kfix tune" in text for text in said)
 
 
 def test_a_spent_budget_keeps_the_best_so_far():

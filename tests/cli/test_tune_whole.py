@@ -89,6 +89,26 @@ def test_changes_to_two_files_are_replayed_together(kfix, sabotage):
     assert Path("pkg/core.py").read_text() == module_text(ROWS)
 
 
+def test_signature_with_a_named_tuple_of_the_script_is_compiled(kfix, sabotage):
+    script = """
+        from collections import namedtuple
+
+        Model = namedtuple("Model", "rate")
+
+        @njit
+        def rows(x, model):
+            for i in range(1, x.shape[0]):
+                x[i] = x[i - 1] * 2.0
+            return model.rate * RATE
+
+        RATE = 2.0
+    """
+    Path("script.py").write_text(module_text(script))
+    sabotage("\nRATE = 2.0", "\nRATE = None")  # a replay has the recorded value
+    (warning,) = tune(kfix, "script.py", "--call", "rows(np.ones((3, 7)), Model(1))")["warnings"]
+    assert "`rows` in script.py would no longer compile" in warning
+
+
 def test_script_is_not_run_again_and_its_callees_still_compile(kfix, sabotage):
     script = """
         SCALE = {}

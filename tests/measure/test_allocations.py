@@ -4,7 +4,7 @@ import pytest
 
 from kfix.measure.plan import BenchOptions, Workload
 from kfix.measure.results import Allocations, CallResult, Check, Pace, Ratio, Timing
-from kfix.measure.trials import open_trials
+from kfix.measure.tuning.trials import open_trials
 from kfix.measure.verdicts import overall_allocations
 from kfix.tune.attempt import Attempt
 from measure.bench_kit import pair, result, run

@@ -6,7 +6,7 @@ import pytest
 
 from kfix.measure.plan import BenchOptions, Workload
 from kfix.measure.results import CodeComparison, Loop, MachineCode
-from kfix.measure.trials import open_trials
+from kfix.measure.tuning.trials import open_trials
 from measure.bench_kit import pair
 
 SOURCE = """

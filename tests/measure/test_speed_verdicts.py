@@ -1,7 +1,10 @@
 """The statistics, on made-up times."""
 
+import itertools
+
 import pytest
 
+from kfix.measure.child.replay import timing
 from kfix.measure.child.replay.timing import compare_speed, judge_speed
 from kfix.measure.results import CallResult, Check
 from kfix.measure.verdicts import overall_pace
@@ -50,3 +53,11 @@ def test_a_loss_at_any_size_outweighs_a_gain():
     large = judge_speed(scaled(100), scaled(10), scaled(100))
     calls = [CallResult("", Check("same"), pace) for pace in (small, large)]
     assert overall_pace(calls).verdict == "slower"
+
+
+@pytest.mark.parametrize(("unsteadiness", "rounds"), [(1.0, 6), (1.5, 12)])
+def test_a_brief_comparison_ends_once_it_is_sure(monkeypatch, unsteadiness, rounds) -> None:
+    monkeypatch.setattr(timing, "SAMPLE_SECONDS", 0)
+    seconds = itertools.chain([1.0, unsteadiness], itertools.repeat(1.0))
+    pace = compare_speed(lambda: 2.0, lambda: next(seconds), 600, is_brief=True)
+    assert pace.timing.rounds == rounds

@@ -9,7 +9,7 @@ import pytest
 
 from kfix.measure.observations import KernelSeen
 from kfix.measure.plan import BenchOptions, FileUnderTest, Workload
-from kfix.measure.trials import TrialResult, Trials, open_trials
+from kfix.measure.tuning.trials import TrialResult, Trials, open_trials
 from measure.bench_kit import pair
 from platforms.needs import needs_posix
 
@@ -229,6 +229,21 @@ def test_the_original_compiles_once_and_a_crash_is_a_verdict(tuning: Tuning) -> 
     assert check.verdict == "differs"
     assert "signs flipped: the rewrite crashed" in (check.reason or "")
     assert tuning.trial("total", {}).check.verdict == "same"
+
+
+def test_a_rewrite_that_was_compiled_ahead_is_used_only_for_itself(tuning: Tuning) -> None:
+    wrong = {"    return s\n": "    return s + 1\n"}
+    source = textwrap.dedent(SOURCE).replace(*next(iter(wrong.items()))).encode()
+    for edits, verdict in (({}, "same"), (wrong, "differs")):
+        tuning.trials.compile_ahead(tuning.key("total"), {0: source})
+        assert tuning.trial("total", edits).check.verdict == verdict
+
+
+def test_a_rewrite_that_fails_to_compile_ahead_gets_its_verdict(tuning: Tuning) -> None:
+    source = textwrap.dedent(SOURCE).replace("amplified(x[i])", "missing").encode()
+    tuning.trials.compile_ahead(tuning.key("total"), {0: source})
+    check = tuning.trial("total", {"amplified(x[i])": "missing"}).check
+    assert "the rewrite does not compile" in (check.reason or "")
 
 
 def test_read_only_strided_data_is_varied_too(tuning: Tuning) -> None:

@@ -15,7 +15,7 @@ import pytest
 from kfix.measure.bench import BenchError, bench
 from kfix.measure.plan import BenchOptions, Workload
 from kfix.measure.recordings import read_calls, read_omissions
-from kfix.measure.trials import open_trials
+from kfix.measure.tuning.trials import open_trials
 from measure.bench_kit import assert_verdict, pair, result, run, write
 from platforms.needs import needs_cuda, needs_posix
 

@@ -17,7 +17,7 @@ from kfix.cli.run import Run
 from kfix.errors import InputError
 from kfix.measure.errors import BenchError
 from kfix.measure.plan import Workload
-from kfix.measure.trials import open_trials
+from kfix.measure.tuning.trials import open_trials
 from kfix.report.diff import coloured, unified_diff
 from kfix.report.findings_json import diff_entry, document
 from kfix.report.html_page import write_html

@@ -19,7 +19,7 @@ from .inspection_results import (
     Skipped,
 )
 from .plan import BenchOptions, FileUnderTest, Workload
-from .process import run_child, unwinding_on_termination
+from .process import unwinding_on_termination
 from .recordings import RecordedCall, read_calls, read_omissions
 from .replay import Job
 from .workload import run_workload, workload_command
@@ -172,14 +172,7 @@ class _Survey:
 
     def _compile(self, job: Job, sides: list[str]) -> list[str]:
         """Returns the problems."""
-        root, folder, language = self._workspace.root, job.folder, self._wanted.language
-        launcher = [job.calls[-1].python, "-m", f"{CHILD_PACKAGE}.child.inspection.job"]
-        command = [*launcher, str(root), str(folder), language or "", *sides]
-        environment, limit = self._workspace.environment(record=False), self._timeout
-        mishap = job.watch(
-            lambda going: run_child(command, environment, folder / "log", limit, going, folder),
-            limit,
-        )
+        mishap = job.run(self._timeout, self._wanted.language or "", *sides, entry="inspection.job")
         problems = [entry["text"] for entry in job.journal.read("problem")]
         return problems + ([mishap.check.reason] if mishap else [])
 

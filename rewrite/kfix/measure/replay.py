@@ -48,7 +48,7 @@ def replay_kernel(
     before, after = job.compile_seconds(), None
     if before is not None and mishap is None:
         # In a process of its own: after the original, the rewrite would find much already done.
-        cold = Job("compile", calls, workspace, lambda _: None)
+        cold = Job("compile", calls, workspace)
         progress("timing the rewrite's compilation")
         cold.run(deadline - time.monotonic())
         after = cold.compile_seconds()
@@ -73,7 +73,7 @@ class Job:
         task: str,
         calls: Sequence[RecordedCall],
         workspace: Workspace,
-        progress: Callable[[str], None],
+        progress: Callable[[str], None] = lambda _: None,
     ) -> None:
         self._task, self.calls, self._workspace = task, calls, workspace
         self._progress = progress
@@ -91,16 +91,13 @@ class Job:
         job = {"task": self._task, "calls": [asdict(c) for c in self.calls], "seconds": timeout}
         (self.folder / "job.json").write_text(json.dumps(job))
 
-    def start(self, timeout: float) -> Child:
-        """Begin the job in a process of its own."""
+    def run(self, timeout: float, *words: str, entry: str = "replay_job") -> Mishap | None:
+        """In a process of its own, whose `entry` module gets the job's folder and the `words`."""
         self.order(timeout)
-        launcher = [self.calls[-1].python, "-m", f"{CHILD_PACKAGE}.child.replay_job"]
-        command = [*launcher, str(self._workspace.root), str(self.folder)]
+        launcher = [self.calls[-1].python, "-m", f"{CHILD_PACKAGE}.child.{entry}"]
+        command = [*launcher, str(self._workspace.root), str(self.folder), *words]
         environment = self._workspace.environment(record=False)
-        return Child(command, environment, self.folder / "log", self.folder)
-
-    def run(self, timeout: float) -> Mishap | None:
-        child = self.start(timeout)
+        child = Child(command, environment, self.folder / "log", self.folder)
         try:
             return self.await_end(child, timeout)
         finally:
@@ -110,11 +107,6 @@ class Job:
         """Wait until a child that has the order has done the job, died or hung."""
         code = child.wait(timeout, lambda: self._keep_going() and not self.done)
         return self._mishap(Exit(code, child.last_line()), timeout)
-
-    def watch(self, perform: Callable[[Callable[[], bool]], Exit], timeout: float) -> Mishap | None:
-        """`perform` has a child do the job, for as long as the function that it gets says so."""
-        self.order(timeout)
-        return self._mishap(perform(self._keep_going), timeout)
 
     def _mishap(self, end: Exit, timeout: float) -> Mishap | None:
         if self.done:

@@ -39,7 +39,11 @@ def workload_command(
 
 
 def run_workload(
-    command: Sequence[str], workspace: Workspace, timeout: float, progress: Callable[[str], None]
+    command: Sequence[str],
+    workspace: Workspace,
+    timeout: float,
+    progress: Callable[[str], None],
+    poll: Callable[[], None] = lambda: None,
 ) -> list[str]:
     """Fill the workspace with recorded calls, and return warnings for the user."""
     progress("running the workload")
@@ -48,6 +52,7 @@ def run_workload(
 
     def keep_going() -> bool:
         nonlocal reports
+        poll()
         if time.monotonic() - started > (reports + 1) * PROGRESS_SECONDS:
             reports += 1
             progress(f"running the workload ({reports * PROGRESS_SECONDS} s)")

@@ -14,6 +14,7 @@ _NOTABLE_SHARE = 0.1  # of the run, for a cost that deserves advice
 _SHORT_CALL, _MANY_CALLS = 5e-6, 10_000
 _LONG_COMPILATION = 1.0
 _LONGEST_CODE = 60
+_LEAST_GAIN = 1.05  # below it, a gain prints as 1.0x
 
 
 def render_tune(report: TuneReport) -> str:
@@ -38,6 +39,10 @@ def headline(report: TuneReport) -> str:
     if len(report.kernels) == 1:
         count = f"`{report.kernels[0].name}`"
     if any(kernel.gain for kernel in report.kernels):
+        is_faster = any(k.pace and k.pace.verdict == "faster" for k in report.kernels)
+        is_plain = all(kernel.is_plain for kernel in report.kernels if kernel.check)
+        if is_plain and not (is_faster and report.gain_in_kernels >= _LEAST_GAIN):
+            return f"No gain was found. The changes to {count} are those that plain kfix makes."
         return (
             f"Estimated gain: {report.gain_in_kernels:.1f}x in the kernels, and {report.gain:.2f}x"
             f" for the whole run of {report.seconds:.3g} s, from changes to {count}."

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kfix.results import Finding
 from kfix.tune.attempt import Attempt
 from kfix.tune.candidate import Candidates, Key
 from kfix.tune.heat import Heat
-from kfix.tune.results import KernelTuning, Unlock
+from kfix.tune.results import KernelTuning, Unlock, without_referral
 
 _MOST_OBSTACLES = 3
 _LEAST_SHARE = 0.05  # of a statement whose refusal is worth the reader's time
@@ -54,6 +54,7 @@ class Account:
             tuple(sorted(tried - self._rules(kept))),
             self._obstacles(made[0]),
             self.unlocks,
+            reached.isdisjoint(kept.plan.tuned),
         )
 
     @property
@@ -74,4 +75,5 @@ class Account:
             found = [f for f in found if heat.share_at(f.line) >= _LEAST_SHARE]
             found.sort(key=lambda f: abs(f.line - costliest.line) if costliest else 0)
         by_line = {f.line: f for f in reversed(found)}
-        return tuple(f for f in found if by_line[f.line] is f)[:_MOST_OBSTACLES]
+        shown = [f for f in found if by_line[f.line] is f][:_MOST_OBSTACLES]
+        return tuple(replace(f, message=without_referral(f.message)) for f in shown)

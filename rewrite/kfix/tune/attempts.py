@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from kfix.discover.options import Target
 from kfix.measure.results import TrialResult
-from kfix.measure.trials import Trials
+from kfix.measure.tuning.trials import Trials
 from kfix.tune.attempt import Attempt
 from kfix.tune.candidate import Candidate, Candidates, Key, Plan
 
@@ -27,6 +27,7 @@ class Effort:
         self.kernel = ""
         self._show = show
         self._deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+        self.has_deadline = seconds is not None  # then no time goes to what may not be tried
         self._is_limited = False
 
     @property
@@ -80,11 +81,24 @@ class Attempts:
         self.made[key].append(attempt)
         return attempt
 
+    def look_ahead(self, key: Key, plan: Plan, following: Plan | None) -> None:
+        """Build the plan that may follow while this one compiles, and before it is timed."""
+        if not (following and self._is_timed) or self.is_cuda(key) or self._effort.has_deadline:
+            return
+        code = None if following in self._built else self._changed_code(key, plan)
+        if code is not None and (key, code, key not in plan.rough) not in self._tried:
+            self._trials.compile_ahead(self.address(key), {self._number: self.build(plan).data})
+            self.build(following)
+
+    def _changed_code(self, key: Key, plan: Plan) -> str | None:
+        candidate, reached = self.build(plan), self._candidates.reached_from(key)
+        is_changed = any(owner in reached for owner, _ in candidate.changes)
+        return self._candidates.code_of(candidate, reached, plan.rough) if is_changed else None
+
     def _trial(self, key: Key, plan: Plan, checked: bool) -> TrialResult | None:
         candidate, reached = self.build(plan), self._candidates.reached_from(key)
-        if not any(owner in reached for owner, _ in candidate.changes):
+        if (code := self._changed_code(key, plan)) is None:
             return None
-        code = self._candidates.code_of(candidate, reached, plan.rough)
         checked = checked or not self.is_cuda(key) or (key, code, True) in self._tried
         checked = checked or any(t.pace.timing for (k, *_), t in self._tried.items() if k == key)
         is_full = checked and key not in plan.rough

@@ -32,6 +32,7 @@ from kfix.syntax.tree import anchor, names_in, same_code, variant
 from kfix.tune.additions import can_add_matmul, with_function
 from kfix.tune.callers import Callers, why_no_precondition
 from kfix.tune.pins import general_lengths, pinned_lengths
+from kfix.tune.results import without_referral
 from kfix.tune.seen import seen_by_callee
 from kfix.tune.short_guard import with_short_guard
 from kfix.tune.weakest import Chooser, Needed, can_take_preconditions
@@ -76,6 +77,7 @@ class Candidate:
     rounds: set[Key] = field(default_factory=set)
     threads: set[Key] = field(default_factory=set)  # those with a new parallel loop
     could_thread: set[Key] = field(default_factory=set)  # those that would, if it were allowed
+    could_pin: set[Key] = field(default_factory=set)  # those with short lengths that are left free
     rounding_rules: set[str] = field(default_factory=set)
     errors: list[Finding] = field(default_factory=list)
     refusals: set[Finding] = field(default_factory=set)  # despite what was seen
@@ -85,7 +87,7 @@ class Candidate:
     def lines(self) -> int:
         return len(self.data.splitlines())
 
-    @property
+    @cached_property
     def longest(self) -> int:
         """The statements of the function that has the most."""
         functions = (n for n in ast.walk(ast.parse(self.data)) if isinstance(n, ast.FunctionDef))
@@ -205,6 +207,8 @@ class Candidates:
                     self._pins(plan, key, seen), self._needed, key in plan.rough
                 )
                 preamble = chooser.preamble(conditions)
+                if chooser.leaves_free(pinned_lengths(seen, self._general_lengths.get(key, ()))):
+                    candidate.could_pin.add(key)
             except Exception as error:  # a failure in one kernel must not end the run
                 fault = f"kfix failed on `{key[0]}` ({type(error).__name__}); please report this"
                 line = self.kernels[key].node.lineno
@@ -265,7 +269,7 @@ class Candidates:
 
     def _refusal(self, key: Key, kernel: Kernel, declined: Declined) -> Finding:
         """`kernel` has not been changed yet, though it may have moved."""
-        place, reason = declined.place, declined.refusal.reason
+        place, reason = declined.place, without_referral(declined.refusal.reason)
         line = place.lineno + self.kernels[key].node.lineno - kernel.node.lineno
         column = self.program.module.source.column(line, place.col_offset) + 1
         return Finding(line, column, "refusal", declined.rule.name, reason, key[0])

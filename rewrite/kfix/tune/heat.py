@@ -10,7 +10,7 @@ from itertools import accumulate
 from kfix.discover.kernels import Kernel
 from kfix.facts.infer.calls import local_names
 from kfix.facts.infer.program import Program
-from kfix.measure.line_shares import LineShares
+from kfix.measure.tuning.line_shares import LineShares
 from kfix.syntax.tree import blocks, walk
 from kfix.tune.attempt import Attempt
 from kfix.tune.candidate import Key, Place
@@ -53,15 +53,24 @@ class Heat:
 
     def idle_changes(self, attempt: Attempt, own: Collection[Key]) -> list[Hunk]:
         """Those without which the rewritten kernel would be hardly slower."""
-        timing = attempt.trial.pace.timing if attempt.trial else None
-        if timing is None:
+        if (weight := self._weight(attempt)) is None:
             return []
-        weight = timing.speedup.median * max(1, self._shares.seconds / timing.seconds_before)
         hunks = _hunks({p: lines for p, lines in attempt.candidate.edited.items() if p[0] in own})
         costs = {hunk: weight * sum(map(self._at_most, hunk.lines)) for hunk in hunks}
         hunks.sort(key=costs.__getitem__)
         totals = accumulate(costs[hunk] for hunk in hunks)
         return [hunk for hunk, total in zip(hunks, totals, strict=True) if total <= _IDLE_SHARE]
+
+    def cost_at(self, attempt: Attempt, place: Place) -> float | None:
+        """What the statements changed there cost before, at most, in runs of the candidate."""
+        weight, lines = self._weight(attempt), attempt.candidate.edited.get(place)
+        return weight * sum(map(self._at_most, lines)) if weight and lines else None
+
+    def _weight(self, attempt: Attempt) -> float | None:
+        timing = attempt.trial.pace.timing if attempt.trial else None
+        if timing is None:
+            return None
+        return timing.speedup.median * max(1, self._shares.seconds / timing.seconds_before)
 
     def _at_most(self, line: int) -> float:
         """In any call, and with all the time of the functions that the statement may call."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -29,11 +29,14 @@ class KernelSearch:
         attempts: Attempts,
         account: Account,
         min_gain: float,
+        heat: Callable[[], Heat | None],
     ) -> None:
         self._key, self._candidates, self._account = key, candidates, account
         self._attempt, self._build = partial(attempts.attempt, key), attempts.build
         self._made, self._is_cuda = attempts.made[key], attempts.is_cuda(key)
+        self._look_ahead, self._heat = partial(attempts.look_ahead, key), heat
         self._min_gain = min_gain
+        self._doubtful = [rule.name for rule in candidates.rules if rule.may_lose]
 
     def best_from(self, base: Plan) -> Plan:
         plan = self._best_serial(base)
@@ -115,9 +118,11 @@ class KernelSearch:
 
     def _best_serial(self, base: Plan) -> Plan:
         own = self._own(base)
-        best = self._attempt(replace(base, tuned=base.tuned | own))
+        first = replace(base, tuned=base.tuned | own)
+        self._look_ahead(first, self._likely_next(first))
+        best = self._attempt(first)
         if best.trial is None and self._min_gain and not self._is_cuda:
-            best = self._attempt(replace(best.plan, pinned=best.plan.pinned | own))
+            best = self._attempt(self._pinned(best.plan))
         if best.differs and best.candidate.rounds & own:
             best = self._with_less_rounding(best, own)
         if best.differs and self._is_cuda:  # a size check may have refused a launch
@@ -127,8 +132,12 @@ class KernelSearch:
             return replace(base, untouched=base.untouched | own)
         if best.trial is None or (best.is_same and not self._min_gain):
             return best.plan
-        subsets = Subsets(partial(self._attempt, checked=False), self._build, own, self._min_gain)
+        unchecked = partial(self._attempt, checked=False)
+        subsets = Subsets(
+            unchecked, self._build, own, self._min_gain, self._heat(), self._look_ahead
+        )
         if best.is_same:
+            best = subsets.without_cold(best, self._doubtful)
             best = self._attempt(self._refined(best, subsets).plan)
         if best.trial is None or (best.is_same and best.is_worth(self._min_gain)):
             return best.plan
@@ -136,6 +145,21 @@ class KernelSearch:
             self._account.note = "some statements were left, since they were slower rewritten"
             return subset.plan
         return self._giving_up(best, base)
+
+    def _likely_next(self, plan: Plan) -> Plan | None:
+        """None where that depends too much on how this one does."""
+        if self._build(plan).parameters or self._build(plan).movable:
+            return None
+        if (pinned := self._pinned(plan)) != plan:
+            return pinned
+        subsets = Subsets(self._attempt, self._build, self._own(plan), self._min_gain)
+        return subsets.bare(plan, self._doubtful)
+
+    def _pinned(self, plan: Plan) -> Plan:
+        own = self._own(plan)
+        return (
+            replace(plan, pinned=plan.pinned | own) if self._build(plan).could_pin & own else plan
+        )
 
     def _giving_up(self, best: Attempt, base: Plan) -> Plan:
         self._account.note = f"nothing that needs the workload was kept: {best.why_dropped()}"
@@ -156,10 +180,10 @@ class KernelSearch:
     def _refined(self, best: Attempt, subsets: Subsets) -> Attempt:
         best, own = subsets.with_best_places(best), self._own(best.plan)
         if not self._is_cuda:
-            pinned = self._attempt(replace(best.plan, pinned=best.plan.pinned | own))
+            pinned = self._attempt(self._pinned(best.plan))
             best = pinned if pinned.is_same and pinned.beats(best, self._min_gain) else best
             best = self._shortened(best, own)
-        return subsets.without_idle(best, [r.name for r in self._candidates.rules if r.may_lose])
+        return subsets.without_idle(best, self._doubtful)
 
     def _shortened(self, best: Attempt, own: frozenset[Key]) -> Attempt:
         limit = _MOST_GROWTH * len(self._candidates.original.original.splitlines())

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kfix.measure.results import Allocations, Check, CodeComparison, Pace
 from kfix.results import FileResult, Finding
+
+
+def without_referral(reason: str) -> str:
+    """A refusal may end by saying what `tune` could do, which `tune` itself must not."""
+    return re.sub(r"[,;] (which )?`kfix tune` .*", "", reason)
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,7 @@ class KernelTuning:
     tried: tuple[str, ...] = ()  # the rules of candidates that were not kept
     obstacles: tuple[Finding, ...] = ()  # refusals, those on the costliest lines first
     unlocks: tuple[Unlock, ...] = ()
+    is_plain: bool = False  # it has no changes but those of plain kfix
 
     @property
     def gain(self) -> float | None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kfix.discover.options import Target
-from kfix.measure.trials import Trials
+from kfix.measure.tuning.trials import Trials
 from kfix.results import FileResult
 from kfix.rule import Rule
 from kfix.settings import Settings

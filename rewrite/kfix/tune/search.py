@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from kfix.discover.options import UNSET
-from kfix.measure.trials import Trials
+from kfix.measure.tuning.trials import Trials
 from kfix.settings import INDEX_BITS
 from kfix.tune.account import Account
 from kfix.tune.attempts import Attempts, Effort, OutOfTime
@@ -16,7 +17,7 @@ from kfix.tune.heat import Heat
 from kfix.tune.one_kernel import KernelSearch
 from kfix.tune.results import KernelTuning
 from kfix.tune.seen import may_exceed_32_bits
-from kfix.tune.unlocks import unlocks
+from kfix.tune.unlocks import unlocks, with_rounding
 
 _COLD_SHARE = 0.01  # of the time in kernels
 _TOO_COLD = f"it takes under {_COLD_SHARE:.0%} of the time in kernels, so is not tuned"
@@ -112,14 +113,15 @@ class Search:
         address = attempts.address(key)
         is_timed = self._min_gain > 0 and not attempts.is_cuda(key)
         is_major = self._min_gain > 0 and (not is_timed or self._share(key) >= _SURVEYED_SHARE)
-        if is_timed and is_major:
-            self._trials.survey(address)
         kernel = self.candidates.kernels[key]
-        search = KernelSearch(key, self.candidates, attempts, account, self._min_gain)
+        heat = partial(self._heat, key)
+        search = KernelSearch(key, self.candidates, attempts, account, self._min_gain, heat)
         if is_timed:
             self._trials.prepare(
                 address, rounding=self.candidates.allows("rounding"), derived=False
             )
+        if is_timed and is_major:
+            self._trials.survey(address)
         # Rough preconditions would slow a caller's loop, or change what is done to it.
         is_rough = is_timed and not self.candidates.program.callers(kernel)
         start = replace(base, rough=frozenset({key})) if is_rough else base
@@ -128,7 +130,9 @@ class Search:
             rounds = bool(attempts.build(plan).rounds & self.candidates.reached_from(key))
             self._trials.prepare(address, rounding=rounds, derived=True)
         if plan:
-            plan = self._finished(key, search, plan, base) or self._searched(key, search, base)
+            plan = self._finished(key, search, plan, base, is_major) or self._searched(
+                key, search, base
+            )
         if plan is None:
             return self._leaving_untried(key, base)
         if is_major:
@@ -146,12 +150,23 @@ class Search:
             self._accounts[key].note = "the time budget ran out; this is the best found by then"
             return search.best_so_far(start)
 
-    def _finished(self, key: Key, search: KernelSearch, plan: Plan, base: Plan) -> Plan | None:
-        if shares := self._trials.line_shares(self._attempts.address(key)):
-            heat = self._accounts[key].heat = Heat(self.candidates.program, self.number, shares)
+    def _heat(self, key: Key) -> Heat | None:
+        account = self._accounts[key]
+        if not account.heat and (shares := self._trials.line_shares(self._attempts.address(key))):
+            account.heat = Heat(self.candidates.program, self.number, shares)
+        return account.heat
+
+    def _finished(
+        self, key: Key, search: KernelSearch, plan: Plan, base: Plan, is_major: bool
+    ) -> Plan | None:
+        looser = with_rounding(key, plan, plan.rough, self.candidates)
+        if heat := self._heat(key):
             with suppress(OutOfTime), self._effort.limited():
                 plan = search.without_idle_lines(plan, heat) or plan
-        return search.confirmed(replace(plan, rough=frozenset()), base)
+        plan = replace(plan, rough=frozenset())
+        if is_major and looser.supposed:
+            self._attempts.look_ahead(key, plan, looser)
+        return search.confirmed(plan, base)
 
     def _settle(self, plan: Plan) -> None:
         while failing := next((k for k in self._entries if self._is_harmed(k, plan)), None):

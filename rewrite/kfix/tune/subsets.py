@@ -5,16 +5,21 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import TypeVar
 
 from kfix.rule import Parameter
 from kfix.tune.attempt import Attempt
 from kfix.tune.candidate import Candidate, Choice, Key, Place, Plan
+from kfix.tune.heat import Heat
 
 Item = TypeVar("Item")
 _MOST_GROUPS = 6
 _MUCH_LONGER = 1.5
 _MOST_COMPILATIONS = 12  # of a CUDA kernel, for each kind of choice
+_TWIN = "twin-call"
+_HOT_CALL = 0.5  # of a candidate's time, for a call as it was
+_NO_EFFECT = 1.05
 
 
 class Subsets:
@@ -26,20 +31,50 @@ class Subsets:
         candidate: Callable[[Plan], Candidate],
         own: frozenset[Key],
         min_gain: float,
+        heat: Heat | None = None,
+        look_ahead: Callable[[Plan, Plan | None], None] = lambda *_: None,
     ) -> None:
-        self._candidate = candidate
+        self._candidate, self._heat, self._look_ahead = candidate, heat, look_ahead
         self._attempt, self._own, self._min_gain = attempt, own, min_gain
+
+    def without_cold(self, best: Attempt, doubtful: Sequence[str]) -> Attempt:
+        """The doubtful changes that cannot add the least gain go at once, and are not varied."""
+        least = (self._min_gain - 1) / 2
+
+        def cold_in(attempt: Attempt) -> set[Choice]:
+            choices = self._choices(attempt, doubtful)
+            return {choice for choice in choices if self._cost(attempt, choice, least) < least}
+
+        cold = cold_in(best)
+        varied = {place for place, _ in (*best.candidate.parameters, *best.candidate.movable)}
+        if len(cold) < 2 and varied.isdisjoint(place for place, _ in cold):
+            return best
+        plan = best.plan
+        while not cold <= plan.declined:  # a loop further out may get what one is refused
+            plan = replace(plan, declined=plan.declined | cold)
+            cold = cold_in(replace(best, candidate=self._candidate(plan)))
+        fewer = self._attempt(plan)
+        rounds_more = fewer.candidate.rounding_rules > best.candidate.rounding_rules
+        return best if rounds_more or self._stays(best, fewer) else fewer
+
+    def bare(self, plan: Plan, doubtful: Sequence[str]) -> Plan:
+        """Without any doubtful change."""
+        if not self._choices_in(self._candidate(plan), doubtful):
+            return plan
+        everywhere = {((key, None), rule) for key in self._own for rule in doubtful}
+        return replace(plan, declined=plan.declined | everywhere)
 
     def without_idle(self, best: Attempt, doubtful: Sequence[str]) -> Attempt:
         """A change by one of the `doubtful` rules stays only if it adds the least gain itself."""
         if not self._choices(best, doubtful):
             return best
-        everywhere = {((key, None), rule) for key in self._own for rule in doubtful}
-        bare = self._declining(best, everywhere)
+        bare = self._attempt(self.bare(best.plan, doubtful))
         is_counted = bool(best.code)
         if not (is_counted or self._stays(best, bare) or bare.beats(best, self._min_gain)):
             return bare
-        asked: set[Choice] = set()
+        # Without its twin a hot call is slow or inlined, and `bare` has shown what that is worth.
+        twins = self._choices(best, [_TWIN])
+        asked: set[Choice] = {c for c in twins if self._cost(best, c, 0) >= _HOT_CALL}
         for _ in range(_MOST_COMPILATIONS if is_counted else _MOST_GROUPS):
             # A change that is turned down can make way for another.
             pending = [choice for choice in self._choices(best, doubtful) if choice not in asked]
@@ -92,8 +127,11 @@ class Subsets:
         for parameter, every in places.items():
             current = dict.fromkeys(every, parameter.value)
             for group in (every, *([p] for p in every[:_MOST_COMPILATIONS] if every[1:])):
-                for value in sorted({parameter.value, *parameter.others} - {current[group[0]]}):
-                    other = self._attempt(best.plan.choosing(group, parameter.name, value))
+                values = sorted({parameter.value, *parameter.others} - {current[group[0]]})
+                plans = [best.plan.choosing(group, parameter.name, value) for value in values]
+                for value, plan, following in zip_longest(values, plans, plans[1:]):
+                    self._look_ahead(plan, following)
+                    other = self._attempt(plan)
                     if other.beats(best, self._min_gain):
                         best, current = other, current | dict.fromkeys(group, value)
         return best
@@ -101,6 +139,8 @@ class Subsets:
     def that_wins(self, full: Attempt) -> Attempt | None:
         """Leave one group of statements out at a time, and keep it out if that helps."""
         best = full
+        if full.gains and all(1 / _NO_EFFECT < gain < _NO_EFFECT for gain in full.gains):
+            return None  # a loss would hardly cancel a gain so exactly
         groups = _groups(sorted(p for p in full.candidate.changes if p[0] in self._own))
         for group in groups if len(groups) > 1 else ():
             attempt = self._attempt(replace(best.plan, skipped=best.plan.skipped | set(group)))
@@ -111,11 +151,17 @@ class Subsets:
                 return best
         return None
 
+    def _cost(self, attempt: Attempt, choice: Choice, if_unknown: float) -> float:
+        key, line = choice[0]
+        cost = self._heat.cost_at(attempt, (key, line)) if self._heat and line is not None else None
+        return if_unknown if cost is None else cost
+
     def _choices(self, attempt: Attempt, rules: Sequence[str]) -> list[Choice]:
+        return self._choices_in(attempt.candidate, rules)
+
+    def _choices_in(self, candidate: Candidate, rules: Sequence[str]) -> list[Choice]:
         """In the order of the rules, since the later ones build on the earlier."""
-        made = {
-            (place, f.rule) for place, found in attempt.candidate.changes.items() for f in found
-        }
+        made = {(place, f.rule) for place, found in candidate.changes.items() for f in found}
         own = [(place, rule) for place, rule in made if place[0] in self._own and rule in rules]
         return sorted(own, key=lambda choice: (rules.index(choice[1]), choice[0]))
 

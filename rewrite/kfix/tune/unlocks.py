@@ -10,6 +10,15 @@ from kfix.tune.candidate import Candidates, Key, Plan
 from kfix.tune.results import Unlock
 
 
+def with_rounding(key: Key, kept: Plan, rough: frozenset[Key], candidates: Candidates) -> Plan:
+    """The plan that shows what rounding would give; `kept` itself if rounding is allowed."""
+    if candidates.allows("rounding"):
+        return kept
+    tuned = kept.tuned | (candidates.reached_from(key) - kept.untouched)
+    supposed = frozenset({"rounding"})
+    return replace(kept, tuned=tuned, rough=rough, skipped=frozenset(), supposed=supposed)
+
+
 def unlocks(
     key: Key,
     kept: Plan,
@@ -21,9 +30,8 @@ def unlocks(
     """Rounding gets one candidate. Threads are not timed, since they take long to compile."""
     own = candidates.reached_from(key) - kept.untouched
     best = attempts.attempt(key, kept)
-    start = replace(kept, tuned=kept.tuned | own, rough=rough, skipped=frozenset())
     if not candidates.allows("rounding"):
-        plan = replace(start, supposed=frozenset({"rounding"}))
+        plan = with_rounding(key, kept, rough, candidates)
         if rules := attempts.build(plan).rounding_rules - best.candidate.rounding_rules:
             looser = attempts.attempt(key, plan)
             if looser.is_same and looser.is_worth(min_gain) and looser.beats(best, min_gain):

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from kfix.conditions import needs
 from kfix.conditions.abbreviations import with_whole_shapes
-from kfix.conditions.condition import Condition
+from kfix.conditions.condition import AllOf, Condition
 from kfix.conditions.guards import guard, in_test_order, spelling_in
 from kfix.conditions.memory import MemoryCondition
 from kfix.conditions.observed import Observed
@@ -19,6 +19,7 @@ from kfix.discover.options import Target
 from kfix.engine.rewriter import why_unsupported
 from kfix.engine.search import Engine, Focus, allocations_in, with_preamble
 from kfix.engine.steps import Declined, Outcome
+from kfix.facts.domain.affine import fixed
 from kfix.facts.domain.paths import Quantity
 from kfix.facts.domain.values import Library
 from kfix.facts.functions.generated import MEMORY_TESTS, Generated
@@ -30,6 +31,7 @@ from kfix.rule import Advice
 from kfix.settings import Settings
 from kfix.tune.additions import decorator_for
 from kfix.tune.held import conditions_held, with_parts_in_use
+from kfix.tune.shrinking import shrunk
 
 _MOST_ROUNDS = 5
 Needed = dict[tuple[str, str], list[Condition]]  # by the kernel as rewritten with all that was seen
@@ -53,6 +55,7 @@ class Chooser:
         self._context = Context(self._facts([]), Settings(), lambda _: False)
         self._seen = with_parts_in_use(seen, self._context.facts)
         self._entry = entry_state(kernel, {})
+        self._held: list[Condition] = []
         self.unanswered: list[Declined] = []  # even with all that was seen
 
     def choose(
@@ -71,14 +74,15 @@ class Chooser:
         if unbound_reads(context.facts):  # beside which Numba compiles no `isinstance`
             conditions = [c for c in conditions if not isinstance(c, (IsInteger, IsTuple))]
         conditions = self._with_lengths(conditions)
-        fixed = [exactly(q, length) for q, length in pins.items() if q in self._seen.ranges]
-        conditions += [Pin(b.left, b.right, is_exact=True) for b in fixed if b not in conditions]
+        pinned = [exactly(q, length) for q, length in pins.items() if q in self._seen.ranges]
+        conditions += [Pin(b.left, b.right, is_exact=True) for b in pinned if b not in conditions]
         for _ in range(_MOST_ROUNDS):
             best = self._engine.run(self._kernel, self._start(conditions), self._focus)
             asked = filter(None, (declined.refusal.needs for declined in best.declined))
             if not (granted := self._granted((b for c in asked for b in c.bounds()), conditions)):
                 break
             conditions += granted
+        self._held = conditions
         changed = {step.place for step in best.steps}
         shown = best.to_show(changed)
         self.unanswered = [
@@ -105,7 +109,7 @@ class Chooser:
         else:
             if question not in needed:
                 # The narrowest go first, so that a weaker one is still there to stand in.
-                needed[question] = _shrunk(in_test_order(conditions)[::-1], [], suffices)
+                needed[question] = shrunk(in_test_order(conditions)[::-1], suffices)
             kept = needed[question].copy()
         ranks = {path: known.rank for path, known in self._seen.types.items() if known.rank}
         wholes = {s.whole for c in kept for s in c.subjects}  # a test of a part rests on theirs
@@ -115,6 +119,14 @@ class Chooser:
             if any(w == path or (w and w.is_part_of(path)) for w in wholes)
         ]
         return with_whole_shapes([c for c in conditions if c in kept], ranks)
+
+    def leaves_free(self, lengths: Mapping[Quantity, int]) -> bool:
+        """Whether `choose` had fewer facts than it would with these lengths pinned."""
+        if not (known := [(q, n) for q, n in lengths.items() if q in self._seen.ranges]):
+            return False
+        state = AllOf(tuple(in_test_order(self._held))).assumed(self._entry)
+        gaps = (state.quantity(quantity) - fixed(length) for quantity, length in known)
+        return not all(state.is_nonnegative(gap) and state.is_nonnegative(gap * -1) for gap in gaps)
 
     def _quality(self, outcome: Outcome) -> tuple[object, ...]:
         """With fewer facts a twin may come out longer, or two may be needed for one."""
@@ -168,16 +180,3 @@ def _quality(outcome: Outcome) -> tuple[int, int, list[str]]:
     in_degrees = (s for s in outcome.steps if s.rule.may_lose or s.rule.target is not Target.CPU)
     forms = [step.change.message for step in in_degrees]
     return outcome.allocations, open_ended, forms
-
-
-def _shrunk(
-    doubtful: list[Condition], others: list[Condition], suffices: Callable[[list[Condition]], bool]
-) -> list[Condition]:
-    """Those of `doubtful` that are needed beside `others`; halving saves most of the runs."""
-    if not doubtful or suffices(others):
-        return []
-    if len(doubtful) == 1:
-        return doubtful
-    first, second = doubtful[: len(doubtful) // 2], doubtful[len(doubtful) // 2 :]
-    first = _shrunk(first, others + second, suffices)
-    return first + _shrunk(second, others + first, suffices)

@@ -11,8 +11,8 @@ from kfix.discover.modules import Module
 from kfix.discover.options import UNSET
 from kfix.discover.package import Package
 from kfix.measure.observations import KernelName
-from kfix.measure.trials import Trials
-from kfix.measure.whole_check import Breakage, ModuleToCheck
+from kfix.measure.tuning.trials import Trials
+from kfix.measure.tuning.whole_check import Breakage, ModuleToCheck
 from kfix.syntax.tree import bound_names
 from kfix.tune.callers import real_path
 from kfix.tune.candidate import Key

@@ -4,10 +4,11 @@ import ast
 import json
 import os
 import pickle
+import pickletools
 import sys
 import traceback
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -31,7 +32,7 @@ def main(workspace: Workspace, folder: Path) -> None:
     for path, module in modules.items():
         journal.write("step", path=path, kernel=None, signature=None)
         try:
-            imported = _imported(path)
+            imported = _already_imported(path) or import_path(Path(path))
         except (Exception, SystemExit) as error:
             file, kernel = _being_defined(error, modules) or (path, None)
             journal.write("failure", path=file, kernel=kernel, signature=None, text=summary(error))
@@ -45,6 +46,25 @@ def main(workspace: Workspace, folder: Path) -> None:
                 journal.write("failure", **step, text=summary(error))
     journal.write("done")
     os._exit(0)
+
+
+def run_in_fork(workspace: Workspace, folder: Path) -> None:
+    """For the trial worker, which has Numba's library compiled, and none of the user's modules."""
+    from . import numba_internals
+
+    job = json.loads((folder / "job.json").read_text())
+    if any(_already_imported(module["path"]) for module in job["modules"]):
+        return  # by way of an installed library
+    if child := os.fork():
+        os.waitpid(child, 0)
+        return
+    try:
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # the worker's input holds its orders
+        os.chdir(job["working_folder"])
+        numba_internals.allow_imports_again()
+        main(workspace, folder)
+    finally:
+        os._exit(1)
 
 
 def _prepare_cuda(workspace: Workspace) -> None:
@@ -66,23 +86,33 @@ def _substitute(modules: Mapping[str, Any]) -> None:
             return usual(loader, fullname)
         tree = _tree(module)
         if module["is_script"]:
-            tree = without_work(tree, {name.partition(".")[0] for name in module["kernels"]})
+            classes = (name for _, types in module["signatures"] for name in _classes_in(types))
+            tree = without_work(tree, {n.partition(".")[0] for n in (*module["kernels"], *classes)})
         return compile(tree, loader.path, "exec", dont_inherit=True)
 
     SourceFileLoader.get_code = get_code  # type: ignore[assignment]
+
+
+def _classes_in(pickled: str) -> Iterator[str]:
+    """A signature names the class of a named tuple, which the kernel itself may not."""
+    name = ""
+    for opcode, argument, _ in pickletools.genops(bytes.fromhex(pickled)):
+        name = argument if isinstance(argument, str) else name
+        if opcode.name == "STACK_GLOBAL":
+            yield name
 
 
 def _tree(module: Mapping[str, Any]) -> ast.Module:
     return ast.parse(Path(module["source"]).read_bytes(), module["path"])
 
 
-def _imported(path: str) -> ModuleType:
+def _already_imported(path: str) -> ModuleType | None:
     for module in list(sys.modules.values()):
         file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
         if file and os.path.basename(file) == os.path.basename(path):
             if os.path.realpath(file) == path:
                 return module
-    return import_path(Path(path))
+    return None
 
 
 def _being_defined(

@@ -5,7 +5,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
@@ -34,6 +34,8 @@ CallHook = Callable[[Any, FunctionType, tuple[Any, ...], dict[str, Any], Callabl
 CloudPickler: Any = cloudpickle.Pickler
 CompileError: type[Exception] = NumbaError
 reduce_class_by_value: Callable[[type], Any] = cloudpickle._dynamic_class_reduce
+
+_IMPORTING = CPUDispatcher.enable_caching, funcdesc.FunctionDescriptor.lookup_module
 
 # Signatures as the user wrote them: a compiled one has a return type even where they gave none.
 _requested: "WeakKeyDictionary[Any, dict[Any, Any]]" = WeakKeyDictionary()
@@ -128,6 +130,10 @@ def keep_modules_unimported() -> None:
     look_up_without_importing(funcdesc)
 
 
+def allow_imports_again() -> None:
+    CPUDispatcher.enable_caching, funcdesc.FunctionDescriptor.lookup_module = _IMPORTING
+
+
 def look_up_without_importing(descriptors: Any) -> None:
     descriptors.FunctionDescriptor.lookup_module = lambda described: sys.modules.get(
         described.modname, descriptors._dynamic_module
@@ -155,6 +161,13 @@ def compile_signature(kernel: Any, types: tuple[Any, ...]) -> None:
     """One with signatures of its own has compiled those, and takes no others."""
     if kernel._can_compile:
         kernel.compile(types)
+
+
+def compile_call(kernel: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+    """What the call would compile, without making it. A ufunc is left for its first call."""
+    if is_jit_kernel(kernel) and kernel._can_compile:
+        named = {name: kernel.typeof_pyval(value) for name, value in kwargs.items()}
+        kernel.get_call_template(tuple(map(kernel.typeof_pyval, args)), named)
 
 
 def is_jit_kernel(value: object) -> bool:

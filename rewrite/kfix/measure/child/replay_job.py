@@ -28,18 +28,13 @@ def main(workspace: Workspace, folder: Path) -> None:
     job = read_job(folder)
     adopt_surroundings(job.calls[-1])
     with reporting_the_end(job.journal):
-        _perform(job, workspace, folder)
+        _perform(job, workspace)
     os._exit(0)  # tearing down LLVM takes a while and serves nothing
 
 
-def _perform(job: JobOrder, workspace: Workspace, folder: Path) -> None:
-    # These import Numba, which reads the settings.
-    from .replay.line_profile import profile_lines
-    from .replay.session import Session, prepare_sides
+def _perform(job: JobOrder, workspace: Workspace) -> None:
+    from .replay.session import Session, prepare_sides  # imports Numba, which reads the settings
 
-    if job.task == "lines":
-        profile_lines(workspace, job.journal, job.calls, folder)
-        return
     sides = prepare_sides(workspace, job.journal, job.calls)
     session = Session(sides, job.journal, job.calls, job.deadline)
     if job.task == "compile":

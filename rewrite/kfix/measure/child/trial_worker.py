@@ -4,13 +4,22 @@ import gc
 import os
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ..trial_request import TrialRequest
+from ..tuning.trial_request import TrialRequest
 from ..workspace import Workspace
-from .replay_job import adopt_surroundings, read_job, reporting_the_end
+from .compile_job import run_in_fork
+from .replay_job import JobOrder, adopt_surroundings, read_job, reporting_the_end
+
+if TYPE_CHECKING:
+    from .replay.trial_session import Originals
+
+
+_YOUNG_OBJECTS = 100_000  # between collections; at Python's 700 they are much of compiling
 
 
 def main(workspace: Workspace) -> None:
+    gc.set_threshold(_YOUNG_OBJECTS)
     originals = None
     for line in sys.stdin.buffer:
         folder = Path(os.fsdecode(line.rstrip(b"\n")))
@@ -18,17 +27,37 @@ def main(workspace: Workspace) -> None:
         with reporting_the_end(job.journal):
             if originals is None:
                 adopt_surroundings(job.calls[-1])
-            from .replay.trial_session import TrialSession, prepare_originals  # imports Numba
+            from .replay.trial_session import prepare_originals  # imports Numba
 
             originals = originals or prepare_originals(workspace, job.journal)
-            request = TrialRequest.read(folder)
-            session = TrialSession(originals, request, job.journal, job.calls, job.deadline)
-            if job.task == "prepare":
-                session.prepare()
-            else:
-                session.run()
-        gc.collect()
+            _perform(job, originals, folder)
+        if job.task in ("trial", "prepare"):  # not beside a workload that waited for this job
+            gc.collect()
+            if not gc.get_freeze_count():  # Numba itself, which each timing would sweep again
+                gc.freeze()
     os._exit(0)
+
+
+def _perform(job: JobOrder, originals: "Originals", folder: Path) -> None:
+    from .replay.line_profile import profile_lines
+    from .replay.trial_session import TrialSession
+
+    request = TrialRequest.read(folder)
+    originals.stages.report_to(job.journal)
+    match job.task:
+        case "compile the original":
+            originals.plain.compile_ahead(job.calls)
+        case "compile the rewrite":
+            originals.compile_ahead(request, job.calls)
+        case "lines":
+            profile_lines(originals.plain, job.journal, job.calls, folder)
+        case "whole":
+            if not originals.plain.extends_libraries:  # the original's overloads would be used
+                run_in_fork(originals.workspace, Path(request.whole))
+        case "prepare":
+            TrialSession(originals, request, job.journal, job.calls, job.deadline).prepare()
+        case _:
+            TrialSession(originals, request, job.journal, job.calls, job.deadline).run()
 
 
 if __name__ == "__main__":

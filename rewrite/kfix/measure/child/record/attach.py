@@ -46,6 +46,7 @@ def attach(folder: str) -> None:
             watcher = observer()
             numba_internals.hook_calls(watcher.call, recorder().watches)
             numba_internals.hook_compiler_lock(watcher.start_compiling, watcher.stop_compiling)
+            numba_internals.hook_compiles(watcher.offer_head_start)
             log_signatures(Project(workspace), workspace.recording)
         else:
             numba_internals.hook_calls(recorder().call, recorder().watches)

@@ -11,7 +11,8 @@ from typing import Any
 
 from ...call_facts import CallFacts
 from ...errors import summary
-from ...tally import TallyWriter
+from ...tuning.head_start import HeadStart
+from ...tuning.tally import TallyWriter
 from ...workspace import Workspace
 from ..project import KernelKey
 from ..saved.arguments import Dimensions
@@ -19,11 +20,15 @@ from .parameters import Parameters
 from .recorder import Recorder
 from .start_up import StartUp
 
+_START_UP_SECONDS = 3  # that the trial worker may need, beside as long again as the workload took
+
 
 class _Compilation(threading.local):
     depth = 0
     began = 0.0
     seconds = 0.0
+    called: object = None  # the function of the kernel that Python is calling
+    is_offered = False
 
 
 class _Account:
@@ -57,7 +62,7 @@ class _Account:
 class Observer:
     def __init__(self, workspace: Workspace, recorder: Recorder, start_up: StartUp) -> None:
         self._workspace, self._recorder, self._start_up = workspace, recorder, start_up
-        self._compilation = _Compilation()
+        self._compilation, self._head_start = _Compilation(), HeadStart(workspace)
         self._open_books()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._open_books)
@@ -72,13 +77,21 @@ class Observer:
         if self._compilation.depth == 1:
             self._compilation.began = time.monotonic()  # one clock for all processes
 
+    def offer_head_start(self, function: FunctionType) -> None:
+        if function is self._compilation.called and not self._compilation.is_offered:
+            self._compilation.is_offered = self._head_start.offer()
+
     def stop_compiling(self) -> None:
         compilation = self._compilation
         compilation.depth -= 1
         if compilation.depth == 0:
-            end = time.monotonic()
-            compilation.seconds += end - compilation.began
-            self._workspace.recording.write("compilation", start=compilation.began, end=end)
+            recording, end = self._workspace.recording, time.monotonic()
+            recording.write("compilation", start=compilation.began, end=end)
+            if compilation.is_offered:
+                compilation.is_offered = False
+                self._head_start.await_answer(_START_UP_SECONDS + end - compilation.began)
+                recording.write("head start", start=end, end=time.monotonic())
+            compilation.seconds += time.monotonic() - compilation.began
 
     def call(
         self,
@@ -95,11 +108,13 @@ class Observer:
 
         def timed() -> Any:
             nonlocal inside
+            self._compilation.called = function
             start = self._clock()
             try:
                 return proceed()
             finally:
                 inside = max(self._clock() - start, 0)
+                self._compilation.called = None
 
         try:
             with self._lock:

@@ -2,12 +2,15 @@
 
 import random
 import time
+from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 import numba
 import numpy as np
 
 from ...recordings import RecordedCall
+from .. import numba_internals
 from ..saved.arguments import Bytes, SavedCall
 from ..saved.program import CannotReplay
 from . import allocations, stale_memory
@@ -38,6 +41,19 @@ class CpuRunner(Runner):
         outcome = self.run(call, saved, 0)
         if outcome.raised is not None and call.raised is None:
             raise outcome.raised
+
+    def compile_ahead(self, calls: Sequence[RecordedCall]) -> None:
+        """Nothing is run. What fails is forgotten, so that a run meets it and can report it."""
+        returned = {call.program_file: call for call in reversed(calls) if call.raised is None}
+        for call in reversed(returned.values()):
+            try:
+                rebuild = self.rebuild(call)
+                arguments = SavedCall(Path(call.arguments_file)).restore(rebuild)
+                numba_internals.compile_call(rebuild.kernel(), arguments.args, arguments.kwargs)
+            except Exception:
+                self._rebuilds = {
+                    k: v for k, v in self._rebuilds.items() if k[0] != call.program_file
+                }
 
     def run(self, call: RecordedCall, saved: SavedCall, filler: int) -> Outcome:
         return self._run(call, saved, filler, counted=False)

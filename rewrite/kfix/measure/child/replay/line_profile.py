@@ -15,11 +15,8 @@ from numba.core.lowering import Lower
 
 from ...journal import Journal
 from ...recordings import RecordedCall
-from ...workspace import Workspace
-from .. import numba_internals
 from ..project import Project
 from ..saved.arguments import SavedCall
-from ..stages import Stages
 from . import line_sampler
 from .cpu_runner import CpuRunner
 from .line_sampler import CURRENT, FIRST_SITE, RUNNING, STATE, STOPPING
@@ -30,6 +27,7 @@ _CELLS = 2**16
 _STORES = (numba_ir.SetItem, numba_ir.StaticSetItem)
 _FUSED_EXPRESSION = "__numba_array_expr"  # it claims the user's file, and its first line
 _WORD = ir.IntType(64)
+_mapped: list[object] = []  # for as long as code that stores into them is loaded
 
 
 class _Sites:
@@ -39,9 +37,11 @@ class _Sites:
         self.path = path
         self._files = {file.original: number for number, file in enumerate(project.files)}
         self.cells = np.memmap(path, np.int64, "w+", shape=_CELLS)
+        _mapped.append(self.cells)
         self.numbers: dict[tuple[int, int], int] = {}
 
-    def mark_in_compiled_code(self) -> None:
+    @contextmanager
+    def marked_in_compiled_code(self) -> Iterator[None]:
         """Library code stores nothing, so its time goes to the line that called it."""
         lower, cell = Lower.lower_inst, _WORD(self.cells.ctypes.data + 8 * CURRENT)
 
@@ -57,6 +57,10 @@ class _Sites:
             lower(lowerer, instruction)
 
         Lower.lower_inst = marking
+        try:
+            yield
+        finally:
+            Lower.lower_inst = lower
 
     @contextmanager
     def sampled(self) -> Iterator[None]:
@@ -72,17 +76,20 @@ class _Sites:
 
 
 def profile_lines(
-    workspace: Workspace, journal: Journal, calls: Sequence[RecordedCall], folder: Path
+    original: CpuRunner, journal: Journal, calls: Sequence[RecordedCall], folder: Path
 ) -> None:
-    """This process compiles nothing else afterwards."""
-    project = Project(workspace)
-    numba_internals.keep_modules_unimported()
-    sites = _Sites(project, folder / "samples")
-    sites.mark_in_compiled_code()
-    runner = CpuRunner("original", project, Stages(journal))
-    for call in calls:
+    """`original` has run the calls, so no code that timed builds share is compiled with marks."""
+    sites = _Sites(original.project, folder / "samples")
+    runner = CpuRunner("original", original.project, original.stages)
+    largest = {(call.variant, call.signature): call for call in calls if call.raised is None}
+    for call in largest.values():
         saved = SavedCall(Path(call.arguments_file))
-        runner.compile(call, saved)
+        try:
+            with sites.marked_in_compiled_code():
+                runner.compile(call, saved)
+        except Exception:  # a trial will say why
+            journal.write("lines", seconds=0, samples=[])
+            return
         rebuild, buffers = runner.rebuild(call), saved.allocate()
         kernel, spent, runs = rebuild.kernel(), 0.0, 0
         with sites.sampled():

@@ -27,15 +27,19 @@ class Runner(ABC):
     def __init__(self, side: Side, project: Project, stages: Stages) -> None:
         self.side: Side = side
         self.project, self.stages = project, stages
-        self._rebuilds: dict[str, Rebuild] = {}
+        self._rebuilds: dict[tuple[str, int], Rebuild] = {}
+        self.extends_libraries = False  # by an `overload` of the user's, which stays registered
 
     def rebuild(self, call: RecordedCall) -> Rebuild:
-        if call.program_file not in self._rebuilds:
-            with Path(call.program_file).open("rb") as file:
+        path = Path(call.program_file)
+        key = call.program_file, path.stat().st_size  # it may grow while the workload runs
+        if key not in self._rebuilds:
+            with path.open("rb") as file:
                 pickle.load(file)  # the surroundings, applied at start-up
                 program = pickle.load(file)
-            self._rebuilds[call.program_file] = self._build(program)
-        return self._rebuilds[call.program_file]
+            self.extends_libraries |= bool(program.library_overloads)
+            self._rebuilds[key] = self._build(program)
+        return self._rebuilds[key]
 
     def _build(self, program: Program) -> Rebuild:
         return Rebuild(program, self.project, self.side)

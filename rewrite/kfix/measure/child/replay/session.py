@@ -85,7 +85,7 @@ class Session:
         self._saved = [SavedCall(Path(call.arguments_file)) for call in calls]
         self._original, self._rewrite = sides.original, sides.rewrite
         self._project, self._stages = sides.original.project, sides.original.stages
-        self._tolerance = sides.tolerance
+        self._tolerance, self._is_brief = sides.tolerance, False
 
     def compile_rewrite(self) -> None:
         """Time the rewrite's compilation, in a process that has not seen the original."""
@@ -257,6 +257,7 @@ class Session:
                 self._deadline - time.monotonic(),
                 self._original.shortest_call,
                 self._original.threads,
+                self._is_brief,
             )
         except CannotReplay as error:
             return Pace("not timed", str(error))

@@ -77,6 +77,12 @@ def _check(statement: Any, scope: Any) -> list[Any]:
 
 
 class ShapeCheckingCompiler(CompilerBase):  # type: ignore[misc]
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # By now the target checks bounds. Library code never does, but other flags compile it anew.
+        self.state.flags = self.state.flags.copy()
+        self.state.flags.boundscheck = False
+
     def define_pipelines(self) -> list[Any]:
         pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
         pipeline.add_pass_after(_CheckInPlaceShapes, InlineInlinables)

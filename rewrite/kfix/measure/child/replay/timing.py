@@ -15,6 +15,7 @@ BUDGET_SECONDS = 2.0
 ORDERS = list(itertools.permutations(range(3)))  # six rounds are also the fewest that give 95%
 MAX_ROUNDS = 60
 SMALLEST_EFFECT = 1.03  # code placement alone moves timings about this much
+NARROW_INTERVAL = 1.04  # from end to end
 
 Run = Callable[[], float]  # restores the arguments, calls once, returns the call's own seconds
 
@@ -25,7 +26,9 @@ def compare_speed(
     seconds_left: float,
     shortest: float = SHORTEST_CALL,
     threads: int = 1,
+    is_brief: bool = False,
 ) -> Pace:
+    """A brief comparison ends as soon as its intervals are narrow."""
     started = time.perf_counter()
     gc.collect()
     gc.disable()
@@ -45,9 +48,15 @@ def compare_speed(
         ):
             for index in itertools.chain.from_iterable(ORDERS):
                 times[index].append(_sample(runs[index]))
+            if is_brief and all(_is_narrow(_ratio(times[0], other)) for other in times[1:]):
+                break
     finally:
         gc.enable()
     return judge_speed(times[0], times[1], times[2], threads)
+
+
+def _is_narrow(ratio: Ratio) -> bool:
+    return ratio.high <= ratio.low * NARROW_INTERVAL
 
 
 def _sample(run: Run) -> float:

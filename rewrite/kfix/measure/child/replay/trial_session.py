@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ...journal import Journal
 from ...recordings import RecordedCall
 from ...results import Check, Pace
-from ...trial_request import TrialRequest
+from ...tuning.trial_request import TrialRequest
 from ...workspace import Workspace
 from .. import numba_internals
 from ..project import Project
@@ -33,6 +33,19 @@ class Originals:
         self.checked = CheckedRunner("original", self._project, self.stages)
         self.baselines: dict[CallKey, Baseline | Check] = {}
         self.screenings: dict[CallKey, Screening] = {}
+        self._ahead: tuple[TrialRequest, CpuRunner] | None = None
+
+    def compile_ahead(self, request: TrialRequest, calls: Sequence[RecordedCall]) -> None:
+        runner = self.rewrite_for(request)
+        runner.compile_ahead(calls)
+        self._ahead = request, runner
+
+    def rewrite_for(self, request: TrialRequest) -> CpuRunner:
+        """One that has run is not used again."""
+        ahead, self._ahead = self._ahead, None
+        if ahead and ahead[0].rewritten == request.rewritten:
+            return ahead[1]
+        return CpuRunner("rewrite", Project(self.workspace, dict(request.rewritten)), self.stages)
 
     @cached_property
     def plain(self) -> CpuRunner:
@@ -63,8 +76,6 @@ class TrialSession(Session):
         calls: Sequence[RecordedCall],
         deadline: float,
     ) -> None:
-        stages = originals.stages
-        stages.report_to(journal)
         project = Project(originals.workspace, dict(request.rewritten))
         self._originals, self._request = originals, request
         tolerance = tolerance_for(calls, project, rounding=request.rounding)
@@ -73,8 +84,9 @@ class TrialSession(Session):
         if self._on_cuda:
             sides = Sides(originals.cuda, originals.cuda.counterpart(project), tolerance)
         else:
-            sides = Sides(originals.plain, CpuRunner("rewrite", project, stages), tolerance)
+            sides = Sides(originals.plain, originals.rewrite_for(request), tolerance)
         super().__init__(sides, journal, calls, deadline)
+        self._is_brief = not request.derived
 
     def run(self) -> None:
         if self._on_cuda and not self._request.checked:

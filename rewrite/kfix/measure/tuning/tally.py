@@ -10,7 +10,7 @@ import struct
 from dataclasses import dataclass
 from pathlib import Path
 
-from .call_facts import CallFacts
+from ..call_facts import CallFacts
 
 COUNTERS = struct.Struct("qdd")  # calls, seconds in the kernel, seconds spent recording
 LIVE_SLOT = COUNTERS.size  # the byte that says which slot holds the facts: 1, 2, or 0 for neither

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
-from .call_facts import CallFacts
-from .observations import KernelSeen
+from ..call_facts import CallFacts
+from ..observations import KernelSeen
+from ..workspace import Workspace
 from .tally import Tally, read_tally
-from .workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,14 @@ def read_profile(workspace: Workspace, began: float, ended: float) -> Profile:
     overhead = max((sum(t.overhead for t in own) for own in by_process.values()), default=0)
     in_kernels = max((sum(t.seconds for t in own) for own in by_process.values()), default=0)
     recording = workspace.recording
-    compiling, importing = (
+    compiling, importing, waiting = (
         [(entry["start"], entry["end"]) for entry in recording.read(kind)]
-        for kind in ("compilation", "import")
+        for kind in ("compilation", "import", "head start")
     )
     starts, ends = ([e["time"] for e in recording.read(f"process {k}")] for k in ("began", "ended"))
     if len(starts) == len(ends) == 1:  # else other programs may have run before or after Python
         began, ended = starts[0], ends[0]
-    running = ended - began - _covered([*compiling, *importing]) - overhead
+    running = ended - began - _covered([*compiling, *importing, *waiting]) - overhead
     seen = {key: _kernel_seen(by_kernel[key]) for key in sorted(by_kernel)}
     return Profile(seen, max(running, in_kernels), _covered(compiling))
 

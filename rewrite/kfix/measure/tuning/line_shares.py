@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from .journal import Entry
+from ..journal import Entry
 
 Line = tuple[int, int]  # a file's number, and a line of it
 _FEWEST_SAMPLES = 200

@@ -1,16 +1,17 @@
 """Imports rewritten modules together, and compiles in them what the workload compiled."""
 
 import json
+import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from .interpreter import find_python
-from .journal import Journal
-from .observations import CompiledSignature
-from .process import run_child
-from .workspace import CHILD_PACKAGE, Workspace
+from ..interpreter import find_python
+from ..journal import Journal
+from ..observations import CompiledSignature
+from ..process import run_child
+from ..workspace import CHILD_PACKAGE, Workspace
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,15 @@ def read_signatures(recording: Journal) -> list[CompiledSignature]:
     return list(dict.fromkeys(found))
 
 
-def check_whole(workspace: Workspace, modules: Sequence[ModuleToCheck]) -> WholeCheck:
+def check_whole(
+    workspace: Workspace, modules: Sequence[ModuleToCheck], shortcut: Callable[[str, Path], None]
+) -> WholeCheck:
+    """`shortcut` may do the job in a folder, for an interpreter. Only its success is believed."""
+    folder = _ordered(workspace, modules)
+    shortcut(_python(workspace), folder)
+    journal = Journal(folder / "journal.jsonl")
+    if journal.read("done") and not journal.read("failure"):
+        return WholeCheck()
     if not (after := _failures(workspace, modules)):
         return WholeCheck()
     originals = [replace(module, rewritten=None) for module in modules]
@@ -62,18 +71,30 @@ def check_whole(workspace: Workspace, modules: Sequence[ModuleToCheck]) -> Whole
     )
 
 
-def _failures(workspace: Workspace, modules: Sequence[ModuleToCheck]) -> list[Breakage]:
-    folder = Path(tempfile.mkdtemp(prefix="whole-", dir=workspace.root))
-    recording, options = workspace.recording, workspace.read_plan()[1]
+def _ordered(workspace: Workspace, modules: Sequence[ModuleToCheck]) -> Path:
+    """The folder of a new job."""
+    folder, recording = (
+        Path(tempfile.mkdtemp(prefix="whole-", dir=workspace.root)),
+        workspace.recording,
+    )
     compiled = read_signatures(recording)
     search_path = [f for entry in recording.read("signature")[-1:] for f in entry["search_path"]]
     entries = [_entry(m, folder / f"{n}.py", compiled) for n, m in enumerate(modules)]
-    (folder / "job.json").write_text(json.dumps({"modules": entries, "search_path": search_path}))
-    python = next((entry["python"] for entry in recording.read("attached")), None)
+    job = {"modules": entries, "search_path": search_path, "working_folder": os.getcwd()}
+    (folder / "job.json").write_text(json.dumps(job))
+    return folder
+
+
+def _python(workspace: Workspace) -> str:
+    python = next((entry["python"] for entry in workspace.recording.read("attached")), None)
+    return python or find_python(workspace.read_plan()[1].python)
+
+
+def _failures(workspace: Workspace, modules: Sequence[ModuleToCheck]) -> list[Breakage]:
+    folder, timeout = _ordered(workspace, modules), workspace.read_plan()[1].timeout
     job = [f"{CHILD_PACKAGE}.child.compile_job", str(workspace.root), str(folder)]
-    command = [python or find_python(options.python), "-m", *job]
-    environment = workspace.environment(record=False)
-    end = run_child(command, environment, folder / "log", options.timeout, lambda: True)
+    command, environment = [_python(workspace), "-m", *job], workspace.environment(record=False)
+    end = run_child(command, environment, folder / "log", timeout, lambda: True)
     journal = Journal(folder / "journal.jsonl")
     failures = journal.read("failure")
     if not journal.read("done"):

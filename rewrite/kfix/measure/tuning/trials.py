@@ -1,27 +1,29 @@
 """For `kfix tune`: run the workload once, then try any number of rewrites on its calls."""
 
+import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from .child.forked import CAN_FORK
+from ..child.forked import CAN_FORK
+from ..observations import KernelSeen
+from ..plan import BenchOptions, FileUnderTest, Workload
+from ..process import unwinding_on_termination
+from ..recordings import OVER_BUDGET, RecordedCall, read_calls, read_omissions
+from ..replay import Job
+from ..results import CallResult, Check, Pace, TrialResult
+from ..verdicts import overall_allocations, overall_check, overall_pace
+from ..workload import run_workload, workload_command
+from ..workspace import Workspace, open_workspace
+from .early_worker import EarlyWorker
 from .line_shares import LineShares, line_shares
-from .observations import KernelSeen
-from .plan import BenchOptions, FileUnderTest, Workload
-from .process import Child, unwinding_on_termination
-from .recordings import OVER_BUDGET, RecordedCall, read_calls, read_omissions
-from .replay import Job
-from .results import CallResult, Check, Pace, TrialResult
 from .trial_request import TrialRequest
-from .verdicts import overall_allocations, overall_check, overall_pace
 from .whole_check import ModuleToCheck, WholeCheck, check_whole, read_signatures
 from .worker import Worker
-from .workload import run_workload, workload_command
 from .workload_profile import Profile, read_profile
-from .workspace import Workspace, open_workspace
 
 __all__ = ["TrialResult", "Trials", "open_trials"]
 
@@ -33,6 +35,7 @@ class Trials:
     def __init__(
         self,
         workspace: Workspace,
+        worker: Worker,
         profile: Profile,
         warnings: Sequence[str],
         progress: Callable[[str], None],
@@ -41,13 +44,12 @@ class Trials:
         self.seconds, self.compile_seconds = profile.seconds, profile.compile_seconds
         self.warnings = tuple(warnings)
         self._workspace, self._progress = workspace, progress
-        self._files, self._options = workspace.read_plan()
-        self._worker = Worker(workspace)
+        self._files, self._worker = workspace.read_plan()[0], worker
         self.paths = [file.path for file in self._files]  # a notebook's is that of its script
         self.compiled = read_signatures(workspace.recording)
         self._discarded: dict[tuple[int, int], list[str]] = {}
         self._surveys: dict[tuple[int, int], Job] = {}
-        self._surveyor: tuple[Job, Child] | None = None
+        self._stored: dict[tuple[int, bytes], str] = {}
 
     @property
     def reached(self) -> set[tuple[int, int]]:
@@ -57,35 +59,31 @@ class Trials:
 
     def prepare(self, key: tuple[int, int], *, rounding: bool, derived: bool) -> None:
         """Start on what the next trial of a CPU kernel needs of the original, and return."""
-        if calls := read_calls(self._workspace.recording, list(key)):
-            job = Job("prepare", calls, self._workspace, lambda _: None)
-            discarded = self._discarded.get(key, [])
-            TrialRequest([], rounding, False, derived, discarded).write(job.folder)
-            self._worker.begin(job, self._options.timeout)
+        discarded = self._discarded.get(key, [])
+        self._begin("prepare", key, TrialRequest([], rounding, False, derived, discarded))
+
+    def compile_ahead(self, key: tuple[int, int], rewritten: Mapping[int, bytes]) -> None:
+        """Start to compile the rewrite for the next trial of a CPU kernel, and return."""
+        self._begin("compile the rewrite", key, TrialRequest(self._store(rewritten)))
 
     def survey(self, key: tuple[int, int]) -> None:
-        """Start to sample a CPU kernel's lines, and return."""
-        self._finish_survey()
-        recorded = read_calls(self._workspace.recording, list(key))
-        largest = {(c.variant, c.signature): c for c in recorded if c.raised is None}
-        if largest and key not in self._surveys:
-            job = self._surveys[key] = Job(
-                "lines", [*largest.values()], self._workspace, lambda _: None
-            )
-            self._surveyor = job, job.start(self._options.timeout)
+        """Start to sample the lines of a CPU kernel that has been prepared, and return."""
+        if key not in self._surveys and (job := self._begin("lines", key, TrialRequest())):
+            self._surveys[key] = job
 
     def line_shares(self, key: tuple[int, int]) -> LineShares | None:
         """None if there was no survey, or it failed."""
-        self._finish_survey()
-        job = self._surveys.get(key)
+        if job := self._surveys.get(key):
+            self._worker.finish(job)
         return line_shares(job.journal.read("lines")) if job and job.done else None
 
-    def _finish_survey(self) -> None:
-        if self._surveyor:
-            job, child = self._surveyor
-            child.wait(self._options.timeout, lambda: not job.done)
-            child.stop()
-            self._surveyor = None
+    def _begin(self, task: str, key: tuple[int, int], request: TrialRequest) -> Job | None:
+        if not (calls := read_calls(self._workspace.recording, list(key))):
+            return None
+        job = Job(task, calls, self._workspace)
+        request.write(job.folder)
+        self._worker.begin(job)
+        return job
 
     def trial(
         self,
@@ -102,7 +100,6 @@ class Trials:
         `derived` applies to CPU kernels only. With `checked` off, a CUDA kernel is compiled and
         counted but not run: it is "not checked", or "differs" if the rewrite does not compile.
         """
-        self._finish_survey()  # it would disturb the timing
         calls = read_calls(self._workspace.recording, list(key))
         omissions = read_omissions(self._workspace.recording, list(key))
         if not calls:
@@ -111,8 +108,7 @@ class Trials:
         is_on_cpu = self._files[key[0]].kernels[key[1]].target != "cuda"
         if derived and is_on_cpu and not CAN_FORK and NOT_DERIVED not in self.warnings:
             self.warnings += (NOT_DERIVED,)
-        sources = [(file, self._store(file, source)) for file, source in rewritten.items()]
-        request = TrialRequest(sources, rounding, timed, derived, [], checked)
+        request = TrialRequest(self._store(rewritten), rounding, timed, derived, [], checked)
         results = self._replay(key, calls, request) + tuple(
             CallResult("(not saved)", Check("not checked", text), Pace("not timed"))
             for text in omissions
@@ -123,28 +119,33 @@ class Trials:
 
     def check_whole(self, modules: Sequence[ModuleToCheck]) -> WholeCheck:
         self._progress("importing and compiling the whole result")
-        return check_whole(self._workspace, modules)
+        return check_whole(self._workspace, modules, self._check_in_fork)
 
-    def close(self) -> None:
-        self._worker.stop()
-        if self._surveyor:
-            self._surveyor[1].stop()
+    def _check_in_fork(self, python: str, folder: Path) -> None:
+        call = self._worker.latest_call
+        has_cuda = any(k.target == "cuda" for file in self._files for k in file.kernels)
+        if CAN_FORK and call and call.python == python and not (has_cuda or self._worker.suspect):
+            job = Job("whole", [call], self._workspace)
+            TrialRequest(whole=str(folder)).write(job.folder)
+            self._worker.run(job)
 
-    def _store(self, file: int, source: bytes) -> str:
-        folder = Path(tempfile.mkdtemp(prefix="candidate-", dir=self._workspace.root))
-        path = folder / Path(self._files[file].path).name
-        path.write_bytes(source)
-        return str(path)
+    def _store(self, rewritten: Mapping[int, bytes]) -> list[tuple[int, str]]:
+        for file, source in rewritten.items() - self._stored.keys():
+            folder = Path(tempfile.mkdtemp(prefix="candidate-", dir=self._workspace.root))
+            path = folder / Path(self._files[file].path).name
+            path.write_bytes(source)
+            self._stored[file, source] = str(path)
+        return [(file, self._stored[file, source]) for file, source in rewritten.items()]
 
     def _replay(
         self, key: tuple[int, int], calls: Sequence[RecordedCall], request: TrialRequest
     ) -> tuple[CallResult, ...]:
         discarded = self._discarded.setdefault(key, [])
         for _ in range(MOST_ATTEMPTS):
-            job = Job("trial", calls, self._workspace, lambda _: None)
+            job = Job("trial", calls, self._workspace)
             replace(request, discarded=discarded).write(job.folder)
             suspect = self._worker.suspect
-            mishap = self._worker.run(job, self._options.timeout)
+            mishap = self._worker.run(job)
             if mishap is not None and suspect:
                 continue  # perhaps the doing of an earlier rewrite
             if mishap is None or mishap.undefined_input is None:
@@ -166,12 +167,17 @@ def open_trials(
 ) -> Iterator[Trials]:
     """Run the workload, recording every kernel. Raises BenchError if it fails."""
     command = workload_command(files, workload, options)
-    with unwinding_on_termination(), open_workspace(files, options, tuning=True) as workspace:
+    with (
+        unwinding_on_termination(),
+        open_workspace(files, options, tuning=True) as workspace,
+        closing(Worker(workspace, options.timeout)) as worker,
+    ):
+        poll = EarlyWorker(workspace, worker).poll if _cores() > 1 else lambda: None
         started = time.monotonic()
-        warnings = run_workload(command, workspace, options.timeout, progress)
+        warnings = run_workload(command, workspace, options.timeout, progress, poll)
         profile = read_profile(workspace, started, time.monotonic())
-        trials = Trials(workspace, profile, warnings, progress)
-        try:
-            yield trials
-        finally:
-            trials.close()
+        yield Trials(workspace, worker, profile, warnings, progress)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,1 @@
+"""What only `kfix tune` measures: a workload's profile, and many rewrites on one recording."""
