@@ -6,6 +6,7 @@ from kfix_rules.arrays import (
     append_buffer,
     array_loop,
     axis_sum,
+    comprehension_loop,
     draw_loop,
     element_loop,
     fuse_reduction,
@@ -80,6 +81,7 @@ RULES: tuple[Rule, ...] = (
     list_extreme.RULE,
     append_buffer.RULE,
     open_branch.RULE,
+    comprehension_loop.RULE,
     hoist_array.RULE,  # before the rules that would spread it into loops
     split_call.RULE,
     twin_call.RULE,

@@ -328,3 +328,17 @@ def test_layout_that_a_caller_would_get_back_is_kept():
 )
 def test_no_hint_for_a_loop_that_would_not_vectorise_anyway(lines, is_hinted):
     assert bool(messages(rewrite(kernel(*lines)), "hint")) == is_hinted
+
+
+def test_a_neighbour_from_a_table_is_wrapped_only_if_outside():
+    code = """
+        @njit("(i8[::1], i8)")
+        def f(steps, n):
+            total = 0
+            for i in range(len(steps)):
+                j = (i - steps[i]) % n
+                total += j * i
+            return total
+    """
+    calls = [lambda n=n: (np.array([1, -1, 9, -9, 0]), n) for n in (5, 0, -3)]
+    assert "if not 0 <= j < n:" in assert_same(code, *calls, rules="periodic-index")

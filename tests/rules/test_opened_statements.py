@@ -1,4 +1,4 @@
-"""Array code where no loop could stand: in conditions, along an axis, and behind indexing."""
+"""Array code where no loop could stand: conditions, comprehensions, axes and indexing."""
 
 import numpy as np
 import pytest
@@ -45,6 +45,17 @@ CALLS = [with_nan, lambda: (data(2, 0), data(0), np.zeros(0, np.int64), -1.0)]
             "if not holds:",
         ),
         (("s += np.sum(x[i] * v) if s > 0 else 1.0",), "open-branch fuse-reduction", "else:"),
+        (
+            ("s += sum([i / 2 for i in x[i] if i > 0]) + i",),
+            "comprehension-loop",
+            "for ii in x[i]:",
+        ),
+        (("s += max([x[i, k] - v[k] for k in range(m)])",), "comprehension-loop", "max(items)"),
+        (
+            ("v = np.array([np.sum(v * a) for a in x[i]])", "s += v.sum()"),
+            "comprehension-loop fuse-reduction",
+            "for k, a in enumerate(x[i]):",
+        ),
         (("s += np.sum(x * i, axis=0).sum()",), "axis-sum scratch-buffer", "+= x[j, k] * i"),
         (("s += np.sum(x[i][picks] * np.roll(x[i], 2))",), "fuse-reduction", "x_i[picks[k]]"),
         (

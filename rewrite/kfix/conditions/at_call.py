@@ -11,9 +11,11 @@ from kfix.conditions.observed import NOTHING_OBSERVED, Observed, Pairs
 from kfix.discover.kernels import Kernel
 from kfix.facts.domain.affine import Affine
 from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
+from kfix.facts.domain.item_types import ArrayType, ItemType, ListType, NumberType
+from kfix.facts.domain.memory import ARGUMENTS, Memory
 from kfix.facts.domain.paths import Path, Quantity
 from kfix.facts.domain.state import State
-from kfix.facts.domain.values import Array, Scalar, Value, integer_of, literal
+from kfix.facts.domain.values import Array, Scalar, Value, integer_of, list_of, literal
 from kfix.facts.infer import containers
 from kfix.facts.infer.calls import match_arguments
 from kfix.facts.infer.kernel_facts import KernelFacts
@@ -22,6 +24,7 @@ from kfix.syntax.tree import parameters
 
 Arguments = dict[str, ast.expr]
 _HUGE = 2**63
+_PASSED = Memory(frozenset({ARGUMENTS}))
 
 
 def arguments_of(call: ast.Call, callee: Kernel) -> tuple[Arguments, Arguments] | None:
@@ -41,6 +44,28 @@ def passed_by(facts: KernelFacts, call: ast.Call, callee: Kernel) -> Observed:
         number = getattr(default, "value", None)
         given[name] = literal(number) if isinstance(number, (int, float)) else None
     return observed_in(state, {name: given[name] for name in parameters(callee.node)})
+
+
+def known_to_twin(facts: KernelFacts, call: ast.Call, callee: Kernel) -> Observed:
+    """With the items of each list that the call surely leaves as it is."""
+    seen, matched = without_values(passed_by(facts, call, callee)), arguments_of(call, callee)
+    lists = {}
+    for name, argument in matched[0].items() if matched and seen.types else ():
+        if (items := list_of(facts.value(argument))) and (
+            item := _as_argument(facts.item_type(items))
+        ):
+            written = facts.effects(call).writes
+            if not any(facts.entry.may_overlap(items.memory, memory) for memory in written):
+                lists[name] = ListType(_PASSED, item, is_final=True)
+    return replace(seen, lists=lists)
+
+
+def _as_argument(item: ItemType | None) -> ItemType | None:
+    """With nothing that means something only in the caller."""
+    if isinstance(item, ArrayType):
+        lengths = tuple(n if n and not n.terms else None for n in item.lengths)
+        return replace(item, lengths=lengths, memory=replace(_PASSED, window=item.memory.window))
+    return item if isinstance(item, NumberType) else None
 
 
 def without_values(seen: Observed) -> Observed:

@@ -13,6 +13,7 @@ from kfix.conditions.sizes import at_least, at_most, differ_by, exactly
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import Symbols
 from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
+from kfix.facts.domain.item_types import ListType
 from kfix.facts.domain.paths import Path, Quantity
 from kfix.facts.domain.state import State
 from kfix.facts.domain.values import Array, Unknown
@@ -30,6 +31,7 @@ class Observed:
     differences: Mapping[tuple[Quantity, Quantity], int] = field(default_factory=dict)  # a - b
     overlapping: Pairs = frozenset()  # arrays that may share memory
     identical: Pairs = frozenset()  # arrays that may be one and the same view
+    lists: Mapping[str, ListType] = field(default_factory=dict)  # only a twin is told of these
 
     @staticmethod
     def of(seen: KernelSeen) -> Observed:
@@ -63,7 +65,7 @@ class Observed:
 
     @property
     def key(self) -> Hashable:
-        tables = (self.types, self.ranges, self.differences)
+        tables = (self.types, self.ranges, self.differences, self.lists)
         return *(frozenset(table.items()) for table in tables), self.overlapping, self.identical
 
     def type_at(self, path: Path) -> ArgumentType:
@@ -93,6 +95,8 @@ class Observed:
         for pair in combinations(arrays, 2):
             if held := [c for c in (Apart(*pair), Aligned(*pair)) if c.holds(self)]:
                 state = held[0].assumed(state)
+        for name, items in self.lists.items():
+            state = state.bound(name, Unknown(entry.identity_of(Path(name)), as_list=items))
         return state
 
 

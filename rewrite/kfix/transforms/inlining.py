@@ -17,7 +17,15 @@ from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.signatures import signatures
 from kfix.facts.structure.pruning import TypeAnswers, is_precondition
 from kfix.syntax import build
-from kfix.syntax.tree import LOOPS, SCOPES, children, names_in, parameters, walk, walk_statements
+from kfix.syntax.tree import (
+    LOOPS,
+    SCOPES,
+    bound_names,
+    children,
+    parameters,
+    walk,
+    walk_statements,
+)
 
 _MOST_STATEMENTS = 16
 _PLAIN = (
@@ -58,7 +66,18 @@ def obstacle_in_body(function: ast.FunctionDef | ast.Lambda, in_prange: bool) ->
 
 
 def free_names(function: ast.FunctionDef | ast.Lambda) -> set[str]:
-    return names_in(*body_of(function)) - local_names(function)
+    return set[str]().union(*map(_free_in, body_of(function))) - local_names(function)
+
+
+def _free_in(node: ast.AST) -> set[str]:
+    """A comprehension's variables are its own, except in what its first loop runs over."""
+    if isinstance(node, ast.Name):
+        return {node.id}
+    found = set[str]().union(*map(_free_in, children(node)))
+    if isinstance(node, ast.ListComp):
+        own = bound_names(*(loop.target for loop in node.generators))
+        return found - own | _free_in(node.generators[0].iter)
+    return found
 
 
 def obstacle_in_kernel(

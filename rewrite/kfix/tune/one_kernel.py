@@ -18,6 +18,7 @@ from kfix.tune.subsets import Subsets
 _MOST_GROWTH = 2  # past it, a shorter form is taken if it keeps this share of the speed:
 _SPEED_KEPT = 0.5
 _SPEED_LOST = 1.05  # at most, for a shorter diff
+_GAIN_FOR_A_PIN = 1.5  # since it refuses every other length
 _MOST_TRIMS = 2
 
 
@@ -181,7 +182,8 @@ class KernelSearch:
         best, own = subsets.with_best_places(best), self._own(best.plan)
         if not self._is_cuda:
             pinned = self._attempt(self._pinned(best.plan))
-            best = pinned if pinned.is_same and pinned.beats(best, self._min_gain) else best
+            is_worth_it = pinned.beats(best, max(self._min_gain, _GAIN_FOR_A_PIN))
+            best = pinned if pinned.is_same and is_worth_it else best
             best = self._shortened(best, own)
         return subsets.without_idle(best, self._doubtful)
 

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from itertools import takewhile
 
 from kfix.context import Context
 from kfix.discover.options import Target
@@ -47,8 +48,10 @@ def _loop_test(facts: KernelFacts, loop: ast.stmt) -> Opened | None:
     parts: list[ast.expr] = getattr(loop.test, "values", []) if is_all else [loop.test]
     if not _are_booleans(facts, parts):
         return None
-    exits: list[ast.stmt] = [ast.If(_negated(part), [ast.Break()], []) for part in parts]
-    return [variant(loop, test=ast.Constant(True), body=[*exits, *loop.body])], exits
+    kept = list(takewhile(lambda part: not facts.effects(part).allocations, parts))
+    exits: list[ast.stmt] = [ast.If(_negated(p), [ast.Break()], []) for p in parts[len(kept) :]]
+    test = ast.BoolOp(ast.And(), kept) if kept[1:] else next(iter(kept), ast.Constant(True))
+    return [variant(loop, test=test, body=[*exits, *loop.body])], exits
 
 
 def _clauses(context: Context, statement: ast.stmt) -> Opened | None:

@@ -18,7 +18,7 @@ from kfix.facts.loops.boundary_indices import (
 from kfix.lowering.operands import shown
 from kfix.rule import Change, Rule
 from kfix.syntax import build
-from kfix.syntax.tree import LOOPS, own_nodes, substitute_own, walk_statements
+from kfix.syntax.tree import LOOPS, names_in, own_nodes, substitute_own, variant, walk_statements
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
@@ -52,6 +52,34 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
             f"wrap {shown(first)} without dividing",
             {statement: [substitute_own(statement, cheaper.get)]},
         )
+    elif context.settings.is_measured and _is_in_inner_loop(facts, statement):
+        yield from _wrapped_if_outside(facts, statement)
+
+
+def _wrapped_if_outside(facts: KernelFacts, statement: ast.stmt) -> Iterator[Change]:
+    """For a neighbour whose offset is read from an array, as in `(i - steps[q]) % n`."""
+    match statement:
+        case ast.Assign(
+            [ast.Name(id=name)], ast.BinOp(ast.BinOp() as near, ast.Mod(), period) as node
+        ):
+            modulus = plain_integer(facts, period)
+        case _:
+            return
+    if not (modulus and modulus.terms and is_int64(facts, near) and is_int64(facts, period)):
+        return
+    if isinstance(near.op, (ast.Add, ast.Sub)) and facts.effects(near).reads:
+        if (
+            name not in names_in(period)
+            and facts.is_plain_local(name)
+            and not facts.may_be_parallel
+        ):
+            inside = ast.Compare(ast.Constant(0), [ast.LtE(), ast.Lt()], [build.name(name), period])
+            wrap = ast.AugAssign(build.stored(name), ast.Mod(), period)
+            new = [
+                variant(statement, value=near),
+                ast.If(ast.UnaryOp(ast.Not(), inside), [wrap], []),
+            ]
+            yield Change(f"wrap {shown(node)} only if it is outside", {statement: new})
 
 
 def _is_in_inner_loop(facts: KernelFacts, statement: ast.stmt) -> bool:

@@ -157,3 +157,17 @@ def sum_down_columns(draft: Draft) -> list[str]:
     value = draft.pick(f"np.sum({operand}, axis=0)", f"{operand}.sum(0)", f"{operand}.sum(axis=-2)")
     array = draft.declare(draft.dtype, axes[1:])
     return [f"{array.name} = {value}", *consume(draft, array)]
+
+
+@tempts("comprehension-loop", in_loop=1, dtypes=REALS)
+def comprehension(draft: Draft) -> list[str]:
+    """Its variable may have the name of one that the kernel goes on to use."""
+    axis, kind = draft.some_axis(), real_kind(draft)
+    row = draft.new_array(draft.dtype, axis).name
+    own = draft.counters[-1].name if draft.counters and draft.chance(0.3) else draft.fresh()
+    item = draft.pick(f"{row}[{own}] * 2", f"np.sum({row} * {row}[{own}])", f"1 / {row}[{own}]")
+    loop = f"{item} for {own} in range({draft.length(axis)})"
+    loop = draft.pick(loop, loop, f"{own} + 1 for {own} in {row}", f"{loop} if {row}[{own}] > 0")
+    return use(
+        draft, kind, draft.pick("sum([{}])", "max([{}])", "np.array([{}]).sum()").format(loop)
+    )

@@ -32,6 +32,7 @@ class ListType:
     memory: Memory  # of the list itself; its roots are the places that may have made it
     item: ItemType | None  # None if it was made empty
     length: Affine | None = None  # only until it has a name, since it can change from then on
+    is_final: bool = False  # nothing can be put in it
 
 
 ItemType = NumberType | ArrayType | ListType | tuple["ItemType", ...] | Literal["any"]

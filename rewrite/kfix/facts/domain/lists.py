@@ -41,7 +41,7 @@ class Lists:
         self._runs = 0
 
     def item_type(self, items: ListType) -> ItemType | None:
-        if items.length is not None:
+        if items.length is not None or items.is_final:
             return items.item
         if self.are_lost:
             return ANY_ITEM

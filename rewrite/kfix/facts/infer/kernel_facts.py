@@ -12,6 +12,7 @@ from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
 from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
 from kfix.facts.domain.indexing import Selection
+from kfix.facts.domain.item_types import ItemType, ListType
 from kfix.facts.domain.lists import holds_list
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import ANY_EFFECTS, Effects
@@ -62,6 +63,7 @@ class KernelFacts:
             if self.parameter_types == known:
                 break
         self._trace, self.expectations = interpreter.trace, machine.expectations
+        self._lists = machine.lists
 
     def _run(self, machine: Machine, budget: Budget) -> Interpreter:
         # What another analysis put in the lists that it supposes is not known here.
@@ -106,6 +108,9 @@ class KernelFacts:
     def passed(self, argument: ast.expr) -> Value:
         """Also inside a comprehension, where `value` knows nothing, so that no rule edits there."""
         return self._trace.in_comprehensions.get(argument) or self.value(argument)
+
+    def item_type(self, items: ListType) -> ItemType | None:
+        return self._lists.item_type(items)
 
     def library(self, node: ast.AST) -> str | None:
         value = self._trace.values.get(node)

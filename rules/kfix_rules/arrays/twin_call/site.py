@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from itertools import combinations
 
-from kfix.conditions.at_call import arguments_of, passed_by, without_values
+from kfix.conditions.at_call import arguments_of, known_to_twin
 from kfix.conditions.observed import Observed
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
@@ -62,7 +62,7 @@ class Site:
 
     @property
     def known(self) -> Observed:
-        return without_values(passed_by(self._facts, self.call, self.callee))
+        return known_to_twin(self._facts, self.call, self.callee)
 
     def call_of(self, name: str) -> ast.Call:
         dropped = [self.passed[parameter] for parameter in self.kernels]
