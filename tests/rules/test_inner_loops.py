@@ -341,4 +341,4 @@ def test_a_neighbour_from_a_table_is_wrapped_only_if_outside():
             return total
     """
     calls = [lambda n=n: (np.array([1, -1, 9, -9, 0]), n) for n in (5, 0, -3)]
-    assert "if not 0 <= j < n:" in assert_same(code, *calls, rules="periodic-index")
+    assert "if not (0 <= j < n):" in assert_same(code, *calls, rules="periodic-index")

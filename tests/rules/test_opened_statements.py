@@ -48,7 +48,7 @@ CALLS = [with_nan, lambda: (data(2, 0), data(0), np.zeros(0, np.int64), -1.0)]
         (
             ("s += sum([i / 2 for i in x[i] if i > 0]) + i",),
             "comprehension-loop",
-            "for ii in x[i]:",
+            "for i_item in x[i]:",
         ),
         (("s += max([x[i, k] - v[k] for k in range(m)])",), "comprehension-loop", "max(items)"),
         (

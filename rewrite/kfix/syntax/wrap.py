@@ -104,6 +104,8 @@ class Wrapper:
             return "\n".join(self._lines(node, room))
         if isinstance(node, ast.Tuple):  # which might fit without its brackets
             return self._enclosed(node, room)
+        if isinstance(node, ast.BinOp):
+            return "\n".join(self._lines(node, room))
         return self.expression(node, room, room) if isinstance(node, ast.Call) else text
 
     def _compared(self, node: ast.Compare, room: int) -> list[str]:
