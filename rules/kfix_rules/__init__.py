@@ -26,13 +26,19 @@ from kfix_rules.arrays import (
 )
 from kfix_rules.cuda import (
     cuda_atomic_sum,
+    cuda_fast_divide,
+    cuda_fixed_index,
+    cuda_hoist_load,
     cuda_marginal_loop,
     cuda_membership,
+    cuda_narrow_compare,
+    cuda_narrow_counter,
     cuda_random_state,
     cuda_reciprocal,
     cuda_register_sum,
     cuda_row_fill,
     cuda_shared_atomics,
+    cuda_signed_divide,
     cuda_swap_threads,
     cuda_twin_call,
     cuda_uncoalesced,
@@ -133,11 +139,17 @@ RULES: tuple[Rule, ...] = (
     cuda_register_sum.RULE,
     cuda_atomic_sum.RULE,
     cuda_random_state.RULE,
+    cuda_hoist_load.RULE,
     cuda_unsigned_divide.RULE,
+    cuda_signed_divide.RULE,
     cuda_unsigned_index.RULE,
     cuda_uncoalesced.RULE,
     cuda_while_loop.RULE,  # last, since `while` hides what `range` tells
     cuda_marginal_loop.RULE,
     cuda_shared_atomics.RULE,  # these two hide more still: by barriers, and by new indices
     cuda_swap_threads.RULE,
+    cuda_narrow_counter.RULE,  # these three only add casts, to the loops as they end up
+    cuda_narrow_compare.RULE,
+    cuda_fixed_index.RULE,
+    cuda_fast_divide.RULE,  # no rule may follow a new decorator
 )

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from kfix.api import all_rules, rewrite_bytes
+from kfix.facts.functions.device_helpers import DECORATOR, DIVMOD
 from kfix.facts.functions.generated import GENERATED
 from kfix.report.rules import MEASURED
 from kfix.settings import Settings
@@ -59,7 +60,7 @@ class Point:
 def sources(rule: str, dtype: str) -> tuple[bytes, bytes]:
     kernel, extra = KERNELS[rule], KERNELS[rule].get("extra")
     source = MODULE.format(
-        generated="".join(f.text() for f in GENERATED),
+        generated="".join(f.text() for f in GENERATED) + DIVMOD.text(DECORATOR) * is_cuda(rule),
         helpers=kernel.get("helpers", ""),
         decorator=kernel.get("decorator", "njit").format(dtype=dtype),
         dtype=dtype,

@@ -17,6 +17,7 @@ from kfix.facts.domain.memory import ANY_MEMORY, ARGUMENTS, COSTLY, Effects
 from kfix.facts.domain.values import Array, Scalar, Value
 from kfix.facts.functions import iterators, placeholders, table
 from kfix.facts.functions.binding import Parameters
+from kfix.facts.functions.device_helpers import DECORATOR, DIVMOD
 from kfix.facts.functions.forms import Generate
 from kfix.facts.functions.results import new_array, size_of
 from kfix.facts.functions.row import Cost, Domain, Function, Layout, Sweep, Use
@@ -29,7 +30,7 @@ from platforms.needs import needs_cuda
 # What an example may name: a vector, a matrix, a float, an integer and a vector to write to.
 PARAMETERS, TYPES = "v, m, x, n, out", "(f8[::1], f8[:, ::1], f8, i8, f8[::1])"
 RUNNABLE = [p for p, row in table.BY_PATH.items() if row.result and p not in placeholders.NAMES]
-ON_CUDA = [path for path in RUNNABLE if path.startswith("numba.cuda.")]
+ON_CUDA = [path for path in RUNNABLE if path.startswith(("numba.cuda.", DIVMOD.path))]
 ON_CPU = [path for path in RUNNABLE if path not in ON_CUDA]
 
 
@@ -126,7 +127,7 @@ def test_cuda_rows_have_numbas_types(monkeypatch, tmp_path):
     calls = (call_of(path).removeprefix("numba.") for path in ON_CUDA)
     body = "".join(f"    r{k} = {call}\n" for k, call in enumerate(calls))
     (sample := tmp_path / "kernel.py").write_text(
-        f"{PRELUDE}from numba.cuda.random import xoroshiro128p_dtype\n"
+        f"{PRELUDE}from numba.cuda.random import xoroshiro128p_dtype\n{DIVMOD.text(DECORATOR)}"
         f"ENTRY, LAUNCH = 'f', (1, 1)\n@cuda.jit\ndef f(v, x, states):\n{body}"
         "def make_args():\n    return np.ones(3), 0.5, np.ones(1, xoroshiro128p_dtype)\n"
     )

@@ -158,3 +158,25 @@ def test_divisions_share_a_reciprocal():
 )
 def test_divisions_that_stay(first, second):
     assert b"inv_" not in rewrite(DIVISIONS.format(first, second), allow=ROUNDING).rewritten
+
+
+@pytest.mark.parametrize(
+    ("body", "kind", "words"),
+    [
+        ("out[i] += x[k] / x[0]", "hint", "could keep `out[i]` in a register"),
+        (
+            "y = x[k] / x[0]; cuda.atomic.add(out, 0, 1)",
+            "hint",
+            "`x[k] / x[0]` are not known to be",
+        ),
+        ("out[i] += outside(x[k])", "refusal", "kfix cannot follow `outside`"),
+        ("out[i] += 1j / x[k]", "refusal", "a complex zero raises"),
+    ],
+)
+def test_refusal_names_what_may_end_the_thread(body, kind, words):
+    assert words in " ".join(messages(rewrite(LOOP.format("pass", "12", body)), kind))
+
+
+def test_tune_supplies_the_dtypes_of_a_division():
+    code = LOOP.format("pass", "12", "out[i] += x[k] / x[0]")
+    assert "out_i += x[k] / x[0]" in assert_same_tuned_launch(code, arguments(np.float32))

@@ -17,6 +17,7 @@ from kfix.engine.rollback import History
 from kfix.engine.steps import Declined, Outcome, Step, apply_step
 from kfix.facts.domain.argument_type import ArgumentType
 from kfix.facts.domain.state import State
+from kfix.facts.functions.device_helpers import DEVICE_HELPERS
 from kfix.facts.functions.placeholders import is_placeholder
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
@@ -48,6 +49,8 @@ class Engine:
         self._rules = [rule for rule in rules if settings.enables(rule.name)]
 
     def rules_for(self, kernel: Kernel) -> list[Rule]:
+        if any(helper.matches(kernel.node) for helper in DEVICE_HELPERS):
+            return []  # it is known by its code
         usable = (rule for rule in self._rules if rule.target in (None, kernel.options.target))
         return [rule for rule in usable if not self._suppressions.covers(kernel.node, rule.name)]
 

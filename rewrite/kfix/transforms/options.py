@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from kfix.context import Context
+from kfix.discover.options import Target
 from kfix.rule import Refusal
 from kfix.source.text import comments_in
 from kfix.syntax.tree import variant
@@ -21,9 +22,10 @@ def with_option(context: Context, name: str, value: ast.expr) -> list[ast.expr]:
     facts = context.facts
     kernel, decorators = facts.kernel, facts.function.decorator_list
     options, contexts = kernel.options, facts.program.contexts(kernel)
-    is_plain = options.decorator == "njit" and not (options.is_by_wrapper or kernel.twin_of)
+    plain = "cuda.jit" if options.target is Target.CUDA else "njit"
+    is_plain = options.decorator == plain and not (options.is_by_wrapper or kernel.twin_of)
     if not is_plain or len(decorators) != 1 or options.has_unknown_flags or kernel.runs_as_python:
-        raise Refusal("its decorator is not a plain `njit`")
+        raise Refusal(f"its decorator is not a plain `{plain}`")
     if contexts.compilations or options.may_be_on("inline") or has_option(facts.function, name):
         raise Refusal(f"`{name}` is decided elsewhere")
     written = kernel.node.decorator_list[0]

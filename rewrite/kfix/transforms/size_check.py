@@ -11,12 +11,14 @@ from kfix.conditions.condition import AllOf
 from kfix.conditions.guards import notice, spelling_in
 from kfix.conditions.sizes import LIMIT, LIMIT_CODE, CodeBound, Relation
 from kfix.context import Context
+from kfix.facts.device.ceilings import Ceilings
 from kfix.facts.domain import launch
 from kfix.facts.domain.affine import Affine, Symbol, fixed
 from kfix.facts.domain.state import State
 from kfix.facts.domain.values import integer_of
 from kfix.facts.functions.generated import OVERLAP
 from kfix.facts.infer.ranges import Iterations
+from kfix.facts.loops.wraparound import may_overflow
 from kfix.facts.structure.pruning import asks_about_type, preamble_length
 from kfix.facts.uses.affine_to_code import AffineWriter
 from kfix.rule import Refusal
@@ -44,6 +46,17 @@ def size_check(context: Context, loop: ast.For, iterations: Iterations) -> SizeC
     if not (start and stop and step and all(map(state.is_nonnegative, (start, stop, step - 1)))):
         return None
     return check_of_sizes(context, loop, (stop + step, start + 1))
+
+
+def check_of_operand(context: Context, statement: ast.stmt, node: ast.expr) -> SizeCheck | None:
+    """What lets a uint32 hold it; None if nothing can."""
+    facts = context.facts
+    if Ceilings(facts).of(node) is not None:
+        return SizeCheck()
+    number = integer_of(facts.value(node))
+    if not (number and facts.state(statement).is_nonnegative(number)) or may_overflow(facts, node):
+        return None
+    return check_of_sizes(context, statement, [number + 1])
 
 
 def check_of_sizes(

@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import ast
+import re
 
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.discover.scopes import Imported
+from kfix.facts.functions.device_helpers import DECORATOR, DEVICE_HELPERS
 from kfix.facts.functions.generated import MATMUL, MEMORY_TESTS, Generated
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
 from kfix.rule import Refusal
 from kfix.settings import Settings
 from kfix.source.text import Splice
-from kfix.syntax.imports import import_splices
+from kfix.syntax.imports import Import, import_splices
+from kfix.syntax.tree import bound_names, names_in
+
+_NUMPY = Import("numpy", "np", False)
 
 
 def can_add_matmul(program: Program) -> bool:
@@ -23,8 +28,32 @@ def can_add_matmul(program: Program) -> bool:
     return has_np and MATMUL.name.encode() not in module.source.data
 
 
+def addable_device_helpers(program: Program) -> list[Generated]:
+    """Their names must be unused, and what their code names must be there on import."""
+    module, first = program.module, program.kernels.found[0].node
+    head = (s for s in module.source.tree.body if s.lineno < first.lineno)
+    imported = bound_names(*(s for s in head if isinstance(s, (ast.Import, ast.ImportFrom))))
+
+    def means(name: str, path: str) -> bool:
+        return module.meanings_of(name, module.scope) == (Imported(path),)
+
+    has_cuda = "cuda" in imported and means("cuda", "numba.cuda")
+    has_np = "np" in imported and means("np", "numpy")
+    if not has_cuda or not (has_np or "np" not in names_in(module.source.tree) | imported):
+        return []
+    if not means("abs", "builtins.abs"):
+        return []
+    return [f for f in DEVICE_HELPERS if not is_mentioned(f, module.source.data)]
+
+
+def is_mentioned(function: Generated, data: bytes) -> bool:
+    return re.search(rf"\b{function.name}\b".encode(), data) is not None
+
+
 def decorator_for(program: Program, function: Generated) -> str | None:
     """None if the module cannot name one. The CUDA simulator's arrays need an uncompiled test."""
+    if function in DEVICE_HELPERS:
+        return DECORATOR
     first = program.kernels.found[0]
     facts = KernelFacts(program, first, program.current(first))
     has_cuda = any(kernel.options.target is Target.CUDA for kernel in program.kernels.found)
@@ -48,6 +77,8 @@ def with_function(program: Program, function: Generated) -> bytes:
     unit = source.indent(first.body[0].lineno).removeprefix(source.indent(first.lineno))
     lines = [*function.text(decorator).replace("    ", unit or "    ").splitlines(), "", ""]
     wanted = [addition for name, addition in program.imports.items() if name == decorator]
+    if function in DEVICE_HELPERS and not program.module.binds("np", program.module.scope):
+        wanted.append(_NUMPY)
     return source.spliced(
         [Splice(line, line - 1, lines), *(import_splices(source, wanted) if wanted else [])]
     )

@@ -29,7 +29,7 @@ from kfix.settings import Settings
 from kfix.source.text import SourceText
 from kfix.syntax.style import line_length
 from kfix.syntax.tree import anchor, names_in, same_code, variant
-from kfix.tune.additions import can_add_matmul, with_function
+from kfix.tune.additions import addable_device_helpers, can_add_matmul, is_mentioned, with_function
 from kfix.tune.callers import Callers, why_no_precondition
 from kfix.tune.pins import general_lengths, pinned_lengths
 from kfix.tune.seen import seen_by_callee
@@ -195,6 +195,8 @@ class Candidates:
         is_first = same_code(kernel.node, original)  # later, its lines have moved
         if key in plan.compact and can_add_matmul(program):
             program.supposed[MATMUL.name] = MATMUL.path
+        helpers = addable_device_helpers(program) if seen else []
+        program.supposed |= {helper.name: helper.path for helper in helpers}
         conditions: list[Condition] = []
         preamble: list[ast.stmt] = []
         if seen and seen.types and can_take_preconditions(program, kernel):
@@ -233,6 +235,8 @@ class Candidates:
         candidate.data = result.rewritten
         if MATMUL.name in program.supposed.keys() & names_in(program.current(kernel)):
             candidate.data = with_function(self.read(candidate.data), MATMUL)
+        for helper in (f for f in helpers if is_mentioned(f, result.rewritten)):
+            candidate.data = with_function(self.read(candidate.data), helper)
         if conditions:
             candidate.guards[key] = conditions
             earlier_words = candidate.preconditions.get(key)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.device.global_memory import blind_sum
-from kfix.facts.device.thread_end import may_end_thread
+from kfix.facts.device.thread_end import may_end_thread, why_thread_may_end
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Array, Scalar
 from kfix.facts.infer.kernel_facts import KernelFacts
@@ -57,7 +57,10 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
 def _obstacle(nest: Nest, own: ast.stmt, target: Array) -> Refusal | None:
     facts = nest.facts
     if may_end_thread(nest.facts, nest.loop):
-        return Refusal("the loop may end the thread before the sum is added")
+        ending = why_thread_may_end(facts, nest.loop)
+        if ending.needs_dtypes and (target.dtype.within(dtypes.INTEGERS) or _counts(facts, own)):
+            return Advice(f"given the dtypes, `kfix tune` could sum per thread; {ending.words}")
+        return Refusal(f"the loop may end the thread before the sum is added: {ending.words}")
     if may_be_left_untyped(facts, own, nest.loop):
         return Refusal("Numba may skip the atomic for some types")
     for part in nest.parts:

@@ -7,7 +7,7 @@ from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.device.first_iteration import always_reaches
 from kfix.facts.device.global_memory import is_global, may_be_global, may_synchronise
-from kfix.facts.device.thread_end import may_end_thread
+from kfix.facts.device.thread_end import may_end_thread, why_thread_may_end
 from kfix.facts.domain.values import Array, Items, Value, integer_of
 from kfix.facts.functions.cuda import DRAWS
 from kfix.facts.infer.kernel_facts import KernelFacts
@@ -67,7 +67,10 @@ def _check(nest: Nest, draw: ast.Call, draws: list[ast.Call]) -> None:
         raise Refusal(f"{shown(array)} is not known to be one array")
     if not integer_of(facts.value(index)):
         raise Refusal(f"{shown(index)} is not known to be an integer")
-    if may_end_thread(facts, nest.loop) or not nest.is_transparent:
+    if may_end_thread(facts, nest.loop):
+        ending = why_thread_may_end(facts, nest.loop)
+        raise Refusal(f"the loop may end the thread before the state is stored: {ending.words}")
+    if not nest.is_transparent:
         raise Refusal("the loop may end the thread before the state is stored")
     if any(may_synchronise(facts, part) for part in nest.parts):
         raise Refusal("the loop has a barrier, or a call that kfix cannot follow")

@@ -103,8 +103,7 @@ RULE = Rule(
     summary="On CUDA, under `--allow rounding`, share one reciprocal among several divisions.",
     why="""
         An exact float division is a dozen instructions and a branch to a slow path, and a product
-        is one. For the reciprocal of a root, `libdevice.rsqrtf` is shorter still, but Numba's
-        simulator lacks it, so kfix does not write it.
+        is one. In float32, cuda-fast-divide then shortens the division that is left.
     """,
     safety="""
         The divisor must be a float variable, and each quotient of its dtype. The quotients may

@@ -21,6 +21,7 @@ from generation.statements import (
     with_aftermath,
 )
 from generation.subscripts import element, target_view
+from kfix.facts.functions.device_helpers import DECORATOR, DIVMOD
 from kfix.facts.functions.generated import OVERLAP
 
 _GRID = ("cuda.grid(1)", "cuda.grid(1)", "cuda.blockIdx.x * cuda.blockDim.x + cuda.threadIdx.x")
@@ -222,3 +223,64 @@ def call_device_function(draft: Draft) -> list[str]:
     count = f"{draft.pick('np.int64', 'np.int64', 'np.int32', 'np.uint32')}(len({array}))"
     count = draft.pick(count, f"len({array})", f"len({array}) - {i}")
     return use(draft, real_kind(draft), f"{name}({array}, {count})")
+
+
+@tempts("cuda-signed-divide", on="cuda")
+def divide_by_element(draft: Draft) -> list[str]:
+    if (helper := DIVMOD.text(DECORATOR).rstrip()) not in draft.helpers:
+        draft.helpers.append(helper)
+    i = draft.counters[-1].name if draft.counters else "cuda.grid(1)"
+    top = draft.pick(i, i, "cuda.threadIdx.x", f"({i} * 7)", f"({i} - 2)")
+    given = element(draft, draft.new_array(draft.pick("int64", "int64", "int32", "uint32"), "n"))
+    bottom = draft.pick(given, given, f"({given} % 5 - 2)", f"({given} * 2**31)")
+    with draft.block():
+        a, b = (draft.declare("int64").name for _ in range(2))
+        lines = draft.pick(
+            [f"{a} = {top} // {bottom}", f"{b} = {top} % {bottom}"],
+            [f"{a} = {top}", f"{a} //= {bottom}", f"{b} = {a} % {bottom}"],
+            [f"{a}, {b} = divmod({top}, {bottom})"],
+        )
+        return [*lines, *use(draft, real_kind(draft), draft.pick(f"({a} - {b})", a, b))]
+
+
+@tempts("cuda-narrow-counter cuda-narrow-compare", on="cuda")
+def halve_or_double(draft: Draft) -> list[str]:
+    """The loop of a tree reduction, whose counter may also leave the range of a uint32."""
+    s, me, size = draft.fresh(COUNTERS), "cuda.threadIdx.x", "cuda.blockDim.x"
+    halved = draft.pick(f"{s} //= 2", f"{s} >>= 1", f"{s} = int({s} / 2)", f"{s} -= 3")
+    doubled = draft.pick(f"{s} *= 2", f"{s} = {s} << 1", f"{s} += {s}")
+    first, test, step = draft.pick(
+        *[(draft.pick(f"{size} // 2", f"{size} + {me}", f"{size} - 3"), f"{s} > 0", halved)] * 2,
+        (draft.pick("1", f"{me} + 1"), f"{s} < {draft.pick(size, size, '9', '2**33')}", doubled),
+    )
+    array = draft.new_array(draft.dtype, "9").name
+    at = draft.pick(f"{s} % 9", f"({me} + {s}) % 9", f"{s} % 9 - {me} % 9")
+    number = draft.pick(f"{array}[{at}]", f"{array}[{at}]", f"({me} - {s})", f"(-{s})")
+    taken = draft.pick(f"{me} < {s}", f"{me} - 1 < {s}", f"{me} % (2 * {s}) == 0", f"{s} != {me}")
+    with draft.block():
+        kind = main_kind(draft) if number.startswith(array) else real_kind(draft)
+        body = suite(f"if {taken}", use(draft, kind, number))
+    return [f"{s} = {first}", *suite(f"while {test}", [*body, step])]
+
+
+@tempts("cuda-hoist-load cuda-fixed-index", on="cuda", dtypes="float64 float32 int64")
+def read_own_element(draft: Draft) -> list[str]:
+    i = draft.counters[-1].name if draft.counters else "0"
+    own, others = (draft.new_array(draft.dtype, axes).name for axes in ("n", "nm"))
+    out, j = draft.new_array(draft.dtype, "n", True).name, draft.fresh(COUNTERS)
+    row, at = draft.fresh(COUNTERS), draft.pick(i, i, i, f"{i} - 1")
+    with draft.block():
+        total = draft.declare(draft.dtype).name
+    update = draft.pick(*[[]] * 5, [f"{own}[{row}] += 1"], [f"{row} = 0"])
+    test = draft.pick(f"{j} != 1", f"{j} > 9", f"{j} != {row}", f"{others}[{row}, {j}] > 0")
+    body = suite(f"if {test}", [f"{total} += {others}[{row}, {j}] - {own}[{row}]", *update])
+    lines = suite(f"for {j} in range({others}.shape[1])", body)
+    last = draft.pick(total, total, f"{total} + (-{row} < 0)")
+    return [f"{row} = {at}", f"{total} = {out}[{i}]", *lines, f"{out}[{i}] = {last}"]
+
+
+@tempts("cuda-fast-divide", on="cuda", dtypes="float32", rounds=True)
+def divide_by_root(draft: Draft) -> list[str]:
+    a, b = (element(draft, draft.new_array(draft.dtype, "n")) for _ in range(2))
+    quotient = draft.pick(f"{a} / math.sqrt({b} * {b} + np.float32(1))", f"{a} / np.float32(3)")
+    return [f"{element(draft, draft.new_array(draft.dtype, 'n', True))} = {quotient}"]

@@ -17,6 +17,7 @@ from kfix.facts.contraction.ledger import Ledger
 from kfix.facts.contraction.ranks import Ranking
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Callee, Scalar
+from kfix.facts.functions.device_helpers import DIVMOD
 from kfix.facts.functions.row import Contraction
 from kfix.facts.functions.table import function_at
 from kfix.facts.infer.calls import match_arguments
@@ -203,6 +204,8 @@ class ExpressionTracer(ABC):
                     for name in parameters(inner.function):
                         self._state[self._frame.calls, name] = matched[0].get(name, Flow())
                     return self._body(inner.function)
+        if path == DIVMOD.path:
+            self._end_block(node)
         if path.startswith("kfix."):
             return computed(given)
         closures = (n for s in facts.function.body for n in walk(s) if isinstance(n, SCOPES))

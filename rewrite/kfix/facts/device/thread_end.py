@@ -3,36 +3,79 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from kfix.discover.kernels import Kernel
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Array, Callee, Items, Library, Scalar, Unknown, integer_of
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.syntax.tree import walk
+from kfix.syntax.tree import children, walk
+
+
+@dataclass(frozen=True)
+class Ending:
+    """Code that may end the thread, in words. If it `needs_dtypes`, knowing them may clear it."""
+
+    words: str
+    needs_dtypes: bool = False
 
 
 def may_end_thread(facts: KernelFacts, code: ast.stmt) -> bool:
+    return any(_endings(facts, code))
+
+
+def why_thread_may_end(facts: KernelFacts, code: ast.stmt) -> Ending:
+    """One that no dtype would clear comes first."""
+    return min(_endings(facts, code), key=lambda ending: ending.needs_dtypes)
+
+
+def _endings(facts: KernelFacts, code: ast.stmt) -> Iterator[Ending]:
     """Real arithmetic and the elements of arrays raise only in `debug`."""
-    if any(isinstance(node, (ast.Return, ast.Raise, ast.Assert)) for node in walk(code)):
-        return True
-    return facts.effects(code).raises and _may_raise(facts, code, set())
+    for node in walk(code):
+        if isinstance(node, (ast.Return, ast.Raise, ast.Assert)):
+            yield Ending(f"it has {_shown(node)}")
+    if facts.effects(code).raises:
+        yield from _raising(facts, code, set())
 
 
-def _may_raise(facts: KernelFacts, code: ast.AST, visited: set[Kernel]) -> bool:
+def _raising(facts: KernelFacts, code: ast.AST, visited: set[Kernel]) -> Iterator[Ending]:
     program = facts.program
     if facts.kernel.options.may_be_on("debug"):
-        return True
+        yield Ending(f"`{facts.kernel.name}` may be compiled with `debug`, where errors raise")
     for node in walk(code):
         if _raises_itself(facts, node):
-            return True
+            yield _ending_at(facts, node)
         if isinstance(value := facts.value(node), Callee) and value.kernel not in visited:
             visited.add(value.kernel)
             if not program.owns(value.kernel):
-                return True
+                yield Ending(
+                    f"{_shown(node)} is in another module, so it is not known not to raise"
+                )
+                continue
             callee = KernelFacts(program, value.kernel, program.current(value.kernel))
-            if any(_may_raise(callee, statement, visited) for statement in callee.function.body):
-                return True
-    return False
+            for ending in (e for s in callee.function.body for e in _raising(callee, s, visited)):
+                yield Ending(f"in `{value.kernel.name}`, {ending.words}")
+
+
+def _ending_at(facts: KernelFacts, node: ast.AST) -> Ending:
+    if isinstance(node, (ast.BinOp, ast.AugAssign)):
+        words = (
+            f"the operands of {_shown(node)} are not known to be real, and a complex zero raises"
+        )
+        return Ending(words, needs_dtypes=not _has_complex_operand(facts, node))
+    if isinstance(node, ast.Call) and not isinstance(facts.value(node.func), Library):
+        return Ending(f"kfix cannot follow {_shown(node.func)}, so it is not known not to raise")
+    return Ending(f"{_shown(node)} may raise")
+
+
+def _has_complex_operand(facts: KernelFacts, node: ast.AST) -> bool:
+    values = map(facts.value, children(node))
+    return any(isinstance(v, Scalar) and v.dtype.within(dtypes.COMPLEX) for v in values)
+
+
+def _shown(code: ast.AST) -> str:
+    return f"`{ast.unparse(code).splitlines()[0][:48]}`"
 
 
 def _raises_itself(facts: KernelFacts, node: ast.AST) -> bool:

@@ -15,6 +15,7 @@ from kfix.discover.scopes import Imported, Scope, Written
 from kfix.discover.uses import UseFinder
 from kfix.facts.domain.state import State
 from kfix.facts.domain.values import Array, Callee, Library, Value
+from kfix.facts.functions.device_helpers import DEVICE_HELPERS
 from kfix.facts.functions.generated import GENERATED
 from kfix.facts.infer.calls import local_names
 from kfix.facts.infer.contexts import Contexts
@@ -126,7 +127,7 @@ class Program:
             case Written(scope=Scope(module=self.module)) if self.changes.is_set_from_outside(name):
                 return None
             case Written() as written if kernel := self.kernels.elsewhere(written):
-                copied = (known for known in GENERATED if known.matches(kernel.node))
+                copied = (f for f in (*GENERATED, *DEVICE_HELPERS) if f.matches(kernel.node))
                 return next((Library(known.path) for known in copied), Callee(kernel))
         return self.imported_kernel(name, scope)
 

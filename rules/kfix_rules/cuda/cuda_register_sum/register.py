@@ -6,7 +6,7 @@ import ast
 
 from kfix.context import Context
 from kfix.facts.device.first_iteration import always_reaches
-from kfix.facts.device.thread_end import may_end_thread
+from kfix.facts.device.thread_end import may_end_thread, why_thread_may_end
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Scalar, integer_of
 from kfix.facts.functions.arithmetic import OPERATORS
@@ -46,7 +46,9 @@ class Register:
         loop, element = self._loop, loaded(self._element)
         earlier = self._store_just_before()
         if may_end_thread(self._nest.facts, self._nest.loop):
-            raise Refusal("the loop may end the thread before the element is stored")
+            ending = why_thread_may_end(self._facts, loop)
+            reason = f"the loop may end the thread before the element is stored: {ending.words}"
+            raise NotObserved(reason) if ending.needs_dtypes else Refusal(reason)
         if earlier is None and not self._is_always_stored():
             raise Refusal(f"{shown(element)} may be another thread's on the turns that skip it")
         self._check_alone(earlier)
