@@ -15,7 +15,7 @@ from kfix.syntax import build
 from kfix.syntax.tree import blocks, walk, walk_statements
 from kfix.transforms.sites import conversion
 
-_LEAST_USES = 2
+_LEAST_USES = 3  # with fewer, the tests are not worth a line
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
@@ -69,21 +69,21 @@ RULE = Rule(
     """,
     before="""
         @cuda.jit
-        def copy_row(x, out):
+        def scale_row(x, gain, out):
             i = cuda.grid(1)
             k = np.uint32(0)
             while k < 40:
-                out[i, k] = x[i, k]
+                out[i, k] = x[i, k] * gain[i]
                 k = np.uint32(k + 1)
     """,
     after="""
         @cuda.jit
-        def copy_row(x, out):
+        def scale_row(x, gain, out):
             i = cuda.grid(1)
             i = np.uint64(i)
             k = np.uint32(0)
             while k < 40:
-                out[i, k] = x[i, k]
+                out[i, k] = x[i, k] * gain[i]
                 k = np.uint32(k + 1)
     """,
 )

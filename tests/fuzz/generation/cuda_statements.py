@@ -275,7 +275,7 @@ def read_own_element(draft: Draft) -> list[str]:
     test = draft.pick(f"{j} != 1", f"{j} > 9", f"{j} != {row}", f"{others}[{row}, {j}] > 0")
     body = suite(f"if {test}", [f"{total} += {others}[{row}, {j}] - {own}[{row}]", *update])
     lines = suite(f"for {j} in range({others}.shape[1])", body)
-    last = draft.pick(total, total, f"{total} + (-{row} < 0)")
+    last = draft.pick(total, *[f"{total} + {own}[{row}]"] * 2, f"{total} + (-{row} < 0)")
     return [f"{row} = {at}", f"{total} = {out}[{i}]", *lines, f"{out}[{i}] = {last}"]
 
 
