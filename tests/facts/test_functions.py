@@ -28,6 +28,7 @@ from kfix.facts.domain.memory import ANY_MEMORY, ARGUMENTS, COSTLY, Effects
 from kfix.facts.domain.values import Array, Items, Scalar, Value
 from kfix.facts.functions import iterators, placeholders, table
 from kfix.facts.functions.binding import Parameters
+from kfix.facts.functions.device_helpers import DECORATOR, DIVMOD
 from kfix.facts.functions.forms import Generate
 from kfix.facts.functions.results import new_array, size_of
 from kfix.facts.functions.row import Cost, Domain, Function, Layout, Sweep, Use
@@ -54,7 +55,7 @@ def promises_little(row):
 
 
 RUNNABLE = [p for p, row in table.BY_PATH.items() if row.result and p not in placeholders.NAMES]
-ON_CUDA = [path for path in RUNNABLE if path.startswith("numba.cuda.")]
+ON_CUDA = [path for path in RUNNABLE if path.startswith(("numba.cuda.", DIVMOD.path))]
 ON_CPU = [path for path in RUNNABLE if path not in ON_CUDA and is_installed(path)]
 ONLY_TYPED = [path for path in ON_CPU if promises_little(table.BY_PATH[path])]
 KNOWN_LENGTHS = "assert len(v) == 3 and len(out) == 3 and m.shape == (3, 3) and n == 3"
@@ -223,7 +224,7 @@ def test_cuda_rows_have_numbas_types(monkeypatch, tmp_path):
     calls = (call_of(path).removeprefix("numba.") for path in ON_CUDA)
     body = "".join(f"    r{k} = {call}\n" for k, call in enumerate(calls))
     (sample := tmp_path / "kernel.py").write_text(
-        f"{PRELUDE}from numba.cuda.random import xoroshiro128p_dtype\n"
+        f"{PRELUDE}from numba.cuda.random import xoroshiro128p_dtype\n{DIVMOD.text(DECORATOR)}"
         f"ENTRY, LAUNCH = 'f', (1, 1)\n@cuda.jit\ndef f(v, x, states):\n{body}"
         "def make_args():\n    return np.ones(3), 0.5, np.ones(1, xoroshiro128p_dtype)\n"
     )
