@@ -63,7 +63,7 @@ def outcome(function, make_arguments):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             result = function(*arguments)
-    except (ArithmeticError, AssertionError, IndexError, ValueError) as error:
+    except (ArithmeticError, AssertionError, IndexError, StopIteration, ValueError) as error:
         result = type(error).__name__
     return bits([result, arguments])
 

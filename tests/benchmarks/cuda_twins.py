@@ -22,6 +22,7 @@ def rewritten(case: Case, *options: str) -> Path:
     """A tuned copy, in the working folder."""
     copy = Path(shutil.copyfile(case.folder / "kernel.py", f"{case.name}.py"))
     flags = ["--call", "run()", "--write", *options, *["--allow", "rounding"] * case.rounds]
+    flags += ["--ignore", "cuda-fast-divide"]  # the CUDA C twins divide exactly
     command = [sys.executable, "-m", "kfix", "tune", copy.name, *flags]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:

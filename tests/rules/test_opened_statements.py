@@ -86,3 +86,16 @@ def test_forms(lines, rules, expected):
 def test_a_condition_whose_types_could_change_stays(lines):
     only = frozenset({"open-branch", "fuse-reduction"})
     assert_left_alone(rows(*lines), is_measured=True, select=only)
+
+
+def test_a_counter_that_may_be_unsigned_is_sought_as_signed():
+    code = """
+        @njit
+        def f(n):
+            marks, hits = np.array([-1, 2, 2**53 + 1]), 0
+            for t in range(n):
+                hits += t in marks
+            return hits
+    """
+    calls = [lambda n=n: (n,) for n in (5, np.uint64(5))]
+    assert "np.int64(t)" in assert_same(code, *calls, rules="member-loop fuse-reduction")

@@ -8,6 +8,7 @@ from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.dtypes import DType
+from kfix.facts.domain.magnitude import of_scalar
 from kfix.facts.domain.values import Array, Scalar, Unknown
 from kfix.facts.functions import placeholders
 from kfix.facts.uses.order import certain_expressions
@@ -30,6 +31,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
                 continue
         if not isinstance(array, Array) or facts.effects(key).is_observable:
             continue
+        if isinstance(item, Scalar) and _is_counter_among_signed(context, statement, item, array):
+            key, item = build.call(context.library("numpy.int64"), key), Scalar(dtypes.INT64)
         if isinstance(item, Unknown) or array.rank != 1:
             vague, rank = (item, 0) if array.rank == 1 else (array, 1)
             reason = f"{shown(test)} is not known to look for a scalar in a vector"
@@ -53,6 +56,20 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
                 )  # in plain Python, NumPy's adds otherwise
             edits = {statement: [with_part(statement, test, found)]}
             yield Change(f"test {shown(test)} in a loop", edits, subject=origin(test))
+
+
+def _is_counter_among_signed(
+    context: Context, statement: ast.stmt, item: Scalar, array: Array
+) -> bool:
+    """It may be a uint64, but is too small for a comparison in float64 to tell."""
+    is_open = item.dtype.within(dtypes.INTEGERS) and not item.dtype.within(dtypes.SIGNED)
+    is_small = of_scalar(context.facts.state(statement), item) < 2**53
+    return (
+        is_open
+        and is_small
+        and array.dtype.within(dtypes.SIGNED)
+        and not _compare_alike(item.dtype, array.dtype)
+    )
 
 
 def _compare_alike(a: DType, b: DType) -> bool:
