@@ -5,7 +5,7 @@ from textwrap import dedent
 import numpy as np
 import pytest
 
-from kit import load, outcome, rewrite
+from kit import assert_same, load, outcome, rewrite
 
 CLOSURE = """
     @njit("f8(f8[::1], f8[::1], i8)", {options})
@@ -186,3 +186,17 @@ def test_a_dropped_store_that_may_fail_is_not_brought_back(line):
                 out[i] = 1.0
             return out
     """).changed
+
+
+def test_a_method_of_an_array_drops_no_code():
+    code = """
+        @njit("(f8[:, ::1], f8)")
+        def f(x, s):
+            total = 0.0
+            for i in range(len(x)):
+                unused = x[i].max() / s
+                total += np.sum(x[i] * s)
+            return total
+    """
+    calls = [lambda s=s: (np.ones((2, 3)), s) for s in (2.0, 0.0)]
+    assert_same(code, *calls, rules="fuse-reduction")

@@ -14,6 +14,8 @@ from functools import cached_property
 
 from kfix.facts.domain.memory import ANYWHERE, ARGUMENTS
 from kfix.facts.domain.values import Array, Callee, Closure, Library, Scalar, Unknown, list_of
+from kfix.facts.functions import placeholders
+from kfix.facts.functions.generated import MEMORY_TESTS
 from kfix.facts.functions.row import Sweep
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.hazards import index_margins
@@ -27,7 +29,8 @@ from kfix.syntax.tree import (
     walk_statements,
 )
 
-_BUILT_IN = ("numpy", "math", "cmath", "builtins", "numba", "random", "operator")
+_BUILT_IN = ("numpy", "math", "cmath", "builtins", "numba", "random", "operator", "method")
+_OWN = (*placeholders.NAMES, *(function.path for function in MEMORY_TESTS))
 _FOLLOWED = ("ravel", "reshape", "transpose")
 _NEVER_FAIL = (ast.Name, ast.Constant, ast.Tuple, ast.Slice, ast.keyword)
 Readers = list[ast.AST]  # what keeps a result alive; the kernel stands for one that is not seen
@@ -50,7 +53,7 @@ def _may_be_inlined_overload(facts: KernelFacts, call: ast.Call) -> bool:
         case Callee(kernel=kernel):
             return kernel.runs_as_python and kernel.options.may_be_on("inline")
         case Library(path=path):
-            return path.partition(".")[0] not in _BUILT_IN
+            return not (path.partition(".")[0] in _BUILT_IN or path in _OWN)
         case Unknown():
             return isinstance(call.func, ast.Name)
     return False
