@@ -103,6 +103,8 @@ def seen(names, *calls):
     def described(value):
         if isinstance(value, tuple):
             return "tuple", (), None
+        if isinstance(value, np.ndarray) and not value.ndim:
+            return "0-d", (), None
         array = np.asarray(value)
         return array.dtype.name, array.shape, value if isinstance(value, int) else None
 

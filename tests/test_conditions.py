@@ -26,6 +26,7 @@ from kfix.conditions.types import (
     CContiguous,
     DTypeFamily,
     HasDType,
+    HasNoAxes,
     IsInteger,
     IsReal,
     IsScalar,
@@ -50,6 +51,7 @@ GOOD = {"x": GRID, "y": GRID.copy(), "n": 2}
 # Each with the arguments that break it.
 CASES = [
     (IsScalar(N), {"n": GRID}),
+    (HasNoAxes(N), {"n": GRID}),
     (IsReal(N), {"n": 1j}),
     (IsInteger(N), {"n": 2.0}),
     (Rank(X, 2), {"x": np.ones(3)}),
@@ -133,7 +135,7 @@ def test_inference_reads_both_printed_tests_back(condition, bad):
 
     assert proves(f"assert {condition.requirement(numpy)}")
     assert proves(f"if {condition.rejection(numpy)}: raise ValueError")
-    assert not proves("pass") or condition == IsScalar(N)
+    assert not proves("pass") or condition in (IsScalar(N), HasNoAxes(N))
 
 
 def test_conditions_may_be_about_parts_of_an_argument():

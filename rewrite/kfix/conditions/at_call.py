@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import combinations
 
-from kfix.conditions.observed import NOTHING_OBSERVED, Observed, Pairs
+from kfix.conditions.observed import NO_AXES, NOTHING_OBSERVED, Observed, Pairs
 from kfix.discover.kernels import Kernel
 from kfix.facts.domain.affine import Affine
 from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
@@ -93,8 +93,9 @@ def observed_in(state: State, arguments: Mapping[str, Value | None]) -> Observed
     arrays = {path: value for path, value in values.items() if isinstance(value, Array)}
     meeting, identical = _shared_memory(state, arrays)
     wholes = {path.whole for path in values}
+    types = {p: NO_AXES if state.held_number(v) else type_of_value(v) for p, v in values.items()}
     return Observed(
-        {p: containers.TUPLE if p in wholes else type_of_value(v) for p, v in values.items()},
+        {path: containers.TUPLE if path in wholes else own for path, own in types.items()},
         {quantity: _range(state, value) for quantity, value in quantities.items()},
         {pair: gap.offset for pair, gap in gaps.items() if not gap.terms},
         meeting - identical,

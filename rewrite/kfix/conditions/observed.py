@@ -17,9 +17,10 @@ from kfix.facts.domain.item_types import ListType
 from kfix.facts.domain.paths import Path, Quantity
 from kfix.facts.domain.state import State
 from kfix.facts.domain.values import Array, Unknown
-from kfix.measure.observations import TUPLE_FORM, Form, KernelSeen
+from kfix.measure.observations import NO_AXES_FORM, TUPLE_FORM, Form, KernelSeen
 
 Pairs = frozenset[frozenset[Path]]
+NO_AXES = ArgumentType(options=dtypes.REAL, has_no_axes=True)
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,8 @@ def type_of_forms(forms: Iterable[Form], is_row_major: bool = False) -> Argument
     def type_of(form: Form) -> ArgumentType:
         if form is None or form == TUPLE_FORM:
             return ArgumentType(is_tuple=bool(form))
+        if form == NO_AXES_FORM:
+            return NO_AXES
         is_record = form[0].startswith("void")
         options = dtypes.ALL if is_record else frozenset({form[0]})
         return ArgumentType.of(form[1], options, is_row_major)

@@ -68,6 +68,21 @@ class IsScalar(TypeCondition):
 
 
 @dataclass(frozen=True)
+class HasNoAxes(TypeCondition):
+    """A 0-d array, or a number in its place, which has no `ndim`."""
+
+    stage = Stage.RANK
+    adjective = "0-D"
+    required = ArgumentType(has_no_axes=True)
+
+    def requirement(self, numpy: Spelling) -> str:
+        return f"{numpy('shape')}({self.path}) == ()"
+
+    def rejection(self, numpy: Spelling) -> str:
+        return f"{numpy('shape')}({self.path}) != ()"
+
+
+@dataclass(frozen=True)
 class IsReal(TypeCondition):
     stage = Stage.FAMILY
     adjective = "real"

@@ -29,10 +29,16 @@ class Operand:
     parts: list[Operand] | None = None  # the indices of an array that is indexed where it lies
     name: str | None = None
     axis: str = ""  # `x`, `y` or `z`, for one of several like items of a vector
+    is_held: bool = False  # it may be a 0-d array, and is wanted as a float
+
+    @property
+    def value(self) -> ast.expr:
+        """`float` takes no array in Numba, and `item` no number in Python."""
+        return ast.BinOp(build.number(1.0), ast.Mult(), self.node) if self.is_held else self.node
 
     @property
     def code(self) -> ast.expr:
-        return build.name(self.name) if self.name else self.node
+        return build.name(self.name) if self.name else self.value
 
     def copy_first(self) -> None:
         self.node = build.call(ast.Attribute(self.node, "copy", ast.Load()))
@@ -68,5 +74,5 @@ def bind(
         if operand.axis and preferred:  # the items of one vector share a stem
             preferred = tuple(f"{name}_{operand.axis}" for name in preferred)
         operand.name = named[key] = names.fresh(*preferred)
-        setup.append(build.assign(operand.name, operand.node))
+        setup.append(build.assign(operand.name, operand.value))
     return setup

@@ -11,10 +11,13 @@ from kfix.context import Context
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import ONE, ZERO, Affine
 from kfix.facts.domain.indexing import NewAxis, Run
-from kfix.facts.domain.memory import NO_EFFECTS, Point, Span
-from kfix.facts.domain.values import Array, Scalar, Value, has_axes, integer_of
+from kfix.facts.domain.memory import NO_EFFECTS, Effects, Point, Span
+from kfix.facts.domain.values import Array, Scalar, Unknown, Value, has_axes, integer_of
 from kfix.facts.functions.arithmetic import OPERATORS, is_nonzero, is_safe_exponent
 from kfix.facts.functions.forms import Ufunc
+from kfix.facts.functions.placeholders import STORED, argument_of
+from kfix.facts.loops.hazards import writes_own_arrays_only
+from kfix.facts.quirks.expression_fusion import fused_operands, is_computed_in_float64
 from kfix.facts.uses.affine_to_code import AffineWriter
 from kfix.lowering.dispatch import read_computed
 from kfix.lowering.operands import Operand, shown
@@ -30,14 +33,32 @@ from kfix.syntax.names import NamePool, describe_product, describe_role, subject
 from kfix.syntax.tree import index_items, names_in, walk
 
 _SHIFTS = (ast.LShift, ast.RShift)  # fused like other operators, but never written as elements
+_CONVERTING = (
+    ast.Add,
+    ast.Sub,
+    ast.Mult,
+    ast.Div,
+    ast.Lt,
+    ast.LtE,
+    ast.Gt,
+    ast.GtE,
+    ast.Eq,
+    ast.NotEq,
+)
 
 
 class Reader:
     """Reads the expressions of one statement, in the order in which Numba evaluates them."""
 
     def __init__(
-        self, context: Context, statement: ast.stmt, names: NamePool | None = None
+        self,
+        context: Context,
+        statement: ast.stmt,
+        names: NamePool | None = None,
+        fills: ast.expr | None = None,
     ) -> None:
+        """`fills` is the array, if any, of which every element will be computed on the spot."""
+        self._fills = fills
         self.context, self.statement, self.facts = context, statement, context.facts
         self.state = self.facts.state(statement)
         self.operands: list[Operand] = []
@@ -56,6 +77,8 @@ class Reader:
         value = self.value(node)
         if isinstance(value, Scalar):
             return self.scalar(node, value)
+        if isinstance(value, Unknown) and self.state.held_number(value):
+            return self._held(node, value)
         if operation := self._operation(node):
             name, nodes = operation
             ranks = self._guessed_ranks(name, nodes, rank)
@@ -153,6 +176,30 @@ class Reader:
         self.add(operand)
         return ScalarTerm((), value.dtype, operand, value)
 
+    def _held(self, node: ast.expr, value: Unknown) -> ScalarTerm:
+        """A number or a 0-d array. Either becomes a float64 where it meets one."""
+        memory, parent = self.state.as_array(value).memory, self.facts.parents[node]
+        match parent:
+            case (
+                ast.BinOp(left=left, op=op, right=right)
+                | ast.AugAssign(target=left, op=op, value=right)
+                | ast.Compare(left=left, ops=[op], comparators=[right])
+            ) if isinstance(op, _CONVERTING):
+                other = right if left is node else left
+            case ast.Assign(targets=[other]):
+                pass
+            case _:
+                other = node
+        if self.facts.may_be_parallel or not is_computed_in_float64(self.facts, other):
+            raise Refusal(f"{shown(node)} may be a 0-d array, and is not known to meet a float64")
+        target = self.value(other) if isinstance(parent, ast.stmt) else None
+        if isinstance(target, Array) and self.state.may_overlap(target.memory, memory):
+            raise Refusal(f"{shown(node)} may be a 0-d array that overlaps the destination")
+        effects = self.facts.effects(node) | Effects(reads=frozenset({memory}))
+        names = (f"{subject_of(node) or 'held'}_value",)
+        operand = self.add(Operand(node, effects, names, is_held=True))
+        return ScalarTerm((), dtypes.FLOAT64, operand, Scalar(dtypes.FLOAT64))
+
     def _is_direct(self, run: Run, written: ast.expr) -> bool:
         """Whether the slice can be replaced by index arithmetic."""
         if isinstance(written, ast.Slice):
@@ -213,11 +260,32 @@ class Reader:
                 f"the divisor in {shown(node)} may be zero, and only scalar `{name}` raises then"
             )
         if name == "**" and not is_safe_exponent(self.state, second):
-            raise Refusal(f"the exponent in {shown(node)} may be a negative integer")
+            if not self._raises_alike(node, parts):
+                raise Refusal(f"the exponent in {shown(node)} may be a negative integer")
         if may_be_zero and isinstance(divisor := parts[-1], ScalarTerm):  # it is written twice
             divisor.operand.must_bind |= divisor.operand.effects.ordered
         avoids_raising = may_be_zero or (name == "/" and self.division_may_raise(*parts))
         return OperationTerm(array.shape, array.dtype, node, name, parts, avoids_raising)
+
+    def _raises_alike(self, power: ast.expr, parts: list[Term]) -> bool:
+        """Zero to a negative integer power raises for a float array too, but before any store."""
+        facts, (base, exponent) = self.facts, parts
+        if not (
+            self._fills and isinstance(power, ast.BinOp) and exponent.dtype.within(dtypes.REAL)
+        ):
+            return False
+        is_plain = base.dtype.within(dtypes.FLOATS) and not isinstance(base, OperationTerm)
+        if facts.may_be_parallel or not (is_plain or is_computed_in_float64(facts, power.left)):
+            return False
+        around = [node for node in facts.ancestors(power) if isinstance(node, ast.expr)]
+        if not all(fused_operands(facts, n) or argument_of(STORED, n) for n in around):
+            return False
+        # An empty destination, to which the power is broadcast, would compute no element.
+        own, filled = self.known_array(power, 1).shape, self.known_array(self._fills, 1).shape
+        if len(own) != len(filled) or not all(map(self.state.are_equal, own, filled)):
+            return False
+        effects = facts.effects(self.statement)
+        return not effects.ordered and writes_own_arrays_only(facts, effects)
 
     def _is_nan_for_zero(self, top: Term, bottom: Value) -> bool:
         is_real = isinstance(bottom, Scalar) and bottom.dtype.within(dtypes.REAL)

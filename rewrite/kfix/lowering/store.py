@@ -61,9 +61,9 @@ class Store:
     def __init__(
         self, context: Context, statement: ast.Assign | ast.AugAssign, names: NamePool | None = None
     ) -> None:
-        self._statement, self._reader = statement, Reader(context, statement, names)
-        self.writer = self._reader.writer
-        reader, node = self._reader, store_target(statement)
+        node = store_target(statement)
+        reader = Reader(context, statement, names, fills=node)
+        self._statement, self._reader, self.writer = statement, reader, reader.writer
         assert node is not None
         self.operator = (
             OPERATORS.get(type(statement.op), "@") if isinstance(statement, ast.AugAssign) else None

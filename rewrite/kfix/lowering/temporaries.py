@@ -84,11 +84,13 @@ def branch_by_branch(facts: KernelFacts, statement: ast.stmt) -> list[ast.stmt]:
     return []
 
 
-def read_definition(context: Context, statement: ast.stmt) -> Definition:
+def read_definition(context: Context, statement: ast.stmt, stays: bool = False) -> Definition:
+    """It `stays` if all its elements will still be computed where it stands."""
     if not allocated_name(context.facts, statement) or not context.facts.is_reached(statement):
         raise Refusal("it is also assigned something that is not a new array")
     assert isinstance(statement, ast.Assign)
-    reader, value = Reader(context, statement), statement.value
+    value = statement.value
+    reader = Reader(context, statement, fills=value if stays else None)
     if (
         isinstance(value, ast.Call)
         and context.facts.library_function(value.func).form is Generate.UNSET

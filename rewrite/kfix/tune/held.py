@@ -15,6 +15,7 @@ from kfix.conditions.types import (
     CContiguous,
     DTypeFamily,
     HasDType,
+    HasNoAxes,
     IsInteger,
     IsReal,
     IsScalar,
@@ -65,6 +66,8 @@ def _considered(seen: Observed, on_cuda: bool) -> Iterator[Condition]:
             yield from (IsScalar(path), IsReal(path))
             if known.options <= dtypes.REAL:
                 yield IsInteger(path)
+        elif known.has_no_axes and not on_cuda:
+            yield from (HasNoAxes(path), IsReal(path))
     for quantity, (low, _) in seen.ranges.items():
         if on_cuda and not quantity.is_length and low >= 0:
             yield from (at_least(quantity, 0), at_least(quantity, 1), Fits32Bits(quantity.path))

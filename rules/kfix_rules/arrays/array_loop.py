@@ -8,7 +8,8 @@ from kfix.discover.options import Target
 from kfix.facts.domain.values import Array
 from kfix.facts.functions import placeholders
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.lowering.buffers import empty_like
+from kfix.lowering.buffers import dtype_code, empty_like
+from kfix.lowering.folding import folded
 from kfix.lowering.reader import Reader
 from kfix.lowering.terms import ViewTerm
 from kfix.rule import Change, Refusal, Rule
@@ -30,14 +31,20 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         return
     if placeholders.is_placeholder(value) or not _has_temporary(facts, value):
         return
-    if isinstance(Reader(context, statement).read(value, 1), ViewTerm):
+    if isinstance(Reader(context, statement, fills=value).read(value, 1), ViewTerm):
         raise Refusal("it is made by a function that kfix cannot write element by element")
     if (buffer := empty_like(context, facts.state(statement), array)) is None:
+        is_open = dtype_code(context, facts.state(statement), array) is None
+        if is_open and not facts.may_be_parallel and (whole := folded(context, statement, value)):
+            yield Change(
+                "compute it in one expression", {statement: [variant(statement, value=whole)]}
+            )
+            return
         raise Refusal("the shape, dtype or memory order of the result is not known")
     is_free = target and target not in names_in(value, buffer)
     name = target if target and is_free else context.names().fresh("out", "result")
-    whole = variant(build.subscript(build.name(name), [ast.Slice()]), ctx=ast.Store())
-    fill = in_place_of(statement, build.assign(whole, value))
+    filled = variant(build.subscript(build.name(name), [ast.Slice()]), ctx=ast.Store())
+    fill = in_place_of(statement, build.assign(filled, value))
     last = [] if is_free else [variant(statement, value=build.name(name), origin=None)]
     yield Change(
         f"fill `{name}` in one loop", {statement: [build.assign(name, buffer), fill, *last]}
@@ -65,7 +72,8 @@ RULE = Rule(
     """,
     safety="""
         The result's shape and dtype must be known, and it must not be in Fortran order. The loop
-        is element-loop's, with its conditions.
+        is element-loop's, with its conditions. Where the dtype depends on the type of a scalar, the
+        steps become one array expression instead, if storing them rounds nothing for any type.
     """,
     before="""
         @njit("float64[::1](float64[::1])")

@@ -22,7 +22,7 @@ from kfix.lowering.index_maps import Rearranged
 from kfix.lowering.operands import bind
 from kfix.lowering.space import element_count, is_short, is_uniform
 from kfix.lowering.temporaries import allocated_name, branch_by_branch, one_by_one, read_definition
-from kfix.lowering.terms import OperationTerm, Term
+from kfix.lowering.terms import OperationTerm, ScalarTerm, Term
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax.tree import substitute, substitute_own
 
@@ -55,6 +55,12 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         can_be_delayed(facts, value, passed or [], user) for user, passed in between.items()
     ):
         raise Refusal(f"what `{target.id}` is computed from may change before it is used")
+    if any(map(_may_overflow, term.walk())) and not all(
+        facts.block_of(user) is facts.block_of(statement)
+        and not combined_effects(facts, passed or []).writes
+        for user, passed in between.items()
+    ):
+        raise Refusal(f"`{target.id}` may raise, and would do so later")
     operands = definition.reader.operands
     for operand in operands:
         operand.must_bind &= operand.effects.is_observable or operand.effects.costly
@@ -71,6 +77,15 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     reads: dict[ast.AST, ast.AST] = dict.fromkeys(web.reads, fused)
     edits = {statement: setup, **{user: [substitute_own(user, reads.get)] for user in users}}
     yield Change(f"compute `{target.id}` where it is used", edits, subject=target.id)
+
+
+def _may_overflow(term: Term) -> bool:
+    """`np.power` on integers raises for the exponent -2**63."""
+    if not (isinstance(term, OperationTerm) and term.name == "power"):
+        return False
+    exponent = term.operands[1]
+    is_constant = isinstance(exponent, ScalarTerm) and exponent.value.constant is not None
+    return "int64" in term.dtype.options & exponent.dtype.options and not is_constant
 
 
 def _is_certain_read(facts: KernelFacts, read: ast.Name) -> bool:

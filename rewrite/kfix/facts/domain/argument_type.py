@@ -18,6 +18,7 @@ class ArgumentType:
     is_row_major: bool = False  # Numba does not type it as Fortran-ordered
     is_contiguous: bool = False  # in either order; only a signature tells
     is_tuple: bool = False  # or a named tuple
+    has_no_axes: bool = False  # a number or a 0-d array, and not known which
 
     @staticmethod
     def of(rank: int, options: frozenset[str], is_row_major: bool = False) -> ArgumentType:
@@ -46,12 +47,15 @@ class ArgumentType:
             self.is_row_major or other.is_row_major,
             self.is_contiguous or other.is_contiguous,
             self.is_tuple or other.is_tuple,
+            (self.has_no_axes or other.has_no_axes) and not (self.is_scalar or other.is_scalar),
         )
 
     def __or__(self, other: ArgumentType) -> ArgumentType:
         """Of a value that either describes: a 1-D or a 2-D array has at least one axis."""
         is_scalar, is_array = self.is_scalar and other.is_scalar, self.is_array and other.is_array
         if not (is_scalar or is_array):
+            if all(each.is_scalar or each.has_no_axes for each in (self, other)):
+                return ArgumentType(options=self.options | other.options, has_no_axes=True)
             return ArgumentType(is_tuple=self.is_tuple and other.is_tuple)
         return ArgumentType(
             is_scalar,

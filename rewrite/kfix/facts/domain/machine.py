@@ -71,6 +71,13 @@ class Machine:
         value = self.state.scalar(element.dtype, from_numpy=True)
         return self.loaded.setdefault(element.memory, value) if element.memory.frame else value
 
+    def unwrapped(self, value: Value, from_numpy: bool) -> Scalar | None:
+        """Read the number in what may be a 0-d array."""
+        if not (held := self.state.held_number(value)):
+            return None
+        self.note(Effects(reads=frozenset({self.memory_of(value) or ANY_MEMORY})))
+        return self.state.scalar(held.dtype, from_numpy)
+
     def anything(self) -> Unknown:
         self.note(ANY_EFFECTS)
         self.lists.are_lost = True
@@ -126,6 +133,8 @@ class Machine:
 
     def memory_of(self, value: Value) -> Memory | None:
         if isinstance(value, Unknown):
+            if self.state.held_number(value):
+                return self.state.as_array(value).memory
             return value.view.memory if value.view else ANY_MEMORY
         return value.memory if isinstance(value, Array) else None
 

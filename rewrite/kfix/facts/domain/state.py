@@ -138,6 +138,15 @@ class State:
             return self.refined(Scalar(DType(dtypes.ALL, identity), identity.value))
         return self.as_array(value) if known.is_array else value
 
+    def held_number(self, value: Value | None) -> Scalar | None:
+        """The type of what `value` is or holds, if it is a real number or else a 0-d array."""
+        if not isinstance(value, Unknown) or value.view:
+            return None
+        known = self.type_of(value.identity)
+        if not (known.has_no_axes and known.options <= dtypes.REAL):
+            return None
+        return Scalar(self.dtype(DType(dtypes.ALL, value.identity)))
+
     def as_array(self, value: Unknown) -> Array:
         """What `value` is if it is an array."""
         if value.view:

@@ -76,6 +76,9 @@ def operate(
     machine: Machine, name: str, operands: Sequence[Value], is_ufunc: bool = False
 ) -> Value:
     state = machine.state
+    if any(map(state.held_number, operands)):
+        if all(isinstance(v, Scalar) or has_axes(v) or state.held_number(v) for v in operands):
+            return _on_held_numbers(machine, name, operands, is_ufunc)
     scalars = [operand for operand in operands if isinstance(operand, Scalar)]
     if is_ufunc or (name == "**" and getattr(operands[0], "constant", None) is None):
         machine.note(COSTLY)
@@ -108,6 +111,19 @@ def operate(
     if max(map(abs, (number.offset, *(factor for _, factor in number.terms)))) >= 2**62:
         return state.scalar(dtype, from_numpy)
     return Scalar(dtype, number, number.constant, from_numpy)
+
+
+def _on_held_numbers(
+    machine: Machine, name: str, operands: Sequence[Value], is_ufunc: bool
+) -> Value:
+    """A 0-d array makes a ufunc of an operator, which gives a scalar unless another has axes."""
+    numbers = [machine.unwrapped(each, from_numpy=False) or each for each in operands]
+    result = operate(machine, name, numbers, is_ufunc)
+    if is_ufunc or not isinstance(result, Scalar):
+        return result
+    types = (number.dtype for number in numbers if isinstance(number, Scalar))
+    as_ufunc = dtypes.lifted(dtypes.ufunc_result, name, *types)
+    return machine.state.scalar(dtypes.DType(result.dtype.options | as_ufunc.options))
 
 
 def _may_turn_negative(state: State, operands: Sequence[Scalar]) -> bool:

@@ -110,6 +110,11 @@ def nested_items(value: Value) -> tuple[tuple[int, ...], list[Value]] | None:
 def _literal(machine: Machine, call: Call[Value]) -> Value:
     if isinstance(source := call["object"], Array) and source.rank == 1 and call.sole_argument:
         return machine.allocate(source.dtype, source.shape)
+    return made_of(machine, call, source)
+
+
+def made_of(machine: Machine, call: Call[Value], source: Value) -> Value:
+    """The new array that `np.array` makes of a list or a tuple."""
     if list_of(source) or isinstance(source, ShapeOf):
         return _of_sequence(machine, call, source)
     shape, items = nested_items(source) or ((), [])

@@ -17,9 +17,10 @@ from kfix.facts.domain.values import (
     Value,
     integer_of,
     items_of,
+    list_of,
 )
 from kfix.facts.functions.binding import Call
-from kfix.facts.functions.creation import dtype_named
+from kfix.facts.functions.creation import dtype_named, made_of
 from kfix.facts.functions.results import (
     Shape,
     axis_given,
@@ -93,6 +94,8 @@ def _as_array(machine: Machine, call: Call[Value]) -> Value:
         return source
     given, dtype = call.get("a"), dtype_named(call.get("dtype"), dtypes.ANY)
     is_plain = call.keywords.keys() <= {"dtype"}
+    if is_plain and given and (isinstance(given, Items) or list_of(given)):
+        return made_of(machine, call, given)
     if not (is_plain and isinstance(given, Array) and given.rank and dtype and dtype.only):
         return untyped(machine, call)
     machine.note(COSTLY)
@@ -203,10 +206,15 @@ def _reshaped(machine: Machine, call: Call[Value]) -> Value:
     if not call.arguments[1:] or call.keywords:
         return untyped(machine, call)
     source, *given = call.arguments
-    lengths = list(map(integer_of, items_of(given[0]) or items_of(Items(tuple(given))) or ()))
-    if not (isinstance(source, Array) and source.rank and all(lengths)):
+    sizes = items_of(given[0]) or given
+    may_be_tuple = sizes is given and not given[1:] and not isinstance(given[0], Scalar)
+    if may_be_tuple or not (isinstance(source, Array) and source.rank):
         return untyped(machine, call)
+    lengths = [integer_of(machine.must_be_scalar(size, dtypes.INTEGERS)) for size in sizes]
     machine.note(RAISES | COSTLY)
+    for n in lengths:
+        if n and lengths.count(n) > 1:  # only one length may be negative
+            machine.state = machine.state.assuming(n)
     shape = tuple(
         n if n and machine.state.is_nonnegative(n) else machine.some_extent() for n in lengths
     )

@@ -106,6 +106,10 @@ class _Assumption:
             case "numpy.isrealobj" | "numpy.iscomplexobj", [Scalar() | Array() as subject], _:
                 if outcome == (path == "numpy.isrealobj"):
                     self._learn(subject.dtype.token, ArgumentType(options=dtypes.REAL))
+            case "numpy.isrealobj" | "numpy.iscomplexobj", [Unknown(view=None) as subject], _:
+                is_real = outcome == (path == "numpy.isrealobj")
+                if is_real and self.state.type_of(subject.identity).has_no_axes:
+                    self._learn(subject.identity, ArgumentType(options=dtypes.REAL))
             case _, _, False if path == OVERLAP.path and (pair := self._arguments(arguments)):
                 self.state = self.state.separating(*pair)
 
@@ -163,6 +167,11 @@ class _Assumption:
                     and isinstance(op, (ast.Eq, ast.GtE, ast.Gt))
                 ):
                     self._rank(array, number.offset + isinstance(op, ast.Gt), exact=same)
+            case ast.Call(func=function, args=[argument]) if isinstance(op, ast.Eq):
+                is_empty = isinstance(other, ast.Tuple) and not other.elts
+                if is_empty and self._value(function) == Library("numpy.shape"):
+                    if isinstance(value := self._value(argument), Unknown) and not value.view:
+                        self._learn(value.identity, ArgumentType(has_no_axes=True))
             case ast.Attribute(value=base, attr="type") if same:
                 dtype, kind = self._value(base), self._value(other)
                 if (

@@ -408,6 +408,9 @@ class Evaluator:
         ):
             self.record.effects[method] = machine.effects
             return machine.state.scalar(base.dtype, base.from_numpy and name != "item")
+        if name == "item" and not call.args and machine.state.held_number(base):
+            self.record.effects[method] = machine.effects
+            return machine.unwrapped(base, from_numpy=False)
         if name in list_code.METHODS and (items := list_code.as_list(machine, base)):
             self.record.effects[method] = machine.effects
             arguments = list(map(self.value, call.args))

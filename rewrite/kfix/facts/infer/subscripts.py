@@ -43,6 +43,8 @@ def subscript(
         machine.site = site
         if item := list_code.selected(machine, items, written[0], loading):
             return item, None
+    if loading and not written and (number := machine.unwrapped(base, from_numpy=True)):
+        return number, None
     if isinstance(base, (Items, ShapeOf)):
         return _item(machine, base, written[0] if len(written) == 1 else None), None
     if containers.is_tuple(machine.state, base) and isinstance(node.slice, ast.Constant):

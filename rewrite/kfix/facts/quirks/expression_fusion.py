@@ -44,6 +44,15 @@ def fused_operands(facts: KernelFacts, node: ast.AST) -> list[ast.expr]:
     return []
 
 
+def is_computed_in_float64(facts: KernelFacts, node: ast.expr) -> bool:
+    """Fused, a float64 array need not be: the sum of uint64 and int64 is then an int64."""
+    value = facts.value(node)
+    if not (isinstance(value, (Array, Scalar)) and value.dtype.only == "float64"):
+        return False
+    operands = fused_operands(facts, node) if isinstance(value, Array) else []
+    return not operands or any(is_computed_in_float64(facts, operand) for operand in operands)
+
+
 def _may_round(facts: KernelFacts, operation: ast.expr) -> bool:
     value = facts.value(operation)
     if not isinstance(value, Array):

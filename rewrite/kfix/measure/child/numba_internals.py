@@ -25,7 +25,7 @@ from numba.np.ufunc.gufunc import GUFunc
 from numba.np.ufunc.parallel import ParallelGUFuncBuilder, ParallelUFuncBuilder
 from numba.stencils.stencil import StencilFunc
 
-from ..observations import TUPLE_FORM
+from ..observations import NO_AXES_FORM, TUPLE_FORM
 from .saved.program import CannotReplay, Recipe
 
 # Takes the kernel, its Python function, the arguments, the keywords and a way to make the call.
@@ -151,6 +151,9 @@ def form_of(kind: Any) -> tuple[str, int] | None:
         kind = numba.typeof(kind.value)
     if isinstance(kind, numba.types.BaseTuple):
         return TUPLE_FORM
+    if isinstance(kind, numba.types.Array) and not kind.ndim:
+        real = numba.types.Integer | numba.types.Float | numba.types.Boolean
+        return NO_AXES_FORM if isinstance(kind.dtype, real) else None
     rank = kind.ndim if isinstance(kind, numba.types.Array) else 0
     element = numba.types.unliteral(kind.dtype if rank else kind)
     is_number = isinstance(element, numba.types.Number | numba.types.Boolean)

@@ -185,7 +185,7 @@ def _has_check(kernel: Kernel) -> bool:
 
 
 def _refilled(context: Context, statement: ast.stmt, name: str) -> list[ast.stmt]:
-    definition = read_definition(context, statement)
+    definition = read_definition(context, statement, stays=True)
     term, value = definition.term, definition.statement.value
     whole = variant(build.subscript(build.name(name), [ast.Slice()]), ctx=ast.Store())
     if term is None:

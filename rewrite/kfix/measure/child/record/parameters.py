@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from ...call_facts import Argument
-from ...observations import TUPLE_FORM
+from ...observations import NO_AXES_FORM, TUPLE_FORM
 from .. import numba_internals
 
 _MOST_ITEMS = 32
 _MOST_PARTS = 128
 _TUPLE: Argument = (TUPLE_FORM[0], (), None)
+_NO_AXES: Argument = (NO_AXES_FORM[0], (), None)
 
 
 class Parameters:
@@ -81,7 +82,9 @@ def describe_value(value: Any) -> Argument:
     kind = type(value)
     if kind is np.ndarray:
         name = numeric_name(value.dtype)
-        return (name, value.shape, None) if name and value.ndim else None
+        if name and not value.ndim:
+            return None if value.dtype.kind == "c" else _NO_AXES
+        return (name, value.shape, None) if name else None
     if kind is int:
         if -(2**63) <= value < 2**64:
             return "int64" if value < 2**63 else "uint64", (), value
@@ -94,7 +97,7 @@ def describe_value(value: Any) -> Argument:
 
 def cast(argument: Argument, declared: set[str | None]) -> Argument:
     """A kernel with signatures converts a scalar of another type on the way in."""
-    if argument in (None, _TUPLE):
+    if argument in (None, _TUPLE, _NO_AXES):
         return None
     if argument is None or argument[1] or argument[0] in declared:
         return argument
