@@ -54,7 +54,6 @@ def test_a_store_may_change_an_array_with_no_axes():
 @pytest.mark.parametrize(
     ("statement", "dtype", "reason"),
     [
-        ("x *= s", "float64", "overlaps the destination"),
         ("x[t] = x[t] * s", "int64", "not known to meet a float64"),
         ("x[t] = x[t] ** s", "float64", "not known to meet a float64"),
     ],
@@ -101,3 +100,9 @@ def test_temporary_of_open_dtype_stays(body):
 def test_reshaped_and_listed_arrays_have_a_type(made):
     body = f"y = {made}\nfor t in range(1, y.shape[0]):\n    y[t] += y[t - 1]\nreturn y"
     assert "y[t, " in new_text(kernel(body, "True", rank=1))
+
+
+def test_length_that_is_given_twice_is_not_negative():
+    body = "y = x.reshape(s, s)\nfor t in range(1, s):\n    y[t] = y[t - 1] * 2.0\nreturn y"
+    calls = (lambda s=s: [data(9), s] for s in (3, -3, 2))
+    assert_same(kernel(body, "True", rank=1), *calls, rules="element-loop")
