@@ -237,7 +237,7 @@ def test_uniform_update_needs_no_rank_or_dtype(x):
         ("njit", "x[i] = x[i] - x[i, 0:1]", "may overlap"),
         ("njit", "x[i, 1:] = x[i]", "length"),
         ("njit", "x[i] = x[i] // i", "divisor"),
-        ("njit", "x[i] = x[i] ** (i - 1)", "exponent"),
+        ("njit", "x[i] = (x[i] > 0) ** (i - 1)", "exponent"),
         ("njit", "x[i] = 1.0", ""),
         ("njit(boundscheck=True)", "x[i] = x[0] * 2.0", "boundscheck"),
         ("njit(parallel=True)", "x[i] = x[0] * 2.0", "threads"),
