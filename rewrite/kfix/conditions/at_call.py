@@ -31,7 +31,12 @@ def arguments_of(call: ast.Call, callee: Kernel) -> tuple[Arguments, Arguments] 
     """Those that are passed, and the defaults of the others."""
     if any(isinstance(argument, ast.Starred) for argument in call.args):
         return None
-    return match_arguments(callee.node, call.args, {k.arg or "": k.value for k in call.keywords})
+    given = call.args
+    if callee.options.decorator == "jitclass":  # nothing is told of the instance
+        if callee.node.decorator_list:
+            return None
+        given = [ast.Constant(None), *given]
+    return match_arguments(callee.node, given, {k.arg or "": k.value for k in call.keywords})
 
 
 def passed_by(facts: KernelFacts, call: ast.Call, callee: Kernel) -> Observed:
@@ -83,7 +88,7 @@ def observed_in(state: State, arguments: Mapping[str, Value | None]) -> Observed
     values = {
         path: value
         for name, argument in arguments.items()
-        for path, value in _with_parts(state, Path(name), argument)
+        for path, value in _with_parts(state, Path.named(name), argument)
     }
     quantities = quantities_of(values)
     gaps = {

@@ -35,6 +35,15 @@ class Kernel:
         return min([self.node.lineno, *(node.lineno for node in self.node.decorator_list)])
 
 
+@dataclass(eq=False)
+class JitClass:
+    """A class whose one decorator compiles it, so that it has one spec and no subclass."""
+
+    node: ast.ClassDef
+    scope: Scope
+    methods: list[Kernel]
+
+
 @dataclass(frozen=True)
 class BorrowedKernel:
     """`njit(f)` on a function of another module, which is not this file's to rewrite."""
@@ -50,6 +59,7 @@ class Kernels:
         self._wrappers, self._neighbours = wrappers, dict[Module, Kernels]()
         self._by_node: dict[ast.FunctionDef, Kernel] = {}
         self.borrowed: list[BorrowedKernel] = []
+        self.classes: dict[ast.AST, JitClass] = {}
         self._own_wrappers, self.unread = Wrappers(self.decorators), list[UnreadWrapper]()
         self._search(module.scope)
         self.found = sorted(self._by_node.values(), key=lambda kernel: kernel.node.lineno)
@@ -81,6 +91,9 @@ class Kernels:
             options = self._decorated(node, scope)
             if options and isinstance(node, ast.ClassDef):
                 self._add_methods(node, scope)
+                if len(node.decorator_list) == 1 and not options.may_be_skipped:
+                    methods = [k for n, k in self._by_node.items() if n in node.body]
+                    self.classes[node] = JitClass(node, scope, methods)
             elif options and isinstance(node, ast.FunctionDef):
                 jitable = options.decorator == "register_jitable"
                 kernel = self._add(

@@ -251,7 +251,7 @@ def _view_names(node: ast.expr, array: Array) -> tuple[str, ...]:
     while isinstance(base, ast.Subscript):
         base = base.value
     if base is not node and (bases := names_in(base)):
-        stem = subject_of(base) or min(bases)
+        stem = subject_of(base) or getattr(base, "attr", None) or min(bases)
         side = "target" if isinstance(getattr(node, "ctx", None), ast.Store) else "source"
         return tuple(f"{stem}_{word}" for word in (_part_word(node, array), side))
     return describe_product(node)

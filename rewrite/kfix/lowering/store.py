@@ -47,7 +47,7 @@ def store_target(statement: ast.stmt) -> ast.expr | None:
     match statement:
         case ast.Assign(targets=[ast.Subscript() as target]):
             return target
-        case ast.AugAssign(target=ast.Subscript() | ast.Name() as updated):
+        case ast.AugAssign(target=ast.Subscript() | ast.Name() | ast.Attribute() as updated):
             return updated
     return None
 

@@ -7,6 +7,7 @@ import ast
 from kfix.context import Context
 from kfix.facts.domain.values import Array, Callee, Scalar
 from kfix.facts.infer.calls import match_arguments
+from kfix.facts.infer.instances import method_called
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.uses.order import combined_effects, evaluated_before
 from kfix.rule import Refusal
@@ -23,10 +24,14 @@ def expanded_call(
     function: ast.FunctionDef | ast.Lambda,
     of_any_size: bool = False,
 ) -> tuple[list[ast.stmt], list[ast.stmt]]:
-    """The body of `function`, which is called by name, and what is left of the statement."""
+    """The body of `function`, which `call` runs, and what is left of the statement."""
     facts, callee = context.facts, context.facts.value(call.func)
-    assert isinstance(call.func, ast.Name)
-    matched = match_arguments(function, call.args, {k.arg or "": k.value for k in call.keywords})
+    if isinstance(call.func, ast.Attribute) and (method := method_called(call, facts.value)):
+        callee, name, given = Callee(method), call.func.attr, [call.func.value, *call.args]
+    else:
+        assert isinstance(call.func, ast.Name)
+        name, given = call.func.id, call.args
+    matched = match_arguments(function, given, {k.arg or "": k.value for k in call.keywords})
     if matched is None or not all(_is_number(default) for default in matched[1].values()):
         raise Refusal("its parameters are not all passed, or given as plain numbers")
     values = {parameter: facts.value(node) for parameter, node in matched[0].items()}
@@ -41,7 +46,7 @@ def expanded_call(
         raise Refusal(obstacle or "it holds a `kfix: ignore` comment")
     targets = _plain_targets(facts, statement, call)
     inliner = Inliner(context, call, function, matched[0] | matched[1])
-    expansion = inliner.expand(call.func.id, targets)
+    expansion = inliner.expand(name, targets)
     result = build.name(expansion.result)
     rest = [] if targets else [substitute_own(statement, lambda n: result if n is call else None)]
     return expansion.statements, rest

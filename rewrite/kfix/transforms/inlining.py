@@ -28,6 +28,7 @@ from kfix.syntax.tree import (
 )
 
 _MOST_STATEMENTS = 16
+_COPYABLE = ("njit", "register_jitable", "jitclass")
 _PLAIN = (
     *(ast.Assign, ast.AugAssign, ast.Expr, ast.Return, ast.Raise, ast.Assert, ast.Pass),
     *(ast.If, ast.For, ast.While, ast.Break, ast.Continue),
@@ -87,8 +88,10 @@ def obstacle_in_kernel(
     options, program = callee.options, facts.program
     if not program.owns(callee):
         return "it is defined in another module"
-    if options.target is not Target.CPU or options.decorator not in ("njit", "register_jitable"):
+    if options.target is not Target.CPU or options.decorator not in _COPYABLE:
         return "it is not a plain CPU kernel"
+    if options.decorator == "jitclass" and (obstacle := _obstacle_in_method(facts, callee)):
+        return obstacle
     if facts.kernel in program.reached_from(callee):
         return "it is recursive"
     for flag in ("parallel", "boundscheck", "locals", *OTHER_PASSES):
@@ -112,6 +115,20 @@ def obstacle_in_kernel(
     for name in sorted(free_names(function)):
         if not _means_the_same(facts, callee, name):
             return f"`{name}` may not mean the same in the caller"
+    return None
+
+
+def _obstacle_in_method(facts: KernelFacts, method: Kernel) -> str | None:
+    program = facts.program
+    words = (getattr(n, "attr", None) or getattr(n, "id", "") for n in walk(method.node))
+    if method.scope is not facts.kernel.scope and any(word.startswith("__") for word in words):
+        return "its private names mean something else outside its class"
+    # No call names a constructor, an operator or a property, so what they inherit is not known.
+    callers = (k for k in program.contexts(method).dependents if k.options.decorator == "jitclass")
+    if any(k.node.name.startswith("__") or k.node.decorator_list for k in callers):
+        for flag in ("fastmath", "error_model"):
+            if any(kernel.options.flag(flag) is not UNSET for kernel in program.kernels.found):
+                return f"it is not known to be compiled with the caller's `{flag}`"
     return None
 
 

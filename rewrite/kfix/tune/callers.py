@@ -38,6 +38,9 @@ def name_of(kernel: Kernel) -> KernelName:
 
 def why_no_precondition(program: Program, kernel: Kernel) -> str | None:
     contexts = program.contexts(kernel)
+    if kernel.options.decorator == "jitclass":
+        if contexts.is_first_class or not all(site.caller for site in contexts.calls):
+            return "Python may call it, and calls of a jitclass's methods are not recorded"
     if caller := contexts.prange_caller:
         return f"`{caller.name}` may run it on a worker thread, where an exception can vanish"
     if caller := contexts.cuda_caller:

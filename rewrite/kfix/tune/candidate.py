@@ -31,6 +31,7 @@ from kfix.syntax.style import line_length
 from kfix.syntax.tree import anchor, names_in, same_code, variant
 from kfix.tune.additions import addable_device_helpers, can_add_matmul, is_mentioned, with_function
 from kfix.tune.callers import Callers, why_no_precondition
+from kfix.tune.fields import constructor_of, with_fields
 from kfix.tune.pins import general_lengths, pinned_lengths
 from kfix.tune.results import without_referral
 from kfix.tune.seen import seen_by_callee
@@ -144,6 +145,7 @@ class Candidates:
         for key in order:
             if key in seen:
                 seen[key] = self._for_all_callers(candidate, key, seen[key], unrun[key])
+                seen[key] = self._with_fields(key, seen, unrun)
             if key not in plan.untouched:
                 own = seen.get(key) if key in plan.tuned else None
                 if key in plan.threaded:  # the other rules then see its new decorator
@@ -301,6 +303,17 @@ class Candidates:
                 reason = f"`{caller.name}` is not known to pass what the workload did"
                 candidate.withheld.setdefault(key, f"gets no precondition on {names}: {reason}")
         return self.callers.widened(kernel, seen)
+
+    def _with_fields(self, key: Key, seen: Mapping[Key, Observed], unrun: Passed) -> Observed:
+        program, method = self.program, self.kernels[key]
+        if not (constructor := constructor_of(program, method)):
+            return seen[key]
+        made = next(k for k, kernel in self.kernels.items() if kernel is constructor)
+        earlier = {self.kernels[k] for k in self._callers_first[: self._callers_first.index(key)]}
+        given = seen.get(made, NOTHING_OBSERVED)
+        if unrun[made] or not earlier.issuperset(program.callers(constructor)):
+            given = NOTHING_OBSERVED
+        return with_fields(program, method, seen[key], given)
 
     def _pass_on(
         self, candidate: Candidate, key: Key, seen: dict[Key, Observed], unrun: Passed

@@ -42,6 +42,8 @@ def can_take_preconditions(program: Program, kernel: Kernel) -> bool:
     options = kernel.options
     if why_unsupported(kernel):
         return False
+    if program.class_of_self(kernel):  # only a plain method has calls that name it
+        return not (kernel.node.decorator_list or kernel.node.name.startswith("__"))
     if options.target is not Target.CUDA:
         return options.decorator == "njit" and not kernel.runs_as_python
     is_launched = options.decorator == "cuda.jit" and not options.may_be_on("device")
@@ -115,8 +117,8 @@ class Chooser:
         wholes = {s.whole for c in kept for s in c.subjects}  # a test of a part rests on theirs
         kept += [
             IsTuple(path)
-            for path in self._seen.types
-            if any(w == path or (w and w.is_part_of(path)) for w in wholes)
+            for path, known in self._seen.types.items()
+            if known.is_tuple and any(w == path or (w and w.is_part_of(path)) for w in wholes)
         ]
         return with_whole_shapes([c for c in conditions if c in kept], ranks)
 

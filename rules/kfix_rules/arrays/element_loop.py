@@ -26,7 +26,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     if isinstance(target, ast.Name) and _is_shared(facts, statement, target):
         raise Refusal(f"inside `prange`, {shown(target)} is a reduction; a loop would race")
     store = Store(context, statement)
-    if isinstance(target, ast.Name) and isinstance(store.source, (ViewTerm, ScalarTerm)):
+    if not isinstance(target, ast.Subscript) and isinstance(store.source, (ViewTerm, ScalarTerm)):
         return
     has_own_threads = facts.may_be_parallel and not facts.prange_around(statement)
     is_timed = context.settings.is_measured and facts.is_hot(statement)  # each time, it starts them
@@ -43,7 +43,9 @@ def _is_slow_array_store(
     facts: KernelFacts, statement: ast.Assign | ast.AugAssign, target: ast.expr
 ) -> bool:
     """A scalar fill, or `a += b` on whole arrays, is as fast as a loop already."""
-    if isinstance(target, ast.Name):
+    if isinstance(target, ast.Attribute) and facts.effects(target).reads:
+        return False  # the update also sets the field, which may hold another array by then
+    if not isinstance(target, ast.Subscript):
         return (
             has_axes(facts.value(target))
             and facts.is_hot(statement)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
-from kfix.facts.domain.values import Array, Callee, Closure, Scalar, items_of
+from kfix.facts.domain.values import Array, Callee, Closure, Scalar, Value, items_of
+from kfix.facts.infer.instances import method_called
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.twins import is_twin
 from kfix.facts.uses.order import certain_expressions
@@ -19,18 +20,24 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
     facts = context.facts
     if not facts.may_call(statement) or not facts.is_hot(statement):
         return
+    callee: Value
     for call in certain_expressions(statement):
-        if isinstance(call, ast.Call) and isinstance(call.func, ast.Name):
-            callee = facts.value(call.func)
+        if isinstance(call, ast.Call):
+            if method := method_called(call, facts.value):
+                name, callee = method.node.name, Callee(method)
+            elif isinstance(call.func, ast.Name):
+                name, callee = call.func.id, facts.value(call.func)
+            else:
+                continue
             if isinstance(callee, Callee) and is_twin(callee.kernel):
                 continue
             if isinstance(callee, (Callee, Closure)) and (
                 _involves_new_array(facts, call) or _branches_on_rows(facts, call, callee)
             ):
                 try:
-                    yield _inlined(context, statement, call, call.func.id, callee)
+                    yield _inlined(context, statement, call, name, callee)
                 except Refusal as refusal:
-                    yield Refusal(f"`{call.func.id}` is not inlined: {refusal.reason}")
+                    yield Refusal(f"`{name}` is not inlined: {refusal.reason}")
 
 
 def _involves_new_array(facts: KernelFacts, call: ast.Call) -> bool:
@@ -100,7 +107,7 @@ RULE = Rule(
     name="inline-call",
     target=Target.CPU,
     propose=propose,
-    summary="Inline a lambda, nested function or small kernel, where an allocation can then go.",
+    summary="Inline a lambda, nested function, small kernel or method, to save an allocation.",
     why="""
         A helper that returns a short array allocates it on every call. Once its body stands in the
         loop, other rules can keep the elements in scalars. The step is kept only if they do.

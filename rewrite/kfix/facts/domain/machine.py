@@ -48,10 +48,12 @@ class Machine:
 
     def __init__(self, state: State, on_cuda: bool) -> None:
         self.on_cuda, self.lists = on_cuda, Lists(state.symbols)
+        self.has_instances = False
+        self.changing: frozenset[Hashable] = frozenset()  # the roots of fields that may be set
         self.start(state)
 
     def start(self, state: State) -> None:
-        """Only what was learnt of lists outlasts a run."""
+        """Only what was learnt of lists and of fields outlasts a run."""
         self.state = state
         self.effects = NO_EFFECTS
         self.always_typed = True

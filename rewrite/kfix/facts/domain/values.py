@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable, Iterator
-from dataclasses import field
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import Affine, Symbol
+from kfix.facts.domain.argument_type import ArgumentType
 from kfix.facts.domain.dtypes import DType
 from kfix.facts.domain.immutable import immutable
 from kfix.facts.domain.item_types import ListType
@@ -102,6 +103,14 @@ class Nothing:
     """`None`."""
 
 
+@dataclass(frozen=True, eq=False)
+class ClassType:
+    """The fields of a jitclass that hold a number or an array, and its plain methods."""
+
+    fields: Mapping[str, ArgumentType]
+    methods: Mapping[str, Kernel]
+
+
 @immutable
 class Unknown:
     """Anything. What is learnt about it later is filed under `identity`."""
@@ -113,6 +122,7 @@ class Unknown:
     cause: Value | None = field(default=None, compare=False)  # knowing that would tell this
     copy_of: Value | None = field(default=None, compare=False)  # if this is an array, so is that
     as_list: ListType | None = None  # to rules, a list is as unknown as the rest
+    instance_of: ClassType | None = None  # and so is an instance
 
 
 Value = Scalar | Array | Items | ShapeOf | TypeOf | Library | Callee | Closure | Nothing | Unknown
@@ -155,6 +165,10 @@ def _converts(items: Items) -> bool:
 
 def list_of(value: Value | None) -> ListType | None:
     return value.as_list if isinstance(value, Unknown) else None
+
+
+def class_of(value: Value | None) -> ClassType | None:
+    return value.instance_of if isinstance(value, Unknown) else None
 
 
 def integer_of(value: Value | None) -> Affine | None:

@@ -19,6 +19,7 @@ from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import COSTLY, RAISES, Effects
 from kfix.facts.domain.values import Array, Callee, Closure, Items, Scalar, Value
 from kfix.facts.functions.casts import cast
+from kfix.facts.infer import instances
 from kfix.facts.infer.contexts import may_be_inlined
 from kfix.facts.infer.description import TooLargeError
 from kfix.facts.infer.evaluate import Invocation
@@ -193,6 +194,7 @@ class CallRunner:
         machine = caller.machine
         if kernel.options.may_be_on("boundscheck"):
             machine.note(RAISES)
+        arguments = {n: instances.handed_over(machine, v) for n, v in arguments.items()}
         try:
             site = CallSite(
                 machine, {n: machine.lists.handed_over(v) for n, v in arguments.items()}
@@ -246,7 +248,7 @@ def _summarise(program: Program, kernel: Kernel, entry: Entry, request: Request)
     while True:
         activation.start()
         end = Interpreter(machine, program, frame, CallRunner(request)).run(function.body)
-        if not machine.lists.need_another_run():
+        if not (machine.lists.need_another_run() | instances.need_another_run(machine)):
             break
     try:
         return activation.summary(end, _seen_by_caller(machine.effects, frame))

@@ -201,6 +201,7 @@ class Describer:
                     self.describe(value.identity),
                     self.describe(value.view),
                     self.describe(value.as_list),
+                    value.instance_of,
                     self._history(value.operands) or (),
                     *map(self._history, (container, cause, value.copy_of)),
                 )
@@ -286,10 +287,10 @@ class Reader:
             symbol.bounds = symbol.bounds or self.read(bounds)
         self._unknowns: list[Unknown] = []
         for history in glossary.unknowns:
-            identity, view, as_list, *origins = (part and self.read(part) for part in history)
+            identity, view, as_list, kind, *origins = (part and self.read(part) for part in history)
             known = self._original.unknowns.get(identity)
             unknown = known or Unknown(identity, view, *origins)
-            self._unknowns.append(replace(unknown, view=view, as_list=as_list))
+            self._unknowns.append(replace(unknown, view=view, as_list=as_list, instance_of=kind))
 
     def read(self, description: Description) -> Any:
         if type(description) is not tuple:

@@ -24,6 +24,7 @@ from kfix.facts.domain.state import State
 from kfix.facts.domain.values import (
     Array,
     Callee,
+    ClassType,
     Closure,
     Items,
     Library,
@@ -33,6 +34,7 @@ from kfix.facts.domain.values import (
     TypeOf,
     Unknown,
     Value,
+    class_of,
     items_of,
     literal,
     may_be_record,
@@ -46,7 +48,7 @@ from kfix.facts.functions.reductions import summed_by_threads
 from kfix.facts.functions.results import size_of
 from kfix.facts.functions.table import function_at, method_named
 from kfix.facts.functions.views import part_of_complex, transposed
-from kfix.facts.infer import comprehensions, containers, list_code, subscripts
+from kfix.facts.infer import comprehensions, containers, instances, list_code, subscripts
 from kfix.facts.infer.iteration import flattened, item_of
 from kfix.facts.infer.wrapping import may_wrap
 from kfix.facts.structure.folding import as_folded
@@ -118,6 +120,17 @@ class Evaluator:
         machine.effects = outer if own is NO_EFFECTS else outer | own
         return value
 
+    def instance(self, node: ast.expr) -> Value | None:
+        """The variable before a dot, if it holds an instance. No operator of its class runs."""
+        frame = self._frame
+        if not isinstance(node, ast.Name) or frame.may_be_parallel or node.id in frame.volatile:
+            return None
+        value = self.machine.state.variables.get(node.id)
+        if not (value and class_of(value)):
+            return None
+        self.record.values[node], self.record.effects[node] = value, NO_EFFECTS
+        return value
+
     def operation(self, node: ast.AST, operator: ast.AST, *operands: Value) -> Value:
         machine = self.machine
         machine.site = (self._frame.identity, node)
@@ -179,7 +192,7 @@ class Evaluator:
                     return Scalar(dtypes.BOOL)
                 return self._attribute(tested, node.attr)
             case ast.Attribute(value=base, attr=attribute):
-                return self._attribute(self.value(base), attribute)
+                return self._attribute(self.instance(base) or self.value(base), attribute)
             case ast.Call():
                 return self._call(node)
             case ast.Tuple() | ast.List():
@@ -318,6 +331,9 @@ class Evaluator:
             if f"{base.path}.{attribute}" == "numba.cuda.warpsize":
                 return Scalar(dtypes.exactly("int32"), launch.warp_size(state.symbols))
             return self._program.member(base.path, attribute, state)
+        if class_of(base):
+            is_followed = not self._frame.may_be_parallel
+            return instances.load(machine, base, attribute) if is_followed else machine.anything()
         if part := containers.part_of(state, base, attribute):
             return part
         if isinstance(base, Unknown) and attribute in _ONLY_ARRAYS_HAVE:
@@ -355,6 +371,8 @@ class Evaluator:
         function: Value
         if imported := self._kernel_of_module(node.func):
             function = self.record.values[node.func] = imported
+        elif isinstance(node.func, ast.Attribute) and (whole := self.instance(node.func.value)):
+            function, receiver = self._method(node, whole), (whole,)
         elif isinstance(node.func, ast.Attribute) and _is_known_method(node.func.attr):
             base = self.value(node.func.value)
             if special := self._method_outside_table(node, node.func, base):
@@ -388,10 +406,24 @@ class Evaluator:
         elif isinstance(function, (Callee, Closure)):
             result = self._run(node, function, Invocation(given, named))
         else:
-            return machine.anything()
+            return replace(machine.anything(), instance_of=self._class_named(node.func))
         if machine.lists.are_lost and not were_lost and not isinstance(function, Closure):
             machine.lists.are_lost = any(map(_may_reach_list, (*given, *named.values())))
         return result
+
+    def _method(self, call: ast.Call, whole: Value) -> Value:
+        """To rules it is an unknown function that may raise, since its arguments are one short."""
+        machine = self.machine
+        unknown = self.record.values[call.func] = machine.state.unknown()
+        self.record.effects[call.func] = NO_EFFECTS
+        machine.note(RAISES)
+        method = instances.method_called(call, lambda _: whole)
+        return Callee(method) if method else unknown
+
+    def _class_named(self, function: ast.expr) -> ClassType | None:
+        if not isinstance(function, ast.Name) or function.id in self._frame.local_names:
+            return None
+        return self._program.class_named(function.id, self._frame.scope)
 
     def _method_outside_table(
         self, call: ast.Call, method: ast.Attribute, base: Value

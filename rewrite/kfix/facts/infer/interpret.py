@@ -27,7 +27,7 @@ from kfix.facts.domain.values import (
     has_axes,
     list_of,
 )
-from kfix.facts.infer import list_code
+from kfix.facts.infer import instances, list_code
 from kfix.facts.infer.assume import assume
 from kfix.facts.infer.evaluate import Evaluator, Invocation, Record
 from kfix.facts.infer.iteration import flattened, item_of, unpacked
@@ -180,6 +180,8 @@ class Interpreter:
                 if isinstance(place, Scalar) and isinstance(value, Unknown):
                     machine.must_fit_element(value)
                 self._store(target, place, value)
+            case ast.Attribute(value=base) if whole := self.evaluator.instance(base):
+                instances.store(machine, whole, target.attr, value)
             case _:
                 machine.anything()
                 for name in sorted(bound_names(target)):
@@ -243,6 +245,10 @@ class Interpreter:
             self._store(target, old, new if list_of(whole) else operand)
         elif isinstance(target, ast.Name):
             self._bind(target, new)
+        elif isinstance(target, ast.Attribute) and (owner := self.evaluator.instance(target.value)):
+            # An update puts back the array that a steady field already holds.
+            if not (isinstance(old, Array) and instances.is_steady(machine, target.attr)):
+                instances.store(machine, owner, target.attr, new)
         else:
             machine.anything()
 

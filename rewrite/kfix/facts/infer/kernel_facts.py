@@ -21,6 +21,7 @@ from kfix.facts.domain.values import Array, Callee, Library, Value
 from kfix.facts.functions.binding import Call
 from kfix.facts.functions.row import Function
 from kfix.facts.functions.table import function_at
+from kfix.facts.infer import instances
 from kfix.facts.infer.calls import CallRunner, frame_of
 from kfix.facts.infer.entry import entry_state
 from kfix.facts.infer.interpret import Interpreter
@@ -53,6 +54,8 @@ class KernelFacts:
         budget = Budget()
         for _ in range(_MAX_RUNS):
             self.entry = entry_state(kernel, self.parameter_types)
+            if kind := program.class_of_self(kernel):
+                self.entry = instances.with_instance(self.entry, parameters(function)[0], kind)
             self.entry = supposing(self.entry) if supposing else self.entry
             machine = Machine(self.entry, kernel.options.target is Target.CUDA)
             interpreter = self._run(machine, budget)
@@ -71,13 +74,15 @@ class KernelFacts:
         while True:
             interpreter = Interpreter(machine, self.program, self.frame, CallRunner(budget))
             interpreter.run(self.function.body)
-            if not machine.lists.need_another_run():
+            if not (machine.lists.need_another_run() | instances.need_another_run(machine)):
                 return interpreter
             machine.start(self.entry)
 
     def calls_of(self, callee: Kernel) -> list[ast.Call] | None:
         """None if the callee is also named where the analysis does not see a call of it."""
         values = self._trace.values | self._trace.in_comprehensions
+        if callee.options.decorator == "jitclass":
+            return instances.calls_of(callee, self.function, values)
         names = {
             n.id
             for n in walk(self.function)

@@ -9,15 +9,16 @@ from functools import cached_property
 from kfix.discover.constants import LIBRARY_VALUES, NotConstantError, constant, definition
 from kfix.discover.global_changes import GlobalChanges
 from kfix.discover.kernels import Kernel, Kernels
-from kfix.discover.modules import Module, usual_name
+from kfix.discover.modules import Module, dotted_path, usual_name
 from kfix.discover.options import UNKNOWN, UNSET
 from kfix.discover.scopes import Imported, Scope, Written
 from kfix.discover.uses import UseFinder
 from kfix.facts.domain.state import State
-from kfix.facts.domain.values import Callee, Library, Value
+from kfix.facts.domain.values import Callee, ClassType, Library, Value
 from kfix.facts.functions.device_helpers import DEVICE_HELPERS
 from kfix.facts.functions.generated import GENERATED
 from kfix.facts.infer.calls import local_names
+from kfix.facts.infer.class_specs import UNWRAPPING_WORDS, class_type
 from kfix.facts.infer.contexts import Contexts
 from kfix.facts.infer.global_values import value_of_computed, value_of_constant
 from kfix.facts.infer.module_code import ModuleCode
@@ -43,9 +44,10 @@ class Program:
         self._globals: dict[tuple[str, Scope], Library | Callee | None] = {}
         self._settled: dict[tuple[str, Scope], bool] = {}
         self._finder, self._contexts = UseFinder(module, kernels), dict[Kernel, Contexts]()
-        self.changes = GlobalChanges(module, self._finder.package, kernels)
+        self.package = self._finder.package
+        self.changes = GlobalChanges(module, self.package, kernels)
         self._module_code = ModuleCode(self.changes)
-        self.defines_operators = bool(kernels.found) and self._finder.package.defines_operators
+        self.defines_operators = bool(kernels.found) and self.package.defines_operators
         for kernel in kernels.found:  # a change must hold however the body is compiled
             kernel.options = self.contexts(kernel).options
 
@@ -137,6 +139,25 @@ class Program:
                 return Callee(kernel) if kernel and is_settled else None
         return None
 
+    def class_of_self(self, kernel: Kernel) -> ClassType | None:
+        """Of a method's first parameter."""
+        is_static = any(dotted_path(d) == "staticmethod" for d in kernel.node.decorator_list)
+        has_self = kernel.node.args.args or kernel.node.args.posonlyargs
+        return self._classes.get(kernel.scope.node) if has_self and not is_static else None
+
+    def class_named(self, name: str, scope: Scope) -> ClassType | None:
+        if self._classes and scope.module is self.module and self.is_settled(name, scope):
+            if isinstance(found := definition(build.name(name), scope), Written):
+                return self._classes.get(found.node)
+        return None
+
+    @cached_property
+    def _classes(self) -> dict[ast.AST, ClassType]:
+        found = self.kernels.classes
+        if not found or self.package.holds(UNWRAPPING_WORDS):
+            return {}
+        return {node: kind for node, each in found.items() if (kind := class_type(each))}
+
     def owns(self, kernel: Kernel) -> bool:
         return kernel.scope.module is self.module
 
@@ -155,10 +176,17 @@ class Program:
     def _kernels_named(self, kernel: Kernel, code: Sequence[ast.AST]) -> Iterator[Kernel]:
         """Any kernel that a name may stand for counts, even if the name is bound twice."""
         scope = kernel.scope.for_functions
+        if methods := [k for each in self.kernels.classes.values() for k in each.methods]:
+            calls = (n for part in code for n in walk(part) if isinstance(n, ast.Call))
+            called = {getattr(call.func, "attr", None) for call in calls}
+            yield from (method for method in methods if method.node.name in called)
         for name in sorted(names_in(*code) - local_names(kernel.node)):
             for meaning in self.module.meanings_of(name, scope):
                 if isinstance(meaning, Written) and (found := self.kernels.behind(meaning)):
                     yield found
+                elif isinstance(meaning, Written) and meaning.node in self.kernels.classes:
+                    own = self.kernels.classes[meaning.node].methods
+                    yield from (method for method in own if method.node.name == "__init__")
 
     def callees_first(self) -> list[Kernel]:
         order: list[Kernel] = []

@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from kfix.discover.constants import definition
 from kfix.discover.kernels import Kernel
@@ -68,17 +69,22 @@ def _followed(node: ast.expr, scope: Scope) -> tuple[ast.expr, Scope]:
     return node, scope
 
 
-def _signature(node: ast.expr, scope: Scope) -> Signature | None:
-    def from_module(name: ast.expr) -> ast.expr | str:
-        written, where = _followed(name, scope)
-        if written is not name and where is scope:
-            return written
-        return (scope.module.library_name(name, scope) or "").removeprefix("numba.")
+def declared_type(node: ast.expr, scope: Scope) -> ArgumentType:
+    return _type(node, partial(_from_module, scope))
 
+
+def _from_module(scope: Scope, name: ast.expr) -> ast.expr | str:
+    written, where = _followed(name, scope)
+    if written is not name and where is scope:
+        return written
+    return (scope.module.library_name(name, scope) or "").removeprefix("numba.")
+
+
+def _signature(node: ast.expr, scope: Scope) -> Signature | None:
     def from_string(name: ast.expr) -> str:
         return dotted_path(name) or ""
 
-    lookup: Callable[[ast.expr], ast.expr | str] = from_module
+    lookup: Callable[[ast.expr], ast.expr | str] = partial(_from_module, scope)
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
         try:
             node, lookup = ast.parse(node.value.strip(), mode="eval").body, from_string

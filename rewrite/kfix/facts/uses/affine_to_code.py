@@ -84,6 +84,18 @@ class AffineWriter:
         for name, held in self._values.items():
             if isinstance(held, Array) and value in held.shape:
                 return build.extent(build.name(name), held.shape.index(value))
+        return self._field_extent(value)
+
+    def _field_extent(self, value: Affine) -> ast.expr | None:
+        """Only the lengths of a field that stays as it is have these symbols."""
+        state = self._state
+        for name, held in self._values.items():
+            if isinstance(held, Unknown) and held.instance_of:
+                for field in held.instance_of.fields:
+                    array = state.refined(Unknown(state.part(held.identity, field)))
+                    if isinstance(array, Array) and value in array.shape:
+                        whole = ast.Attribute(build.name(name), field, ast.Load())
+                        return build.extent(whole, array.shape.index(value))
         return None
 
     def _derived(self, symbol: Symbol) -> ast.expr | None:

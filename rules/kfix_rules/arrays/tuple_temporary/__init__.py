@@ -16,7 +16,7 @@ from kfix.lowering.temporaries import allocated_name, is_written_across_threads
 from kfix.lowering.tuples import tuple_length
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
-from kfix.syntax.tree import Edits, substitute_own, variant, walk
+from kfix.syntax.tree import Edits, bound_names, substitute_own, tags, variant, walk
 from kfix_rules.arrays.tuple_temporary.items import spelled_out
 
 
@@ -38,12 +38,22 @@ def _suits_tuple(facts: KernelFacts, web: Web) -> bool:
         return True
     if web.includes_parameter or not all(allocated_name(facts, s) for s in made):
         return True
+    if all(map(tags, made)) and any(_is_indexed_by_counter(facts, read) for read in web.reads):
+        return True  # an inlined result
     is_long = (tuple_length(facts.value(web.definitions[0])) or 0) > SHORT
     return (is_long and bool(facts.kernel.twin_of)) or any(
         takes_tuple(facts, read)
         or placeholders.argument_of(placeholders.TUPLE, facts.parents[read])
         for read in web.reads
     )
+
+
+def _is_indexed_by_counter(facts: KernelFacts, read: ast.Name) -> bool:
+    """Of a short loop, which LLVM unrolls."""
+    index = getattr(getattr(facts.parents[read], "slice", None), "id", None)
+    loops = facts.loops_around(facts.statement_of(read))
+    own = (n for n in loops if isinstance(n, ast.For) and bound_names(n.target) == {index})
+    return any(0 < (getattr(facts.iterations(n), "count", None) or 0) <= SHORT for n in own)
 
 
 def _can_be_tuple(facts: KernelFacts, web: Web) -> bool:
