@@ -423,7 +423,8 @@ class Evaluator:
     def _class_named(self, function: ast.expr) -> ClassType | None:
         if not isinstance(function, ast.Name) or function.id in self._frame.local_names:
             return None
-        return self._program.class_named(function.id, self._frame.scope)
+        is_serial = not (self._frame.may_be_parallel or self.machine.on_cuda)
+        return self._program.class_named(function.id, self._frame.scope) if is_serial else None
 
     def _method_outside_table(
         self, call: ast.Call, method: ast.Attribute, base: Value
