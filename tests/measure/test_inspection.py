@@ -74,6 +74,16 @@ CPU = """
             total += len(np.empty(turn + unrolled))
         return total
 
+    @njit
+    def digits(value):
+        count = 0
+        while value > 0:
+            value //= 10
+            count += 1
+        while count < 2.5:
+            count += 2
+        return count
+
     @njit(parallel=True)
     def threads(x):
         doubled = x * 2
@@ -83,6 +93,11 @@ CPU = """
             for k in prange(8):
                 work[k] = x[i] * k
             shifted[i] += work[int(x[i])]
+            rest, share = i, 0
+            while rest > 0:
+                rest //= 10
+                share += 0.5
+            shifted[i] += share + digits(i)
         return doubled, shifted
 
     @njit
@@ -197,6 +212,20 @@ def test_promotion_layout_and_calls(cpu):
     assert "float64" in marks(loops, "total += narrow")
     assert marks(loops, "def loops")["non-contiguous"].text.startswith("narrow is")
     assert "not inlined" in marks(kernel(cpu, "depth").original, "depth(n - 1)")["call"].text
+
+
+def test_integers_that_become_floats(cpu):
+    found = {
+        (each.signature, mark.text.partition(",")[0])
+        for each in cpu.report.kernels
+        for mark in (each.original.marks if each.original else ())
+        if mark.kind == "float-integer"
+    }
+    assert found == {
+        ("(x: float64[::1])", "`rest` is a float64"),
+        ("(value: uint64)", "`value` is a float64"),
+        ("(value: uint64)", "`count` is converted to a float for every test"),
+    }
 
 
 def test_function_inlined_from_source_is_marked(cpu):

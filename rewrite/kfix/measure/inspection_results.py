@@ -20,6 +20,7 @@ MarkKind = Literal[
     "not-vectorised",
     "vectorised",
     "float64",
+    "float-integer",
     "non-contiguous",
     "parallel",
     "not-parallel",

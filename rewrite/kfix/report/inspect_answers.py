@@ -72,6 +72,11 @@ ADVICE = {
         "Python numbers and integers widen float32; wrap them in `np.float32(...)`",
         ("float32-constant", "float32-accumulator", "float-power"),
     ),
+    "float-integer": _Advice(
+        "write `np.int64(i)` for an unsigned value, such as a `prange` index, that meets signed "
+        "ones; round a float bound before its loop",
+        ("unsigned-prange", "integer-bound"),
+    ),
     "non-contiguous": _Advice(
         "pass `np.ascontiguousarray(...)`, and write `::1` in a declared signature",
         ("contiguous-signature",),

@@ -25,6 +25,7 @@ _TALLIES = {
     "not-vectorised": "loops not vectorised",
     "vectorised": "loops vectorised",
     "float64": "lines that widen to float64",
+    "float-integer": "lines where an integer becomes a float",
     "division": "lines with a 64-bit division",
 }
 _COUNTS: dict[str, Callable[[CudaCounts], int]] = {

@@ -6,6 +6,7 @@ from functools import cache
 
 from ...inspection_results import Compiled
 from .cpu_marks import CodeWalk, mark_parallelism
+from .float_integers import mark_float_integers
 from .internals import Compilation
 from .listings import assembly_listing, llvm_listing
 from .llvm_text import Module
@@ -24,6 +25,7 @@ class CpuReader(Reader):
                 self.unused.add(compilation.number)
                 continue
             mark_parallelism(compilation, self.watch, self.marks)
+            mark_float_integers(compilation, self.marks)
 
     def complete(self, compilation: Compilation, compiled: Compiled) -> Compiled:
         function = _module(compilation).function(compilation.symbol)

@@ -1,6 +1,7 @@
 """Every use that inspection makes of the private API of Numba and of numba-cuda."""
 
 import dis
+import operator
 import re
 import time
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from llvmlite import ir as llvm_ir
-from numba.core import compiler, debuginfo, errors, lowering, sigutils
+from numba.core import compiler, debuginfo, errors, ir, lowering, sigutils, typed_passes, types
 from numba.core.registry import CPUDispatcher
 from numba.parfors import parfor as parfors
 from numba.parfors import parfor_lowering
@@ -20,12 +21,24 @@ from .source_map import Definition, Frame, SourceMap
 # In line tables, a function is named by this and its number; a file's number + 1 is the column.
 SCOPE_PREFIX = "kfix."
 PARALLEL_BODY = "__numba_parfor_gufunc"
+_WHOLE = (operator.add, operator.sub, operator.mul, operator.floordiv, operator.mod, operator.neg)
+_ORDERINGS = (operator.lt, operator.le, operator.gt, operator.ge)
 
 
 class Member(NamedTuple):
     argument: str
     part: str  # "shape[0]"
     llvm_name: str  # "a.5.0"
+
+
+class Assignment(NamedTuple):
+    """One of Numba's IR, as it was typed."""
+
+    target: str
+    frame: Frame | None
+    is_float: bool  # the target is a float64, and `locals=` did not ask for that
+    operands: tuple[str, ...] | None  # the value is an integer if these are; None if it is not
+    converted: str | None  # an integer variable that it compares with a float
 
 
 @dataclass(eq=False)
@@ -41,6 +54,7 @@ class Compilation:
     nested: list[tuple[int, "Compilation"]] = field(default_factory=list)  # with the pass's index
     call: RecordedCall | None = None  # that it was done for
     place: Frame | None = None  # the last line of the user's that was lowered
+    typed: list[list[Assignment]] = field(default_factory=list)  # its own, and each parallel loop's
 
     @property
     def purpose(self) -> str:
@@ -142,6 +156,7 @@ class Watch:
         self._watch_pipelines(compiler.CompilerBase)
         make_lowerer, make_parfor = lowering.BaseLower.__init__, parfors.Parfor.__init__
         make_body = parfor_lowering._create_gufunc_for_parfor_body
+        infer = typed_passes.NopythonTypeInference.run_pass
 
         def lowerer_with_lines(lowerer: Any, *args: Any, **kwargs: Any) -> None:
             make_lowerer(lowerer, *args, **kwargs)
@@ -157,6 +172,15 @@ class Watch:
             self._running[-1].place = self.line_of(parfor) or self._running[-1].place
             return make_body(lowerer, parfor, *args, **kwargs)
 
+        def remembered_types(inference: Any, state: Any) -> Any:
+            """A parallel loop is typed again by itself, and only then is its index unsigned."""
+            changed = infer(inference, state)
+            owners = [c for c in self._running if not c.name.startswith(PARALLEL_BODY)]
+            if owners and owners[-1].definition and state is self._running[-1].state:
+                owners[-1].typed.append(list(_assignments(state, owners[-1], self.sources)))
+            return changed
+
+        typed_passes.NopythonTypeInference.run_pass = remembered_types
         parfor_lowering._create_gufunc_for_parfor_body = body_at_its_line
         lowering.BaseLower.__init__ = lowerer_with_lines
         parfors.Parfor.__init__ = remembered_parfor
@@ -216,6 +240,48 @@ class Watch:
                 self._running.pop()
 
         base._compile_core = watched
+
+
+def _assignments(state: Any, owner: Compilation, sources: SourceMap) -> Iterator[Assignment]:
+    for block in state.func_ir.blocks.values():
+        for each in block.find_insts(ir.Assign):
+            name, file = each.target.name, sources.file_of(each.loc.filename)
+            frame = None if file is None else Frame(file, each.loc.line, owner.number)
+            kind = state.typemap.get(name)
+            is_declared = name.partition(".")[0] in owner.state.locals
+            operands = () if _is_integer(kind) else _whole_if(state, each.value)
+            is_float = kind == types.float64 and not is_declared
+            yield Assignment(name, frame, is_float, operands, _converted(state, each.value))
+
+
+def _is_integer(kind: Any) -> bool:
+    return isinstance(kind, types.Integer | types.Boolean)
+
+
+def _whole_if(state: Any, value: Any) -> tuple[str, ...] | None:
+    if isinstance(value, ir.Var):
+        return (value.name,)
+    if isinstance(value, ir.Arg):
+        return () if _is_integer(state.typemap.get(f"arg.{value.name}")) else None
+    if not isinstance(value, ir.Expr):
+        return () if isinstance(getattr(value, "value", None), int) else None
+    if value.op == "phi":
+        return tuple(each.name for each in value.incoming_values if isinstance(each, ir.Var))
+    if _is_integer(getattr(state.calltypes.get(value), "return_type", None)):
+        return ()
+    if value.op == "call":
+        function = getattr(state.typemap.get(value.func.name), "typing_key", None)
+        return tuple(each.name for each in value.args) if function in (min, max, abs) else None
+    function = value._kws.get("immutable_fn") or value._kws.get("fn")
+    return tuple(each.name for each in value.list_vars()) if function in _WHOLE else None
+
+
+def _converted(state: Any, value: Any) -> str | None:
+    if isinstance(value, ir.Expr) and value.op == "binop" and value.fn in _ORDERINGS:
+        for one, other in ((value.lhs, value.rhs), (value.rhs, value.lhs)):
+            if _is_integer(state.typemap[one.name]):
+                return one.name if isinstance(state.typemap[other.name], types.Float) else None
+    return None
 
 
 class _LineTable(debuginfo.DummyDIBuilder):  # type: ignore[misc]
