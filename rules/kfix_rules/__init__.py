@@ -16,6 +16,7 @@ from kfix_rules.arrays import (
     mask_loop,
     member_loop,
     open_branch,
+    prange_elements,
     row_view,
     scalar_temporary,
     scan_loop,
@@ -99,6 +100,7 @@ RULES: tuple[Rule, ...] = (
     member_loop.RULE,
     spell_out.RULE,
     draw_loop.RULE,
+    prange_elements.RULE,  # before the rules that would take its statements one by one
     tuple_temporary.RULE,
     fuse_temporary.RULE,
     scalar_temporary.RULE,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from kfix.facts.domain.values import Array
 from kfix.facts.functions.binding import Call
 from kfix.facts.functions.forms import Fill, Generate, Item, Map, Product, Reduce, Reindex
+from kfix.facts.infer.vectorized import is_vectorized
 from kfix.lowering import index_maps, literals, maps, products, tuples
 from kfix.lowering.terms import (
     Term,
@@ -35,6 +36,8 @@ def read_computed(reader: Reader, node: ast.expr, rank: int) -> Term | None:
             return index_maps.transposed(reader, base, array)
         case ast.BinOp(op=ast.MatMult(), left=left, right=right):
             return products.matrix_product(reader, left, right, array)
+        case ast.Call() if is_vectorized(reader.value(node.func)):
+            return maps.vectorized(reader, node, array)
         case ast.Call() if call and call.arguments:  # omission: not `np.diff(a=x)`
             return _of_known_rank(reader, node, call, array)
     return None

@@ -11,14 +11,20 @@ from kfix.facts.domain.values import Array, Scalar
 from kfix.facts.functions import placeholders
 from kfix.facts.functions.binding import Call
 from kfix.facts.functions.casts import is_exact_in_any_float
+from kfix.facts.quirks.constant_powers import may_take_power, passes_constant
+from kfix.facts.quirks.expression_fusion import fused_operands
 from kfix.lowering.index_maps import Rearranged
+from kfix.lowering.operands import shown
+from kfix.lowering.space import is_uniform
 from kfix.lowering.terms import (
     OperationTerm,
     Position,
     ScalarTerm,
     StoredTerm,
     Term,
+    ViewTerm,
     Writer,
+    needs_numpy_type,
     pinned,
 )
 from kfix.rule import Refusal
@@ -27,6 +33,31 @@ from kfix.syntax.tree import own_nodes, variant
 
 if TYPE_CHECKING:
     from kfix.lowering.reader import Reader
+
+
+class Mapped(Rearranged):
+    """Each element comes from the elements of its parts at the same place."""
+
+
+def vectorized(reader: Reader, node: ast.Call, array: Array) -> Term:
+    """On numbers of the same types, a `@vectorize` kernel picks the same loop and casts alike."""
+    parts = [reader.read(argument, len(array.shape)) for argument in node.args]
+    for part in parts:
+        reader.fit(part, array.shape, node)
+        made = part.operand.node if isinstance(part, ViewTerm) else None
+        if made and fused_operands(reader.facts, made):
+            raise Refusal(f"Numba does not round {shown(made)} to its dtype, as a name would")
+    is_filled = any(part.shape and is_uniform(part) for part in parts)
+    if (is_filled or passes_constant(reader.facts, node)) and may_take_power(reader.facts, node):
+        raise Refusal(f"a constant could let LLVM compute a power in {shown(node)} another way")
+
+    def write(writer: Writer, at: Sequence[Position]) -> ast.expr:
+        if any(part.rounded_to for part in parts):
+            raise Refusal(f"Numba does not round the arguments of {shown(node)} to their dtypes")
+        codes = [pinned(writer, part, at, needs_numpy_type(part, None)) for part in parts]
+        return variant(node, args=codes)
+
+    return Mapped(array.shape, array.dtype, parts, write, any(p.must_unroll for p in parts))
 
 
 def stored(reader: Reader, node: ast.Call, call: Call[ast.expr], rank: int) -> Term:
@@ -68,7 +99,7 @@ def selected(reader: Reader, node: ast.Call, call: Call[ast.expr], array: Array)
 
     parts = [test, *options]
     unrolls, is_bare = any(p.must_unroll for p in parts), any(o.is_python_number for o in options)
-    return Rearranged(array.shape, array.dtype, parts, write, unrolls, is_bare)
+    return Mapped(array.shape, array.dtype, parts, write, unrolls, is_bare)
 
 
 def converted(reader: Reader, node: ast.Call, call: Call[ast.expr], array: Array) -> Term | None:
@@ -88,7 +119,7 @@ def converted(reader: Reader, node: ast.Call, call: Call[ast.expr], array: Array
     def write(writer: Writer, at: Sequence[Position]) -> ast.expr:
         return writer.cast(dtype, pinned(writer, inner, at, pin))
 
-    return Rearranged(array.shape, array.dtype, [inner], write, inner.must_unroll)
+    return Mapped(array.shape, array.dtype, [inner], write, inner.must_unroll)
 
 
 def rounded(reader: Reader, node: ast.Call, call: Call[ast.expr], array: Array) -> Term | None:
@@ -102,7 +133,7 @@ def rounded(reader: Reader, node: ast.Call, call: Call[ast.expr], array: Array) 
         # On a float32 scalar, Numba's `np.round` gives a float64.
         return build.call(writer.context.library("numpy.rint"), inner.element(writer, at))
 
-    return Rearranged(array.shape, array.dtype, [inner], write, inner.must_unroll)
+    return Mapped(array.shape, array.dtype, [inner], write, inner.must_unroll)
 
 
 def clipped(reader: Reader, call: Call[ast.expr], array: Array) -> Term | None:
@@ -123,7 +154,7 @@ def clipped(reader: Reader, call: Call[ast.expr], array: Array) -> Term | None:
         return build.call(smaller, raised, limit(writer, high))
 
     parts = [inner, low, high]
-    return Rearranged(array.shape, array.dtype, parts, write, inner.must_unroll, is_bare=True)
+    return Mapped(array.shape, array.dtype, parts, write, inner.must_unroll, is_bare=True)
 
 
 def _compares_as(array: Array, bound: Scalar) -> bool:

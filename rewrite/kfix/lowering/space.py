@@ -21,6 +21,7 @@ from kfix.lowering.terms import (
 SHORT = 4  # elements that still read well written out
 MOST_UNROLLED = 9
 TOO_SHORT_TO_VECTORISE = 8
+TOO_SHORT_FOR_THREADS = 64
 
 
 def element_count(shape: Sequence[Affine]) -> int | None:

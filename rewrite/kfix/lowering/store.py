@@ -92,6 +92,14 @@ class Store:
             raise Refusal("`parallel=True` does not broadcast a store across rows")
         ensure_exact(reader, self.source, self.target, self.operator)
 
+    @property
+    def reader(self) -> Reader:
+        return self._reader
+
+    def one_element(self, at: Sequence[Position]) -> ast.stmt:
+        """For a caller that has named the operands, and ruled out overlap."""
+        return self._element(at, self._value(at))
+
     def _ignores_length(self) -> bool:
         """A serial update never checks lengths: it goes over the target, whatever the source has.
 

@@ -9,6 +9,7 @@ from kfix.context import Context
 from kfix.facts.domain.values import Array
 from kfix.facts.functions.forms import Generate
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.infer.vectorized import is_vectorized
 from kfix.facts.structure.defuse import Web
 from kfix.facts.uses.snapshots import is_new_array
 from kfix.lowering.exactness import ensure_exact
@@ -41,6 +42,7 @@ def allocated_name(facts: KernelFacts, statement: ast.stmt) -> ast.Name | None:
                     and isinstance(facts.value(value.value), Array)
                 )
                 or (isinstance(value, ast.Call) and facts.library(value.func))
+                or (isinstance(value, ast.Call) and is_vectorized(facts.value(value.func)))
             )
             allocates = facts.effects(value).allocations and is_new_array(facts, value)
             return target if is_new and allocates else None

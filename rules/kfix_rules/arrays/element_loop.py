@@ -9,12 +9,10 @@ from kfix.facts.domain.values import has_axes
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.uses.array_work import stores_array
 from kfix.lowering.operands import shown
-from kfix.lowering.space import is_short
+from kfix.lowering.space import TOO_SHORT_FOR_THREADS, is_short
 from kfix.lowering.store import Store, store_target
 from kfix.lowering.terms import ScalarTerm, ViewTerm
 from kfix.rule import Change, Refusal, Rule
-
-_TOO_SHORT_FOR_THREADS = 64
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
@@ -30,7 +28,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         return
     has_own_threads = facts.may_be_parallel and not facts.prange_around(statement)
     is_timed = context.settings.is_measured and facts.is_hot(statement)  # each time, it starts them
-    if has_own_threads and not (is_timed or is_short(store.target.shape, _TOO_SHORT_FOR_THREADS)):
+    if has_own_threads and not (is_timed or is_short(store.target.shape, TOO_SHORT_FOR_THREADS)):
         raise Refusal("`parallel=True` spreads it over threads, which may beat a serial loop")
     verb = "update" if store.operator else "store"
     elements = store.as_elements()

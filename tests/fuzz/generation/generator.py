@@ -12,6 +12,7 @@ from generation import (
     nest_statements,
     selection_statements,
     trap_statements,
+    whole_array_statements,
 )
 from generation.contexts import called_in_prange
 from generation.draft import DTYPES, Draft
@@ -39,6 +40,7 @@ STATEMENT_MODULES = (
     loop_statements,
     nest_statements,
     trap_statements,
+    whole_array_statements,
 )
 # These fire where a better rule cannot, so they are best tempted with little known.
 FALLBACKS = ("row-view", "slice-update", "uniform-update")
@@ -64,7 +66,10 @@ def generate(label: str) -> Case:
     is_parallel = target == "cpu" and draft.chance(
         1 if aim in ("slice-update", "unsigned-prange") else trap.threaded
     )
-    body = _body(draft, production, target, draft.pick(*trap.loops) if is_parallel else None)
+    threaded = draft.pick(*trap.loops) if is_parallel else None
+    if aim == "prange-elements":  # it works outside the author's parallel loops
+        is_parallel, threaded = True, None
+    body = _body(draft, production, target, threaded)
     if trap_name == "pruned-branch":
         body = with_pruned_branch(draft, body)
     facts = draft.pick(*trap.facts) if trap_name else _facts(draft, aim)

@@ -185,7 +185,7 @@ class CallRunner:
             return self._applied(caller, chain, kernel, dict(zip(arguments, numbers, strict=True)))
 
         given = list(arguments.values())
-        return ufunc_call(caller.machine, kernel, given, run, caller.frame.may_be_parallel)
+        return ufunc_call(caller.machine, kernel, given, run)
 
     def _applied(
         self, caller: Interpreter, chain: Chain, kernel: Kernel, arguments: dict[str, Value]

@@ -11,7 +11,7 @@ from kfix.discover.options import UNSET
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import NO_EFFECTS
-from kfix.facts.domain.values import Array, Scalar, Value
+from kfix.facts.domain.values import Array, Callee, Scalar, Value
 from kfix.facts.functions.arithmetic import broadcast
 from kfix.facts.infer.signatures import signatures
 from kfix.syntax.tree import walk
@@ -19,9 +19,11 @@ from kfix.syntax.tree import walk
 RunBody = Callable[[list[Scalar]], Value | None]
 
 
-def ufunc_call(
-    machine: Machine, kernel: Kernel, given: list[Value], run: RunBody, may_be_parallel: bool
-) -> Value | None:
+def is_vectorized(function: Value) -> bool:
+    return isinstance(function, Callee) and function.kernel.options.decorator == "vectorize"
+
+
+def ufunc_call(machine: Machine, kernel: Kernel, given: list[Value], run: RunBody) -> Value | None:
     operands = [value for value in given if isinstance(value, (Scalar, Array))]
     arrays = [value for value in operands if isinstance(value, Array)]
     types = [only for value in operands if (only := value.dtype.only)]
@@ -36,10 +38,9 @@ def ufunc_call(
     dtype = dtypes.exactly(output) if output else replace(result.dtype, token=None)
     if not arrays:
         return machine.state.scalar(dtype)
-    # Numba fuses it with the operators around it, where nothing rounds and calls take turns.
-    is_wide = all(each.only == "float64" for each in (dtype, *(array.dtype for array in arrays)))
+    # Numba fuses it with the operators around it, so that calls take turns.
     may_stop = any(isinstance(node, (ast.Raise, ast.Assert)) for node in walk(kernel.node))
-    if may_be_parallel or may_stop or own.ordered or not is_wide or not all(a.rank for a in arrays):
+    if may_stop or own.ordered or not all(a.rank for a in arrays):
         return None
     machine.read(*arrays)
     machine.site = site

@@ -7,7 +7,8 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable
 
-from kfix.facts.domain.values import integer_of
+from kfix.discover.scopes import Imported
+from kfix.facts.domain.values import Callee, integer_of
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.uses.float_flow import assigned, constant_value
 from kfix.syntax.tree import origin, walk
@@ -41,6 +42,34 @@ def stored_base(facts: KernelFacts) -> ast.AST | None:
             if any(map(_is_special_base, bases)) and not _is_integer(facts, operands[1]):
                 return node
     return None
+
+
+def passes_constant(facts: KernelFacts, call: ast.Call) -> bool:
+    return any(_constant(facts, argument) is not None for argument in call.args)
+
+
+def may_take_power(facts: KernelFacts, call: ast.Call) -> bool:
+    """Whether the kernel that it calls may have a power that Numba does not multiply out."""
+    called = facts.value(call.func)
+    if not isinstance(called, Callee):
+        return True
+    for node in (node for statement in called.kernel.node.body for node in walk(statement)):
+        match node:
+            case ast.BinOp(op=ast.Pow(), right=ast.Constant(value=int())):
+                pass
+            case ast.BinOp(op=ast.Pow()) | ast.AugAssign(op=ast.Pow()):
+                return True
+            case ast.Call(func=function):
+                meanings = facts.program.module.meanings(function, called.kernel.scope)
+                if not (meanings and all(map(_is_no_power, meanings))):
+                    return True
+    return False
+
+
+def _is_no_power(meaning: object) -> bool:
+    libraries = ("builtins.", "math.", "cmath.", "numpy.")
+    is_library = isinstance(meaning, Imported) and meaning.path.startswith(libraries)
+    return is_library and "pow" not in getattr(meaning, "path", "")
 
 
 def _constant(facts: KernelFacts, node: ast.AST | None, depth: int = 0) -> object:

@@ -11,6 +11,7 @@ import ast
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Array, Callee, Closure, Scalar, Unknown
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.infer.vectorized import is_vectorized
 from kfix.facts.quirks.dead_code import may_be_inlined
 from kfix.syntax.tree import origin, walk
 
@@ -37,10 +38,8 @@ def fused_operands(facts: KernelFacts, node: ast.AST) -> list[ast.expr]:
         case ast.UnaryOp(operand=operand):
             return [operand]
         case ast.Call(func=function, args=arguments):
-            if facts.library_function(function).is_fused:
+            if facts.library_function(function).is_fused or is_vectorized(facts.value(function)):
                 return arguments
-            if isinstance(called := facts.value(function), Callee):
-                return arguments if called.kernel.options.decorator == "vectorize" else []
     return []
 
 

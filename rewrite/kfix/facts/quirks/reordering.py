@@ -9,10 +9,11 @@ import ast
 from collections.abc import Iterator
 
 from kfix.facts.domain.values import Array, Scalar, Unknown, has_axes
+from kfix.facts.functions.forms import Fill, Generate
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.quirks.dead_code import is_draw
 from kfix.facts.uses.overlap import are_disjoint, is_lockstep
-from kfix.syntax.tree import blocks, index_items, own_nodes, walk_statements
+from kfix.syntax.tree import blocks, index_items, names_in, own_nodes, walk_statements
 
 _LAYOUT = ("shape", "size", "dtype", "ndim")
 
@@ -32,11 +33,27 @@ def overlapping_store(facts: KernelFacts) -> tuple[ast.stmt, Array, Array] | Non
     for store in walk_statements(facts.function.body) if facts.may_be_parallel else ():
         if written := _stored_slice(facts, store):
             for other in facts.block_of(store):
-                for view in _whole_views(facts, other) if other is not store else ():
+                if other is store or _allocates_target(facts, other, store):
+                    continue
+                for view in _whole_views(facts, other):
                     is_apart = are_disjoint(facts.state(store), written, view.memory, view.shape)
                     if not (is_apart or is_lockstep(facts.state(store), written, view)):
                         return store, written, view
     return None
+
+
+def _allocates_target(facts: KernelFacts, other: ast.stmt, store: ast.stmt) -> bool:
+    """`out = np.zeros(n)` is fused only with a store of its shape, and `out[a:b]` is then `out`."""
+    match other, store:
+        case (
+            ast.Assign([ast.Name(id=name)], ast.Call(func=function) as call),
+            ast.Assign([ast.Subscript(value=ast.Name(id=base)) as target]),
+        ) if name == base:
+            form = facts.library_function(function).form
+            is_blank = form is Generate.UNSET or isinstance(form, Fill)
+            is_forward = all(isinstance(i, ast.Slice) and not i.step for i in index_items(target))
+            return is_blank and is_forward and name not in names_in(call)
+    return False
 
 
 def _stored_slice(facts: KernelFacts, statement: ast.stmt) -> Array | None:

@@ -10,6 +10,7 @@ from kfix.facts.domain.values import Array, Callee, Items, Scalar, Value, may_be
 from kfix.facts.functions.binding import Call
 from kfix.facts.functions.row import Use
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.infer.vectorized import is_vectorized
 from kfix.syntax.tree import parameters, walk
 
 
@@ -32,6 +33,8 @@ def is_read_as_value(facts: KernelFacts, read: ast.expr) -> bool:
             return index is read and isinstance(facts.value(base), Array)
         case ast.Call() as call if _takes_elements(facts.library_call(call)):
             return True
+        case ast.Call(func=function) as call if is_vectorized(facts.value(function)):
+            return isinstance(facts.value(call), Array)  # one with an output array is not typed
     return takes_tuple(facts, read)
 
 
