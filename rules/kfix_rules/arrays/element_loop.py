@@ -67,7 +67,7 @@ RULE = Rule(
         broadcasting routine. An update such as `x[i] += v` also copies the row onto itself. A loop
         does none of that, and the last such store in a process takes seconds of compile time
         along. The right side may hold operators, ufuncs, `np.where`, `np.round`, `np.clip`,
-        `np.diff`, `np.roll`, `astype`, gathers and sums along an axis.
+        `np.diff`, `np.roll`, `astype`, gathers, sums along an axis and `@vectorize` kernels.
     """,
     safety="""
         Ranks, lengths and the absence of harmful overlap must be known, and each element must
