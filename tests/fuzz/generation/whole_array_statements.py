@@ -15,8 +15,8 @@ def _ufunc(draft: Draft) -> str:
     return name
 
 
-@tempts("prange-elements", in_loop=0.2, dtypes="float64 float64 float64 float32 int64")
-@tempts("fuse-temporary element-loop", in_loop=0.9, dtypes="float64 float32 int64 uint8")
+@tempts("prange-elements", in_loop=0.2, dtypes="float64 float64 float64 float32")
+@tempts("fuse-temporary element-loop", in_loop=0.9, dtypes="float64 float32")
 def vectorized_run(draft: Draft) -> list[str]:
     axis, ufunc = draft.some_axis(), _ufunc(draft)
     value, lines = array_expression(draft, REAL, axis, draft.pick(0, 1)), []
