@@ -99,3 +99,17 @@ def test_a_counter_that_may_be_unsigned_is_sought_as_signed():
     """
     calls = [lambda n=n: (n,) for n in (5, np.uint64(5))]
     assert "np.int64(t)" in assert_same(code, *calls, rules="member-loop fuse-reduction")
+
+
+def test_columns_that_are_named_by_a_range():
+    code = """
+        MASS, SPEED = range(2)
+
+        @njit("(f8[:, ::1],)")
+        def f(x):
+            total = 0.0
+            for _ in range(3):
+                total += np.sum(x[:, MASS] * x[:, SPEED])
+            return total
+    """
+    assert "x[k, SPEED]" in assert_same(code, lambda: (data(3, 2),), rules="fuse-reduction")

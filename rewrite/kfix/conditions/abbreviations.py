@@ -90,9 +90,10 @@ def with_chains(conditions: Sequence[Condition]) -> list[Condition]:
     """`not a.ndim == b.ndim == c.ndim == 2` in place of a test for each array."""
     groups: dict[object, list[Condition]] = defaultdict(list)
     for condition in conditions:
-        groups[condition.adjective if isinstance(condition, _CHAINED) else condition].append(
-            condition
-        )
+        is_equality = not (isinstance(condition, DTypeFamily) and condition.letter[1:])
+        groups[
+            condition.adjective if isinstance(condition, _CHAINED) and is_equality else condition
+        ].append(condition)
     return [Chain(tuple(group)) if group[1:] else group[0] for group in groups.values()]
 
 

@@ -15,7 +15,12 @@ from kfix.facts.domain.state import State
 if TYPE_CHECKING:
     from kfix.conditions.observed import Observed
 
-FAMILIES = {"f": ("float", dtypes.FLOATS), "i": ("integer", dtypes.SIGNED)}
+FLOAT_OR_INTEGER = "fi"
+FAMILIES = {
+    FLOAT_OR_INTEGER: ("float or integer", dtypes.FLOATS | dtypes.SIGNED),
+    "f": ("float", dtypes.FLOATS),
+    "i": ("integer", dtypes.SIGNED),
+}
 
 
 @dataclass(frozen=True)
@@ -132,7 +137,7 @@ class Rank(TypeCondition):
 
 @dataclass(frozen=True)
 class DTypeFamily(TypeCondition):
-    letter: str  # NumPy's `dtype.kind`
+    letter: str  # NumPy's `dtype.kind`, or several
     stage = Stage.FAMILY
 
     @property
@@ -144,10 +149,10 @@ class DTypeFamily(TypeCondition):
         return ArgumentType(options=FAMILIES[self.letter][1])
 
     def requirement(self, numpy: Spelling) -> str:
-        return f"{self.path}.dtype.kind == {self.letter!r}"
+        return f"{self.path}.dtype.kind {'in' if self.letter[1:] else '=='} {self.letter!r}"
 
     def rejection(self, numpy: Spelling) -> str:
-        return f"{self.path}.dtype.kind != {self.letter!r}"
+        return f"{self.path}.dtype.kind {'not in' if self.letter[1:] else '!='} {self.letter!r}"
 
 
 @dataclass(frozen=True)

@@ -63,6 +63,9 @@ def constant(node: ast.expr, scope: Scope | None, depth: int = 0) -> Any:
         case ast.Call(func=function, args=[argument], keywords=[]) if scope:
             if builtin := _BUILTINS.get(scope.module.library_name(function, scope)):
                 return _computed(builtin, constant(argument, scope, depth + 1))
+        case ast.Subscript(ast.Call(function, [_], []), ast.Constant(int(position))) if scope:
+            if scope.module.library_name(function, scope) == "builtins.range" and position >= 0:
+                return int(position)
         case ast.Name() | ast.Attribute() if scope:
             match definition(node, scope):
                 case Imported(path=path) if path in LIBRARY_VALUES:

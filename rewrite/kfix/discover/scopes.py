@@ -156,6 +156,16 @@ class Scope:
                 if not any(isinstance(item, ast.Starred) for item in (*targets, *values)):
                     pairs = zip(targets, values, strict=True)
                     return [found for pair in pairs for found in self._assigned(*pair)]
+            case ast.Tuple(elts=targets), ast.Call(
+                ast.Name(id="range"), [_], []
+            ):  # X, Y, Z = range(3)
+                if all(isinstance(item, ast.Name) for item in targets):
+                    items = (
+                        ast.Subscript(value, ast.Constant(n), ast.Load())
+                        for n in range(len(targets))
+                    )
+                    numbered = zip(targets, items, strict=True)
+                    return [found for pair in numbered for found in self._assigned(*pair)]
         return [(name, Opaque()) for name in bound_names(target)]
 
 

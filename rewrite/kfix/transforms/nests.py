@@ -140,8 +140,12 @@ def is_small_table(state: State, lengths: Sequence[Affine]) -> bool:
 
 def is_within_limit(lengths: Sequence[ast.expr]) -> ast.expr:
     """The test for a table whose size is not known to be small."""
-    size = reduce(lambda a, b: ast.BinOp(a, ast.Mult(), b), lengths)
-    return ast.Compare(size, [ast.LtE()], [build.expression(f"2**{_LIMIT_BITS}")])
+    limit = build.expression(f"2**{_LIMIT_BITS}")
+    if not lengths[1:]:
+        return ast.Compare(lengths[0], [ast.LtE()], [limit])
+    start: ast.expr = ast.Constant(1.0)  # a product of integers could wrap
+    size = reduce(lambda a, b: ast.BinOp(a, ast.Mult(), b), lengths, start)
+    return ast.Compare(build.number(0), [ast.Lt(), ast.LtE()], [size, limit])
 
 
 def has_iterations(context: Context, body: LoopBody, within: Nest) -> ast.expr | None:

@@ -11,7 +11,7 @@ from kfix.conditions.memory import Aligned, Apart
 from kfix.conditions.observed import Observed
 from kfix.conditions.sizes import Fits32Bits, at_least
 from kfix.conditions.types import (
-    FAMILIES,
+    FLOAT_OR_INTEGER,
     CContiguous,
     DTypeFamily,
     HasDType,
@@ -57,7 +57,11 @@ def _considered(seen: Observed, on_cuda: bool) -> Iterator[Condition]:
             yield IsTuple(path)
         elif known.is_array:
             yield Rank(path, known.min_rank)
-            yield from (DTypeFamily(path, letter) for letter in FAMILIES)
+            if (
+                not on_cuda and known.options & dtypes.FLOATS
+            ):  # callers pass `[2, 1]` for floats too
+                yield DTypeFamily(path, FLOAT_OR_INTEGER)
+            yield from (DTypeFamily(path, letter) for letter in "fi")
             yield HasDType(path, min(known.options))
             if known.min_rank > 1 and not on_cuda:  # there, an array has no `flags`
                 yield CContiguous(path)

@@ -30,11 +30,13 @@ def shrunk(
 
     for kind, group in groupby(conditions, type):
         pending = [c for c in group if not _is_relied_on(c, kept)]
-        implied = [c for c in pending if _is_implied(c, kept)]
+        implied = [c for c in pending if _is_implied(c, [k for k in kept if k not in pending])]
         kept, pending = ([c for c in each if c not in implied] for each in (kept, pending))
         count = len(pending) if issubclass(kind, _SELDOM_NEEDED) else 1
         while some := pending[:count]:
-            if drops(some):
+            if all(_is_implied(condition, kept) for condition in some):
+                kept, pending = ([c for c in each if c not in some] for each in (kept, pending))
+            elif drops(some):
                 pending, count = pending[count:], count * 2
             elif len(some) > 1:
                 count = len(some) // 2
@@ -44,8 +46,12 @@ def shrunk(
 
 
 def _is_implied(condition: Condition, others: Collection[Condition]) -> bool:
-    exact = (other.path for other in others if isinstance(other, HasDType))
-    return isinstance(condition, DTypeFamily) and condition.path in exact
+    if not isinstance(condition, DTypeFamily):
+        return False
+    kinds = (
+        o for o in others if isinstance(o, (HasDType, DTypeFamily)) and o.path == condition.path
+    )
+    return any(other.required.options < condition.required.options for other in kinds)
 
 
 def _is_relied_on(condition: Condition, others: Collection[Condition]) -> bool:

@@ -8,9 +8,23 @@ from dataclasses import dataclass
 
 from kfix.discover.kernels import Kernel
 from kfix.facts.domain import dtypes
-from kfix.facts.domain.values import Array, Callee, Items, Library, Scalar, Unknown, integer_of
+from kfix.facts.domain.affine import ONE
+from kfix.facts.domain.values import (
+    Array,
+    Callee,
+    Items,
+    Library,
+    Scalar,
+    Unknown,
+    integer_of,
+    items_of,
+)
+from kfix.facts.functions.forms import Cast, Ufunc
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.syntax.tree import children, walk
+
+_QUIET = ("numba.", "math.", "kfix.", "builtins.round", "builtins.print", "builtins.divmod")
+_DIVIDING = ("divide", "true_divide", "power")  # which raise for a complex zero
 
 
 @dataclass(frozen=True)
@@ -35,13 +49,13 @@ def _endings(facts: KernelFacts, code: ast.stmt) -> Iterator[Ending]:
     for node in walk(code):
         if isinstance(node, (ast.Return, ast.Raise, ast.Assert)):
             yield Ending(f"it has {_shown(node)}")
-    if facts.effects(code).raises:
+    if facts.effects(code).raises or any(_is_range(facts, node) for node in walk(code)):
         yield from _raising(facts, code, set())
 
 
 def _raising(facts: KernelFacts, code: ast.AST, visited: set[Kernel]) -> Iterator[Ending]:
     program = facts.program
-    if facts.kernel.options.may_be_on("debug"):
+    if facts.kernel.options.may_be_on("debug") and facts.effects(code).raises:
         yield Ending(f"`{facts.kernel.name}` may be compiled with `debug`, where errors raise")
     for node in walk(code):
         if _raises_itself(facts, node):
@@ -82,13 +96,8 @@ def _raises_itself(facts: KernelFacts, node: ast.AST) -> bool:
     match node:
         case ast.Raise() | ast.Assert():
             return True
-        case ast.For(iter=ast.Call(args=[_, _, _])) if facts.is_reached(node):
-            step = getattr(facts.iterations(node), "step", None)
-            return not (step and (step.constant or facts.state(node).is_positive(step)))
-        case ast.Assign(targets=[ast.Tuple(), *_], value=source):
-            return isinstance(facts.value(source), Array) or isinstance(source, ast.Subscript)
-        case ast.For(iter=source, target=ast.Tuple()):
-            return isinstance(facts.value(source), (Array, Unknown))
+        case ast.Tuple(ctx=ast.Store()) | ast.List(ctx=ast.Store()):
+            return _may_unpack_array(facts, node)
         case ast.Subscript(value=whole, slice=index) if isinstance(facts.value(whole), Items):
             number = integer_of(facts.value(index))
             return facts.effects(node).raises and not (number and number.constant is not None)
@@ -100,11 +109,42 @@ def _raises_itself(facts: KernelFacts, node: ast.AST) -> bool:
             return not getattr(facts.value(step), "constant", None)
         case ast.BinOp(op=ast.Div() | ast.Pow()) | ast.AugAssign(op=ast.Div() | ast.Pow()):
             return facts.effects(node).raises and _may_divide_complex(facts, node)
-        case ast.Call(func=function) if facts.effects(node).raises:
-            is_followed = isinstance(facts.value(function), (Callee, Library))
-            is_method = isinstance(function, ast.Attribute)
-            return not (is_followed or is_method) or _is_extreme_of_array(facts, node)
+        case ast.Call() if facts.effects(node).raises or _is_range(facts, node):
+            return not _is_quiet(facts, node)
     return False
+
+
+def _may_unpack_array(facts: KernelFacts, target: ast.AST) -> bool:
+    """It raises if the length is wrong."""
+    match facts.parents[target]:
+        case ast.Assign(value=source):
+            value = facts.value(source)
+            return isinstance(value, Array) or not (items_of(value) or isinstance(source, ast.Call))
+        case ast.For(iter=source):
+            return isinstance(facts.value(source), (Array, Unknown))
+    return True
+
+
+def _is_range(facts: KernelFacts, node: ast.AST) -> bool:
+    """With a step. Its effects tell of a zero only if it heads a loop."""
+    is_stepped = isinstance(node, ast.Call) and len(node.args) == 3
+    return is_stepped and facts.library(getattr(node, "func", node)) == "builtins.range"
+
+
+def _is_quiet(facts: KernelFacts, call: ast.Call) -> bool:
+    """Whether the function is known to raise nothing itself. A kernel is followed apart."""
+    path, row = facts.library(call.func) or "", facts.library_function(call.func)
+    if path == "builtins.range":
+        step = integer_of(facts.value(call.args[2])) if call.args[2:] else ONE
+        return bool(
+            step and (step.constant or facts.state(facts.statement_of(call)).is_positive(step))
+        )
+    if isinstance(row.form, Ufunc):
+        return row.form.name not in _DIVIDING
+    is_known = row.is_arithmetic or isinstance(row.form, Cast) or path.startswith(_QUIET)
+    return isinstance(facts.value(call.func), Callee) or (
+        is_known and not _is_extreme_of_array(facts, call)
+    )
 
 
 def _may_not_fit(facts: KernelFacts, target: ast.expr, source: ast.expr) -> bool:
@@ -128,7 +168,7 @@ def _may_divide_complex(facts: KernelFacts, node: ast.BinOp | ast.AugAssign) -> 
 
 
 def _is_extreme_of_array(facts: KernelFacts, call: ast.Call) -> bool:
-    """Of the functions that CUDA has, only these raise, for an array that is empty."""
+    """It raises if the array is empty."""
     name = facts.library(call.func) or getattr(call.func, "attr", "")
     operands = map(facts.value, call.args)
     is_plain = bool(call.args) and all(isinstance(v, (Scalar, Items)) for v in operands)

@@ -8,7 +8,7 @@ from kfix.facts.domain.affine import ZERO, Affine, Symbol
 from kfix.facts.domain.immutable import immutable
 
 ARGUMENTS = "arguments"  # any two of them may overlap
-CONSTANTS = "constants"  # Numba freezes global arrays; they are never written
+CONSTANTS = "constants"  # global arrays, which a kernel cannot write to by that name
 ANYWHERE = "anywhere"
 
 

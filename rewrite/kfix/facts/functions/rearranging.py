@@ -25,6 +25,7 @@ from kfix.facts.functions.results import (
     when_known,
 )
 from kfix.facts.functions.row import Function, Layout, Result, Use
+from kfix.facts.functions.views import strided
 
 
 @when_known
@@ -62,7 +63,8 @@ def _diagonal(machine: Machine, call: Call[Value]) -> Value | None:
         case Array(rank=2) as matrix:
             is_main = _offset(machine, call) == ZERO
             length = machine.state.smaller(*matrix.shape) if is_main else machine.some_extent()
-            return machine.allocate(matrix.dtype, (length,))
+            machine.allocate(matrix.dtype, (length,))
+            return strided(machine, matrix, (length,))  # as it is in plain Python
     return None
 
 

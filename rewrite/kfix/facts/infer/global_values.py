@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from math import prod
+
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import ZERO, fixed
-from kfix.facts.domain.memory import CONSTANTS, Memory
+from kfix.facts.domain.memory import ARGUMENTS, CONSTANTS, Memory
 from kfix.facts.domain.state import State
 from kfix.facts.domain.values import UNKNOWN_ORDER, Array, Items, Nothing, Value, literal
 from kfix.facts.infer.numpy_rules import Computed, Kind
+
+# Elements. Numba copies a contiguous array of up to 10**6 bytes, and reads any other where it is.
+_MOST_COPIED = 10**6 // 16
 
 
 def value_of_constant(value: object, state: State, label: str | None = None) -> Value:
@@ -31,4 +36,6 @@ def value_of_computed(computed: Computed | None, state: State) -> Value:
         state.symbols.fresh(ZERO).value if n is None else fixed(n) for n in computed.shape
     )
     order = UNKNOWN_ORDER if computed.may_be_column_major else frozenset()
-    return Array(dtype, shape, Memory(frozenset({CONSTANTS})), None, order)
+    is_small = None not in computed.shape and prod(n or 0 for n in computed.shape) <= _MOST_COPIED
+    roots = {CONSTANTS} if is_small and not order else {CONSTANTS, ARGUMENTS}
+    return Array(dtype, shape, Memory(frozenset(roots)), None, order)

@@ -73,6 +73,8 @@ def operation(op: ast.AST, a: Computed, b: Computed) -> Computed | None:
         return array(promoted([a.dtype, b.dtype]), a.shape[:-1] + b.shape[1:], a, b)
     if any(one.kind is Kind.SEQUENCE and not other.shape for one, other in ((a, b), (b, a))):
         return None  # a NumPy integer may repeat a list
+    if isinstance(op, ast.Pow) and a.dtype == "bool":
+        return None  # its square is an int8
     dtype = "bool" if isinstance(op, (ast.Lt, ast.LtE, ast.Gt, ast.GtE)) else None
     if isinstance(op, _ARITHMETIC) and (dtype := _result_dtype(a, b)):
         is_true_division = isinstance(op, ast.Div) and dtype in dtypes.WHOLE

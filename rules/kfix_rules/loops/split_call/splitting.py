@@ -44,6 +44,9 @@ def passed_to_helper(context: Context, call: ast.expr) -> tuple[Kernel, dict[str
         return None
     if len(matched[0]) < 2 or not facts.effects(call).allocations or not can_go_first(facts, call):
         return None
+    is_in_order = list(matched[0]) == parameters(kernel.node)  # in which the parts take them
+    if not (is_in_order or all(is_plain_argument(facts, node) for node in matched[0].values())):
+        return None
     is_opaque = any(isinstance(n, _OPAQUE) for s in kernel.node.body for n in walk(s))
     return None if is_opaque or obstacle_to_twin(context, kernel) else (kernel, matched[0])
 
@@ -116,6 +119,8 @@ def _rest(helper: Helper, parts: Partition, steady: Collection[str]) -> Helper |
     values = [state.get(name) for name in parts.handed_on]
     if not all(isinstance(v, (Array, Scalar)) and not may_be_record(v) for v in values):
         return None
+    if any(getattr(value, "constant", None) is not None for value in values):
+        return None  # it may have to be a literal
     varying = [name for name in own if name not in steady]
     return helper.part(parts.second_part, [*own, *parts.handed_on], state, kept=varying)
 

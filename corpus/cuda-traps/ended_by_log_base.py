@@ -1,0 +1,28 @@
+"""A logarithm to the base 1 divides by a complex zero."""
+
+import cmath
+
+import numpy as np
+from numba import cuda
+
+ENTRY = "kernel"
+LAUNCH = (1, 1)
+
+
+@cuda.jit("void(f8[::1])")
+def kernel(out):
+    i = cuda.grid(1)
+    out[i] = 0.0
+    for k in range(20):
+        _ = cmath.log(3 + 1j, complex(4 - k, 0))
+        out[i] += 1.5
+
+
+def make_args():
+    return (np.zeros(1),)
+
+
+def run():
+    args = make_args()
+    kernel[LAUNCH](*args)
+    return args

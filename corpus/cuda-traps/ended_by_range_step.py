@@ -1,0 +1,26 @@
+"""A range with a step of zero ends the thread, also outside a header."""
+
+import numpy as np
+from numba import cuda
+
+ENTRY = "kernel"
+LAUNCH = (1, 1)
+
+
+@cuda.jit("void(f8[::1])")
+def kernel(out):
+    i = cuda.grid(1)
+    out[i] = 0.0
+    for k in range(20):
+        _ = len(range(0, 9, 3 - k))
+        out[i] += 1.5
+
+
+def make_args():
+    return (np.zeros(1),)
+
+
+def run():
+    args = make_args()
+    kernel[LAUNCH](*args)
+    return args
