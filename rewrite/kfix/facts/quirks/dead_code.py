@@ -42,7 +42,8 @@ def causes_of_sweep(facts: KernelFacts) -> frozenset[str]:
     is_inlined = bool(facts.program.contexts(facts.kernel).inlined_into)
     return frozenset({"caller"} if is_inlined else ()) | frozenset(
         "closure" if isinstance(node, SCOPES) else "overload"
-        for node in facts.parents
+        for statement in facts.function.body
+        for node in walk(statement)
         if isinstance(node, SCOPES)
         or (isinstance(node, ast.Call) and _may_be_inlined_overload(facts, node))
     )
