@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import TypeVar
 
 from kfix.conditions import needs
@@ -19,6 +20,7 @@ from kfix.facts.quirks.dead_code import causes_of_sweep, telling_dead_code
 from kfix.facts.quirks.expression_fusion import cut_operations
 from kfix.facts.quirks.forwarding import forwarded_row, unrounded_value
 from kfix.facts.quirks.hoisted_allocation import kept_allocation
+from kfix.facts.quirks.negative_lengths import Doubt, lengths_made, lengths_read
 from kfix.facts.quirks.parallel_fusion import harmful_fusion
 from kfix.facts.quirks.parallel_index import overwritten_indices
 from kfix.facts.quirks.reordering import movable_draw, overlapping_store
@@ -70,6 +72,9 @@ class KernelHazards:
         return (
             self._dead_code
             or self._kept_empty
+            or _negative_length(
+                context, chain(lengths_read(facts), lengths_made(facts, change.edits))
+            )
             or self._rounding(context, removes_loop)
             or self._order(context, removes_loop)
         )
@@ -170,6 +175,8 @@ class NewHazards:
             return Refusal("Numba would take a variable for the index of the `prange` loop")
         if refusal := _shared_by_iterations(facts, kept_allocation(facts)):
             return refusal
+        if refusal := _negative_length(context, lengths_read(facts)):
+            return refusal
         if _serial_pranges(facts) != self._serial:
             return Refusal("it may change whether a `prange` runs in parallel")
         if fusion := harmful_fusion(facts):
@@ -179,6 +186,14 @@ class NewHazards:
                 needs.separation(context, fusion.written, fusion.other),
             )
         return None
+
+
+def _negative_length(context: Context, doubts: Iterator[Doubt]) -> Refusal | None:
+    for statement, length in doubts:
+        line, state = _line(context.facts, statement), context.facts.state(statement)
+        reason = f"under `parallel=True`, an empty slice in line {line} can get a negative length"
+        return needs.not_negative(context, state, [length], reason)
+    return None
 
 
 def _shared_by_iterations(facts: KernelFacts, keeper: ast.stmt | None) -> Refusal | None:

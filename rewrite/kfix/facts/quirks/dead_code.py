@@ -13,7 +13,17 @@ from collections.abc import Collection, Hashable, Iterator
 from functools import cached_property
 
 from kfix.facts.domain.memory import ANYWHERE, ARGUMENTS
-from kfix.facts.domain.values import Array, Callee, Closure, Library, Scalar, Unknown, list_of
+from kfix.facts.domain.values import (
+    Array,
+    Callee,
+    Closure,
+    Items,
+    Library,
+    Scalar,
+    ShapeOf,
+    Unknown,
+    list_of,
+)
 from kfix.facts.functions import placeholders
 from kfix.facts.functions.generated import MEMORY_TESTS
 from kfix.facts.functions.row import Sweep
@@ -30,6 +40,7 @@ from kfix.syntax.tree import (
 )
 
 _BUILT_IN = ("numpy", "math", "cmath", "builtins", "numba", "random", "operator", "method")
+_GIVE_TUPLES = ("builtins.enumerate", "builtins.zip", "numpy.ndindex", "numpy.ndenumerate")
 _OWN = (*placeholders.NAMES, *(function.path for function in MEMORY_TESTS))
 _FOLLOWED = ("ravel", "reshape", "transpose")
 _NEVER_FAIL = (ast.Name, ast.Constant, ast.Tuple, ast.Slice, ast.keyword)
@@ -75,6 +86,11 @@ def telling_dead_code(facts: KernelFacts, with_loads: bool = False) -> ast.stmt 
 
 
 def _shows(facts: KernelFacts, node: ast.AST, with_loads: bool) -> bool:
+    if isinstance(getattr(node, "ctx", None), ast.Store):
+        if isinstance(node, (ast.Tuple, ast.List)):
+            return _may_not_fit(facts, node)
+        if isinstance(node, ast.Subscript) and _is_hidden_view(facts, node):
+            return True
     if isinstance(node, _NEVER_FAIL) or is_draw(facts, node):
         return isinstance(node, ast.Call)
     if _is_store_to_hidden_view(facts, node):
@@ -84,11 +100,19 @@ def _shows(facts: KernelFacts, node: ast.AST, with_loads: bool) -> bool:
     return facts.effects(node).raises
 
 
+def _may_not_fit(facts: KernelFacts, target: ast.AST) -> bool:
+    """Whether unpacking into it may raise. A tuple of the wrong length would not compile."""
+    match facts.parents[target]:
+        case ast.Assign(value=source):
+            return not isinstance(facts.value(source), (Items, ShapeOf))
+        case ast.For(iter=ast.Call(func=function)) if facts.library(function) in _GIVE_TUPLES:
+            return False
+    return True
+
+
 def _is_store_to_hidden_view(facts: KernelFacts, node: ast.AST) -> bool:
-    if not isinstance(node, (ast.Assign, ast.AugAssign)) or not facts.effects(node).writes:
-        return False
-    targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-    return any(_is_hidden_view(facts, target) for target in targets)
+    is_update = isinstance(node, ast.AugAssign) and bool(facts.effects(node).writes)
+    return is_update and _is_hidden_view(facts, getattr(node, "target", node))
 
 
 def _is_hidden_view(facts: KernelFacts, node: ast.AST, seen: Collection[ast.AST] = ()) -> bool:
@@ -129,23 +153,23 @@ def _is_hidden_view(facts: KernelFacts, node: ast.AST, seen: Collection[ast.AST]
         case ast.Name():
             new = facts.flow.definitions_seen(node).difference(seen)
             made = {d: facts.statement_of(d) for d in new if d in facts.parents}
-            return any(
-                isinstance(s, ast.For)
-                or (
-                    isinstance(s, ast.Assign)
-                    and _is_hidden_view(facts, _given(s, d), {*seen, *new})
-                )
-                for d, s in made.items()
-            )
-    return False
+            sources = (_given(s, d) for d, s in made.items() if not isinstance(s, ast.AugAssign))
+            return any(not v or _is_hidden_view(facts, v, {*seen, *new}) for v in sources)
+        case ast.BinOp() | ast.UnaryOp() | ast.Compare() | ast.Constant():
+            return isinstance(facts.value(node), Items)  # anything else is new
+    return not isinstance(facts.value(node), Scalar)
 
 
-def _given(assignment: ast.Assign, target: ast.AST) -> ast.expr:
-    """Python builds no tuple for `a, b = b, a`, of up to three items."""
-    match assignment:
+def _given(statement: ast.stmt, target: ast.AST) -> ast.expr | None:
+    """None for a part of something. Python builds no tuple for `a, b = b, a`, of up to three."""
+    match statement:
         case ast.Assign([ast.Tuple(elts=a)], ast.Tuple(elts=b)) if len(a) == len(b) <= 3:
-            return next((v for t, v in zip(a, b, strict=True) if t is target), assignment.value)
-    return assignment.value
+            return next((v for t, v in zip(a, b, strict=True) if t is target), None)
+        case ast.Assign(targets, value) if target in targets:
+            return value
+        case ast.AnnAssign(value=annotated):
+            return annotated
+    return None
 
 
 def _may_be_old_array(facts: KernelFacts, node: ast.expr) -> bool:
@@ -181,6 +205,10 @@ def dropped_nodes(facts: KernelFacts) -> set[ast.AST]:
                 return [reader for part in parts for reader in readers(part)]
             case ast.Subscript(value=ast.Name() as array):
                 return readers_of_store(array)
+            case ast.Subscript(value=ast.Attribute() | ast.Call()) if _is_hidden_view(
+                facts, target
+            ):
+                return []
             case ast.Subscript(value=view):
                 return readers(view)
         return [facts.function]
@@ -205,9 +233,13 @@ def _results(facts: KernelFacts, statement: ast.stmt) -> Iterator[tuple[list[ast
     match statement:
         case ast.Assign(targets=[ast.Tuple(elts=a)], value=ast.Tuple(elts=b)) if len(a) == len(b):
             yield from (([target], value) for target, value in zip(a, b, strict=True))
+            yield from (([target], target) for target in a)
         case ast.Assign(targets=targets, value=value):
             is_store = any(isinstance(target, ast.Subscript) for target in targets)
             yield targets, statement if is_store else value
+            yield from (([target], target) for target in targets if hasattr(target, "elts"))
+        case ast.For(target=ast.Tuple() | ast.List() as target):
+            yield [target], target
         case ast.AnnAssign(target=target, value=ast.expr() as value):
             yield [target], value
         case ast.AugAssign(target=target):
