@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numba.core.errors import TypingError
 
-from kit import data, load, outcome
+from kit import assert_same, data, load, outcome
 from tuned_kit import tuned
 
 Model = namedtuple("Model", "rate baseline unused")
@@ -59,3 +59,24 @@ def test_part_that_is_written_through_another_part_is_read_in_time():
     shared = np.arange(6.0)
     with pytest.raises(ValueError, match="apart"):
         load(after)["f"]((shared[1:], shared[:-1]))
+
+
+def test_a_named_tuple_that_a_kernel_makes():
+    code = """
+        from collections import namedtuple
+
+        Line = namedtuple("Line", "gain, offset")
+
+        @njit
+        def fitted(s):
+            return Line(offset=1, gain=np.float32(s))
+
+        @njit("(f4[:, ::1],)")
+        def f(x):
+            total = 0.0
+            for i in range(len(x)):
+                line = fitted(i / 3)
+                total += np.sum(x[i] * line.gain) + line.offset
+            return total
+    """
+    assert_same(code, lambda: (data(4, 3, dtype=np.float32),), rules="fuse-reduction")

@@ -14,6 +14,7 @@ from kfix.facts.functions.row import Layout
 from kfix.facts.functions.table import namesakes
 from kfix.facts.infer.calls import body_of, local_names
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.infer.named_tuples import fields_of
 from kfix.facts.infer.signatures import signatures
 from kfix.facts.structure.pruning import TypeAnswers, is_precondition
 from kfix.syntax import build
@@ -210,6 +211,8 @@ def is_frozen(facts: KernelFacts, callee: Kernel, name: str) -> bool:
         return True
     if not program.is_settled(name, theirs):
         return False
+    if fields_of(build.name(name), theirs):
+        return True
     try:
         constant(build.name(name), theirs)
     except NotConstantError:

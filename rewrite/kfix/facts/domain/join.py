@@ -92,7 +92,8 @@ class Join:
             case Array(), Array():
                 return self._array(a, b)
             case Items(), Items() if len(a.values) == len(b.values) and not a.is_list:
-                return Items(tuple(map(self.value, a.values, b.values)))
+                fields = a.fields if a.fields == b.fields else ()
+                return Items(tuple(map(self.value, a.values, b.values)), fields=fields)
             case Unknown(), Unknown() if a.as_list and b.as_list:
                 return Unknown(a.identity, as_list=either_list(a.as_list, b.as_list))
         if isinstance(raw, Unknown) and raw.identity in self._own:

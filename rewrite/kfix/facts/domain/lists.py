@@ -97,7 +97,7 @@ def kept(state: State, value: Value) -> Value:
     """A list can change once it has a name."""
     if isinstance(value, Items):
         if not value.is_list:
-            return Items(tuple(kept(state, item) for item in value.values))
+            return replace(value, values=tuple(kept(state, item) for item in value.values))
         item = reduce(either, (type_of(state, item) for item in value.values), None)
         value = new_list(state, value.site, item, None)
     if isinstance(value, Unknown) and value.as_list and value.as_list.length is not None:

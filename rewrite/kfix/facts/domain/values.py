@@ -68,6 +68,7 @@ class Items:
     values: tuple[Value, ...]
     is_list: bool = False
     site: Hashable = field(default=None, compare=False)  # where a list is written
+    fields: tuple[str, ...] = ()  # of a named tuple
 
 
 @immutable

@@ -235,7 +235,8 @@ class CallRunner:
 def _as_python_sees(result: Value, is_item: bool = False) -> Value:
     """Compiled code gives plain Python bare numbers in a tuple, where an array had NumPy's."""
     if isinstance(result, Items):
-        return Items(tuple(_as_python_sees(item, True) for item in result.values))
+        items = tuple(_as_python_sees(item, True) for item in result.values)
+        return Items(items, fields=result.fields)
     return replace(result, from_numpy=False) if is_item and isinstance(result, Scalar) else result
 
 

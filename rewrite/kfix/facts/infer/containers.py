@@ -16,6 +16,8 @@ _TUPLE_METHODS = ("index", "count")
 
 def part_of(state: State, whole: Value, step: int | str) -> Value | None:
     """`p[0]` or `p.pos`. Only a tuple gives the same value each time, and runs no code for it."""
+    if isinstance(whole, Items) and step in whole.fields:
+        return whole.values[whole.fields.index(step)]
     if not is_tuple(state, whole) or step in _TUPLE_METHODS:
         return None
     assert isinstance(whole, Unknown)
@@ -25,7 +27,7 @@ def part_of(state: State, whole: Value, step: int | str) -> Value | None:
 
 def known_parts(state: State, whole: Value | None) -> list[tuple[int | str, Value]]:
     if isinstance(whole, Items) and not whole.is_list:
-        return list(enumerate(whole.values))
+        return [*enumerate(whole.values), *zip(whole.fields, whole.values, strict=False)]
     if not (isinstance(whole, Unknown) and is_tuple(state, whole)):
         return []
     parts = (key for key in state.traits if isinstance(key, Symbol) and key.kind == "part")

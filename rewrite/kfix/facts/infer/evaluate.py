@@ -48,7 +48,14 @@ from kfix.facts.functions.reductions import summed_by_threads
 from kfix.facts.functions.results import size_of
 from kfix.facts.functions.table import function_at, method_named
 from kfix.facts.functions.views import part_of_complex, transposed
-from kfix.facts.infer import comprehensions, containers, instances, list_code, subscripts
+from kfix.facts.infer import (
+    comprehensions,
+    containers,
+    instances,
+    list_code,
+    named_tuples,
+    subscripts,
+)
 from kfix.facts.infer.iteration import flattened, item_of
 from kfix.facts.infer.wrapping import may_wrap
 from kfix.facts.structure.folding import as_folded
@@ -405,6 +412,8 @@ class Evaluator:
             result = self._library(Call(function_at(function.path), given, named, bool(receiver)))
         elif isinstance(function, (Callee, Closure)):
             result = self._run(node, function, Invocation(given, named))
+        elif named_tuple := named_tuples.made(self._fields_of(node.func), given, named):
+            return named_tuple
         else:
             return replace(machine.anything(), instance_of=self._class_named(node.func))
         if machine.lists.are_lost and not were_lost and not isinstance(function, Closure):
@@ -419,6 +428,13 @@ class Evaluator:
         machine.note(RAISES)
         method = instances.method_called(call, lambda _: whole)
         return Callee(method) if method else unknown
+
+    def _fields_of(self, function: ast.expr) -> tuple[str, ...]:
+        frame = self._frame
+        if not isinstance(function, ast.Name) or function.id in frame.local_names:
+            return ()
+        is_settled = self._program.is_settled(function.id, frame.scope)
+        return named_tuples.fields_of(function, frame.scope) if is_settled else ()
 
     def _class_named(self, function: ast.expr) -> ClassType | None:
         if not isinstance(function, ast.Name) or function.id in self._frame.local_names:
