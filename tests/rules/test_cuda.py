@@ -161,6 +161,7 @@ def test_row_fill():
         ("32", READ, ""),
         ("len(x)", "out[t] += j", "indexes no array"),
         ("len(x)", "out[t] += math.exp(x[j] / n) / math.sin(n / t)", "too small a part"),
+        (STRIDED, "print(x[j])", "too small a part"),
         ("0, 20, n", READ, "sign of the step"),
         ("n", "out[t] = cuda.clz(j)", "type"),
     ],
@@ -169,13 +170,15 @@ def test_refusals(bounds, body, reason):
     assert_left_alone(LOOP.format(bounds, body, "pass"), reason)
 
 
-def test_a_bound_from_a_closure_is_unrolled_anyway():
-    assert_left_alone("""
+@pytest.mark.parametrize("inner", ["axes", "a, axes", "a + 1"])
+def test_a_bound_from_a_closure_is_unrolled_anyway(inner):
+    assert_left_alone(f"""
         def build(axes):
             @cuda.jit
             def f(x):
                 for a in range(axes):
-                    x[cuda.grid(1), a] = 0
+                    for b in range({inner}):
+                        x[cuda.grid(1), a, b] = 0
             return f
     """)
 

@@ -39,7 +39,23 @@ def is_unrolled(facts: KernelFacts, loop: ast.stmt) -> bool:
     if iterations.count is not None:
         is_innermost = not any(isinstance(s, LOOPS) for s in walk_statements(loop.body))
         return iterations.count <= (_UNROLLED_IF_INNERMOST if is_innermost else _UNROLLED)
-    return all(_is_enclosed_constant(facts, bound) for bound in getattr(loop.iter, "args", ()))
+    bounds = getattr(loop.iter, "args", ())
+    return all(_is_enclosed_constant(facts, b) for b in bounds) or _is_triangular(facts, loop)
+
+
+def _is_triangular(facts: KernelFacts, loop: ast.For) -> bool:
+    """`range(k, n)` or `range(k)` within an unrolled `for k in range(n)`."""
+    names = names_in(loop.iter)
+    if any(isinstance(n, ast.Constant) and n.value not in (0, 1) for n in walk(loop.iter)):
+        return False
+    return any(
+        isinstance(outer, ast.For)
+        and not names.isdisjoint(names_in(outer.target))
+        and names <= names_in(outer.target) | names_in(outer.iter)
+        and is_unrolled(facts, outer)
+        for outer in facts.loops_around(loop)
+        if outer is not loop
+    )
 
 
 def is_long(facts: KernelFacts, statement: ast.stmt) -> bool:
@@ -99,6 +115,8 @@ def _follows(node: ast.AST, names: set[str]) -> bool:
 def pays_for_counter(facts: KernelFacts, loop: ast.For) -> bool:
     """For a `while` in place of `range`. With a step that varies, that also saves a division."""
     iterations, indices = facts.iterations(loop), len(counted_indices(facts, loop))
+    if _prints(loop):
+        return False  # that costs more than all the rest
     if indices and iterations and iterations.step and iterations.step.constant is None:
         return True
     if iterations and iterations.count is not None and not _reaches_global(facts, loop):
@@ -106,6 +124,10 @@ def pays_for_counter(facts: KernelFacts, loop: ast.For) -> bool:
     if any(isinstance(s, ast.For) and is_long(facts, s) for s in walk_statements(loop.body)):
         return False  # the time goes to an inner loop that stays as it is
     return indices > 0 and _pays(facts, loop, _COUNTER + _SIGN_TEST * indices)
+
+
+def _prints(loop: ast.For) -> bool:
+    return any("print" in names_in(statement) for statement in loop.body)
 
 
 def pays_for_indices(facts: KernelFacts, loop: ast.For | ast.While, count: int) -> bool:
