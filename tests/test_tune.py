@@ -55,6 +55,30 @@ def test_preconditions_are_only_those_that_a_change_needs():
         kernel(np.ones((2, 5)), np.zeros(1), None)
 
 
+def test_several_equal_lengths_make_one_test():
+    code = """
+        @njit
+        def f(x, a, b, out):
+            for i in range(7):
+                out[i] = x[i] * a + b
+    """
+    arguments = data(9, 4), data(4), data(4), data(8, 4)
+    _, text = tuned(code, seen("x a b out", arguments))
+    assert text.count("a.shape[0] == b.shape[0] == out.shape[1] == x.shape[1]") == 2
+    kernel = load(text)["f"]
+    kernel(*arguments)
+    assert np.array_equal(arguments[3][:7], arguments[0][:7] * arguments[1] + arguments[2])
+    for place, argument in enumerate(arguments):
+        short = argument[..., :1].copy()
+        with pytest.raises(ValueError, match="f needs"):
+            kernel(*arguments[:place], short, *arguments[place + 1 :])
+    checks = text[: text.index("    for i in range(7)")]
+    again = rewrite_bytes(
+        f"{checks}    for i in range(7):\n        out[i] = x[i] * a + b\n".encode()
+    )
+    assert b"out[i, k] = " in again.rewritten  # plain kfix reads the test
+
+
 def test_no_precondition_for_an_allocation_that_stays():
     code = """
         @njit

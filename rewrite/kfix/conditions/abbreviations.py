@@ -7,7 +7,16 @@ from collections.abc import Mapping, Sequence
 from itertools import permutations
 
 from kfix.conditions.condition import AllOf, Condition, Spelling
-from kfix.conditions.sizes import Bound, Fits32Bits, Pin, SameShape, Shape, Sum, at_least
+from kfix.conditions.sizes import (
+    Bound,
+    EqualLengths,
+    Fits32Bits,
+    Pin,
+    SameShape,
+    Shape,
+    Sum,
+    at_least,
+)
 from kfix.conditions.types import DTypeFamily, HasDType, Rank
 from kfix.facts.domain.paths import Path, Quantity
 
@@ -83,6 +92,22 @@ def without_implied_ranks(conditions: Sequence[Condition]) -> list[Condition]:
         ranks = [c for c in result if isinstance(c, Rank) and c.path in same.subjects]
         if len(ranks) == 2:
             result.remove(ranks[1])
+    return result
+
+
+def with_equal_lengths(conditions: Sequence[Condition]) -> list[Condition]:
+    """`a.shape[0] == a.shape[1] == b.shape[0]` in place of a test for each pair."""
+    exact = (c for c in conditions if isinstance(c, Bound) and c.is_exact)
+    pairs = [c for c in exact if _is_one_length(c.left) and _is_one_length(c.right)]
+    classes: list[set[Quantity]] = []
+    for pair in pairs:
+        joined = [lengths for lengths in classes if not lengths.isdisjoint(pair.quantities)]
+        classes = [*(c for c in classes if c not in joined), set(pair.quantities).union(*joined)]
+    result = list(conditions)
+    for lengths in (lengths for lengths in classes if len(lengths) > 2):
+        members = [pair for pair in pairs if lengths.issuperset(pair.quantities)]
+        result[result.index(members[0])] = EqualLengths(tuple(sorted(lengths, key=str)))
+        result = [condition for condition in result if condition not in members]
     return result
 
 

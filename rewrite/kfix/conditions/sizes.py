@@ -247,3 +247,18 @@ class SameShape(Abbreviation):
 
     def words(self) -> str:
         return f"{self.first}.shape == {self.second}.shape"
+
+
+@dataclass(frozen=True)
+class EqualLengths(Abbreviation):
+    lengths: tuple[Quantity, ...]
+
+    @property
+    def meaning(self) -> AllOf:
+        return AllOf(tuple(differ_by(self.lengths[0], other) for other in self.lengths[1:]))
+
+    def rejection(self, numpy: Spelling) -> str:
+        return f"not {self.words()}"
+
+    def words(self) -> str:
+        return " == ".join(map(str, self.lengths))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import groupby
 
-from kfix.conditions.abbreviations import without_implied_ranks
+from kfix.conditions.abbreviations import with_equal_lengths, without_implied_ranks
 from kfix.conditions.condition import Condition, Stage
 from kfix.conditions.guards import guard, in_test_order, spelling_in
 from kfix.context import Context
@@ -36,7 +36,7 @@ def with_short_guard(
     place = next((n for n, s in enumerate(function.body) if same_code(s, written)), None)
     if place is None:
         return source.data
-    needed = in_test_order(without_implied_ranks(conditions))
+    needed = in_test_order(with_equal_lengths(without_implied_ranks(conditions)))
 
     def printed(starts: Sequence[Stage]) -> Splice:
         groups = groupby(needed, lambda condition: sum(condition.stage >= s for s in starts))
