@@ -13,6 +13,7 @@ from kfix.conditions.observed import Observed
 from kfix.conditions.sizes import (
     Bound,
     CodeBound,
+    EqualLengths,
     Fits32Bits,
     Pin,
     SameShape,
@@ -67,6 +68,7 @@ CASES = [
     (Fits32Bits(N, low=1), {"n": 0}),
     (Shape(X, (3, 4)), {"x": GRID.T}),
     (SameShape(X, Y, 2), {"y": np.ones((3, 5))}),
+    (EqualLengths((ROWS, Quantity(Y, 0))), {"y": GRID[1:]}),
     (Aligned(X, Y), {"y": GRID[::-1]}),
     (Apart(X, Y), {"y": GRID}),
     (AllOf((at_least(COUNT, 1), at_least(ROWS, 3))), {"x": GRID[1:]}),

@@ -293,5 +293,5 @@ def test_argument_too_large_to_describe_makes_the_call_unknown_code():
 
 def test_descriptions_know_every_field():
     """These are described field by field in `description.py`, so a new field needs a line there."""
-    sizes = {DType: 2, Scalar: 4, Memory: 4, Tail: 3, Unknown: 7, State: 6}
+    sizes = {DType: 2, Scalar: 4, Memory: 4, Tail: 3, Unknown: 8, State: 6}
     assert {kind: len(fields(kind)) for kind in sizes} == sizes

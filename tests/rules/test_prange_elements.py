@@ -51,14 +51,14 @@ def test_a_run_becomes_one_loop():
 
 
 def test_slices_of_a_matrix_become_views():
-    code = kernel(
-        "f8[:, ::1]",
-        "x",
+    lines = (
         "out = np.zeros(x.shape)",
         "step = x[1:] - x[:-1]",
         "out[1:] = bend(step) * step",
         "return out",
     )
+    assert_left_alone(kernel("f8[:, ::1]", "x", *lines), "negative length", **ONLY)
+    code = kernel("f8[:, ::1]", "x", "assert len(x) > 0", *lines)
     calls = (lambda: (data(9, 4),)), (lambda: (data(1, 4),))
     assert "for j in range(" in assert_same(code, *calls, rules="prange-elements", **ONLY)
 
