@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from functools import cached_property
 
+from kfix.engine.work import Work
 from kfix.facts.domain.values import Array, Callee
 from kfix.facts.functions.placeholders import is_placeholder
 from kfix.facts.infer.kernel_facts import KernelFacts
@@ -14,12 +15,14 @@ from kfix.lowering.space import SHORT, is_short
 from kfix.rule import Change
 from kfix.syntax.tree import LOOPS, origin, own_nodes, tags, walk, walk_statements
 
+WORTH_A_HINT = 0.3  # of a kernel's work
+
 
 class Costs:
     """Of one version of a kernel. A statement's depth counts its loops and its arrays' axes."""
 
     def __init__(self, facts: KernelFacts) -> None:
-        self.facts = facts
+        self.facts, self.work = facts, Work(facts)
         self._weights: dict[ast.stmt, int] = {}
 
     @cached_property
@@ -54,6 +57,11 @@ class Costs:
         loops = self.facts.loops_around(statement)
         return bool(loops) and self._weight(statement) < self._weight(loops[0])
 
+    def is_minor(self, change: Change) -> bool:
+        """Whether the statements that it replaces do too little of the work to be worth a hint."""
+        replaced = [old for old, new in change.edits.items() if old not in new]
+        return bool(replaced) and self.work.share(replaced) < WORTH_A_HINT
+
     def _weight(self, statement: ast.stmt) -> int:
         """Its depth, where an allocation or a store to a slice costs as much as a short loop."""
         facts = self.facts
@@ -80,9 +88,19 @@ class Costs:
         return facts.effects(call).ordered and bool(facts.effects(call).writes)
 
     def is_among_last_stores(self, statement: ast.stmt) -> bool:
-        """A kernel with no store to a slice compiles seconds sooner."""
-        stores = [each for each in self.statements if stores_array(self.facts, each)]
-        return statement in stores and all(map(self.is_set_up, stores))
+        stores = self.stores
+        return (
+            self.compiles_in_each_run and statement in stores and all(map(self.is_set_up, stores))
+        )
+
+    @cached_property
+    def stores(self) -> list[ast.stmt]:
+        """Those to slices. A kernel with none compiles seconds sooner."""
+        return [each for each in self.statements if stores_array(self.facts, each)]
+
+    @property
+    def compiles_in_each_run(self) -> bool:
+        return self.facts.kernel.options.flag("cache") is not True
 
     @cached_property
     def _deepest(self) -> int:

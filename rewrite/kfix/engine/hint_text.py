@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from kfix.conditions.condition import Condition
 from kfix.conditions.types import Rank
+from kfix.engine.costs import WORTH_A_HINT
 from kfix.engine.hints import Hint
 from kfix.engine.steps import Declined, Outcome
 from kfix.rule import Rule, StillAllocates
@@ -36,6 +37,8 @@ def about_preconditions(hints: Sequence[Hint], outcome: Outcome) -> Iterator[Tol
         groups[hint.rule.name, hint.precondition * is_shown].append(hint)
     for (_, precondition), (first, *others) in groups.items():
         places = [hint.place for hint in (first, *others)]
+        if outcome.wasted_at(*places) < WORTH_A_HINT:
+            continue
         if precondition:
             text = f"could {first.action}, given `assert {precondition}`"
         else:
@@ -45,12 +48,14 @@ def about_preconditions(hints: Sequence[Hint], outcome: Outcome) -> Iterator[Tol
         yield Told(first.rule, places, text, precondition)
 
 
-def about_allocations(declined: Sequence[Declined]) -> Iterator[Told]:
-    """One hint for all that a kernel's loops still allocate on every turn."""
+def about_allocations(declined: Sequence[Declined], outcome: Outcome) -> Iterator[Told]:
+    """One hint for all that a kernel's loops still allocate on every turn, at the costliest."""
     found: dict[ast.stmt, tuple[Rule, StillAllocates]] = {}
-    for each in sorted(declined, key=lambda each: each.place.lineno):
+    for each in sorted(declined, key=lambda d: (-outcome.wasted_at(d.place), d.place.lineno)):
         if isinstance(each.refusal, StillAllocates) and each.refusal.on_every_turn and each.is_hot:
             found.setdefault(each.place, (each.rule, each.refusal))
+    if outcome.wasted_at(*found) < WORTH_A_HINT:
+        return
     for place, (rule, left) in list(found.items())[:1]:
         here = (d for d in declined if d.place is place and d.rule is rule)
         own = (d.refusal.reason for d in here if not isinstance(d.refusal, StillAllocates))

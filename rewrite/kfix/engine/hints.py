@@ -13,6 +13,7 @@ from kfix.conditions.types import IsReal, IsScalar
 from kfix.context import Context
 from kfix.discover.constants import NotConstantError, constant
 from kfix.discover.kernels import Kernel
+from kfix.engine.costs import WORTH_A_HINT
 from kfix.engine.search import Engine, only_at, with_preamble
 from kfix.engine.steps import Declined, Outcome
 from kfix.facts.functions.generated import MEMORY_TESTS
@@ -42,7 +43,7 @@ def hints(engine: Engine, kernel: Kernel, outcome: Outcome) -> list[Hint]:
     for declined in outcome.declined:
         if declined.is_hot and _need(declined) and not declined.rule.may_lose:
             open_questions.setdefault(declined.place, declined)
-    if not open_questions:
+    if outcome.wasted_at(*open_questions) < WORTH_A_HINT or not open_questions:
         return []
     program = engine.program
     for test in MEMORY_TESTS:

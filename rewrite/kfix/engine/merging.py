@@ -10,6 +10,7 @@ from itertools import pairwise
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.loops.invariants import calls_out
 from kfix.facts.loops.loop_body import LoopBody, counting_loop
 from kfix.rule import Refusal
 from kfix.syntax.tree import (
@@ -93,7 +94,7 @@ def _inner_loop(outer: LoopBody) -> LoopBody | None:
 def _is_plain_arithmetic(facts: KernelFacts, body: list[ast.stmt]) -> bool:
     """A call may not vectorise, and LLVM computes a power otherwise once it sees an operand."""
     for statement in body:
-        if blocks(statement) or facts.effects(statement).costly:
+        if blocks(statement) or calls_out(facts, statement):
             return False
         for node in walk(statement):
             if isinstance(getattr(node, "op", None), (ast.Pow, ast.Mod, ast.FloorDiv)):

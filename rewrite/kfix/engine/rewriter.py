@@ -190,7 +190,9 @@ class Rewriter:
         told = list(about_preconditions(offered, outcome))
         if self._only is None:
             advised = {d.place for d in outcome.declined if isinstance(d.refusal, Advice)} | hinted
-            told += about_allocations([d for d in outcome.declined if d.place not in advised])
+            told += about_allocations(
+                [d for d in outcome.declined if d.place not in advised], outcome
+            )
         for hint in told:
             yield self._finding(
                 hint.places[0], "hint", hint.rule.name, hint.message, kernel.name, hint.precondition

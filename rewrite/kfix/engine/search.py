@@ -17,6 +17,7 @@ from kfix.engine.merging import merge_loops, neighbours
 from kfix.engine.payoff import Payoff
 from kfix.engine.rollback import History
 from kfix.engine.steps import Declined, Outcome, Step, apply_step
+from kfix.engine.work import Work
 from kfix.facts.domain.argument_type import ArgumentType
 from kfix.facts.domain.state import State
 from kfix.facts.functions.device_helpers import DEVICE_HELPERS
@@ -91,11 +92,13 @@ class Engine:
                     return outcome
             elif history.take_back_unprofitable(facts):
                 new_hazards = None
-            elif payoff and payoff.declines_more(facts, {step.place for step in outcome.steps}):
+            elif payoff and payoff.declines_more(facts, outcome.steps, until is None):
                 history.start_again()
                 new_hazards = None
             else:
                 outcome.allocations = allocations_in(facts)
+                if payoff and not until and any(each.is_hot for each in outcome.declined):
+                    outcome.waste = Work(facts).waste_shares()
                 return outcome
         raise AssertionError("the rules did not settle")
 
@@ -251,7 +254,8 @@ def _untimed(rule: Rule, change: Change, costs: Costs, statement: ast.stmt) -> R
     """A hint, unless it is likely to send its reader to `tune` for nothing."""
     reason = f"`kfix tune` could {change.message}, if it pays"
     is_local = isinstance(statement, LOOPS) or costs.is_optional(statement, change)
-    if rule.seldom_pays or (is_local and costs.is_dwarfed(statement) and not rule.is_habit):
+    is_minor = (is_local and costs.is_dwarfed(statement)) or costs.is_minor(change)
+    if rule.seldom_pays or (is_minor and not rule.is_habit):
         return Refusal(reason)
     return Advice(reason, rule.name if rule.is_habit else None)
 

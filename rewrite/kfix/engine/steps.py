@@ -51,6 +51,11 @@ class Outcome:
         default_factory=dict
     )  # saves a later run a pass
     allocations: int = 0  # places in the finished kernel, and in its callees, that allocate
+    waste: Mapping[Hashable, float] = field(default_factory=dict)  # see `Work.waste_shares`
+
+    def wasted_at(self, *places: ast.stmt) -> float:
+        """As a share of the kernel's work; all of it where there is no estimate."""
+        return sum(self.waste.get(place, 0) for place in places) if self.waste else 1
 
     def to_show(
         self, changed: Set[ast.stmt], hinted: Set[ast.stmt] = frozenset()

@@ -10,7 +10,7 @@ import libcst as cst
 
 from kfix.source.text import comments_in
 from kfix.syntax.layout import Layout
-from kfix.syntax.tree import anchor, blocks, origin, own_nodes, walk, walk_statements
+from kfix.syntax.tree import anchor, blocks, origin, own_nodes, remark_of, walk, walk_statements
 
 
 def _comment_line(text: str) -> cst.EmptyLine:
@@ -39,6 +39,11 @@ class Comments:
         for home, blank in self._spacing.items():
             if not self.leading[home] or self.leading[home][0].comment:
                 self.leading[home][:0] = blank
+        told = set(comments_in(layout.lines).values())
+        for statement in self._statements:
+            if (remark := remark_of(statement)) and remark not in told:
+                self.leading[statement].append(_comment_line(remark))
+                told.add(remark)
 
     def adopt_lost(self, printed: Sequence[str]) -> bool:
         """Give each comment missing from `printed` a line above the nearest statement."""

@@ -8,7 +8,7 @@ import keyword
 from collections.abc import Callable, Iterable
 from itertools import chain, count, islice
 
-from kfix.syntax.tree import index_items, walk
+from kfix.syntax.tree import index_items, parameter_of, walk
 
 _BUILTINS = frozenset(dir(builtins)) - {
     "_",
@@ -99,7 +99,17 @@ def describe(node: ast.expr) -> str | None:
 
 def descriptions(node: ast.expr) -> list[str]:
     """All such names, best first: `dt_over_dx`; or `mean`, and then `col_mean`."""
+    return [*filter(None, [_role_in_callee(node)]), *_own_descriptions(node)]
+
+
+def _role_in_callee(node: ast.expr) -> str | None:
+    return None if isinstance(node, (ast.Name, ast.Constant)) else parameter_of(node)
+
+
+def _own_descriptions(node: ast.expr) -> list[str]:
     match node:
+        case ast.Call(func=ast.Attribute(attr="divide"), args=[left, right]):
+            return descriptions(ast.BinOp(left, ast.Div(), right))
         case ast.Attribute(value=ast.Name(id=array), attr=name) if name in _OF_ARRAYS:
             found = [f"{array}_{name}"]
         case ast.Name(id=name) | ast.Attribute(attr=name):
@@ -144,7 +154,9 @@ def _function_word(name: str) -> str:
 def _of_call(call: ast.Call, function: str) -> list[str]:
     usual = [_RESULTS[function]] if function in _RESULTS else []
     if not function.isidentifier() or function in _DRAWS:
-        return usual
+        return usual + ["draws"] * bool(usual)
+    if function == "sqrt" and call.args and isinstance(call.args[0], ast.Name):
+        return [f"sqrt_{call.args[0].id}", *usual]
     if not call.args:
         owner = subject_of(call.func.value) if isinstance(call.func, ast.Attribute) else None
         return usual + [f"{owner}_{function}"] * bool(owner)
@@ -154,6 +166,8 @@ def _of_call(call: ast.Call, function: str) -> list[str]:
 
 def _spoken(node: ast.expr) -> str | None:
     """A short formula, as it would be read out."""
+    if role := _role_in_callee(node):
+        return role
     match node:
         case ast.Constant(value=int() | float() as number):
             return _NUMBERS.get(number)

@@ -65,6 +65,27 @@ def is_element_loop(statement: ast.stmt) -> bool:
     return "is_element_loop" in statement.__dict__
 
 
+def passed_as(argument: ast.expr, parameter: str) -> ast.expr:
+    """A copy that remembers what its callee called it, in case it needs a name again."""
+    copy = variant(argument)
+    copy.__dict__["parameter"] = parameter
+    return copy
+
+
+def parameter_of(node: ast.expr) -> str | None:
+    return node.__dict__.get("parameter")
+
+
+def with_remark(statement: Node, comment: str) -> Node:
+    """The printer puts it above the first statement of a kernel that has it."""
+    statement.__dict__["remark"] = comment
+    return statement
+
+
+def remark_of(statement: ast.stmt) -> str | None:
+    return statement.__dict__.get("remark")
+
+
 def working_copy(parsed: Node) -> Node:
     def remember(old: ast.AST, new: ast.AST) -> None:
         new.__dict__["origin"] = old

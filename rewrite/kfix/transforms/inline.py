@@ -22,6 +22,7 @@ from kfix.syntax.tree import (
     is_docstring,
     moved,
     names_in,
+    passed_as,
     substitute,
     variant,
     walk,
@@ -108,7 +109,8 @@ class Inliner:
                     f"a constant `{name}` would let Numba prune a branch, and change types"
                 )
             if self._can_substitute(name, argument):
-                self._values[name] = argument
+                is_number = isinstance(self._facts.value(argument), Scalar)
+                self._values[name] = passed_as(argument, name) if is_number else argument
             else:
                 self._renamed[name] = self._pool.fresh(name, f"{label}_{name}")
                 bindings.append(build.assign(self._renamed[name], argument))

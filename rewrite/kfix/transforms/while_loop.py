@@ -12,8 +12,19 @@ from kfix.facts.infer.ranges import Iterations
 from kfix.facts.loops.counters import change_of_type, is_confined
 from kfix.syntax import build
 from kfix.syntax.exits import ExitFolder, NotFoldableError, always_leaves
-from kfix.syntax.tree import bound_names, in_place_of, names_in, origin, substitute, walk
+from kfix.syntax.tree import (
+    bound_names,
+    in_place_of,
+    names_in,
+    origin,
+    substitute,
+    walk,
+    with_remark,
+)
 from kfix.transforms.sites import cast
+
+# Without it, the next reader would turn the loop back.
+_WHY = "# On a GPU, `while` takes fewer instructions than `range`."
 
 
 class WhileLoop:
@@ -50,7 +61,7 @@ class WhileLoop:
         preferred = (f"{variable}_next", f"next_{variable}") if is_read else ("turn", "count")
         is_named = is_counter and (is_read or variable.strip("_"))  # `_` says that none reads it
         counter = variable if is_named else self._names.fresh(*preferred)
-        setup: list[ast.stmt] = [build.assign(counter, self._first(written[0]))]
+        setup: list[ast.stmt] = [with_remark(build.assign(counter, self._first(written[0])), _WHY)]
         stop = self._bound(written[1], "stop", setup)
         step = self._bound(written[2], "step", setup) if written[2:] else ast.Constant(1)
         advance = self._advance(counter, step)

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from kfix.conditions import needs
 from kfix.context import Context
@@ -18,7 +18,7 @@ from kfix.lowering.space import is_worth_hoisting, views_in
 from kfix.lowering.terms import Position
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
-from kfix.syntax.tree import origin, variant
+from kfix.syntax.tree import origin, variant, walk
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
@@ -35,7 +35,9 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
                     yield refusal
 
 
-def _looped(reader: Reader, node: ast.Call, operand: ast.expr, form: Scan) -> Change:
+def _looped(
+    reader: Reader, node: ast.Call, operand: ast.expr, form: Scan, in_use: Sequence[str] = ()
+) -> Change:
     context, statement, writer = reader.context, reader.statement, reader.writer
     source, result = reader.known_array(operand, 1), reader.value(node)
     if source.rank != 1 or source.dtype.only != "float64" or not isinstance(result, Array):
@@ -45,8 +47,7 @@ def _looped(reader: Reader, node: ast.Call, operand: ast.expr, form: Scan) -> Ch
     ensure_exact(reader, term)
     if term.must_unroll or (empty := empty_like(context, reader.state, result)) is None:
         raise Refusal("its length cannot be written with the variables at hand")
-    held = reader.state.variables  # the loop may reach an operand or a length through any of them
-    name, first, rest = buffer_for(context, writer.names, node, empty, [form.label], held)
+    name, first, rest = buffer_for(context, writer.names, node, empty, [form.label], in_use)
     loops = Loops(writer, source.shape, views_in(term))
     setup = bind(
         reader.operands,
@@ -64,7 +65,11 @@ def _looped(reader: Reader, node: ast.Call, operand: ast.expr, form: Scan) -> Ch
         step = ast.AugAssign(build.stored(running), op, term.element(writer, at))
         return [step, build.assign(place, build.name(running))]
 
-    new = [*setup, first, build.assign(running, ast.Constant(start)), *loops.around(body), *rest]
+    (loop,) = loops.around(body)
+    if sum(getattr(part, "id", None) == name for part in walk(loop)) > 1 and not in_use:
+        # The loop reaches an operand or a length through what the target held before.
+        return _looped(Reader(context, statement), node, operand, form, [name])
+    new = [*setup, first, build.assign(running, ast.Constant(start)), loop, *rest]
     message = f"compute `{form.label}` in a loop"
     return Change(
         message, {statement: new}, brought_in=[first], subject=origin(node), risk=writer.risk

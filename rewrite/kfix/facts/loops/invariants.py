@@ -17,13 +17,13 @@ from kfix.syntax.tree import bound_names, names_in, walk
 
 
 def highest_cost(facts: KernelFacts, node: ast.AST) -> Cost:
-    return max((_cost(facts, part) for part in _usual_parts(node)), default=Cost.CHEAP)
+    return max((cost_of(facts, part) for part in _usual_parts(node)), default=Cost.CHEAP)
 
 
 def slow_calls(facts: KernelFacts, code: ast.AST) -> Iterator[ast.expr]:
     """The calls and powers that keep a loop from vectorising."""
     parts = (part for part in _usual_parts(code) if isinstance(part, ast.expr))
-    return (part for part in parts if _cost(facts, part) > Cost.INSTRUCTION)
+    return (part for part in parts if cost_of(facts, part) > Cost.INSTRUCTION)
 
 
 def _usual_parts(node: ast.AST) -> list[ast.AST]:
@@ -40,7 +40,7 @@ def _is_lookup(node: ast.AST) -> bool:
     return False
 
 
-def _cost(facts: KernelFacts, node: ast.AST) -> Cost:
+def cost_of(facts: KernelFacts, node: ast.AST) -> Cost:
     match node:
         case ast.Call(func=function) if isinstance(facts.value(function), Callee):
             return Cost.CALL
