@@ -105,7 +105,8 @@ def test_a_loop_in_a_rare_branch_and_a_helper_of_a_loop_are_hot():
         for grid in grids:
             g(grid)
     """
-    assert "log_grid = np.log(grid)" in new_text(SPACING + caller)
+    helper = SPACING.replace("np.mean(np.diff(np.log(grid)))", "np.sum(grid * grid)")
+    assert "step += grid[k] * grid[k]" in new_text(helper + caller)
 
 
 def test_set_up_code_is_left_but_for_the_last_slice_store():
@@ -407,3 +408,75 @@ def test_a_test_for_convergence_is_left_beside_a_solver_in_each_cell(cell, is_ch
             return total
     """
     assert rewrite(code).changed == is_changed
+
+
+STEPS = """
+    @njit("(f8[:, ::1], f8[:, ::1])"{options})
+    def f(x, w):
+        for t in range(1, x.shape[0]):
+            row = np.ones(x.shape[1])
+            {work}
+            x[t] = row
+"""
+
+
+def test_a_change_that_saves_little_of_its_kernel_is_left():
+    heavy = "for j in range(len(row)): row[j] = np.exp(w[t, j]) + np.sin(row[j]) + np.cos(x[0, j])"
+    assert rewrite(STEPS.format(options=", cache=True", work="row[0] = w[t, 0]")).changed
+    assert_left_alone(STEPS.format(options=", cache=True", work=heavy), "would save little")
+
+
+def test_the_last_store_to_a_slice_goes_if_every_run_compiles_it():
+    heavy = "for j in range(len(row)): row[j] = np.exp(w[t, j]) + np.sin(row[j]) + np.cos(x[0, j])"
+    assert "x[t, j] = row[j]" in new_text(STEPS.format(options="", work=heavy)).replace("k", "j")
+
+
+def test_a_hint_points_at_the_costliest_waste_and_only_if_it_matters():
+    code = """
+        @njit
+        def f(x, y, n):
+            for t in range(n):
+                small = y * 2.0
+                {}
+                print(small[t], large[t])
+    """
+    found = rewrite(code.format("large = np.abs(x[:, :] * 2.0).T + x[:, :]")).findings
+    assert [hint.line for hint in found if hint.kind == "hint"] == [11]
+    solved = rewrite(code.format("large = np.linalg.eigvalsh(np.eye(50) * t)")).findings
+    assert not [hint for hint in solved if hint.kind == "hint"]
+
+
+def test_what_is_hoisted_from_a_helper_keeps_the_name_of_its_parameter():
+    code = """
+        @njit
+        def peak(x, height, centre):
+            return height * np.abs(x - centre)
+
+        @njit("(f8[::1], f8[::1])")
+        def f(x, p):
+            y = np.zeros(len(x))
+            for k in range(0, len(p) - 1, 2):
+                y += peak(x, p[k], p[k + 1])
+            return y
+    """
+    new = assert_same(
+        code, lambda: (data(5), data(4)), rules="inline-call fuse-temporary element-loop"
+    )
+    assert "height = p[k]" in new
+    assert "centre = p[k + 1]" in new
+
+
+def test_a_scan_fills_its_own_variable_though_that_was_set_before():
+    code = """
+        @njit("(f8[:, ::1],)")
+        def f(p):
+            n = p.shape[1]
+            ends = np.cumsum(p[0])
+            found = ends[n - 1]
+            for t in range(1, len(p)):
+                ends = np.cumsum(p[t])
+                found += np.searchsorted(ends, 0.5)
+            return found
+    """
+    new = assert_same(code, lambda: (data(3, 4),), rules="scan-loop scratch-buffer")
+    assert "ends[k] = running" in new

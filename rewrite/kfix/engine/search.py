@@ -254,7 +254,7 @@ def _untimed(rule: Rule, change: Change, costs: Costs, statement: ast.stmt) -> R
     """A hint, unless it is likely to send its reader to `tune` for nothing."""
     reason = f"`kfix tune` could {change.message}, if it pays"
     is_local = isinstance(statement, LOOPS) or costs.is_optional(statement, change)
-    is_minor = (is_local and costs.is_dwarfed(statement)) or costs.is_minor(change)
+    is_minor = is_local and (costs.is_dwarfed(statement) or costs.is_minor(change))
     if rule.seldom_pays or (is_minor and not rule.is_habit):
         return Refusal(reason)
     return Advice(reason, rule.name if rule.is_habit else None)

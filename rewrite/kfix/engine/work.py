@@ -21,13 +21,14 @@ from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
 from kfix.facts.loops.frequency import is_rare, repeating_loops
 from kfix.facts.loops.invariants import cost_of
-from kfix.facts.uses.array_work import is_opaque, stores_array
+from kfix.facts.uses.array_work import is_opaque, passes, stores_array
 from kfix.syntax.tree import LOOPS, anchor, blocks, own_nodes, walk_statements
 
 _USUAL_LENGTH, _LONGEST = 10, 100
 _RARE = 0.01
 _ALLOCATION = 100
 _SLICE_STORE, _STORED_ELEMENT = 100, 5  # Numba checks, broadcasts and looks for overlap
+_TEMPORARY_ELEMENT = 4  # written to fresh memory, and read back
 _LIBRARY_CALL = 300  # into LAPACK, or code that kfix cannot see
 _FUNCTIONS = {Cost.CHEAP: 1, Cost.INSTRUCTION: 8, Cost.INTRINSIC: 30, Cost.CALL: 30}
 _OPERATIONS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript)
@@ -39,7 +40,7 @@ class Price:
 
     runs: float
     whole: float
-    waste: float  # the part that goes to allocations and to stores to slices
+    waste: float  # the part that goes to temporaries and to stores to slices
 
 
 class Work:
@@ -90,13 +91,14 @@ class Work:
         nodes = [node for node in own_nodes(statement) if isinstance(node, ast.expr)]
         outermost = (node for node in nodes if facts.parents.get(node) is statement)
         waste = _ALLOCATION * sum(facts.effects(node).allocations for node in outermost)
+        made = (node for node in passes(facts, statement) if not _is_stored(node))
+        waste += _TEMPORARY_ELEMENT * sum(_elements(facts.value(node)) for node in made)
         useful = 1 + sum(map(self._of_node, nodes))
-        for target in (node for node in nodes if isinstance(getattr(node, "ctx", 0), ast.Store)):
-            if isinstance(target, ast.Subscript):
-                elements = _elements(facts.value(target))
-                useful += elements
-                if stores_array(facts, statement):
-                    waste += _SLICE_STORE + _STORED_ELEMENT * max(elements, 2)
+        for target in filter(_is_stored, nodes):
+            elements = _elements(facts.value(target))
+            useful += elements
+            if stores_array(facts, statement):
+                waste += _SLICE_STORE + _STORED_ELEMENT * max(elements, 2)
         weight = runs * (_RARE if is_rare(facts, statement) else 1)
         return Price(weight, weight * (useful + waste), weight * waste)
 
@@ -104,14 +106,17 @@ class Work:
         facts = self._facts
         if isinstance(node, ast.Call):
             return self._of_call(node)
-        if isinstance(node, ast.Subscript):
-            return 1
+        if isinstance(node, (ast.Name, ast.Subscript)):
+            is_read = isinstance(facts.parents.get(node), (ast.BinOp, ast.UnaryOp, ast.Compare))
+            is_whole = is_read and isinstance(facts.value(node), Array)
+            return _elements(facts.value(node)) if is_whole else isinstance(node, ast.Subscript)
         if not isinstance(node, _OPERATIONS):
             return 0
         elements = _elements(facts.value(node))
         if isinstance(getattr(node, "op", None), ast.MatMult):
             return _LIBRARY_CALL + elements * _USUAL_LENGTH
-        return elements * _FUNCTIONS[cost_of(facts, node)]
+        divides = isinstance(getattr(node, "op", None), (ast.Div, ast.FloorDiv, ast.Mod))
+        return elements * _FUNCTIONS[Cost.INSTRUCTION if divides else cost_of(facts, node)]
 
     def _of_call(self, call: ast.Call) -> float:
         facts, callee = self._facts, self._facts.value(call.func)
@@ -158,6 +163,10 @@ class Work:
 
 def _code(program: Program, kernel: Kernel) -> list[ast.stmt]:
     return (program.current(kernel) if program.owns(kernel) else kernel.node).body
+
+
+def _is_stored(node: ast.expr) -> bool:
+    return isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)
 
 
 def _length(known: int | None) -> int:

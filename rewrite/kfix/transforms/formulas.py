@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.facts.domain.values import Callee, Scalar, items_of
-from kfix.facts.functions.placeholders import in_step
+from kfix.facts.functions.placeholders import pending
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.twins import is_twin
 from kfix.facts.loops.loop_body import LoopBody
@@ -35,7 +35,7 @@ def inlined_helper(
         new, rest = expanded_call(context, statement, call, functions[0], of_any_size=True)
     except Refusal as refusal:
         raise Refusal(f"`{name}` is not inlined: {refusal.reason}") from None
-    edits: Edits = {statement: [*new, *rest], body.loop: [in_step(), body.loop]}
+    edits: Edits = {statement: [*new, *rest], body.loop: [pending(), body.loop]}
     yield Change(f"inline `{name}`", edits, subject=origin(call), if_idle=if_idle)
 
 

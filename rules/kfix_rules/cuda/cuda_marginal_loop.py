@@ -59,6 +59,7 @@ RULE = Rule(
         @cuda.jit
         def steps_to_one(out):
             n = cuda.grid(1) + 1
+            # On a GPU, `while` takes fewer instructions than `range`.
             step_next = np.uint32(0)
             while step_next < 1000:
                 step = np.int64(step_next)

@@ -123,6 +123,7 @@ RULE = Rule(
         # A faster copy of `find`, for this file. Keep the two in step.
         @cuda.jit(device=True)
         def _find(x, n, wanted):
+            # On a GPU, `while` takes fewer instructions than `range`.
             k = 0
             while k < n:
                 if x[k] == wanted:

@@ -58,6 +58,7 @@ RULE = Rule(
             if x.shape[0] + cuda.gridsize(1) > 2**32:
                 print("scale: too large for 32-bit indices")
                 return
+            # On a GPU, `while` takes fewer instructions than `range`.
             i = np.uint32(cuda.grid(1))
             while i < np.uint32(x.shape[0]):
                 x[i] *= a

@@ -8,7 +8,7 @@ from kfix.discover.options import Target
 from kfix.facts.domain.affine import Affine, fixed
 from kfix.facts.domain.magnitude import magnitude
 from kfix.facts.domain.values import Array, Scalar, Unknown
-from kfix.facts.functions.placeholders import awaiting, in_step
+from kfix.facts.functions.placeholders import awaiting, pending
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.boundary_indices import outcome, without_edge_case
 from kfix.facts.loops.loop_body import LoopBody, long_inner_loop
@@ -51,7 +51,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
             yield from inlined_helper(context, body, calls, _IDLE)
         else:  # the edges keep their calls
             before, middle, after = _split(context, body, start, stop, (1, 1), body.loop.body)
-            edits: Edits = {statement: [before, in_step(), middle, after]}
+            edits: Edits = {statement: [before, pending(), middle, after]}
             yield Change(
                 f"split the edges off the loop over `{body.variable}`", edits, if_idle=_IDLE
             )

@@ -142,6 +142,9 @@ class _Comparison:
         return set().union(*found)
 
     def _variable(self, statement: ast.stmt, node: ast.Name) -> set[Any]:
+        targets = (n.target for n in ast.walk(statement) if isinstance(n, ast.comprehension))
+        if any(getattr(n, "id", None) == node.id for each in targets for n in ast.walk(each)):
+            return set()  # Numba's IR has the comprehension's own variable under the same name
         is_stored = isinstance(node.ctx, ast.Store) and not isinstance(statement, ast.AugAssign)
         table = self._typemap.stores if is_stored else self._typemap.reads
         return set().union(*(table.get((line, node.id), ()) for line in _own_lines(statement)))

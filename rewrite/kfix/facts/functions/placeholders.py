@@ -30,8 +30,8 @@ TUPLE = "<tuple>"  # (vector): the tuple of its elements
 PRODUCT = "<product>"  # (a, b): `a @ b`, which is to become loops
 BUFFER = "<buffer>"  # (shape, dtype): in a twin, an empty array that its caller will lend it
 HANDED = "<handed>"  # (array): a twin's result, which may be such a buffer
-IN_STEP = "<lanes>"  # (): a statement, in a loop whose iterations are to run in step
-NAMES = (STORED, ELEMENTS, VECTOR, TUPLE, PRODUCT, BUFFER, HANDED, IN_STEP)
+PENDING = "<pending>"  # (): a statement by a loop that was made ready for a rule that must follow
+NAMES = (STORED, ELEMENTS, VECTOR, TUPLE, PRODUCT, BUFFER, HANDED, PENDING)
 
 
 def stored(expression: ast.expr, name: str) -> ast.Call:
@@ -58,8 +58,8 @@ def by_loops(left: ast.expr, right: ast.expr) -> ast.expr:
     return build.call(build.name(PRODUCT), left, right)
 
 
-def in_step() -> ast.stmt:
-    return ast.Expr(build.call(build.name(IN_STEP)))
+def pending() -> ast.stmt:
+    return ast.Expr(build.call(build.name(PENDING)))
 
 
 def lasting(placeholder: str, *arguments: ast.expr) -> ast.expr:
@@ -128,7 +128,7 @@ ROWS = (
     replace(_row("numpy.dot", reductions.ROWS), names=PRODUCT, form=Product.BY_LOOPS),
     Function(BUFFER, _EMPTY.signature, _lent, reads="", cost=Cost.CHEAP),
     Function(HANDED, "a, /", lambda machine, call: call["a"], reads="", cost=Cost.CHEAP),
-    Function(IN_STEP, "*", lambda machine, call: Nothing(), reads="", cost=Cost.CHEAP),
+    Function(PENDING, "*", lambda machine, call: Nothing(), reads="", cost=Cost.CHEAP),
     Function(VECTOR, "items, /", _vector, reads="", form=Generate.ITEMS, cost=Cost.CHEAP),
     Function(TUPLE, "vector, /", _tuple, use=Use.ELEMENTS, cost=Cost.CHEAP),
     Function(

@@ -66,6 +66,14 @@ def may_take_power(facts: KernelFacts, call: ast.Call) -> bool:
     return False
 
 
+def looks_like_power(node: ast.AST) -> bool:
+    """By the text alone. A square is none, since Numba multiplies it out."""
+    match node:
+        case ast.BinOp(op=ast.Pow(), right=exponent) | ast.AugAssign(op=ast.Pow(), value=exponent):
+            return getattr(exponent, "value", None) != 2
+    return "pow" in (getattr(node, "attr", None) or getattr(node, "id", ""))
+
+
 def _is_no_power(meaning: object) -> bool:
     libraries = ("builtins.", "math.", "cmath.", "numpy.")
     is_library = isinstance(meaning, Imported) and meaning.path.startswith(libraries)

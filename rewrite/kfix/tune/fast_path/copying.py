@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from kfix.conditions.observed import Observed
+from kfix.conditions.observed import NOTHING_OBSERVED, Observed
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import UNSET
@@ -15,8 +15,7 @@ from kfix.facts.domain.argument_type import ANY_TYPE
 from kfix.facts.infer.contexts import may_be_inlined
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
-from kfix.facts.quirks.literal_pruning import isinstance_may_prune
-from kfix.facts.quirks.unbound_variables import unbound_reads
+from kfix.facts.quirks.constant_powers import looks_like_power
 from kfix.measure.observations import KernelSeen, kernel_in
 from kfix.settings import Settings
 from kfix.source.suppression import DIRECTIVE
@@ -24,6 +23,7 @@ from kfix.source.text import Splice
 from kfix.syntax.tree import FUNCTIONS, bound_names, defaults, names_in, parameters
 from kfix.transforms.inlining import is_frozen
 from kfix.transforms.twinning import obstacle_to_twin
+from kfix.tune.held import can_take_isinstance
 from kfix.tune.seen import with_type
 
 _BUILTINS = ("isinstance", "tuple", "len")
@@ -70,8 +70,7 @@ def can_have_fast_path(program: Program, kernel: Kernel) -> bool:
         and not any(isinstance(part, (*FUNCTIONS, ast.Yield, ast.YieldFrom)) for part in inner)
         and not any(name.encode() in data for name in vars(Names.of(kernel)).values())
         and all(map(context.builtin, _BUILTINS))
-        and not unbound_reads(context.facts)  # beside which Numba compiles no `isinstance`
-        and not isinstance_may_prune(context.facts)
+        and can_take_isinstance(NOTHING_OBSERVED, context.facts)
         and not _may_get_constant(program, kernel)
     )
 
@@ -89,14 +88,7 @@ def _may_get_constant(program: Program, kernel: Kernel) -> bool:
     if not all(isinstance(value, float) for value in given):
         return True  # an integer or a string may be typed as a literal
     nodes = (node for each in program.kernels.found for node in ast.walk(each.node))
-    return bool(given) and any(map(_is_general_power, nodes))
-
-
-def _is_general_power(node: ast.AST) -> bool:
-    match node:
-        case ast.BinOp(op=ast.Pow(), right=exponent) | ast.AugAssign(op=ast.Pow(), value=exponent):
-            return getattr(exponent, "value", None) != 2
-    return "pow" in (getattr(node, "attr", None) or getattr(node, "id", ""))
+    return bool(given) and any(map(looks_like_power, nodes))
 
 
 def handed_kernels(program: Program, kernel: Kernel, run: KernelSeen) -> dict[str, str]:

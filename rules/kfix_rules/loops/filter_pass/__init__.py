@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain.values import Scalar
-from kfix.facts.functions.placeholders import awaiting, in_step
+from kfix.facts.functions.placeholders import awaiting, pending
 from kfix.facts.loops.filters import Filter
 from kfix.facts.loops.loop_body import counting_loop
 from kfix.facts.loops.motion import has_steady_bounds
@@ -58,7 +58,7 @@ def _inlined(context: Context, found: Filter) -> Change | None:
             if not (context.settings.is_measured and is_certain(facts, call)):
                 raise Refusal(f"its test calls `{name}`")
             new, rest = expanded_call(context, statement, call, function, of_any_size=True)
-            edits: Edits = {statement: [*new, *rest], loop: [in_step(), loop]}
+            edits: Edits = {statement: [*new, *rest], loop: [pending(), loop]}
             return Change(f"inline `{name}`", edits, subject=origin(call), if_idle=_IDLE)
     return None
 

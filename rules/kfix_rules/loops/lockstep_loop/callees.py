@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.facts.domain.values import Callee, Scalar, items_of
-from kfix.facts.functions.placeholders import in_step
+from kfix.facts.functions.placeholders import pending
 from kfix.facts.infer.twins import is_twin
 from kfix.facts.loops.loop_body import LoopBody
 from kfix.facts.loops.scalars import exposed_names
@@ -38,7 +38,7 @@ def inlined_chains(context: Context, outer: LoopBody) -> Iterator[Change | Refus
             except Refusal as refusal:
                 yield Refusal(f"`{call.func.id}` is not inlined: {refusal.reason}")
             else:
-                edits = {statement: [in_step(), *body, *rest]}
+                edits = {statement: [pending(), *body, *rest]}
                 reason = f"with `{call.func.id}` inlined, the iterations still cannot run in step"
                 yield Change(
                     f"inline `{call.func.id}`", edits, subject=origin(call), if_idle=reason

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.facts.domain.values import Scalar
-from kfix.facts.functions.placeholders import in_step
+from kfix.facts.functions.placeholders import pending
 from kfix.facts.loops.counters import is_confined
 from kfix.facts.loops.loop_body import LoopBody, counting_loop
 from kfix.rule import Change
@@ -43,4 +43,4 @@ def windows_by_offset(context: Context, outer: LoopBody) -> Iterator[Change]:
             )
             message = f"count `{inner.variable}` by its offset from `{outer.variable}`"
             reason = "with the window counted by offset, the iterations still cannot run in step"
-            yield Change(message, {loop: [in_step(), new]}, subject=inner.variable, if_idle=reason)
+            yield Change(message, {loop: [pending(), new]}, subject=inner.variable, if_idle=reason)
