@@ -353,3 +353,20 @@ def test_a_tuned_kernel_has_no_isinstance_beside_an_unbound_variable():
     before, after = tuned(code, call())
     assert after != before
     assert outcome(load(after)["f"], call) == outcome(load(before)["f"], call)
+
+
+def test_a_flag_that_numba_prunes_by_may_be_an_integer():
+    code = """
+        @njit
+        def f(x, weights=None):
+            if x.ndim != 1 or x.dtype.type is not np.float32:
+                raise ValueError("x must be a float32 vector")
+            is_plain = weights is None
+            if is_plain:
+                x[0] = 0.1
+            return np.sum(x * is_plain)
+    """
+    result = rewrite(code)
+    before, after = (load(text)["f"] for text in (result.original, result.rewritten))
+    call = lambda: (data(9).astype(np.float32), None)  # noqa: E731
+    assert outcome(after, call) == outcome(before, call)

@@ -69,6 +69,9 @@ def test_a_float32_norm_in_a_prange_becomes_a_loop_but_a_dot_product_does_not():
         (", parallel=True", "0, len(x), n", "x[j] = 0", "another exception"),
         ("", "n", "h = h * 1000003 + j", "plain Python"),
         ("", "n", "x[j] = x[j] * j / 3", "plain Python"),
+        ("", "n", "np.zeros(n, np.uint8)[j] = j", "plain Python"),
+        ("", "n", "h += np.uint32(j - 1) > 5", "plain Python"),
+        ("", "n", "x[j] = round(j * 0.335, 2)", "plain Python"),
         (', error_model="numpy"', "n", "x[j] = 1 / j", "plain Python"),
     ],
 )

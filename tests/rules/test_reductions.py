@@ -143,3 +143,14 @@ def test_scan_fills_a_buffer(scan):
 def test_scan_of_another_rank_or_dtype_stays(scan):
     only = {"select": frozenset({"scan-loop"}), "is_measured": True}
     assert_left_alone(SCAN.format(scan), "float64 vector", **only)
+
+
+@pytest.mark.parametrize("between", ["np.random.rand()", "b.min()"])
+def test_a_loop_ahead_of_its_statement_does_not_raise_for_a_later_division(between):
+    code = f"""
+        @njit("(f8[::1], f8, f8[::1])")
+        def f(a, h, b):
+            return np.sum(a / h) + {between} + 1.0 / h
+    """
+    new = assert_same(code, lambda: (data(4), 0.0, data(0)), rules="fuse-reduction")
+    assert "np.divide(a[k], h)" in new

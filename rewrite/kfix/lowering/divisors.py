@@ -17,13 +17,15 @@ def fails_for_zero(facts: KernelFacts, statement: ast.stmt, divisor: ast.expr) -
     has_other_model = facts.program.inherited(facts.kernel, "error_model") != {"python"}
     if has_other_model or causes_of_sweep(facts):
         return False
-    return any(
-        isinstance(node, ast.BinOp)
-        and isinstance(node.op, ast.Div)
-        and all(isinstance(facts.value(part), Scalar) for part in (node.left, node.right))
-        and _vanishes_with(node.right, divisor.id)
-        for node in certain_expressions(statement)
-    )
+    for node in certain_expressions(statement):
+        match node:
+            case ast.BinOp(top, ast.Div(), bottom) if _vanishes_with(bottom, divisor.id):
+                if all(isinstance(facts.value(part), Scalar) for part in (top, bottom)):
+                    return True
+            case ast.Call() | ast.Subscript() | ast.BinOp(op=ast.MatMult()):
+                if facts.effects(node).is_observable:
+                    return False  # a loop that goes ahead of the statement would raise before it
+    return False
 
 
 def _vanishes_with(node: ast.expr, name: str) -> bool:

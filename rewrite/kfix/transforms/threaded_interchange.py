@@ -16,9 +16,9 @@ from kfix.facts.quirks.parallel_index import may_lose_top_bit, signedness_shown
 from kfix.lowering.operands import shown
 from kfix.rule import Refusal
 from kfix.syntax import build
-from kfix.syntax.tree import variant
+from kfix.syntax.tree import names_in, variant
 from kfix.transforms.distribution import Distribution
-from kfix.transforms.legality import ensure_reorderable
+from kfix.transforms.legality import ensure_can_pass_in, ensure_reorderable
 from kfix.transforms.nests import as_int64
 
 
@@ -36,6 +36,9 @@ def interchanged_in_threads(context: Context, outer: LoopBody, inner: LoopBody) 
             raise Refusal(f"`{name}` outlasts an iteration of a `prange`")
         if not all(isinstance(facts.value(store), Scalar) for store in outer.stores(name)):
             raise Refusal(f"`{name}` is not known to be a number")
+    if facts.may_be_parallel:
+        inside = names_in(*(outer if is_prange(outer) else inner).loop.body)
+        ensure_can_pass_in(facts, outer.loop, names_in(outer.loop) - inside)
     # A call that raises on a worker thread is not well defined, in either order.
     is_threaded = facts.kernel.options.flag("parallel") is True
     order = ThreadedInterchange(outer.loop, inner.loop, is_prange(outer), is_threaded)

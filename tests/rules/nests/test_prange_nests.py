@@ -143,3 +143,19 @@ def test_arrays_that_stay_in_the_prange(part, reason):
             return out
     """
     assert_left_alone(code, reason, **HOIST)
+
+
+def test_a_nested_tuple_does_not_move_into_the_prange():
+    code = """
+        @njit("(f8[:, ::1], f8, f8)", parallel=True)
+        def f(a, low, high):
+            n, m = a.shape
+            box = ((low, high), (high, low))
+            out = np.empty((n, m))
+            for j in range(m):
+                w = box[j % 2][1]
+                for i in prange(n):
+                    out[i, j] = a[i, j] * w
+            return out
+    """
+    assert_left_alone(code, "pass `box` into a parallel loop", **ORDER)

@@ -105,3 +105,43 @@ def test_a_loop_to_an_integer_argument_gets_threads_for_any_width_of_it(shape, p
     old, new = load(before)["f"], load(after)["f"]
     for call in (lambda: (np.uint8(200), 0.5), lambda: (np.uint8(20), 0.5)):
         assert outcome(new, call) == outcome(old, call)
+
+
+WAVES = """
+    CELL = np.dtype([("mass", np.float64), ("label", np.int64)])
+
+    @njit
+    def f(n, x):
+        {made}
+        out = np.zeros(len(x))
+        for i in range(len(x)):
+            for j in range(len(x)):
+                out[i] += math.sin({angle} * x[j] * i)
+        return out, base
+"""
+
+
+@pytest.mark.parametrize("made", ["base = np.ones(n)", "shape = n, n; base = np.zeros(shape)"])
+def test_a_short_unsigned_length_is_read_alike_wherever_it_comes_from(made):
+    code = WAVES.format(made=made, angle=1.5)
+    before, after = tuned(code, (5, data(4)), allow=frozenset({"threads"}), **ONLY)
+    assert "prange" in after.partition("def f")[2]
+    old, new = (load(text)["f"] for text in (before, after))
+    assert outcome(new, lambda: (np.uint8(200), data(4))) == outcome(
+        old, lambda: (np.uint8(200), data(4))
+    )
+
+
+@pytest.mark.parametrize(
+    ("made", "angle", "n"),
+    [
+        ("base = np.zeros(n)", 1.5, (5, 4)),
+        ("base = np.zeros((n, n), dtype=CELL)", 1.5, 5),
+        ("base = 0", "n[0]", (2.0, (1.0, 2.0))),
+        ("base = 0", "n[0]", (2.0, 1.0)),
+    ],
+)
+def test_what_a_parallel_loop_may_not_take_keeps_it_serial(made, angle, n):
+    code = WAVES.format(made=made, angle=angle)
+    _, after = tuned(code, (n, data(4)), allow=frozenset({"threads"}), **ONLY)
+    assert "parallel" not in after

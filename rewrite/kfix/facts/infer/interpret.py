@@ -11,6 +11,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from kfix.facts.domain.affine import Symbol
+from kfix.facts.domain.dtypes import DType
 from kfix.facts.domain.join import Join, joined
 from kfix.facts.domain.lists import kept
 from kfix.facts.domain.machine import Machine
@@ -108,7 +109,7 @@ class Interpreter:
         machine, value_of = self.machine, self.evaluator.value
         match statement:
             case ast.Assign(targets=targets, value=node):
-                value = value_of(node)
+                value = self._as_flag(node, value_of(node))
                 for target in targets:
                     self._assign(target, value)
             case ast.AnnAssign(target=target, value=ast.expr() as node):
@@ -143,6 +144,13 @@ class Interpreter:
             case _:
                 self._opaque(statement)
         return not isinstance(statement, (ast.Return, ast.Raise, ast.Break, ast.Continue))
+
+    def _as_flag(self, node: ast.expr, value: Value) -> Value:
+        """If Numba prunes `if flag:` after `flag = w is None`, it makes `flag` the int 0 or 1."""
+        if isinstance(node, ast.Compare) and isinstance(value, Scalar):
+            if self.frame.run_time.may_be_pruned(node, self.trace.values):
+                return Scalar(DType(frozenset({"bool", "int64"})))
+        return value
 
     def _raise(self, exception: ast.expr | None) -> None:
         """Numba only notes the class and its arguments. Python makes the exception later."""

@@ -14,7 +14,7 @@ from kfix.facts.domain.values import Array
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.syntax.tree import names_in, walk, walk_statements
 
-_SHORT_UNSIGNED = dtypes.WHOLE - dtypes.SIGNED - {"uint64"}
+SHORT_UNSIGNED = dtypes.WHOLE - dtypes.SIGNED - {"uint64"}
 _ARITHMETIC = (ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod)
 
 
@@ -47,7 +47,7 @@ def _copies(assignment: ast.Assign) -> Iterator[tuple[str, str]]:
 
 def may_lose_top_bit(facts: KernelFacts, bound: ast.expr) -> bool:
     """A parallel loop extends its bounds as signed numbers, so a uint8 of 200 is -56."""
-    return bool(_dtype(facts, bound).options & _SHORT_UNSIGNED)
+    return bool(_dtype(facts, bound).options & SHORT_UNSIGNED)
 
 
 def signedness_shown(facts: KernelFacts, loops: Sequence[ast.For]) -> ast.Name | None:

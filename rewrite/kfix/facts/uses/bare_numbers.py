@@ -11,8 +11,10 @@ from math import prod
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.magnitude import of_scalar
 from kfix.facts.domain.values import Array, Scalar
+from kfix.facts.functions.forms import Cast
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.uses.plain_python import narrows
+from kfix.syntax.tree import walk
 
 _NEVER_RAISE = (ast.Add, ast.Sub, ast.Mult)
 _WRAPS, _SMALL_STEP = 2**63, 2**52
@@ -27,7 +29,8 @@ def shows_bare_number(facts: KernelFacts, number: ast.expr) -> bool:
 def shows_bare_integer(facts: KernelFacts, number: ast.expr) -> bool:
     """An integer also shows if it no longer wraps, or gets into a list and so out of sight."""
     nodes = _bare_nodes(facts, number)
-    return nodes is None or any(_may_wrap(facts, n) or _is_collected(facts, n) for n in nodes)
+    tests = (_may_wrap, _is_collected, _is_narrowed)
+    return nodes is None or any(test(facts, node) for node in nodes for test in tests)
 
 
 def _bare_nodes(facts: KernelFacts, number: ast.expr) -> set[ast.expr] | None:
@@ -69,6 +72,24 @@ def _is_position(facts: KernelFacts, node: ast.AST) -> bool:
         case ast.Call(func=function):
             return facts.library(function) in ("builtins.range", "numpy.arange")
     return False
+
+
+def _is_narrowed(facts: KernelFacts, node: ast.expr) -> bool:
+    """NumPy wraps its own integer into a narrower type, and raises for a bare one."""
+    match user := facts.parents[node]:
+        case ast.Assign(targets=targets) if user.value is node:
+            results = [t for target in targets for t in walk(target) if _is_store(t)]
+        case ast.Call() if isinstance(facts.library_function(user.func).form, Cast):
+            results = [user]
+        case _:
+            return False
+    kinds = (getattr(facts.value(each), "dtype", dtypes.ANY).options for each in results)
+    is_float = getattr(facts.value(node), "dtype", dtypes.ANY).within(dtypes.INEXACT)
+    return not is_float and any(options & (dtypes.INTEGERS - {"int64"}) for options in kinds)
+
+
+def _is_store(node: ast.AST) -> bool:
+    return isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store)
 
 
 def _is_collected(facts: KernelFacts, node: ast.expr) -> bool:
@@ -113,6 +134,8 @@ class _Use:
         path = self._facts.library(call.func)
         if path is None or path in ("builtins.int", "builtins.float", "builtins.range"):
             return []  # bare anyway, or a kernel, to which the two have one type
+        if path == "builtins.round" and (call.args[1:] or call.keywords):
+            return None  # NumPy scales by a power of ten, and Python rounds exactly
         if any(self._may_narrow(argument) for argument in call.args if argument is not self._node):
             return None
         return [call] if path.startswith("builtins.") else []

@@ -17,7 +17,7 @@ from kfix.facts.quirks.parallel_index import may_lose_top_bit
 from kfix.rule import Advice, Change, Refusal, Rule
 from kfix.syntax import build
 from kfix.syntax.tree import Edits, children, names_in, variant, walk, walk_statements
-from kfix.transforms.legality import refusal_for
+from kfix.transforms.legality import ensure_can_pass_in, refusal_for
 from kfix.transforms.nests import as_int64
 from kfix.transforms.options import has_option, with_option
 from kfix_rules.loops.parallel_loop import whole_kernel
@@ -65,7 +65,7 @@ def _threaded(context: Context, body: LoopBody) -> Change:
     facts, loop = context.facts, body.loop
     risk, decorators = _ensure_independent(context, body), None
     whole_kernel.ensure_callers_can_take_threads(facts)
-    whole_kernel.ensure_can_pass_in(facts, loop)
+    ensure_can_pass_in(facts, loop, names_in(*loop.body))
     if not has_option(facts.function, "parallel"):
         whole_kernel.ensure_flag_changes_nothing_else(facts)
         decorators = with_option(context, "parallel", ast.Constant(True))

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import OTHER_PASSES
-from kfix.facts.domain.values import Array, Callee, Scalar, items_of
+from kfix.facts.domain.values import Callee, Scalar
 from kfix.facts.functions.forms import Fill, Generate
 from kfix.facts.functions.generated import MEMORY_TESTS
 from kfix.facts.infer.kernel_facts import KernelFacts
@@ -149,12 +149,3 @@ def _made_for_its_length(facts: KernelFacts) -> Iterator[ast.stmt]:
             reads = (read for target in made.targets for read in facts.flow.reads_of(target))
             if facts.effects(made).raises and all(map(reads_no_element, reads)):
                 yield made
-
-
-def ensure_can_pass_in(facts: KernelFacts, loop: ast.For) -> None:
-    """Numba hands the body its variables as the arguments of a gufunc."""
-    for name in sorted(names_in(*loop.body)):
-        value = facts.state(loop).get(name)
-        is_nested = any(items_of(item) is not None for item in (value and items_of(value)) or ())
-        if is_nested or (isinstance(value, Array) and value.rank == 0):
-            raise Refusal(f"Numba cannot pass `{name}` into a parallel loop")
