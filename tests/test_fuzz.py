@@ -55,12 +55,14 @@ def test_every_safety_condition_can_be_switched_off():
 
 def test_every_rule_has_statements_that_tempt_it():
     from generation.generator import PRODUCTIONS
+    from generation.traps import TRAPS
 
     tempted = {rule for production in PRODUCTIONS for rule in production.rules}
     assert tempted == {rule.name for rule in all_rules() if rule.after}
+    assert tempted.isdisjoint(TRAPS)  # a label could not tell the two apart
 
 
-def test_about_a_fifth_of_the_kernels_run_on_threads_and_some_calls_overlap():
+def test_over_a_fifth_of_the_kernels_run_on_threads_and_some_calls_overlap():
     from calls import calls_for
     from generation.generator import generate, rules_that_rewrite
     from generation.traps import TRAPS
@@ -70,7 +72,7 @@ def test_about_a_fifth_of_the_kernels_run_on_threads_and_some_calls_overlap():
     cases = [generate(tally.next_label(0)) for _ in range(500)]
     threaded = [case for case in cases if case.is_parallel]
     assert {case.trap for case in cases} == {"", *TRAPS}
-    assert 0.15 < len(threaded) / len(cases) < 0.25
+    assert 0.2 < len(threaded) / len(cases) < 0.35
     assert sum(any(call.shared() for call in calls_for(case)) for case in threaded) > 20
 
 

@@ -62,7 +62,7 @@ CONDITIONS = {
         "kfix.facts.device.thread_end:may_end_thread", False, "cuda-atomic-sum"
     ),
     "a loop is serial": Condition(
-        "kfix.facts.infer.threads:Threads.loops_around", (), "parallel-loop"
+        "kfix.facts.infer.threads:Threads.loops_around", (), "disguised-prange"
     ),
     "an integer cannot wrap": Condition(
         "kfix.facts.infer.wrapping:may_wrap", False, "wrapping-integer"

@@ -44,6 +44,7 @@ STATEMENT_MODULES = (
 )
 # These fire where a better rule cannot, so they are best tempted with little known.
 FALLBACKS = ("row-view", "slice-update", "uniform-update")
+THREADED = {"slice-update": 1, "unsigned-prange": 1, "parallel-loop": 0}  # shares of originals
 
 
 def rules_that_rewrite() -> list[str]:
@@ -63,9 +64,7 @@ def generate(label: str) -> Case:
     may_round = may_round and dtype.startswith("float")
     draft = Draft(random, dtype, target == "cuda", may_round, random.random() < 0.4 + may_round / 2)
     draft.is_result_seen = not (draft.is_cuda or trap.is_unseen)
-    is_parallel = target == "cpu" and draft.chance(
-        1 if aim in ("slice-update", "unsigned-prange") else trap.threaded
-    )
+    is_parallel = target == "cpu" and draft.chance(THREADED.get(aim, trap.threaded))
     threaded = draft.pick(*trap.loops) if is_parallel else None
     if aim == "prange-elements":  # it works outside the author's parallel loops
         is_parallel, threaded = True, None
@@ -75,7 +74,7 @@ def generate(label: str) -> Case:
         body = with_pruned_branch(draft, body)
     facts = draft.pick(*trap.facts) if trap_name else _facts(draft, aim)
     source = module_text(draft, body, facts, is_parallel, trap.context)
-    is_parallel |= trap.context is called_in_prange
+    is_parallel |= trap.context is called_in_prange or aim == "parallel-loop"
     return Case(
         label,
         source,

@@ -17,7 +17,7 @@ def update_element(draft: Draft) -> list[str]:
     return [f"{array.name}[{draft.counters[0].name}] {update_sign(draft)} {value}"]
 
 
-@tempts("scalar-temporary", trap="parallel-loop", in_loop=1, dtypes="float64")
+@tempts("scalar-temporary", trap="disguised-prange", in_loop=1, dtypes="float64")
 @tempts("scalar-temporary", trap="compiled-again", in_loop=1, dtypes="float64")
 def reduce_rows(draft: Draft) -> list[str]:
     """In a parallel loop this is a reduction, and the same update of each element is a race."""
@@ -30,7 +30,7 @@ def reduce_rows(draft: Draft) -> list[str]:
     return [f"{total} += {array_expression(draft, REAL, axis)}"]
 
 
-@tempts("fuse-reduction", trap="parallel-loop", in_loop=1, dtypes=FLOATS)
+@tempts("fuse-reduction", trap="disguised-prange", in_loop=1, dtypes=FLOATS)
 def sum_row(draft: Draft) -> list[str]:
     """If the loop is serial after all, each thread adds up a part, which rounds otherwise."""
     row = f"{draft.new_parameter(draft.dtype, 'nm').name}[{draft.counters[0].name}]"

@@ -25,7 +25,7 @@ class Trap:
     is_unseen: bool = False  # `tune` sees the body called directly, and never its caller
 
 
-NO_TRAP = Trap(threaded=0.15)  # with the traps' share, a fifth of all kernels
+NO_TRAP = Trap(threaded=0.3)  # kfix leaves many alone; a fifth of those that it changes
 TRAPS = {
     "pruned-branch": Trap(f"row-view {ARRAY_RULES}", (*FEW_FACTS, *FEW_FACTS, "signature")),
     "inlined-body": Trap(f"{ARRAY_RULES} zero-check", threaded=0.4, context=contexts.inlined),
@@ -45,7 +45,7 @@ TRAPS = {
     "first-class-kernel": Trap(
         "contiguous-signature", ("observed",), context=contexts.first_class, is_unseen=True
     ),
-    "parallel-loop": Trap(
+    "disguised-prange": Trap(
         f"{ARRAY_RULES} fuse-reduction",
         (*ANY_FACTS, "signature", "signature"),
         threaded=1,
