@@ -277,6 +277,7 @@ def f(out):
         "globals()['N'] = 1",
         "exec(open('settings.py').read())",
         "import sys\nsetattr(sys.modules[__name__], 'N', 1)",
+        "import sys\n\uff53etattr(sys.modules[__name__], 'N', 1)",  # Python reads a wide s as `s`
     ],
 )
 def test_a_global_that_the_module_may_change_gives_no_facts(use):

@@ -6,7 +6,7 @@ Numba freezes a global when it compiles, which is after `lib.N = 5` or `TAPS.res
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from kfix.discover.kernels import Kernels
@@ -16,6 +16,7 @@ from kfix.discover.package import Package
 from kfix.discover.scopes import Imported, Written
 
 _NAMESPACE_READERS = ("get", "items", "keys", "values", "copy")
+_SETTING_BY_NAME = ("globals", "vars", "locals", "exec", "setattr", "__dict__")
 _RESHAPING = ("resize", "setattr", "__setattr__", "__setstate__", "__class__", "base")
 _RETURNS_ITS_ARGUMENT = ("as", "atleast_", "require", "array", "squeeze")
 _COPY_A_LIST = ("numpy.array", "numpy.asarray", "builtins.len")
@@ -30,14 +31,15 @@ class GlobalChanges:
     def is_set_from_outside(self, name: str) -> bool:
         return any(
             self._is_this_module(Mention(module, store.value))
-            for module in self._users
+            for module in self._users_with([name])
             for store in attribute_stores(name, module)
         )
 
     @cached_property
     def may_set_any(self) -> bool:
         """By `globals()`, `exec` or `setattr`, where the name is only known at run time."""
-        calls = (Mention(module, call) for module in self._users for call in calls_in(module))
+        users = self._users_with(_SETTING_BY_NAME)
+        calls = (Mention(module, call) for module in users for call in calls_in(module))
         return any(map(self._sets_by_name, calls))
 
     def may_reshape(self, name: str) -> bool:
@@ -58,17 +60,17 @@ class GlobalChanges:
         return isinstance(value, ast.expr) and dotted_path(value) is not None
 
     def uses_in_python(self, name: str) -> Iterator[Mention]:
-        for module in self._users:
+        for module in self._users_with([name]):
             compiled = {kernel.node for kernel in self._kernels.of(module).found}
             for word in (name, *import_aliases(name, module)):
                 mentions = mentions_of(word, module)
                 yield from (m for m in mentions if compiled.isdisjoint(m.around))
 
-    @cached_property
-    def _users(self) -> list[Module]:
-        """This module, and those that name it."""
-        others = self._package.modules_with([self._own_name]) if self._own_name else ()
-        return list(dict.fromkeys([self._module, *others]))
+    def _users_with(self, words: Collection[str]) -> list[Module]:
+        """Of this module and those that name it, the ones that hold one of `words`."""
+        own = [self._module] if self._package.holds_itself(words) else []
+        others = self._package.modules_with([self._own_name], words) if self._own_name else ()
+        return list(dict.fromkeys([*own, *others]))
 
     @cached_property
     def _own_name(self) -> str | None:

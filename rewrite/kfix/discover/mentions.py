@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 
 from kfix.discover.modules import Module
 from kfix.discover.scopes import Scope
-from kfix.syntax.tree import children, walk
+from kfix.syntax.tree import children
 
 
 class _Index:
@@ -22,8 +22,12 @@ class _Index:
         self.stores: dict[str, list[ast.Attribute]] = defaultdict(list)
         self.imported_as: dict[str, list[str]] = defaultdict(list)
         self.calls: list[ast.Call] = []
-        for node in walk(tree):
-            self.parents.update(dict.fromkeys(children(node), node))
+        pending: list[ast.AST] = [tree]
+        while pending:  # as `walk` does, which would look for each node's children a second time
+            node = pending.pop()
+            for child in reversed(children(node)):
+                self.parents[child] = node
+                pending.append(child)
             match node:
                 case ast.Name(id=word, ctx=ast.Load()) | ast.Attribute(attr=word, ctx=ast.Load()):
                     self.reads[word].append(node)

@@ -17,10 +17,8 @@ _WORD = re.compile(r"\w+")
 File = tuple[str, int, int]  # a path, with the time and size that key the caches
 
 _EXTENDING = ("jitclass", "overload", "lower_builtin")
-_OPERATOR = re.compile(
-    r"jitclass.*?def __(?!init__)\w+__|\b(overload|lower_builtin)\(\s*(operator\.|len\b|abs\b)",
-    re.DOTALL,
-)
+_SPECIAL_METHOD = re.compile(r"def __(?!init__)\w+__")
+_OVERLOAD = re.compile(r"\b(overload|lower_builtin)\(\s*(operator\.|len\b|abs\b)")
 
 
 class Package:
@@ -33,6 +31,10 @@ class Package:
         every = (self._own_words, *self._others.values())
         return not all(held.isdisjoint(words) for held in every)
 
+    def holds_itself(self, words: Collection[str]) -> bool:
+        """Whether the module may. Python reads some other letters in a name as ASCII ones."""
+        return not (self._own_words.isdisjoint(words) and all(map(str.isascii, self._own_words)))
+
     def may_import(self, library: str) -> bool:
         """Itself, or by way of the neighbours that a script names."""
         words, unread = set(self._own_words), dict(self._neighbours)
@@ -40,18 +42,22 @@ class Package:
             words.update(*map(unread.pop, named))
         return library in words or self.holds((library,))
 
-    def modules_with(self, words: Collection[str]) -> Iterator[Module]:
-        if not self._own_words.isdisjoint(words):
+    def modules_with(self, *choices: Collection[str]) -> Iterator[Module]:
+        """Those that hold a word from each of `choices`."""
+        if not any(map(self._own_words.isdisjoint, choices)):
             yield self._module
-        for (path, modified, size), held in self._others.items():
-            if not held.isdisjoint(words) and (other := load_module(Path(path), modified, size)):
+        for file, held in self._others.items():
+            if not any(map(held.isdisjoint, choices)) and (other := _loaded(file)):
                 yield other
 
     @cached_property
     def defines_operators(self) -> bool:
         """Whether `o[3]` or `o * 2` may run compiled code of its own, as a jitclass method."""
-        texts = ("\n".join(module.source.lines) for module in self.modules_with(_EXTENDING))
-        return any(map(_OPERATOR.search, texts))
+        is_extending = not self._own_words.isdisjoint(_EXTENDING)
+        if is_extending and _has_operator("\n".join(self._module.source.lines)):
+            return True
+        extending = (file for file, held in self._others.items() if not held.isdisjoint(_EXTENDING))
+        return any(_file_has_operator(file) and _loaded(file) for file in extending)
 
     def imports_module(self) -> bool:
         """Whether another of its modules has an import that names this one."""
@@ -91,11 +97,11 @@ class Package:
         return {file: _words(file) for file in files}
 
 
-def _is_package(folder: Path) -> bool:
-    return os.path.exists(folder / "__init__.py")
+def _is_package(folder: Path | str) -> bool:
+    return os.path.exists(f"{folder}/__init__.py")
 
 
-def _files(folder: Path, with_subpackages: bool) -> Iterator[File]:
+def _files(folder: Path | str, with_subpackages: bool) -> Iterator[File]:
     with suppress(OSError):
         for entry in list(os.scandir(folder)):
             with suppress(OSError):
@@ -104,8 +110,8 @@ def _files(folder: Path, with_subpackages: bool) -> Iterator[File]:
                     if status.st_size <= limits.CODE_BYTES:
                         yield entry.path, status.st_mtime_ns, status.st_size
                 elif with_subpackages and entry.is_dir(follow_symlinks=False):
-                    if _is_package(inner := Path(entry.path)):
-                        yield from _files(inner, with_subpackages)
+                    if _is_package(entry.path):
+                        yield from _files(entry.path, with_subpackages)
 
 
 def _importers(stem: str, words: dict[File, frozenset[str]]) -> dict[File, frozenset[str]]:
@@ -118,9 +124,29 @@ def _importers(stem: str, words: dict[File, frozenset[str]]) -> dict[File, froze
     return {file: held for file, held in words.items() if file in found}
 
 
+def _has_operator(text: str) -> bool:
+    if _SPECIAL_METHOD.search(text.partition("jitclass")[2]):
+        return True
+    return ("overload(" in text or "lower_builtin(" in text) and bool(_OVERLOAD.search(text))
+
+
+@lru_cache(maxsize=16384)
+def _file_has_operator(file: File) -> bool:
+    return _has_operator(_text(file))
+
+
 @lru_cache(maxsize=16384)
 def _words(file: File) -> frozenset[str]:
+    return frozenset(_WORD.findall(_text(file)))
+
+
+def _text(file: File) -> str:
     try:
-        return frozenset(_WORD.findall(Path(file[0]).read_text("utf-8", "replace")))
+        return Path(file[0]).read_text("utf-8", "replace")
     except OSError:
-        return frozenset()
+        return ""
+
+
+def _loaded(file: File) -> Module | None:
+    path, modified, size = file
+    return load_module(Path(path), modified, size)

@@ -141,6 +141,8 @@ class Scope:
                 return self._assigned(target, value)
             case ast.ExceptHandler(name=str(name)):
                 return [(name, Opaque())]
+            case ast.Expr() | ast.Return() | ast.If() | ast.Raise() if not self.module.has_walrus:
+                return []
         inner = (ast.stmt, ast.ExceptHandler, ast.match_case)
         header = [child for child in children(node) if not isinstance(child, inner)]
         return [(name, Opaque()) for name in bound_names(*header)]

@@ -56,6 +56,7 @@ class UseFinder:
     def __init__(self, module: Module, kernels: Kernels) -> None:
         self.package, self._kernels = Package(module), kernels
         self._found: dict[Kernel, Uses] = {}
+        self._unknown_calls: dict[Module, list[CallSite]] = {}
 
     def uses(self, kernel: Kernel) -> Uses:
         """A function that escapes may reach any call, or any decorator, of an unknown function."""
@@ -77,7 +78,13 @@ class UseFinder:
     def calls_of_unknown_functions(self, words: tuple[str, ...]) -> Iterator[CallSite]:
         """Those that kernels make, in the modules that hold one of `words`."""
         for module in self.package.modules_with(words):
-            for call in calls_in(module) if self._kernels.of(module).found else ():
+            if module not in self._unknown_calls:
+                self._unknown_calls[module] = list(self._unknown_calls_in(module))
+            yield from self._unknown_calls[module]
+
+    def _unknown_calls_in(self, module: Module) -> Iterator[CallSite]:
+        for call in calls_in(module) if self._kernels.of(module).found else ():
+            if getattr(call.func, "attr", None) not in _USUAL_METHODS:
                 site = self._site(module, call)
                 if site.caller and self._may_be_any_function(Mention(module, call.func)):
                     yield site
@@ -86,7 +93,7 @@ class UseFinder:
         """A field of a namedtuple or a jitclass may hold one, and so may an item of a tuple."""
         if isinstance(node := called.node, ast.Attribute):
             found = self._kernels.of(called.module).found
-            if node.attr in _USUAL_METHODS or any(k.node.name == node.attr for k in found):
+            if any(k.node.name == node.attr for k in found):
                 return False
         return self._is_unknown(called)
 
