@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 import sys
@@ -57,6 +58,7 @@ def _dispatch(words: list[str]) -> int:
                 raise InputError("a command must follow `--`")
             command = getattr(import_module(f"kfix.cli.{name}"), name)
             return _invoke(command, f"kfix {name}", rest[:cut], tuple(rest[cut + 1 :]))
+    atexit.register(gc.freeze)  # or Python would first free every syntax tree, node by node
     switches = {word for word in words if word.startswith("-")}
     if switches <= _HOOK_SWITCHES:  # typer would double the time that a small commit takes
         flags = Flags(force_exclude="--force-exclude" in switches)

@@ -70,6 +70,7 @@ def _start(function: Callable[[Any], object]) -> tuple[Any, BaseProcess]:
 def _serve(function: Callable[[Any], object], pipe: Connection, threshold: Sequence[int]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for all
     gc.set_threshold(*threshold)
+    gc.freeze()  # a collection would copy every page that the parent left
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with suppress(Exception):  # the parent meets the same fault, and reports it in order
         while True:
