@@ -18,7 +18,7 @@ from kfix.settings import INDEX_BITS, Settings
 from kfix.syntax import build
 from kfix.syntax.imports import Import
 from kfix.syntax.names import NamePool
-from kfix.syntax.tree import bound_names, parameters, walk
+from kfix.syntax.tree import parameters, walk
 
 _NEW_NUMPY_NAMES = ("np", "numpy", "np_")
 
@@ -52,7 +52,7 @@ class Context:
 
     def names(self, besides: ast.AST | None = None) -> NamePool:
         """Fresh names. Those that only occur within `besides` count as free."""
-        used = self._used if besides is None else _identifiers(self.facts.function, besides)
+        used = self._used if besides is None else _identifiers(self.facts, besides)
         typed = self.facts.frame.volatile  # `locals=` may name what the kernel does not use
         return NamePool(lambda name: name in used or name in typed or self.is_global(name))
 
@@ -188,7 +188,7 @@ class Context:
 
     @cached_property
     def _used(self) -> set[str]:
-        return _identifiers(self.facts.function, None)
+        return _identifiers(self.facts, None)
 
     @cached_property
     def _words(self) -> set[str]:
@@ -198,10 +198,10 @@ class Context:
         return {n.id for n in ast.walk(self._module.source.tree) if isinstance(n, ast.Name)}
 
 
-def _identifiers(function: ast.FunctionDef, besides: ast.AST | None) -> set[str]:
+def _identifiers(facts: KernelFacts, besides: ast.AST | None) -> set[str]:
     skipped = set(walk(besides)) if besides else set()
-    found = set(bound_names(*function.body))
-    for node in walk(function):
+    found = set(facts.frame.local_names)
+    for node in walk(facts.function):
         if node not in skipped and isinstance(node, (ast.Name, ast.arg)):
             found.add(node.id if isinstance(node, ast.Name) else node.arg)
     return found

@@ -49,7 +49,7 @@ def rank(context: Context, value: Value | None, wanted: int) -> Condition | None
 
 
 def _is_searched(context: Context, name: str) -> bool:
-    tests = (node for node in walk(context.facts.function) if isinstance(node, ast.Compare))
+    tests = (node for node in context.facts.frame.code.nodes if type(node) is ast.Compare)
     return any(
         isinstance(t.ops[0], (ast.In, ast.NotIn)) and getattr(t.comparators[0], "id", None) == name
         for t in tests

@@ -42,7 +42,11 @@ def hints(engine: Engine, kernel: Kernel, outcome: Outcome) -> list[Hint]:
     for declined in outcome.declined:
         if declined.is_hot and _need(declined) and not declined.rule.may_lose:
             open_questions.setdefault(declined.place, declined)
-    if not open_questions:
+    asked = list(open_questions.values())[:_MOST_TRIALS]
+    function = outcome.function
+    if not (
+        hopeful := [d for d in asked if not _is_hopeless(function, _related(function, d.place))]
+    ):
         return []
     program = engine.program
     for test in MEMORY_TESTS:
@@ -51,9 +55,9 @@ def hints(engine: Engine, kernel: Kernel, outcome: Outcome) -> list[Hint]:
     found = []
     try:
         with suppress(limits.OverworkError), limits.work_allowance(limits.WORK // 4):
-            facts = KernelFacts(program, kernel, outcome.function, outcome.parameter_types)
+            facts = KernelFacts(program, kernel, function, outcome.parameter_types)
             numpy = spelling_in(Context(facts, Settings(), lambda _: False))
-            for declined in list(open_questions.values())[:_MOST_TRIALS]:
+            for declined in hopeful:
                 with suppress(Refusal):  # no name is free for NumPy
                     if hint := _unlock(engine, kernel, outcome, declined, numpy):
                         found.append(hint)
@@ -71,8 +75,6 @@ def _unlock(
 ) -> Hint | None:
     place, function = first.place, final.function
     related = _related(function, place)
-    if _is_hopeless(function, related):
-        return None
 
     def tried(given: list[Condition]) -> tuple[Outcome, Hint | None]:
         condition = AllOf(tuple(given)).requirement(numpy)

@@ -167,6 +167,7 @@ class Engine:
         contexts = list(self._contexts(facts, focus))
         limits.spend(_WORK_OF_RULES * len(contexts))
         hazards, costs = KernelHazards(facts), Costs(facts)
+        refused: list[tuple[Rule, ast.stmt, ast.stmt, Refusal]] = []
         for rule in rules or self.rules_for(facts.kernel):
             for statement, place, context in contexts:
                 if rule.name in context.settings.ignore or self._suppressions.covers(
@@ -195,11 +196,13 @@ class Engine:
                                 payoff.note(costs, statement, proposal)
                             yield Step(rule, place, proposal, key)
                             continue
-                    is_hot = isinstance(statement, LOOPS) or (
-                        runs_often(facts, statement) if payoff else facts.is_hot(statement)
-                    )
-                    is_hot = is_hot and not (payoff and costs.is_dwarfed(statement))
-                    declined.append(Declined(rule, place, proposal, is_hot))
+                    refused.append((rule, statement, place, proposal))
+        for rule, statement, place, refusal in refused:  # they matter only if no step is taken
+            is_hot = isinstance(statement, LOOPS) or (
+                runs_often(facts, statement) if payoff else facts.is_hot(statement)
+            )
+            is_hot = is_hot and not (payoff and costs.is_dwarfed(statement))
+            declined.append(Declined(rule, place, refusal, is_hot))
 
     def _context(self, facts: KernelFacts, settings: Settings | None = None) -> Context:
         settings = settings or self._settings

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from operator import attrgetter
 from typing import Any, TypeVar
 
@@ -22,7 +23,7 @@ _NODES = frozenset(
     if isinstance(kind, type) and issubclass(kind, ast.AST) and not issubclass(kind, _SHARED)
 )
 # The children of the commonest nodes, last first. Walking is the hottest code in kfix.
-_BACKWARDS: dict[type[ast.AST], Callable[[Any], Iterable[ast.AST]]] = {
+_BACKWARDS: dict[type[ast.AST], Callable[[Any], Sequence[ast.AST]]] = {
     ast.BinOp: attrgetter("right", "left"),
     ast.Subscript: attrgetter("slice", "value"),
     ast.AugAssign: attrgetter("value", "target"),
@@ -32,8 +33,12 @@ _BACKWARDS: dict[type[ast.AST], Callable[[Any], Iterable[ast.AST]]] = {
     ast.Assign: lambda node: (node.value, *node.targets[::-1]),
     ast.Compare: lambda node: (*node.comparators[::-1], node.left),
     ast.Call: lambda node: (*node.keywords[::-1], *node.args[::-1], node.func),
+    ast.keyword: lambda node: (node.value,),
+    ast.Expr: lambda node: (node.value,),
+    ast.If: lambda node: (*node.orelse[::-1], *node.body[::-1], node.test),
+    ast.For: lambda node: (*node.orelse[::-1], *node.body[::-1], node.iter, node.target),
 }
-_NEVER_BIND = frozenset({ast.Constant, ast.If, *_BACKWARDS})
+_NEVER_BIND = frozenset({ast.Constant, *_BACKWARDS})
 
 
 def origin(node: ast.AST) -> Any:
@@ -128,9 +133,9 @@ def _copy(
             return list(map(copy, value)) if isinstance(value, list) else value
         if replacement and (swapped := replacement(value)) is not None:
             return clone(swapped)
-        new = variant(value)
+        new = ast.AST.__new__(type(value))
+        fields = new.__dict__ = value.__dict__.copy()
         if type(value) not in _LEAVES:
-            fields = new.__dict__
             for name in value._fields:
                 if name in fields:
                     fields[name] = copy(fields[name])
@@ -143,8 +148,10 @@ def _copy(
 
 
 def children(node: ast.AST) -> list[ast.AST]:
-    if type(node) in _LEAVES:
+    if (kind := type(node)) in _LEAVES:
         return []
+    if kind in _BACKWARDS:
+        return [*_BACKWARDS[kind](node)[::-1]]
     found: list[ast.AST] = []
     fields = node.__dict__
     for name in node._fields:
@@ -184,12 +191,12 @@ def walk_statements(block: Iterable[ast.stmt]) -> Iterator[ast.stmt]:
 
 def own_nodes(statement: ast.stmt) -> Iterator[ast.AST]:
     """The nodes of a statement, less those of the blocks that `walk_statements` visits."""
-    if not blocks(statement):
-        yield from walk(statement)
-        return
-    for child in children(statement):
-        if not isinstance(child, ast.stmt):
-            yield from walk(child)
+    match statement:
+        case ast.If() | ast.While():
+            return walk(statement.test)
+        case ast.For():
+            return chain(walk(statement.target), walk(statement.iter))
+    return walk(statement)
 
 
 def names_in(*nodes: ast.AST) -> set[str]:

@@ -140,9 +140,9 @@ class Evaluator:
         return Scalar(dtypes.BOOL)
 
     def _unless_wrapped(self, node: ast.AST, result: Value, operands: tuple[Value, ...]) -> Value:
-        state, sizes = self.machine.state, self._frame.code.index_arithmetic
         if isinstance(result, Scalar) and result.integer and result.integer.terms:
             if isinstance(getattr(node, "op", None), _MAY_WRAP):
+                state, sizes = self.machine.state, self._frame.code.index_arithmetic
                 if may_wrap(state, node, operands, sizes, self.record.values):
                     return state.scalar(result.dtype, result.from_numpy)
         return result

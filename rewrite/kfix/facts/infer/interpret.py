@@ -7,7 +7,6 @@ import weakref
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 from kfix.facts.domain.affine import Symbol
@@ -70,7 +69,6 @@ class Interpreter:
         self.evaluator = Evaluator(machine, program, frame, self.trace, lambda *c: run_call(me, *c))
         self._loops: list[_Loop] = []
         self._returns: list[State] = []
-        self._assigned_in = cache(_assigned_in)  # an inner loop is run for each try of the outer
 
     def run(self, body: Sequence[ast.stmt]) -> State | None:
         """The state on return, with the value under RESULT; None if it never returns."""
@@ -302,7 +300,7 @@ class Interpreter:
     def _loop(self, statement: ast.For | ast.While) -> bool:
         machine = self.machine
         iteration = self._turn_of_for(statement) if isinstance(statement, ast.For) else None
-        assigned = (_assigned_in_callee if self.frame.identity else self._assigned_in)(statement)
+        assigned = self.frame.code.loop(statement).assigned
         head, typed, returns = machine.state, machine.always_typed, len(self._returns)
         own: set[Symbol] = set()
         effects, earlier = machine.effects, self.trace.assigned
@@ -352,13 +350,6 @@ class Interpreter:
             self.trace.iterations[statement] = iterations
             return lambda: iterations.variable(machine)
         return item_of(machine, statement.iter, self.trace.values)
-
-
-def _assigned_in(loop: ast.For | ast.While) -> set[str]:
-    return bound_names(*loop.body, *([loop.target] if isinstance(loop, ast.For) else []))
-
-
-_assigned_in_callee = lru_cache(maxsize=1024)(_assigned_in)  # callees are not edited in place
 
 
 def _match_lengths(machine: Machine, place: Value, value: Value) -> None:

@@ -11,7 +11,6 @@ import ast
 import inspect
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, field
 
@@ -140,6 +139,8 @@ def _made(
     allowance, left = request.allowance, request.allowance.left
     limits.spend(_WORK_OF_SUMMARY)
     if _is_stack_deep():  # a new thread has an empty one, so a chain of calls may be of any length
+        from concurrent.futures import ThreadPoolExecutor  # seldom needed, and slow to import
+
         with ThreadPoolExecutor(1) as thread:
             summary = thread.submit(copy_context().run, summarise, request).result()
     else:

@@ -41,10 +41,13 @@ def is_sum(nest: Nest) -> bool:
 
 def has_recurrence(nest: Nest, among: Sequence[Access] | None = None) -> bool:
     """Whether an iteration may read from an array what an earlier one wrote to that very array."""
-    return any(
-        found.source.is_write and not found.sink.is_write and found.memories[0].frame is not None
-        for found in nest.dependences(Parallel(), among)
-        if found.source.memory.frame is found.sink.memory.frame
+    return any(nest.dependences(Parallel(), among, only=_reads_what_was_written))
+
+
+def _reads_what_was_written(source: Access, sink: Access) -> bool:
+    frame = source.memory.frame
+    return (
+        source.is_write and not sink.is_write and frame is not None and frame is sink.memory.frame
     )
 
 

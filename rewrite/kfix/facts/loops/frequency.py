@@ -35,7 +35,8 @@ def repeating_loops(facts: KernelFacts, statement: ast.stmt) -> Iterator[ast.For
     for inner, outer in pairwise([statement, *facts.ancestors(statement)]):
         if isinstance(outer, ast.If):
             block = outer.body if inner in outer.body else outer.orelse
-            if not any(isinstance(n, ast.Continue) for each in block for n in walk(each)):
+            leaves = isinstance(block[-1], (ast.Break, ast.Return))
+            if leaves and not any(isinstance(n, ast.Continue) for s in block for n in walk(s)):
                 is_once |= isinstance(block[-1], ast.Break)
                 returns |= isinstance(block[-1], ast.Return)
             tests += [outer.test] * (block is outer.body)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import product
 
@@ -19,7 +19,7 @@ from kfix.facts.loops.reorderings import Reordering
 from kfix.facts.loops.scalars import Role, exposed_names, summands
 from kfix.facts.uses.order import keeps_value
 from kfix.syntax.exits import exits_in
-from kfix.syntax.tree import LOOPS, SCOPES, bound_names, names_in, walk, walk_statements
+from kfix.syntax.tree import LOOPS, bound_names, names_in, walk, walk_statements
 
 
 class Nest:
@@ -28,6 +28,7 @@ class Nest:
     def __init__(self, facts: KernelFacts, loop: Loop) -> None:
         self.facts, self.loop = facts, loop
         self.state, self.effects = facts.state(loop), facts.effects(loop)
+        self.text = facts.frame.code.loop(loop)
 
     @cached_property
     def loops(self) -> dict[Loop, Iterations | None]:
@@ -35,9 +36,9 @@ class Nest:
         loops = (s for s in walk_statements([self.loop]) if isinstance(s, LOOPS))
         return {loop: self.facts.iterations(loop) for loop in loops}
 
-    @cached_property
-    def nodes(self) -> list[ast.AST]:
-        return [node for statement in self.loop.body for node in walk(statement)]
+    @property
+    def nodes(self) -> Sequence[ast.AST]:
+        return self.text.nodes
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -47,11 +48,9 @@ class Nest:
     @property
     def is_transparent(self) -> bool:
         """Whether the analyses see all that the body does to variables."""
-        statements = list(walk_statements(self.loop.body))
-        hidden = (*SCOPES, ast.Try, ast.TryStar, ast.With, ast.Match, ast.Yield, ast.YieldFrom)
         return (
-            all(map(self.facts.is_reached, statements))
-            and not any(isinstance(node, hidden) for node in self.nodes)
+            all(map(self.facts.is_reached, self.text.statements))
+            and not self.text.hides_code
             and all(map(self.facts.is_plain_local, self.assigned))
         )
 
@@ -77,7 +76,7 @@ class Nest:
         for name in sorted(self.assigned):
             if obstacle := self._scalar_obstacle(name):
                 uses = (node for node in self.nodes if getattr(node, "id", None) == name)
-                is_counter = name in bound_names(*self._targets)
+                is_counter = name in bound_names(*self.text.targets)
                 if is_counter or not order.keeps_order_of(set(map(facts.statement_of, uses))):
                     yield obstacle
         if facts.kernel.options.may_be_on("boundscheck"):
@@ -109,12 +108,18 @@ class Nest:
         return list(accesses_of(self.facts, self.loop))
 
     def dependences(
-        self, order: Reordering | None = None, among: Sequence[Access] | None = None
+        self,
+        order: Reordering | None = None,
+        among: Sequence[Access] | None = None,
+        only: Callable[[Access, Access], bool] | None = None,
     ) -> Iterator[Dependence]:
-        """Those that `order` would reverse; without one, all, by the loop that carries each."""
+        """Those that `order` would reverse; without one, all, by the loop that carries each.
+
+        `only` picks the pairs of a source and a sink that are worth the test.
+        """
         inside = [a for a in (self.accesses if among is None else among) if a.footprint.loops]
         for source, sink in product(inside, repeat=2):
-            if source.is_write or sink.is_write:
+            if (source.is_write or sink.is_write) and (only is None or only(source, sink)):
                 if self.state.may_overlap(source.memory, sink.memory):
                     for directions in (order.swaps if order else _as_written)(source, sink):
                         if self._test.may_meet(source, sink, directions):
@@ -130,17 +135,17 @@ class Nest:
 
     # Variables
 
-    @cached_property
-    def assigned(self) -> set[str]:
-        return bound_names(*self._targets) | self.reassigned
+    @property
+    def assigned(self) -> frozenset[str]:
+        return self.text.assigned
 
-    @cached_property
-    def reassigned(self) -> set[str]:
+    @property
+    def reassigned(self) -> frozenset[str]:
         """Those that the body assigns."""
-        return bound_names(*self.loop.body)
+        return self.text.reassigned
 
     def stores(self, name: str) -> list[ast.Name]:
-        return [node for node in self._stores if node.id == name]
+        return [node for node in self.text.stores if node.id == name]
 
     def is_invariant(self, node: ast.expr, besides: Iterable[str] = ()) -> bool:
         """Whether `node` has one value all through the loop, given the names in `besides`."""
@@ -152,7 +157,7 @@ class Nest:
     @cached_property
     def carried(self) -> set[str]:
         """Variables that an iteration may read before it has assigned them."""
-        exposed, _ = exposed_names(self.loop.body, bound_names(*self._targets))
+        exposed, _ = exposed_names(self.loop.body, bound_names(*self.text.targets))
         tested = names_in(self.loop.test) if isinstance(self.loop, ast.While) else set()
         return (exposed | tested) & self.assigned
 
@@ -160,22 +165,18 @@ class Nest:
     def read_afterwards(self) -> set[str]:
         """Variables whose value from the loop may be read outside it."""
         inside, flow = set(self.nodes), self.facts.flow
-        return {node.id for node in self._stores if not inside.issuperset(flow.reads_of(node))}
+        return {node.id for node in self.text.stores if not inside.issuperset(flow.reads_of(node))}
 
     def may_read_earlier(self, name: str) -> bool:
         """Whether what the variable held before the loop may be read in it, or later."""
         facts, inside = self.facts, set(walk(self.loop))
-        order = {node: position for position, node in enumerate(walk(facts.function))}
-        looped = {node for around in facts.loops_around(self.loop) for node in walk(around)}
+        order = facts.frame.code.order
+        looped = {node for around in facts.loops_around(self.loop)[-1:] for node in walk(around)}
         return any(
-            isinstance(node, ast.Name)
-            and node.id == name
-            and (order[node] > order[self.loop] or node in looped)
-            and any(
-                seen not in inside and (order[seen] < order[self.loop] or seen in looped)
-                for seen in facts.flow.definitions_seen(node)
-            )
-            for node in order
+            seen not in inside and (order[seen] < order[self.loop] or seen in looped)
+            for node in facts.flow.mentions.get(name, ())
+            if order[node] > order[self.loop] or node in looped
+            for seen in facts.flow.definitions_seen(node)
         )
 
     def multiplies(self, name: str) -> bool:
@@ -199,15 +200,6 @@ class Nest:
         ]
         mentions = [node for node in repeated if isinstance(node, ast.Name) and node.id == name]
         return summands(self.facts, self.stores(name), mentions)
-
-    @property
-    def _targets(self) -> list[ast.expr]:
-        return [self.loop.target] if isinstance(self.loop, ast.For) else []
-
-    @cached_property
-    def _stores(self) -> list[ast.Name]:
-        nodes = (*(node for target in self._targets for node in walk(target)), *self.nodes)
-        return [n for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
 
     # Exits
 

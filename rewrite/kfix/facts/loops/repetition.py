@@ -14,10 +14,8 @@ from kfix.facts.loops.accesses import Loop
 from kfix.facts.loops.nest import Nest
 from kfix.facts.loops.scalars import exposed_names
 from kfix.facts.uses.order import certain_expressions, combined_effects
-from kfix.syntax.exits import exits_in
 from kfix.syntax.tree import SCOPES, bound_names, children, index_items, names_in, same_code, walk
 
-_EXITS = (ast.Break, ast.Continue, ast.Return, ast.Raise, ast.Assert)
 _MOST_AXES, _MOST_IN_ALL = 3, 5  # the second counts short ones too
 _FEW = 8
 
@@ -45,8 +43,8 @@ def whole_nest(facts: KernelFacts, work: ast.expr) -> list[Level] | None:
     *_, levels = [list[Level](), *_levels(facts, work)]
     if not levels or facts.parents[levels[-1].loop] is not facts.function:
         return None
-    is_whole = all(level.is_axis for level in levels) and not _may_leave(levels[-1].loop.body)
-    return levels if is_whole else None
+    leaving = Nest(facts, levels[-1].loop).text.leaving
+    return levels if all(level.is_axis for level in levels) and not leaving else None
 
 
 def _levels(facts: KernelFacts, work: ast.expr | Loop) -> Iterator[list[Level]]:
@@ -66,14 +64,16 @@ def _levels(facts: KernelFacts, work: ast.expr | Loop) -> Iterator[list[Level]]:
             return
         if _may_change(nest, effects):
             return
-        if _may_leave([*earlier, within]) or any(facts.effects(s).allocations for s in sources):
+        if any(statement in nest.text.leaving for statement in (*earlier, within)):
+            return
+        if any(facts.effects(s).allocations for s in sources):
             return
         is_axis = not needed.isdisjoint(nest.assigned)
         levels.append(Level(loop, within, tuple(sources), is_axis))
         if sum(level.is_axis for level in levels) > _MOST_AXES:
             return
         yield list(levels)
-        if not isinstance(loop, ast.For) or _may_leave(loop.body):
+        if not isinstance(loop, ast.For) or nest.text.leaving:
             return
         needed, within = needed - nest.assigned | names_in(loop.iter), loop
         code.append(loop.iter)
@@ -213,8 +213,3 @@ def _sources(earlier: Sequence[ast.stmt], needed: set[str]) -> tuple[list[ast.st
             exposed, assigned = exposed_names([statement], set())
             found, needed = [statement, *found], needed - assigned | exposed
     return found, needed
-
-
-def _may_leave(block: Sequence[ast.stmt]) -> bool:
-    raises = (isinstance(n, (ast.Raise, ast.Assert)) for s in block for n in walk(s))
-    return any(raises) or any(any(exits_in(block, kind)) for kind in _EXITS)

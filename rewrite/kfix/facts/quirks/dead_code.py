@@ -11,6 +11,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 from kfix.facts.domain.memory import ANYWHERE, ARGUMENTS
 from kfix.facts.domain.values import (
@@ -44,20 +45,21 @@ _GIVE_TUPLES = ("builtins.enumerate", "builtins.zip", "numpy.ndindex", "numpy.nd
 _OWN = (*placeholders.NAMES, *(function.path for function in MEMORY_TESTS))
 _FOLLOWED = ("ravel", "reshape", "transpose")
 _NEVER_FAIL = (ast.Name, ast.Constant, ast.Tuple, ast.Slice, ast.keyword)
+_LATE_ALIASES: WeakKeyDictionary[KernelFacts, set[str]] = WeakKeyDictionary()
 Readers = list[ast.AST]  # what keeps a result alive; the kernel stands for one that is not seen
 
 
 def causes_of_sweep(facts: KernelFacts) -> frozenset[str]:
     if facts.may_be_parallel:
         return frozenset({"parallel"})
-    is_inlined = bool(facts.program.contexts(facts.kernel).inlined_into)
-    return frozenset({"caller"} if is_inlined else ()) | frozenset(
-        "closure" if isinstance(node, SCOPES) else "overload"
-        for statement in facts.function.body
-        for node in walk(statement)
-        if isinstance(node, SCOPES)
-        or (isinstance(node, ast.Call) and _may_be_inlined_overload(facts, node))
-    )
+    code = facts.frame.code
+    calls = (node for node in code.nodes if type(node) is ast.Call)
+    causes = {
+        "caller": bool(facts.program.contexts(facts.kernel).inlined_into),
+        "closure": code.has_scopes,
+        "overload": any(_may_be_inlined_overload(facts, call) for call in calls),
+    }
+    return frozenset(cause for cause, holds in causes.items() if holds)
 
 
 def _may_be_inlined_overload(facts: KernelFacts, call: ast.Call) -> bool:
@@ -169,6 +171,12 @@ def _is_late_alias(facts: KernelFacts, name: ast.Name) -> bool:
     array = value.view if isinstance(value, Unknown) else value
     if isinstance(array, Array) and ARGUMENTS not in array.memory.roots:
         return False
+    if (late := _LATE_ALIASES.get(facts)) is None:
+        late = _LATE_ALIASES[facts] = _late_aliases(facts)
+    return name.id in late
+
+
+def _late_aliases(facts: KernelFacts) -> set[str]:
     copies = [s for s in walk_statements(facts.function.body) if isinstance(s, ast.Assign)]
 
     def after_pass(known: set[str]) -> set[str]:
@@ -186,7 +194,7 @@ def _is_late_alias(facts: KernelFacts, name: ast.Name) -> bool:
     first = last = after_pass(set(parameters(facts.function)))
     while (more := after_pass(last)) != last:
         last = more
-    return name.id in last - first
+    return last - first
 
 
 def _given(statement: ast.stmt, target: ast.AST) -> ast.expr | None:

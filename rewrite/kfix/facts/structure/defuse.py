@@ -39,13 +39,17 @@ class DefUse:
         self._function = function
         self._seen: dict[ast.Name, frozenset[ast.AST]] = defaultdict(frozenset)
         self._exits: list[list[Reaching]] = []
-        opaque = (n for s in function.body for n in walk(s) if isinstance(n, _OPAQUE))
-        self._pinned = {name for node in opaque for name in names_in(node) - _own_parameters(node)}
+        self._names = {s: _names(own_nodes(s)) for s in walk_statements(function.body)}
         self._block(function.body, dict.fromkeys(parameters(function), frozenset({function})))
 
     def is_pinned(self, name: str) -> bool:
         """Whether the name is used where this analysis does not look, such as in a closure."""
         return name in self._pinned
+
+    @cached_property
+    def _pinned(self) -> set[str]:
+        opaque = (n for s in self._function.body for n in walk(s) if isinstance(n, _OPAQUE))
+        return {name for node in opaque for name in names_in(node) - _own_parameters(node)}
 
     def reads_of(self, definition: ast.AST) -> list[ast.Name]:
         return list(self._reads.get(definition, ()))
@@ -102,10 +106,10 @@ class DefUse:
 
     def _loop(self, loop: ast.For | ast.While, reaching: Reaching) -> Reaching:
         """Every definition in a loop is taken to reach its head, which saves going round."""
-        inside = [n for s in walk_statements(loop.body) for n in own_nodes(s)]
+        inside = [n for s in walk_statements(loop.body) for n in self._names[s]]
         if isinstance(loop, ast.For):
             self._read(walk(loop.iter), reaching)
-            inside += walk(loop.target)
+            inside += _names(walk(loop.target))
         made: list[Reaching] = [{node.id: frozenset({node})} for node in _stores(inside)]
         head = _union([reaching, *made])
         header = list(walk(loop.target if isinstance(loop, ast.For) else loop.test))
@@ -116,14 +120,13 @@ class DefUse:
         return _union([self._block(loop.orelse, head), *breaks])
 
     def _own(self, statement: ast.stmt, reaching: Reaching) -> Reaching:
-        nodes = list(own_nodes(statement))
         if isinstance(statement, ast.Assign):
             stores = _stores(node for target in statement.targets for node in walk(target))
         elif isinstance(statement, (ast.AugAssign, ast.AnnAssign)):
             stores = _stores([statement.target]) if statement.value else []
         else:
             stores = []
-        self._read(nodes, reaching)
+        self._read(self._names[statement], reaching)
         after = reaching | {node.id: frozenset({node}) for node in stores}
         if isinstance(statement, ast.AugAssign) and stores:
             self._seen[stores[0]] |= reaching.get(stores[0].id, frozenset())
@@ -142,6 +145,10 @@ def _own_parameters(node: ast.AST) -> set[str]:
     return set(parameters(node) if isinstance(node, (ast.FunctionDef, ast.Lambda)) else ())
 
 
+def _names(nodes: Iterable[ast.AST]) -> list[ast.Name]:
+    return [node for node in nodes if type(node) is ast.Name]
+
+
 def _stores(nodes: Iterable[ast.AST]) -> list[ast.Name]:
     return [n for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
 
@@ -150,5 +157,7 @@ def _union(states: Iterable[Reaching]) -> Reaching:
     merged: Reaching = {}
     for state in states:
         for name, definitions in state.items():
-            merged[name] = merged.get(name, frozenset()) | definitions
+            known = merged.setdefault(name, definitions)
+            if known is not definitions:
+                merged[name] = known | definitions
     return merged

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from kfix.discover.scopes import Scope
 from kfix.facts.structure.defuse import DefUse
 from kfix.facts.structure.index_arithmetic import IndexArithmetic
+from kfix.facts.structure.loop_text import LoopText
 from kfix.facts.structure.run_time import RunTime
 from kfix.facts.structure.unused import maybe_untyped
-from kfix.syntax.tree import walk_statements
+from kfix.syntax.tree import SCOPES, walk, walk_statements
 
 
 class Code:
@@ -20,10 +21,30 @@ class Code:
 
     def __init__(self, function: ast.FunctionDef) -> None:
         self._function = function
+        self._loops: dict[ast.stmt, LoopText] = {}
+
+    def loop(self, loop: ast.For | ast.While) -> LoopText:
+        if loop not in self._loops:
+            self._loops[loop] = LoopText(loop)
+        return self._loops[loop]
+
+    @cached_property
+    def nodes(self) -> Sequence[ast.AST]:
+        """Those of the body."""
+        return [node for statement in self._function.body for node in walk(statement)]
+
+    @cached_property
+    def has_scopes(self) -> bool:
+        return not set(map(type, self.nodes)).isdisjoint(SCOPES)
 
     @cached_property
     def flow(self) -> DefUse:
         return DefUse(self._function)
+
+    @cached_property
+    def order(self) -> dict[ast.AST, int]:
+        """Each node's position in the text."""
+        return {node: position for position, node in enumerate(walk(self._function))}
 
     @cached_property
     def index_arithmetic(self) -> IndexArithmetic:
@@ -31,6 +52,8 @@ class Code:
 
     @cached_property
     def maybe_untyped(self) -> frozenset[ast.stmt]:
+        if not self.has_scopes:
+            return frozenset()
         return maybe_untyped(self._function, self.flow)
 
     @cached_property

@@ -9,12 +9,11 @@ from __future__ import annotations
 import ast
 
 from kfix.facts.structure.defuse import DefUse
-from kfix.syntax.tree import SCOPES, own_nodes, parameters, walk, walk_statements
+from kfix.syntax.tree import own_nodes, parameters, walk, walk_statements
 
 
 def maybe_untyped(function: ast.FunctionDef, flow: DefUse) -> frozenset[ast.stmt]:
-    if not any(isinstance(node, SCOPES) for part in function.body for node in walk(part)):
-        return frozenset()
+    """Of a function that holds a closure or a comprehension."""
     statements = list(walk_statements(function.body))
     doubtful = {s for s in statements if isinstance(s, (ast.Assign, ast.AugAssign, ast.Expr))}
     reads = {node for s in statements if s not in doubtful for node in own_nodes(s)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from functools import reduce
 from operator import or_
 
@@ -34,15 +34,20 @@ def _parts(node: ast.AST) -> list[ast.expr]:
         return evaluated_expressions(node)
     if isinstance(node, _CONDITIONAL) or (isinstance(node, ast.Compare) and node.ops[1:]):
         return []
-    nested = ([c] if isinstance(c, ast.expr) else _parts(c) for c in children(node))
-    return [part for group in nested for part in group]
+    parts: list[ast.expr] = []
+    for child in children(node):
+        parts += [child] if isinstance(child, ast.expr) else _parts(child)
+    return parts
 
 
 def certain_expressions(node: ast.AST) -> Iterator[ast.expr]:
     """The expressions that are evaluated whenever `node` is, in the order in which they finish."""
-    for part in _parts(node):
-        yield from certain_expressions(part)
-        yield part
+    last_first, pending = [], _parts(node)
+    while pending:
+        last_first.append(part := pending.pop())
+        if not isinstance(part, (ast.Name, ast.Constant)):
+            pending += _parts(part)
+    return reversed(last_first)
 
 
 def is_certain(facts: KernelFacts, node: ast.AST) -> bool:
@@ -106,7 +111,7 @@ def can_be_delayed(
 
 
 def keeps_value(
-    facts: KernelFacts, node: ast.expr, state: State, changing: set[str], written: frozenset[Memory]
+    facts: KernelFacts, node: ast.expr, state: State, changing: Set[str], written: frozenset[Memory]
 ) -> bool:
     """`x[i]` does, unless `x` or `i` is changing, or something written may overlap `x`."""
     reads = facts.effects(node).reads
