@@ -69,6 +69,10 @@ def outcome(function, make_arguments):
     return bits([result, arguments])
 
 
+# Settings under which a change is made however little it is thought to save.
+TIMED = {"is_measured": True, "ignore": frozenset(r.name for r in all_rules() if r.may_lose)}
+
+
 def assert_same(code, *calls, rules, **settings):
     """`f` is rewritten by exactly `rules`, and gives the same bits, compiled and as Python."""
     doubtful = {rule.name for rule in all_rules() if rule.may_lose}

@@ -29,7 +29,8 @@ class Change:
     """A rewrite. One that only opens the way for others is kept only if they follow.
 
     That is so for a change that leaves placeholders, which must all be gone in the end, and for
-    one with `brought_in` statements, which must come to allocate less.
+    one with `brought_in` statements, which must come to allocate less. One that `prepares` only
+    respells its statements, and another must then change one of them, or a loop around one.
     """
 
     message: str
@@ -39,6 +40,7 @@ class Change:
     answers_for: Sequence[ast.stmt] = ()  # other statements whose allocations count with those
     must_beat_original: bool = False  # and not just what the change itself leaves
     if_idle: str | None = None  # the refusal, if nothing follows and it saves no allocation
+    prepares: bool = False
     decorators: Sequence[ast.expr] | None = None  # in place of the kernel's
     subject: Hashable = None  # tells apart several changes to one statement
     precondition: str | None = None  # what callers must now keep to

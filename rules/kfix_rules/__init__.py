@@ -18,6 +18,7 @@ from kfix_rules.arrays import (
     fuse_reduction,
     fuse_temporary,
     inline_call,
+    joined_index,
     list_extreme,
     mask_loop,
     member_loop,
@@ -72,6 +73,7 @@ from kfix_rules.loops import (
     parallel_loop,
     peel_edges,
     periodic_index,
+    range_loop,
     rolling_rows,
     split_call,
     tabulate_call,
@@ -97,6 +99,7 @@ from kfix_rules.types import (
 
 RULES: tuple[Rule, ...] = (
     arange_loop.RULE,  # first, since the others know only loops over a range
+    joined_index.RULE,
     list_extreme.RULE,
     append_buffer.RULE,
     open_branch.RULE,
@@ -140,6 +143,7 @@ RULES: tuple[Rule, ...] = (
     ndindex_loop.RULE,
     index_loop.RULE,
     integer_bound.RULE,
+    range_loop.RULE,
     tabulate_nest.RULE,
     tabulate_call.RULE,
     tabulate_index.RULE,

@@ -74,7 +74,7 @@ def test_tree_reduction_is_the_same_and_shorter():
     [
         ("halved_counter_in_arithmetic", ["span *= 2", "left -= 3"]),
         ("compare_wide_or_negative", ["(j == above)", "(j > below)", "(j != np.uint32(me))"]),
-        ("fixed_index_used_later", ["before = i - 1\n    k = ", "// 2 + -i"]),
+        ("fixed_index_used_later", ["before = i - 1\n    # On a GPU", "// 2 + -i"]),
         ("divisor_from_array", ["_divmod32(i, divisors[k])[1]", "rest // div", "(i - 3) // div"]),
     ],
 )

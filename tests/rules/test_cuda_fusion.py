@@ -194,7 +194,7 @@ def test_a_barrier_ends_a_stored_product():
                 cuda.syncthreads()
             out[cuda.grid(1)] = s
     """
-    assert rewrite(code, is_measured=True).rewritten.count(b"while") == 1
+    assert rewrite(code, is_measured=True).rewritten.count(b"while ") == 1
 
 
 def test_a_deep_nest_stays_within_the_limit_of_work():
@@ -202,4 +202,4 @@ def test_a_deep_nest_stays_within_the_limit_of_work():
     indices = ", ".join(f"i{k}" for k in range(7))
     body = ["s = 0.0", *loops, f"{'    ' * 7}s += a[{indices}] * 2.0", "out[0] = s"]
     code = "@cuda.jit\ndef f(a, out):\n" + indent("\n".join(body), "    ")
-    assert rewrite(code).rewritten.count(b"while") == 7
+    assert rewrite(code).rewritten.count(b"while ") == 7

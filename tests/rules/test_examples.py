@@ -14,6 +14,7 @@ from kit import PRELUDE, rewrite
 @pytest.mark.parametrize("rule", all_rules(), ids=lambda rule: rule.name)
 def test_example(rule):
     others = frozenset(other.name for other in all_rules() if other.may_lose) - {rule.name}
+    others -= {"lockstep-loop"} if rule.name == "range-loop" else set()  # for which it prepares
     rounding = frozenset({"rounding", "threads"})
     helper = f"{OVERLAP.text()}\n\n" * (OVERLAP.name in rule.before)
     before = helper + dedent(rule.before).strip()

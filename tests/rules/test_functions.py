@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kit import assert_left_alone, assert_same, data, new_text
+from kit import TIMED, assert_left_alone, assert_same, data, new_text
 
 ROWS = """
     @njit("{0}[:, ::1]({0}[:, ::1], {0})")
@@ -101,7 +101,7 @@ def test_mask_of_another_length_is_not_trusted():
 
 def test_mask_is_not_taken_for_indices():
     code = ROWS.format("float64", "out[i, :1] = np.sum(x[i][x[i] > s] ** 2)")
-    assert "x[i][x[i] > s]" in assert_same(code, *calls("float64"), rules="fuse-reduction")
+    assert "x[i][x[i] > s]" in assert_same(code, *calls("float64"), rules="fuse-reduction", **TIMED)
 
 
 def test_costly_temporary_is_not_computed_twice():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from kfix.facts.functions.generated import MATMUL
-from kit import assert_same, new_text
+from kit import TIMED, assert_same, new_text
 
 ROUNDING = frozenset({"rounding"})
 
@@ -45,7 +45,9 @@ def call(dtype="float64", order="C"):
 )
 def test_results_are_kept(body, others):
     calls = (call(), call(order="F"))
-    text = assert_same(module(body), *calls, rules=f"product-call {others}", allow=ROUNDING)
+    text = assert_same(
+        module(body), *calls, rules=f"product-call {others}", allow=ROUNDING, **TIMED
+    )
     assert "@ " not in text
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kit import assert_left_alone, assert_same, data, load, messages, rewrite
+from kit import TIMED, assert_left_alone, assert_same, data, load, messages, rewrite
 
 ROWS = """
     @njit("({dtype}[:, ::1],)")
@@ -34,7 +34,7 @@ def test_order_nan_zero_and_empty_rows(name, head):
         dtype="float64", result="float64", head=head, expression=f"np.{name}(x[i] * 1.0)"
     )
     calls = (lambda: (AWKWARD.copy(),), lambda: (data(3, 7),), lambda: (data(2, 0),))
-    assert_same(code, *calls, rules="fuse-reduction")
+    assert_same(code, *calls, rules="fuse-reduction", **TIMED)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """The way back from steps that turn out badly.
 
 An enabling step, such as inlining, gains nothing by itself. It is kept only if later steps remove
-the allocations or the placeholders that it brought.
+the allocations or the placeholders that it brought, or change the code that it respelt.
 """
 
 from __future__ import annotations
@@ -10,12 +10,14 @@ import ast
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from kfix.engine.steps import Outcome, Step, apply_step
+from kfix.conditions.condition import AllOf
+from kfix.engine.steps import Declined, Outcome, Step, apply_step
 from kfix.facts.functions.placeholders import is_placeholder
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.rule import Change, IllTyped, Refusal
 from kfix.syntax.tree import (
     LOOPS,
+    anchor,
     blocks,
     clone,
     tags,
@@ -24,6 +26,7 @@ from kfix.syntax.tree import (
 )
 
 _UNPROFITABLE = "no allocation would go, since what uses the array stays"
+_UNFOLLOWED = "no other rule would gain by it"
 
 
 @dataclass
@@ -75,10 +78,8 @@ class History:
         outcome = self.outcome
         if not (keys := self._unprofitable(facts)):
             return False
-        reasons: dict[Hashable, str | None] = {
-            step.key: step.change.if_idle for step in outcome.steps
-        }
-        outcome.banned |= {key: Refusal(reasons.get(key) or _UNPROFITABLE) for key in keys}
+        changes: dict[Hashable, Step] = {step.key: step for step in outcome.steps}
+        outcome.banned |= {key: _why_taken_back(changes[key], outcome.declined) for key in keys}
         first = min((self._checkpoints[key] for key in keys), key=lambda point: point.steps)
         outcome.function = first.function
         del outcome.steps[first.steps :]
@@ -98,12 +99,44 @@ class History:
         costs = {key: c.cost_to_beat for key, c in points if c.cost_to_beat is not None}
         if as_costly := {k for k, cost in costs.items() if _brought_in_cost(facts, k) >= cost}:
             return as_costly
+        if unfollowed := _unfollowed(self.outcome.steps):
+            return unfollowed
         # Numba drops unused code while it inlines a closure; with the closure gone, it would not.
         is_revived = any(isinstance(each.refusal, IllTyped) for each in self.outcome.declined)
         return set(costs) if is_revived else set()
 
 
+def _why_taken_back(step: Step, declined: list[Declined]) -> Refusal:
+    """A respelling passes on what the rules that could have followed it would need."""
+    if not step.change.prepares:
+        return Refusal(step.change.if_idle or _UNPROFITABLE)
+    around = (each.refusal.needs for each in declined if _holds(each.place, step.place))
+    needs = tuple(filter(None, around))
+    return Refusal(_UNFOLLOWED, AllOf(needs) if needs else None, needs_more=True)
+
+
+def _holds(outer: ast.stmt, inner: ast.stmt) -> bool:
+    return outer.lineno <= inner.lineno <= (outer.end_lineno or 0)
+
+
+def _unfollowed(steps: list[Step]) -> set[Hashable]:
+    def is_followed(step: Step, later: list[Step]) -> bool:
+        changed = (
+            place for other in later if not other.change.prepares for place in _places(other)
+        )
+        return any(_holds(outer, own) for outer in changed for own in _places(step))
+
+    waiting = ((number, step) for number, step in enumerate(steps, 1) if step.change.prepares)
+    return {step.key for number, step in waiting if not is_followed(step, steps[number:])}
+
+
+def _places(step: Step) -> list[ast.stmt]:
+    return [step.place, *filter(None, map(anchor, step.change.edits))]
+
+
 def _is_enabling(change: Change) -> bool:
+    if change.prepares:
+        return True
     nodes = (node for new in change.edits.values() for statement in new for node in walk(statement))
     return bool(change.brought_in) or any(is_placeholder(n) and not tags(n) for n in nodes)
 

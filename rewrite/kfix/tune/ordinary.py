@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from kfix.conditions.at_call import type_of_value
 from kfix.conditions.observed import Observed
+from kfix.conditions.sizes import differ_by
 from kfix.discover.constants import NotConstantError, constant
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import UNSET
@@ -18,7 +19,7 @@ from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
 from kfix.facts.infer.signatures import signatures
 from kfix.facts.uses.typed_uses import has_float_index, is_surely_typed
-from kfix.syntax.tree import defaults, parameters
+from kfix.syntax.tree import defaults, parameters, walk
 from kfix.tune.seen import also_with, in_any_order, seen_at_call, with_type
 
 
@@ -71,11 +72,23 @@ def _stand_ins(program: Program, kernel: Kernel, seen: Observed, scalar: Path) -
     """A float may stand for an integer too, unless the kernel does not compile with one."""
     if not seen.types[scalar].options <= dtypes.INTEGERS:
         return dtypes.REAL
+    if _is_length_to_count_to(kernel, seen, scalar):
+        return dtypes.INTEGERS
     as_float = with_type(seen, scalar, ArgumentType.of(0, dtypes.FLOATS))
     function = program.current(kernel)
     facts = KernelFacts(program, kernel, function, supposing=as_float.assumed)
     is_count = facts.parameter_types.get(str(scalar), ANY_TYPE).options <= dtypes.WHOLE
     return dtypes.INTEGERS if is_count or _fails_to_compile(facts) else dtypes.REAL
+
+
+def _is_length_to_count_to(kernel: Kernel, seen: Observed, scalar: Path) -> bool:
+    """As the `n` of `while k < n`, if every call passed the length of an array for it."""
+    tests = (node.test for node in walk(kernel.node) if isinstance(node, ast.While))
+    limits = (test.comparators[0] for test in tests if isinstance(test, ast.Compare))
+    if str(scalar) not in (getattr(limit, "id", None) for limit in limits):
+        return False
+    own, lengths = Quantity(scalar), (each for each in seen.ranges if each.is_length)
+    return any(differ_by(own, length, 0).holds(seen) for length in lengths)
 
 
 def _fails_to_compile(facts: KernelFacts, depth: int = 2) -> bool:

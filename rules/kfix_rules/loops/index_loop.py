@@ -8,6 +8,7 @@ from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain.affine import Affine
 from kfix.facts.domain.values import Array, Unknown
+from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.invariants import calls_out
 from kfix.facts.loops.loop_body import LoopBody, is_innermost
 from kfix.lowering.operands import shown
@@ -20,11 +21,10 @@ from kfix.transforms.nests import builtin_call
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     facts = context.facts
-    if (
-        not isinstance(statement, ast.For)
-        or facts.iterations(statement)
-        or not is_innermost(statement)
-    ):
+    if not isinstance(statement, ast.For) or facts.iterations(statement):
+        return
+    prepares = not is_innermost(statement)
+    if prepares and not context.settings.is_measured:
         return
     counts, walks = list[tuple[ast.Name, int]](), list[tuple[ast.Name, ast.expr]]()
     if not _unpack(context, statement.target, statement.iter, counts, walks):
@@ -43,7 +43,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     fetches = [build.assign(count.id, _counted(counter, start)) for count, start in counts]
     lengths: dict[Affine, ast.expr] = {}
     for target, source in walks:
-        length = _length(context, source)
+        length = _length(context, source, target if prepares else None)
         if not isinstance(source, ast.Name) or source.id in body.assigned | facts.frame.volatile:
             name = pool.fresh(*filter(None, [describe(source)]), f"{target.id}_values")
             setup, source = [*setup, build.assign(name, source)], build.name(name)
@@ -58,9 +58,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     loop = variant(
         statement, target=build.stored(counter), iter=iterations, body=[*fetches, *statement.body]
     )
-    yield Change(
-        f"index {shown(walks[0][1])} instead of iterating over it", {statement: [*setup, loop]}
-    )
+    message = f"index {shown(walks[0][1])} instead of iterating over it"
+    yield Change(message, {statement: [*setup, loop]}, prepares=prepares)
 
 
 def _counted(counter: str, start: int) -> ast.expr:
@@ -105,13 +104,27 @@ def _unpack(
     return False
 
 
-def _length(context: Context, source: ast.expr) -> Affine:
+def _length(context: Context, source: ast.expr, row: ast.Name | None) -> Affine:
     array = context.facts.value(source)
-    if not isinstance(array, Array) or array.rank != 1:
+    if not isinstance(array, Array) or not array.rank or (array.rank > 1 and not row):
         raise Refusal(
             f"{shown(source)} is not known to be a 1-D array", needs.rank(context, array, 1)
         )
+    if row and array.rank > 1 and not _is_only_indexed(context.facts, row):
+        raise Refusal(f"`{row.id}` would get another memory order, which its uses might show")
     return array.shape[0]
+
+
+def _is_only_indexed(facts: KernelFacts, row: ast.Name) -> bool:
+    """An iterator's rows are typed as strided, and those of a subscript as contiguous."""
+
+    def is_blind(user: ast.AST) -> bool:
+        is_length = isinstance(user, ast.Call) and facts.library(user.func) == "builtins.len"
+        return is_length or facts.is_element(user) or getattr(user, "attr", "") in ("shape", "size")
+
+    reads = facts.flow.reads_of(row)
+    is_alone = all(facts.flow.definitions_seen(read) == {row} for read in reads)
+    return is_alone and all(is_blind(facts.parents[read]) for read in reads)
 
 
 RULE = Rule(
@@ -126,8 +139,8 @@ RULE = Rule(
     """,
     safety="""
         Each operand must be a 1-D array. Elements are still read at the start of their iteration,
-        and `zip` still stops at the shortest. Only innermost loops without `break` or `return` are
-        changed.
+        and `zip` still stops at the shortest. A loop with `break` or `return` stays. An outer loop
+        changes only if another rule can then change it; it may walk rows that are only indexed.
     """,
     before="""
         @njit("int64(float64[::1], float64)")

@@ -27,6 +27,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     outer_cost, inner_cost = (stride_cost(inner.effects, each.counter) for each in (outer, inner))
     if outer_cost is None or outer_cost >= (inner_cost or 0) or inner.is_block:
         return
+    if outer_cost and inner.carried and not (is_prange(outer) or is_prange(inner)):
+        return  # both orders jump; lockstep-loop can give the lanes a transposed copy
     refuse_under_boundscheck(context)
     if not outer.is_scalar_code or outer.leaves_by(ast.Continue):
         raise Refusal("it is not known to do only arithmetic on elements, on every turn")

@@ -8,6 +8,7 @@ from kfix.discover.options import Target
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Scalar
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.loops.motion import may_be_left_untyped
 from kfix.facts.loops.nest import Nest
 from kfix.lowering.operands import shown
 from kfix.rule import Change, Refusal, Rule
@@ -55,7 +56,27 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     name = context.names().fresh(*(("stop", "end") if is_strict else ("last", "final")))
     loop = variant(statement, test=variant(statement.test, comparators=[build.name(name)]))
     message = f"compare `{counter.id}` with an integer, and not with {shown(limit)}"
-    yield Change(message, {statement: [build.assign(name, whole), loop]})
+    edits: dict[ast.stmt, list[ast.stmt]] = {statement: [loop]}
+    place = _outermost_place(facts, statement, limit)
+    edits[place] = [build.assign(name, whole), *edits.get(place, [place])]
+    yield Change(message, edits)
+
+
+def _outermost_place(facts: KernelFacts, loop: ast.stmt, limit: ast.expr) -> ast.stmt:
+    """An argument that is a real number, and never assigned, can be rounded anywhere."""
+    if not (isinstance(limit, ast.Name) and facts.is_plain_local(limit.id)):
+        return loop
+    if facts.flow.definitions_seen(limit) != {facts.function}:
+        return loop
+    for outer in facts.loops_around(loop):
+        there = facts.state(outer).get(limit.id)
+        is_real = isinstance(there, Scalar) and there.dtype.within(dtypes.REAL)
+        if not is_real or facts.threads.may_be_parallel(outer):
+            break
+        if may_be_left_untyped(facts, loop, outer):
+            break
+        loop = outer
+    return loop
 
 
 def _is_small_step(facts: KernelFacts, store: ast.Name) -> bool:

@@ -10,6 +10,7 @@ from generation import (
     library_calls,
     loop_statements,
     nest_statements,
+    respellings,
     selection_statements,
     trap_statements,
     whole_array_statements,
@@ -39,6 +40,7 @@ STATEMENT_MODULES = (
     library_calls,
     loop_statements,
     nest_statements,
+    respellings,
     trap_statements,
     whole_array_statements,
 )

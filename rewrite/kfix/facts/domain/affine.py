@@ -146,13 +146,20 @@ class Symbols:
         *parts: Hashable,
         lows: Iterable[Affine] = (),
         highs: Iterable[Affine] = (),
+        scaled: tuple[int, Affine, Affine] | None = None,
     ) -> Affine:
-        """The bounds must follow from `kind` and `parts` alone, wherever the symbol is used."""
+        """The bounds must follow from `kind` and `parts` alone, wherever the symbol is used.
+
+        `scaled` is a factor, and the least and the most that the symbol times it can be.
+        """
         key = (kind, *parts)
         if key not in self._known:
             symbol = self._known[key] = Symbol(next(self._serials), kind, parts)
             own = symbol.value
             symbol.bounds = (*(own - low for low in lows), *(high - own for high in highs))
+            if scaled:
+                factor, least, most = scaled
+                symbol.bounds += (own * factor - least, most - own * factor)
         return self._known[key].value
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import Affine, fixed
 from kfix.facts.domain.state import State
-from kfix.facts.domain.values import Scalar, Value
+from kfix.facts.domain.values import Scalar, Value, integer_of
 
 _LIMIT = 2**32
 
@@ -32,4 +32,12 @@ def ordered(state: State, low: Value | None, high: Value | None, is_strict: bool
         return state.assuming(number - least)  # 0 < 0.5, but its whole part is 0
     if type(most) is int and most > 0 and (number := whole_part(low)):
         return state.assuming(fixed(most - is_strict) - number)
+    return state
+
+
+def within_length(state: State, count: Value | None, limit: Value | None) -> State:
+    """Given that `count > limit` came out false. A NaN passes, but has no whole part to use."""
+    number, length = whole_part(count), integer_of(limit)
+    if number and length and all(symbol.kind == "extent" for symbol, _ in length.terms):
+        return state.assuming(length - number)
     return state

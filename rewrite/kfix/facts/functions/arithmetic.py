@@ -172,8 +172,9 @@ def _integer(machine: Machine, name: str, numbers: list[Affine]) -> Affine | Non
             return state.symbols.fresh(ZERO, a if name == "//" else b).value  # 0 if `b` is 0
         case "//", [a, b]:
             known = state.is_positive(b) and state.is_nonnegative(a)
+            scaled = (b.offset, a - (b.offset - 1), a) if known and not b.terms else None
             return state.symbols.built(
-                "quotient", a, b, known, lows=[ZERO] * known, highs=[a] * known
+                "quotient", a, b, known, lows=[ZERO] * known, highs=[a] * known, scaled=scaled
             )
     return None
 

@@ -9,7 +9,7 @@ from kfix.facts.domain.affine import Symbol
 from kfix.facts.domain.argument_type import ArgumentType
 from kfix.facts.domain.memory import Memory
 from kfix.facts.domain.state import State, Traits
-from kfix.facts.domain.truncation import ordered
+from kfix.facts.domain.truncation import ordered, within_length
 from kfix.facts.domain.type_names import PYTHON_TYPES, TYPE_PATHS
 from kfix.facts.domain.values import (
     Array,
@@ -166,6 +166,8 @@ class _Assumption:
                 for side in (gap, gap * -1):
                     if self.state.is_nonnegative(side):
                         self.state = self.state.assuming(side - 1)
+        elif isinstance(op, (ast.LtE, ast.GtE)) and not self._evaluator.machine.on_cuda:
+            self.state = within_length(self.state, *((a, b) if isinstance(op, ast.LtE) else (b, a)))
 
     def _about_type(self, subject: ast.expr, op: ast.cmpop, other: ast.expr) -> None:
         same = isinstance(op, (ast.Eq, ast.Is))

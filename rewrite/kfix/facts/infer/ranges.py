@@ -12,7 +12,7 @@ from kfix.facts.domain.dtypes import DType
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.magnitude import magnitude
 from kfix.facts.domain.memory import RAISES
-from kfix.facts.domain.truncation import limited_whole_part
+from kfix.facts.domain.truncation import limited_whole_part, whole_part
 from kfix.facts.domain.values import Library, Scalar, Value, integer_of
 
 _DEEPEST_NEST = 5
@@ -30,12 +30,14 @@ class Iterations:
     step: Affine | None
     dtype: DType  # of the loop variable
     parallel: bool
+    real_stop: Affine | None = None  # the whole part of an argument that may be a float
 
     def variable(self, machine: Machine) -> Scalar:
         state = machine.state
         low = high = None
         if self.step and state.is_positive(self.step):
-            low, high = self.start, self.stop and self.stop - 1
+            stop = self.stop or self.real_stop
+            low, high = self.start, stop and stop - 1
         elif self.step and state.is_negative(self.step):
             low, high = self.stop and self.stop + 1, self.start
         symbol = state.symbols.fresh(low, high)
@@ -85,7 +87,8 @@ def iterations_of(
     options = {"int64"} if counts_in_int64(bounds) else {"int32", "int64", "uint64"}
     options |= {"uint64"} if parallel else set()
     token = machine.state.symbols.fresh() if len(options) > 1 else None
-    return Iterations(start, stop, step, DType(frozenset(options), token), parallel)
+    real_stop = None if machine.on_cuda else whole_part(bounds[int(len(bounds) > 1)])
+    return Iterations(start, stop, step, DType(frozenset(options), token), parallel, real_stop)
 
 
 def at_worst_iteration(gap: Affine) -> Affine:

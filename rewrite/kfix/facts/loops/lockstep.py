@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from kfix.facts.domain.affine import Affine
 from kfix.facts.domain.values import Array, Scalar, items_of
 from kfix.facts.loops.accesses import Access, Loop
 from kfix.facts.loops.counters import is_confined
@@ -109,13 +110,15 @@ class Lockstep(Reordering):
         if not (iterations and iterations.start and iterations.stop and iterations.step):
             return False
         assert isinstance(loop, ast.For)
-        terms = (*iterations.start.terms, *iterations.stop.terms)
         return (
             iterations.step.constant == 1
             and iterations.dtype.only == "int64"
             and not self._facts.effects(loop.iter).is_observable
-            and all(symbol in self._settled for symbol, _ in terms)
+            and self.are_settled((iterations.start, iterations.stop))
         )
+
+    def are_settled(self, numbers: Sequence[Affine]) -> bool:
+        return all(symbol in self._settled for number in numbers for symbol, _ in number.terms)
 
     @cached_property
     def _settled(self) -> Settled:

@@ -107,6 +107,10 @@ class AffineWriter:
             for name, held in self._values.items():
                 if isinstance(held, Array) and (held.tail, held.shape) == symbol.parts:
                     return ast.Attribute(build.name(name), "size", ast.Load())
+        if symbol.kind == "min" and self._is_builtin("min"):
+            lengths = [self._extent(self._state.simplified(each)) for each in symbol.operands]
+            if all(lengths):
+                return build.call(build.name("min"), *filter(None, lengths))
         if symbol.kind == "product":
             first, second = map(self.to_code, symbol.operands)
             return ast.BinOp(first, ast.Mult(), second) if first and second else None

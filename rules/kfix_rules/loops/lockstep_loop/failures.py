@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator, Sequence
 
 from kfix.context import Context
-from kfix.facts.domain.values import Scalar
+from kfix.facts.domain.values import Array, Scalar
 from kfix.facts.functions.arithmetic import is_nonzero
 from kfix.facts.loops.hazards import Division, operands_of, writes_own_arrays_only
 from kfix.facts.loops.lockstep import Lockstep, Stretch
@@ -79,7 +79,7 @@ def _used_by_first_lane(order: Lockstep, block: Sequence[ast.stmt]) -> Iterator[
     facts = order.outer.facts
     for statement in (each for each in block if not order.goes_ahead(each)):
         for node in certain_expressions(statement):
-            if isinstance(node, ast.Subscript) and order.is_shared(node.value):
+            if isinstance(node, ast.Subscript) and _has_one_shape(order, node.value):
                 items = index_items(node)
                 is_plain = all(isinstance(facts.value(item), Scalar) for item in items)
                 yield from filter(order.is_shared, items * is_plain)
@@ -89,6 +89,13 @@ def _used_by_first_lane(order: Lockstep, block: Sequence[ast.stmt]) -> Iterator[
         if header and order.is_shared(header):
             for inner in blocks(statement):
                 yield from _used_by_first_lane(order, inner)
+
+
+def _has_one_shape(order: Lockstep, array: ast.expr) -> bool:
+    """As the rows of a matrix have."""
+    value = order.outer.facts.value(array)
+    has_rank = isinstance(value, Array) and bool(value.rank)
+    return order.is_shared(array) or (has_rank and order.are_settled(getattr(value, "shape", ())))
 
 
 def _raising_in(context: Context, block: Sequence[ast.stmt]) -> Iterator[ast.AST]:

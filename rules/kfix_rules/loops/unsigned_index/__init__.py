@@ -16,8 +16,9 @@ from kfix.facts.loops.loop_body import LoopBody, long_inner_loop
 from kfix.facts.uses.affine_to_code import AffineWriter
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
-from kfix.syntax.tree import bound_names, clone, names_in, substitute, walk_statements
+from kfix.syntax.tree import bound_names, clone, names_in, substitute, variant, walk_statements
 from kfix.transforms.nests import is_fallback_copy, is_versioned, refuse_under_boundscheck
+from kfix_rules.loops.unsigned_index.views import Views
 
 _MOST_TESTS, _MOST_STATEMENTS = 3, 10
 
@@ -58,12 +59,17 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
             context, facts.state(facts.statement_of(facts.parents[statement])), list(tests), reason
         )
 
+    views = Views(context, body, {} if tests else indices)
+
     def replacement(node: ast.AST) -> ast.AST | None:
+        if isinstance(node, ast.Subscript) and node in views.loads:
+            return views.loads[node]
         if isinstance(node, ast.expr) and node in indices:
             return build.call(context.library("numpy.uint64"), node)
         return None
 
-    fast: ast.stmt = substitute(statement, replacement)
+    kept = [each for each in body.loop.body if each not in views.unread()]
+    fast: ast.stmt = substitute(variant(statement, body=kept), replacement)
     needed = [
         t
         for a, t in tests.items()
@@ -82,7 +88,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     more = f" and {len(others)} more" if others else ""
     yield Change(
         f"drop the sign of the index `{first}`{more}",
-        {statement: [fast]},
+        {statement: [*views.setup, fast]},
     )
 
 
@@ -144,7 +150,8 @@ RULE = Rule(
     summary="Make an index with a run-time offset unsigned, behind one test outside the loop.",
     why="""
         Numba adds the length to an index that is negative. Unless LLVM can see that it never is,
-        that happens on every iteration, and the loop does not vectorise.
+        that happens on every iteration, and the loop does not vectorise. An index that falls with
+        the loop around it, as in `x[t - lag]`, also needs a view that starts there.
     """,
     safety="""
         The index must be known not to be negative, or its least value is tested before the loop.
