@@ -50,6 +50,19 @@ def test_a_run_becomes_one_loop():
     assert "t += x_item * rate" in text
 
 
+def test_rows_get_a_serial_loop_first():
+    lines = (
+        "out, load = np.zeros(x.shape), np.zeros(x.shape[1])",
+        "for k in range(len(x)):",
+        "    load += 0.1 * x[k]",
+        "    out[k] = load",
+        "return out",
+    )
+    code = kernel("f8[:, ::1]", "x", *lines)
+    assert "prange(" not in assert_same(code, lambda: [data(4, 9)], rules="prange-elements", **ONLY)
+    assert "in prange(" in new_text(code, chosen={"threads": 1}, **ONLY)
+
+
 def test_slices_of_a_matrix_become_views():
     lines = (
         "out = np.zeros(x.shape)",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
-from kfix.facts.domain.values import has_axes
+from kfix.facts.domain.values import Array, has_axes
 from kfix.facts.quirks.expression_fusion import fused_operands
 from kfix.lowering.element_run import ElementRun, runs_in
 from kfix.lowering.maps import Mapped
@@ -38,10 +38,22 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
         yield from _taken_apart(context, following)
     if _may_gain(run):
         edits: dict[ast.stmt, list[ast.stmt]] = {other: [] for other in run.statements}
-        edits[statement] = RunWriter(run).statements()
+        threads = context.parameter("threads", 0, 1) if _is_for_each_row(run) else None
+        is_threaded = not threads or bool(threads.value)
+        edits[statement] = RunWriter(run).statements(is_threaded)
         count = len(run.members)
         what = f"{count} array statements" if count > 1 else "the array statement"
-        yield Change(f"write {what} as one `prange` loop", edits)
+        loop = "`prange`" if is_threaded else "serial"
+        yield Change(f"write {what} as one {loop} loop", edits, parameter=threads)
+
+
+def _is_for_each_row(run: ElementRun) -> bool:
+    """A row is seldom long enough to pay for starting the threads once more."""
+    facts, first = run.context.facts, run.members[0]
+    nodes = (view.operand.node for member in run.members for view in member.views)
+    wholes = (facts.value(node.value) for node in nodes if isinstance(node, ast.Subscript))
+    has_row = any(isinstance(whole, Array) and len(whole.shape) > 1 for whole in wholes)
+    return has_row and len(first.shape) == 1 and facts.is_hot(first.statement)
 
 
 def _taken_apart(context: Context, statement: ast.stmt) -> Iterator[Change]:
@@ -80,6 +92,7 @@ RULE = Rule(
         a `@vectorize` kernel, `np.where` or `np.clip`, or a store to a slice, may divide them.
         Each part then starts the threads again, and hands whole arrays to the next. In one loop,
         an array that nothing else reads is a scalar. `tune` times it against Numba's own loops.
+        For the rows of a matrix, taken one by one, it tries a serial loop first.
     """,
     safety="""
         The statements must have one shape, and what they write may overlap nothing else that they

@@ -27,7 +27,7 @@ class RunWriter:
         self._scalars: set[str] = set()
         self._leader = ""  # an array that has the shape of the loop
 
-    def statements(self) -> list[ast.stmt]:
+    def statements(self, is_threaded: bool) -> list[ast.stmt]:
         members = {member.statement: member for member in self._run.members}
         body: list[ast.stmt] = []
         for statement in self._run.statements:
@@ -36,9 +36,9 @@ class RunWriter:
             else:
                 self._ahead.append(statement)
         for axis in reversed(range(self._rank)):
-            function = (
-                self._context.builtin("range") if axis else self._context.library("numba.prange")
-            )
+            function = self._context.builtin("range")
+            if is_threaded and not axis:
+                function = self._context.library("numba.prange")
             if function is None:
                 raise Refusal("`range` does not mean the builtin here")
             steps = build.call(function, build.extent(build.name(self._leader), axis))
