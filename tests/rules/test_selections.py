@@ -122,6 +122,25 @@ def test_membership(dtype):
     assert_same(code, *calls, rules=rules, select=frozenset(rules.split()), **MEASURED)
 
 
+@pytest.mark.parametrize("types", ["int64 float32", "int64 uint64", "float32 int64"])
+def test_membership_rounds_both_sides_as_arrays_do(types):
+    among, key = types.split()
+    code = f"""
+        @njit("({among}[::1], {key}[::1])")
+        def f(marks, keys):
+            hits = 0
+            for i in range(len(keys)):
+                if i > 0 and keys[i] in marks:
+                    hits += 1 << i
+            return hits
+    """
+    marks = np.array([2**24 + 1, 2**53 + 1, -1, 3]).astype(among)
+    keys = np.array([3, 3, 4, 2**24, 2**24 + 1, 2**53, -1]).astype(key)
+    rules = "member-loop open-branch fuse-reduction"
+    settings = {"select": frozenset(rules.split()), **MEASURED}
+    assert "np.equal" in assert_same(code, lambda: [marks, keys], rules=rules, **settings)
+
+
 @pytest.mark.parametrize("draw", ["randn(n, 2)", "normal(1, 0.5, size=(n, 2))", "random((n, 2))"])
 def test_draws_keep_their_order(draw):
     code = f"""

@@ -50,7 +50,7 @@ _LOOPS: dict[str, frozenset[str]] = {
     **dict.fromkeys(SHIFTS, INTEGERS),
     **dict.fromkeys(("arctan2", "hypot", "copysign", "fabs", "cbrt", "deg2rad", "rad2deg"), FLOATS),
     **dict.fromkeys(("floor", "ceil", "trunc", "radians", "degrees", "logaddexp"), FLOATS),
-    **dict.fromkeys((*COMPARISONS, "isnan", "isinf", "isfinite"), ALL),
+    **dict.fromkeys((*COMPARISONS, "equal", "isnan", "isinf", "isfinite"), ALL),
 }
 
 
@@ -137,7 +137,7 @@ def ufunc_result(name: str, *operands: str) -> str | None:
     if name in ("-", "subtract", "negative", "positive") and set(operands) == {"bool"}:
         return UNSURE
     loop = ufunc_loop(name, *operands)
-    if name in COMPARISONS | LOGICAL or name.startswith("is"):
+    if name in COMPARISONS | LOGICAL or name.startswith(("is", "equal")):
         return "bool"
     return f"float{bits(loop)}" if name.startswith("abs") and loop in COMPLEX else loop
 

@@ -112,9 +112,8 @@ ROWS = (
     *_typed_as({"reciprocal": "square"}, _unary(cost=_CHEAP, effects=RAISES, is_arithmetic=False)),
     *_typed_as({"invert bitwise_not bitwise_invert": "invert"}, _unary(cost=_CHEAP, example="n")),
     *_typed_as({"atan2 logaddexp2 nextafter": "hypot", "floor_divide": "//"}, _binary()),
-    *_typed_as(
-        {"equal not_equal less less_equal greater greater_equal": "<"}, _binary(cost=_CHEAP)
-    ),
+    *_typed_as({"not_equal less less_equal greater greater_equal": "<"}, _binary(cost=_CHEAP)),
+    *_each("equal", _binary(cost=_CHEAP, precision=Precision.NONE, is_in_line=False)),
     *_typed_as(
         {
             "bitwise_and bitwise_or bitwise_xor": "&",
