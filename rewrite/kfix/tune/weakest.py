@@ -97,7 +97,7 @@ class Chooser:
         conditions += [Pin(b.left, b.right, is_exact=True) for b in pinned if b not in conditions]
         for _ in range(_MOST_ROUNDS):
             best = self._engine.run(self._kernel, self._start(conditions), self._focus)
-            asked = filter(None, (declined.refusal.needs for declined in best.declined))
+            asked = filter(None, (declined.refusal.needs for declined in self._declined(best)))
             if not (granted := self._granted((b for c in asked for b in c.bounds()), conditions)):
                 break
             conditions += granted
@@ -139,6 +139,12 @@ class Chooser:
             and any(w == c.path or (w and w.is_part_of(c.path)) for w in wholes)
         ]
         return with_whole_shapes([c for c in conditions if c in kept], ranks)
+
+    def _declined(self, outcome: Outcome) -> list[Declined]:
+        """After a new decorator the other rules are not asked, so their needs would go unheard."""
+        if any(step.rule.sets_options for step in outcome.steps):
+            outcome = self._engine.run(self._kernel, outcome.function, self._focus)
+        return outcome.declined
 
     def _cut(
         self, best: Outcome, suffices: Callable[[list[Condition]], bool], earlier: Iterable[_Cut]
