@@ -21,10 +21,11 @@ from kfix.facts.uses.order import (
 from kfix.lowering.index_maps import Rearranged
 from kfix.lowering.operands import bind
 from kfix.lowering.space import element_count, is_short, is_uniform
+from kfix.lowering.store import store_target
 from kfix.lowering.temporaries import allocated_name, branch_by_branch, one_by_one, read_definition
 from kfix.lowering.terms import OperationTerm, ScalarTerm, Term
 from kfix.rule import Change, Refusal, Rule
-from kfix.syntax.tree import substitute, substitute_own
+from kfix.syntax.tree import substitute, substitute_own, walk
 
 _MOST_USERS = 2
 
@@ -46,6 +47,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     if None in between.values() or not all(map(facts.is_reached, users)):
         return
     if not all(_is_certain_read(facts, read) for read in web.reads):
+        return
+    if any(_overwrites_factor(facts, statement, user) for user in users):
         return
     definition = read_definition(context, statement)
     term, value = definition.term, definition.statement.value
@@ -77,6 +80,15 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     reads: dict[ast.AST, ast.AST] = dict.fromkeys(web.reads, fused)
     edits = {statement: setup, **{user: [substitute_own(user, reads.get)] for user in users}}
     yield Change(f"compute `{target.id}` where it is used", edits, subject=target.id)
+
+
+def _overwrites_factor(facts: KernelFacts, statement: ast.stmt, user: ast.stmt) -> bool:
+    """The loops of `m[:] = m @ a` need the product in a buffer of its own."""
+    calls = (node for node in walk(statement) if isinstance(node, ast.Call))
+    products = (c for c in calls if facts.library_function(c.func).form is Product.BY_LOOPS)
+    factors = {getattr(factor, "id", None) for call in products for factor in call.args}
+    target = store_target(user)
+    return isinstance(target, ast.Subscript) and getattr(target.value, "id", "") in factors
 
 
 def _may_overflow(term: Term) -> bool:

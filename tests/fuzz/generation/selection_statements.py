@@ -147,13 +147,21 @@ def small_system(draft: Draft) -> list[str]:
 def convolution(draft: Draft) -> list[str]:
     first, second = (array_expression(draft, REAL, axis, draft.pick(0, 0, 1)) for axis in "m3")
     operands = draft.pick(f"{first}, {second}", f"{second}, {first}")
-    return use(draft, REAL, f"np.convolve({operands}){draft.pick('.sum()', '[1]', '[-1]')}")
+    mode = draft.pick("", "", ", 'full'", ", mode='same'", ", 'valid'")
+    call = f"np.{draft.pick('convolve', 'correlate')}({operands}{mode})"
+    return use(draft, REAL, call + draft.pick(".sum()", "[0]", "[-1]"))
 
 
 @tempts("abs-squared", in_loop=1, dtypes="float64", rounds=True)
 def squared_modulus(draft: Draft) -> list[str]:
     z = draft.new_parameter(draft.pick("complex128", "complex128", "complex64"), "3").name
-    modulus = draft.pick(f"abs({z}[1]) ** 2", f"np.abs({z}[-1]) ** 2", f"np.sum(np.abs({z}) ** 2)")
+    modulus = draft.pick(
+        f"abs({z}[1]) ** 2",
+        f"np.abs({z}[-1]) * np.abs({z}[-1])",
+        f"np.sum(np.abs({z}) ** 2)",
+        f"np.square(np.abs({z})).sum()",
+        f"({z} * {z}.conj()).real.sum()",
+    )
     return use(draft, REAL, f"({modulus})")
 
 

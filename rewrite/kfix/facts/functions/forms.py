@@ -45,6 +45,7 @@ class Product(Enum):
     OUTER = auto()
     CROSS = auto()
     SLIDING = auto()  # a convolution
+    LAGGED = auto()  # a correlation
     BY_LOOPS = auto()  # a matrix product, whatever its size
 
 

@@ -321,5 +321,12 @@ ROWS = (
         effects=COSTLY,
         form=Product.SLIDING,
     ),
-    apart("numpy.correlate", "a, v, mode=", _of_factors(_correlated), "v, v", reads="a v"),
+    apart(
+        "numpy.correlate",
+        "a, v, mode=",
+        _of_factors(_correlated),
+        "v, v",
+        reads="a v",
+        form=Product.LAGGED,
+    ),
 )

@@ -8,6 +8,7 @@ from kfix.facts.domain import dtypes
 from kfix.facts.domain.memory import ANY_MEMORY
 from kfix.facts.domain.values import Array, Callee, Items, Scalar, Value, may_be_record
 from kfix.facts.functions.binding import Call
+from kfix.facts.functions.forms import DOT
 from kfix.facts.functions.row import Use
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.vectorized import is_vectorized
@@ -53,8 +54,8 @@ def _takes_elements(call: Call[ast.expr]) -> bool:
     """As `np.sum(x, axis=0)` does. An argument that the row does not list may be an output."""
     use = call.function.use
     is_alone = use is Use.ELEMENTS_IF_ALONE and len(call.arguments) == 1
-    if call.is_method:  # omission: the `b` of `a.dot(b)` is only read too
-        return False
+    if call.is_method:
+        return call.function.form is DOT and call.fits
     return (use is Use.ELEMENTS or is_alone) and call.fits and call.keywords.keys() <= {"axis"}
 
 

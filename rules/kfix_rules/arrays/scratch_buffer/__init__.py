@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterator
 from itertools import takewhile
 
+from kfix.conditions import needs
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
@@ -63,7 +64,7 @@ def _lent(context: Context, target: ast.Name) -> Iterator[Change]:
         return
     uses = (read for read in web.reads if not argument_of(HANDED, facts.parents[read]))
     if all(allocated_name(facts, s) for s in made) and all(_passes(facts, u, made) for u in uses):
-        array = _common_type(facts, made, name)
+        array = _common_type(context, made, name)
         symbols = [symbol for length in array.shape for symbol, _ in length.terms]
         owners = (symbol.parts[0] if symbol.kind == "extent" else None for symbol in symbols)
         is_given = all(isinstance(o, Symbol) and o.parameter and not o.is_built for o in owners)
@@ -91,7 +92,7 @@ def _hoisted(context: Context, target: ast.Name) -> Iterator[Change]:
         for read in web.reads
     ):
         return
-    array = _common_type(facts, made, name)
+    array = _common_type(context, made, name)
     if _is_copy_of_grid(facts, made, array):
         raise Refusal(f"copying `{name}` costs far more than allocating it")
     if facts.loops_around(made[0]):
@@ -127,7 +128,8 @@ def _passes(facts: KernelFacts, use: ast.Name, made: list[ast.stmt]) -> bool:
     )
 
 
-def _common_type(facts: KernelFacts, made: list[ast.stmt], name: str) -> Array:
+def _common_type(context: Context, made: list[ast.stmt], name: str) -> Array:
+    facts = context.facts
     arrays = [
         array for s in made if isinstance(array := facts.value(getattr(s, "value", s)), Array)
     ]
@@ -136,7 +138,11 @@ def _common_type(facts: KernelFacts, made: list[ast.stmt], name: str) -> Array:
         a.shape == first.shape and a.dtype.is_same(first.dtype) and a.is_row_major for a in arrays
     )
     if not first.rank or not alike:
-        raise Refusal(f"`{name}` is not known to keep one shape, dtype and memory order")
+        state = facts.state(made[-1])
+        pairs = (pair for a in arrays for pair in zip(a.shape, first.shape, strict=False))
+        wanted = (needs.bound(state, a - b, True) for a, b in pairs if a != b)
+        need = next(filter(None, wanted), None) if context.settings.is_measured else None
+        raise Refusal(f"`{name}` is not known to keep one shape, dtype and memory order", need)
     return first
 
 
