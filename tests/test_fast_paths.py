@@ -242,3 +242,19 @@ def test_a_fast_path_that_is_too_long_is_tried_without_the_rules_that_can_lose()
     _, text = tuned(source, call, 2.0)
     assert "_f_fast" in text and "    return out\n    # The end.\n" in text
     assert len(text.splitlines()) <= 2.2 * len(source.splitlines())
+
+
+@pytest.mark.parametrize(
+    ("imports", "types", "typeof"),
+    [
+        ("import numba as nb\nfrom numba import njit", "nb.types", "nb.typeof"),
+        ("from numba import njit, types", "types", "typeof"),
+    ],
+)
+def test_the_gate_names_numba_s_types_as_the_module_does(monkeypatch, imports, types, typeof):
+    monkeypatch.setattr("kit.PRELUDE", f"import numpy as np\n{imports}\n\nDT = 0.5\n")
+    before, after = forked(RHS + SOLVER.replace("dt=0.5", "dt=-DT"), solver_call)
+    assert f"== {typeof}(spring)" in after and f" {types}.float64[::1]" in after
+    old, new = load(before), load(after)
+    assert bits(new["f"](*solver_call(new))) == bits(old["f"].py_func(*solver_call(old)))
+    assert new["_f_fast"].signatures

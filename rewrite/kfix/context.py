@@ -9,6 +9,7 @@ from functools import cached_property
 
 from kfix.discover.kernels import Kernel
 from kfix.discover.scopes import Imported
+from kfix.facts.domain import dtypes
 from kfix.facts.domain.state import State
 from kfix.facts.domain.values import Library, symbols_in
 from kfix.facts.functions.generated import Generated
@@ -21,6 +22,7 @@ from kfix.syntax.names import NamePool
 from kfix.syntax.tree import parameters, walk
 
 _NEW_NUMPY_NAMES = ("np", "numpy", "np_")
+_NUMBA_TYPES = ("numba.types", "numba.core.types")
 
 
 @dataclass(frozen=True)
@@ -138,8 +140,13 @@ class Context:
         is_stub = path.startswith("numba.cuda.") and not path.endswith((".grid", ".gridsize"))
         bare = tails[:1] if is_stub else tails[::-1]
         yield from (t for t in bare if self._is_bound_in_time(t) and self._means(t, path))
-        for root in self._imported_names:
-            yield from (f"{root}.{t}" for t in tails if self._means(f"{root}.{t}", path))
+        for root, source in self._imported_names:
+            # Discovery takes `numba.types` for `numba`, though only the types are in both.
+            if path == "numba.types":
+                if source in ("numba", *_NUMBA_TYPES) and self._means(root, "numba"):
+                    yield f"{root}.types" if source == "numba" else root
+            elif source not in _NUMBA_TYPES or member in dtypes.ALL:
+                yield from (f"{root}.{t}" for t in tails if self._means(f"{root}.{t}", path))
 
     def _imports_for(self, path: str) -> Iterator[tuple[Import, str]]:
         library, _, member = path.partition(".")
@@ -168,15 +175,16 @@ class Context:
         return binding.line < kernel.lineno
 
     @cached_property
-    def _imported_names(self) -> list[str]:
+    def _imported_names(self) -> list[tuple[str, str]]:
+        """With what each imports."""
         scopes = dict.fromkeys((self._scope, self._module.scope))
         names = [
-            n
+            (n, found[0].meaning.path)
             for scope in scopes
             for n, found in scope.bindings.items()
             if isinstance(found[0].meaning, Imported)
         ]
-        return [name for name in names if self._is_bound_in_time(name)]
+        return [(name, source) for name, source in names if self._is_bound_in_time(name)]
 
     @cached_property
     def _imports_numba_outright(self) -> bool:

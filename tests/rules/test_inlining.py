@@ -179,3 +179,63 @@ def test_closure_stays_if_only_its_inlining_makes_numba_drop_what_would_not_comp
     text = new_text(code)
     assert "helper(h[i])" in text
     load(module_text(text))
+
+
+KICKS = """
+GAIN = 0.75
+
+@njit
+def kick(t, gain=GAIN, turn=np.pi):
+    v = np.empty(2)
+    v[0] = gain * t
+    v[1] = turn - t
+    return v
+
+@njit
+def f(n):
+    x = y = 0.5
+    for i in range(n):
+        a, b = kick(x * i)
+        x += a
+        y -= b * x
+    return x, y
+"""
+
+
+def test_an_unpacked_result_with_named_defaults_goes_straight_to_its_targets():
+    text = assert_same(KICKS, lambda: (5,), rules="inline-call scalar-temporary")
+    assert "a = GAIN * " in text and "b = np.pi - " in text
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("@njit\ndef f", "GAIN = 2.0\n\n@njit\ndef f"),  # the default keeps the first value
+        ("def f(n)", "def f(n, GAIN)"),
+        ("gain * t", "gain**t"),
+        ("gain=GAIN", "gain=2**-1"),
+    ],
+)
+def test_a_default_that_may_mean_something_else_in_the_caller_is_not_copied(old, new):
+    assert "= kick(" in new_text(KICKS.replace(old, new))
+
+
+def test_a_default_does_not_meet_the_parameter_of_its_own_name():
+    code = KICKS.replace("gain", "GAIN").replace("    v = np", "    GAIN += t\n    v = np")
+    assert_same(code, lambda: (5,), rules="inline-call scalar-temporary")
+
+
+def test_a_target_that_the_helper_still_reads_is_set_last():
+    code = KICKS.replace("a, b = kick(x * i)\n        x += a", "x, b = kick(x)")
+    assert_same(code, lambda: (5,), rules="inline-call scalar-temporary")
+
+
+def test_too_many_targets_still_fail():
+    code = KICKS.replace("a, b = ", "a, b, c = ")
+    assert "a, b, c = kick(" in new_text(code)
+
+
+def test_a_twin_knows_a_default_that_python_computes():
+    code = KICKS.replace("gain=GAIN", "gain=-GAIN / 3").replace("v[0] = gain * t", "v[0] = t")
+    code = code.replace("return v", "return v * gain")
+    assert "= _kick(" in new_text(code, is_measured=True)

@@ -169,3 +169,56 @@ def test_temporary_that_a_library_call_needs_stays():
             return total
     """
     assert "np.dot(b @ b, w)" in new_text(code, allow=frozenset({"rounding"}))
+
+
+@pytest.mark.parametrize(
+    ("vector", "is_in_line"),
+    [("0.5 * np.random.randn(2)", True), ("np.random.randn(2) * np.random.rand()", False)],
+)
+def test_draws_stay_in_their_elements_unless_another_draw_follows(vector, is_in_line):
+    code = f"""
+        @njit
+        def f(n):
+            np.random.seed(3)
+            total = 0.0
+            for i in range(n):
+                v = {vector}
+                total += v[0] * v[0] - v[1]
+            return total
+        """
+    text = assert_same(code, lambda: (4,), rules="spell-out scalar-temporary")
+    assert ("noise_x" not in text) == is_in_line
+
+
+def test_any_short_formula_is_unpacked_item_by_item():
+    code = """
+        @njit
+        def f(n):
+            np.random.seed(3)
+            total, v = 0.0, np.array([0.5, 2.0])
+            for i in range(n):
+                dx, dy = np.random.randn(2)
+                a, b = np.array([i, v[0]])
+                b, a = np.array([a, b])
+                c, d = -v
+                e, g = np.abs(v)
+                total += a * dy - b * dx + c * g - d * e
+                v[0] = total
+            return total, a, b
+        """
+    text = assert_same(code, lambda: (4,), rules="spell-out", select=frozenset({"spell-out"}))
+    assert "dx, dy = np.random.randn(), np.random.randn()" in text
+    assert text.count("np.array") == 1
+
+
+def test_an_unpacked_item_keeps_the_type_that_plain_python_would_show():
+    code = """
+        @njit
+        def f(x):
+            total = 0.0
+            for i in range(len(x)):
+                a, b = np.array([0.1 * i, 0.3])
+                total += a * x[i] + b
+            return total
+        """
+    assert_same(code, lambda: (data(4, dtype=np.float32),), rules="spell-out")

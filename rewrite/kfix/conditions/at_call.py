@@ -15,9 +15,9 @@ from kfix.facts.domain.item_types import ArrayType, ItemType, ListType, NumberTy
 from kfix.facts.domain.memory import ARGUMENTS, Memory
 from kfix.facts.domain.paths import Path, Quantity
 from kfix.facts.domain.state import State
-from kfix.facts.domain.values import Array, Scalar, Unknown, Value, integer_of, list_of, literal
+from kfix.facts.domain.values import Array, Scalar, Unknown, Value, integer_of, list_of
 from kfix.facts.infer import containers
-from kfix.facts.infer.calls import match_arguments
+from kfix.facts.infer.calls import default_value, match_arguments
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.uses.overlap import is_lockstep
 from kfix.syntax.tree import parameters
@@ -48,8 +48,8 @@ def passed_by(
     state = facts.state(statement)
     given: dict[str, Value | None] = {name: facts.passed(node) for name, node in matched[0].items()}
     for name, default in matched[1].items():
-        number = getattr(default, "value", None)
-        given[name] = literal(number) if isinstance(number, (int, float)) else None
+        number = default_value(facts.program, callee, default, state)
+        given[name] = number if isinstance(number, Scalar) else None
     given = {name: given[name] for name in parameters(callee.node)}
     if not (with_instances and facts.program.owns(callee)):
         return observed_in(state, given)

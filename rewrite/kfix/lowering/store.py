@@ -129,7 +129,9 @@ class Store:
         if unroll or self.source.must_unroll or is_short(shape, 1):
             if not is_short(shape, MOST_UNROLLED):
                 raise Refusal("it has too many elements to write out")
-            setup = self._setup(self._is_repeated, self._draws_in_order())
+            is_broadcast = self.source.shape != self.target.shape
+            draws = [] if is_broadcast else draws_in_order(self._reader, self.source)
+            setup = self._setup(self._is_repeated, draws)
             return setup + [self._element(at, self._value(at)) for at in every_position(shape)]
         loops = Loops(writer, shape, views_in(self.source), self.target)
         setup = self._setup(lambda operand: is_worth_hoisting(operand, shape))
@@ -159,20 +161,6 @@ class Store:
             return operand.effects.is_observable or disturbed or is_worth_a_name(operand)
 
         return bind(self._reader.operands, self.writer.names, should_bind)
-
-    def _draws_in_order(self) -> list[Operand]:
-        """The draws of one list, if each element makes its own, and nothing else has effects."""
-        reader, terms = self._reader, list(self.source.walk())
-        lists = [term for term in terms if isinstance(term, ListedTerm) and term.must_unroll]
-        if len(lists) != 1 or self.source.shape != self.target.shape:
-            return []
-        if any(getattr(term, "name", None) == "%" for term in terms):
-            return []  # its code repeats one operand, and may skip the other
-        parts = (part for whole in reader.operands for part in (whole, *(whole.parts or ())))
-        draws = [part for part in parts if part.effects.is_observable]
-        once = listed_operands(self.source)
-        is_plain = all(o in once and _is_plain_draw(reader.facts, o.node) for o in draws)
-        return draws if is_plain and not reader.facts.may_be_parallel else []
 
     def _is_repeated(self, operand: Operand) -> bool:
         return not operand.is_trivial and operand not in listed_operands(self.source)
@@ -265,6 +253,21 @@ def as_stored(writer: Writer, code: ast.expr, source: Term, target: Term) -> ast
         if any(dtypes.unified(place, dtype) != place for dtype in source.dtype.options):
             return writer.cast(place, code)
     return code
+
+
+def draws_in_order(reader: Reader, source: Term) -> list[Operand]:
+    """The draws of one list, if each element makes its own, and nothing else has effects."""
+    terms = list(source.walk())
+    lists = [term for term in terms if isinstance(term, ListedTerm) and term.must_unroll]
+    if len(lists) != 1:
+        return []
+    if any(getattr(term, "name", None) == "%" for term in terms):
+        return []  # its code repeats one operand, and may skip the other
+    parts = (part for whole in reader.operands for part in (whole, *(whole.parts or ())))
+    draws = [part for part in parts if part.effects.is_observable]
+    once = listed_operands(source)
+    is_plain = all(o in once and _is_plain_draw(reader.facts, o.node) for o in draws)
+    return draws if is_plain and not reader.facts.may_be_parallel else []
 
 
 def _is_plain_draw(facts: KernelFacts, node: ast.expr) -> bool:

@@ -44,14 +44,16 @@ class Inliner:
         context: Context,
         call: ast.Call,
         function: ast.FunctionDef | ast.Lambda,
-        arguments: Mapping[str, ast.expr],
+        passed: Mapping[str, ast.expr],
+        defaults: Mapping[str, ast.expr],
     ) -> None:
-        self._facts, self._call, self._arguments = context.facts, call, arguments
+        self._facts, self._call, self._arguments = context.facts, call, {**passed, **defaults}
         self._function = function
+        self._named_defaults = [default for default in defaults.values() if names_in(default)]
         self._body = [clone(s) for s in body_of(function) if not is_docstring(s)]
         self._assigned = bound_names(*self._body)
         self._pool = context.names(besides=function)
-        for name in free_names(function):
+        for name in free_names(function) | names_in(*self._named_defaults):
             self._pool.reserve(name)
         self._renamed: dict[str, str] = {}
         self._values: dict[str, ast.expr] = {}
@@ -117,6 +119,8 @@ class Inliner:
         return bindings
 
     def _is_constant(self, argument: ast.expr) -> bool:
+        if argument in self._named_defaults:
+            return True
         value = self._facts.value(argument)
         written = all(isinstance(node, (ast.Constant, ast.UnaryOp)) for node in walk(argument))
         return written or getattr(value, "constant", None) is not None
@@ -139,7 +143,7 @@ class Inliner:
         facts = self._facts
         if name in self._assigned or names_in(argument) & facts.frame.volatile:
             return False
-        if isinstance(argument, ast.Name):
+        if isinstance(argument, ast.Name) or argument in self._named_defaults:
             return True
         uses = [n for s in self._body for n in walk(s) if isinstance(n, ast.Name) and n.id == name]
         if all(isinstance(node, (ast.Constant, ast.UnaryOp)) for node in walk(argument)):

@@ -14,7 +14,12 @@ from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.tree import origin, substitute_own
 from kfix.transforms.inline import Inliner
-from kfix.transforms.inlining import obstacle_in_body, obstacle_in_kernel, obstacle_in_size
+from kfix.transforms.inlining import (
+    can_copy_default,
+    obstacle_in_body,
+    obstacle_in_kernel,
+    obstacle_in_size,
+)
 
 
 def expanded_call(
@@ -32,7 +37,8 @@ def expanded_call(
         assert isinstance(call.func, ast.Name)
         name, given = call.func.id, call.args
     matched = match_arguments(function, given, {k.arg or "": k.value for k in call.keywords})
-    if matched is None or not all(_is_number(default) for default in matched[1].values()):
+    kernel = callee.kernel if isinstance(callee, Callee) else None
+    if matched is None or not all(can_copy_default(facts, kernel, d) for d in matched[1].values()):
         raise Refusal("its parameters are not all passed, or given as plain numbers")
     values = {parameter: facts.value(node) for parameter, node in matched[0].items()}
     obstacle = (
@@ -45,16 +51,11 @@ def expanded_call(
     if obstacle or context.has_suppressions(origin(function)):
         raise Refusal(obstacle or "it holds a `kfix: ignore` comment")
     targets = _plain_targets(facts, statement, call)
-    inliner = Inliner(context, call, function, matched[0] | matched[1])
+    inliner = Inliner(context, call, function, *matched)
     expansion = inliner.expand(name, targets)
     result = build.name(expansion.result)
     rest = [] if targets else [substitute_own(statement, lambda n: result if n is call else None)]
     return expansion.statements, rest
-
-
-def _is_number(node: ast.expr) -> bool:
-    digits = node.operand if isinstance(node, ast.UnaryOp) else node
-    return isinstance(digits, ast.Constant) and isinstance(digits.value, (int, float))
 
 
 def _obstacle_in_statement(facts: KernelFacts, call: ast.Call) -> str | None:
@@ -76,6 +77,8 @@ def _obstacle_in_statement(facts: KernelFacts, call: ast.Call) -> str | None:
 
 def _plain_targets(facts: KernelFacts, statement: ast.stmt, call: ast.Call) -> list[str]:
     match statement:
+        case ast.Assign(targets=[ast.Tuple()]) if isinstance(facts.value(call), Array):
+            return []  # the array gets a name, and is unpacked as before
         case ast.Assign(targets=[target], value=value) if value is call:
             parts = target.elts if isinstance(target, ast.Tuple) and target.elts[1:] else [target]
             names = [p.id for p in parts if isinstance(p, ast.Name) and facts.is_plain_local(p.id)]

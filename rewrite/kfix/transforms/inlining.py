@@ -7,15 +7,17 @@ from collections.abc import Sequence
 
 from kfix.discover.constants import NotConstantError, constant
 from kfix.discover.kernels import Kernel
+from kfix.discover.modules import dotted_path
 from kfix.discover.options import OTHER_PASSES, UNKNOWN, UNSET, Target
 from kfix.discover.scopes import Imported, Written
 from kfix.facts.domain.values import Array, Scalar, Value
 from kfix.facts.functions.row import Layout
 from kfix.facts.functions.table import namesakes
-from kfix.facts.infer.calls import body_of, local_names
+from kfix.facts.infer.calls import body_of, default_value, local_names
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.named_tuples import fields_of
 from kfix.facts.infer.signatures import signatures
+from kfix.facts.quirks.constant_powers import looks_like_power
 from kfix.facts.structure.pruning import TypeAnswers, is_precondition
 from kfix.syntax import build
 from kfix.syntax.tree import (
@@ -117,6 +119,22 @@ def obstacle_in_kernel(
         if not _means_the_same(facts, callee, name):
             return f"`{name}` may not mean the same in the caller"
     return None
+
+
+def can_copy_default(facts: KernelFacts, callee: Kernel | None, default: ast.expr) -> bool:
+    """A number, or the name of one. Numba might compute a formula otherwise than Python did."""
+    digits = default.operand if isinstance(default, ast.UnaryOp) else default
+    if isinstance(digits, ast.Constant):
+        return isinstance(digits.value, (int, float))
+    if callee is None or not (path := dotted_path(default)):
+        return False
+    name, scope = path.partition(".")[0], callee.scope
+    return (
+        isinstance(default_value(facts.program, callee, default, facts.entry), Scalar)
+        and scope.owner(name) is scope.for_functions.owner(name)  # it may be its class's
+        and _means_the_same(facts, callee, name)
+        and not any(map(looks_like_power, walk(facts.program.current(callee))))
+    )
 
 
 def _obstacle_in_method(facts: KernelFacts, method: Kernel) -> str | None:

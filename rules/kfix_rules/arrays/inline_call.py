@@ -117,7 +117,8 @@ RULE = Rule(
         free. A kernel is inlined only if it is defined in the same file, bound once, and compiled
         with the same `fastmath` and `error_model` as all of its callers; it stays callable. A
         closure that is no longer used is removed. A body whose branches Numba may prune is not
-        inlined, nor one that would let two parallel loops over overlapping memory fuse.
+        inlined, nor one that would let two parallel loops over overlapping memory fuse. A default
+        that is left out must be a number, or the name of one that never changes.
     """,
     before="""
         @njit

@@ -11,10 +11,12 @@ from kfix.facts.domain.values import Array, Scalar, integer_of
 from kfix.facts.functions import placeholders
 from kfix.facts.functions.draws import one_draw
 from kfix.facts.functions.table import function_at
+from kfix.facts.uses.bare_numbers import shows_bare_number
 from kfix.lowering.exactness import ensure_exact
 from kfix.lowering.operands import bind, shown
 from kfix.lowering.reader import Reader
 from kfix.lowering.space import SHORT, every_position
+from kfix.lowering.store import draws_in_order
 from kfix.lowering.terms import ViewTerm, needs_numpy_type, pinned
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
@@ -53,10 +55,22 @@ def _items(context: Context, call: ast.Call) -> list[ast.expr]:
     return []
 
 
+def _is_formula(context: Context, node: ast.expr) -> bool:
+    """Whether, as an array, it would be a new one whose elements might be written out."""
+    if not isinstance(node, ast.Call):
+        return isinstance(node, (ast.BinOp, ast.UnaryOp))
+    facts = context.facts
+    if placeholders.is_placeholder(node):
+        return facts.library(node.func) == placeholders.STORED
+    return facts.library(node.func) == "numpy.array" or facts.library_function(node.func).is_fused
+
+
 def _unpacked(context: Context, statement: ast.stmt) -> Change | None:
     facts = context.facts
     match statement:
-        case ast.Assign(targets=[ast.Tuple(elts=targets)], value=ast.BinOp() as value):
+        case ast.Assign(targets=[ast.Tuple(elts=targets)], value=value) if _is_formula(
+            context, value
+        ):
             vector = facts.value(value)
         case _:
             return None
@@ -73,8 +87,10 @@ def _unpacked(context: Context, statement: ast.stmt) -> Change | None:
     if isinstance(term, ViewTerm):
         return None
     ensure_exact(reader, term)
-    setup = bind(reader.operands, reader.writer.names, lambda operand: not operand.is_trivial)
-    pin = needs_numpy_type(term, None)
+    draws = draws_in_order(reader, term)
+    setup = bind(reader.operands, reader.writer.names, lambda o: not (o.is_trivial or o in draws))
+    may_show = term.dtype.only != "float64" or shows_bare_number(facts, value)
+    pin = may_show and needs_numpy_type(term, None)
     items = [pinned(reader.writer, term, at, pin) for at in every_position(lengths[1:])]
     new = [*setup, variant(statement, value=build.index(items))]
     return Change(f"unpack {shown(value)} item by item", {statement: new}, risk=reader.writer.risk)

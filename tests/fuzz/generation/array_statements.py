@@ -368,7 +368,11 @@ def call_helper(draft: Draft) -> list[str]:
     else:
         draft.prologue.append(f"{name} = lambda {', '.join(parameters)}: {value}")
     arguments = ", ".join(scalar(draft, kind, draft.pick(0, 0, 1)) for _ in parameters)
+    items = [draft.fresh(["item", "part"]) for _ in range(int(axis) * draft.chance(0.2))]
     array = draft.declare(draft.dtype, axis)
+    if items:
+        unpacked = f"{', '.join(items)} = {name}({arguments})"
+        return [unpacked, f"{array.name} = {_literal(draft, items)}", *consume(draft, array)]
     return [f"{array.name} = {name}({arguments})", *consume(draft, array)]
 
 

@@ -17,6 +17,7 @@ from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
 from kfix.facts.domain.lists import kept
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import COSTLY, RAISES, Effects
+from kfix.facts.domain.state import State
 from kfix.facts.domain.values import Array, Callee, Closure, Items, Scalar, Value
 from kfix.facts.functions.casts import cast
 from kfix.facts.infer import instances
@@ -280,12 +281,14 @@ def _arguments(
 
 
 def _default(caller: Interpreter, default: ast.expr, kernel: Kernel | None) -> Value:
-    """Python has computed a kernel's, where the kernel is defined."""
-    program, state = caller.program, caller.machine.state
+    state = caller.machine.state
     if all(isinstance(node, (ast.Constant, ast.UnaryOp)) for node in walk(default)):
         return caller.evaluator.value(default)
-    if not kernel:
-        return state.unknown()
+    return default_value(caller.program, kernel, default, state) if kernel else state.unknown()
+
+
+def default_value(program: Program, kernel: Kernel, default: ast.expr, state: State) -> Value:
+    """Python has computed it, where the kernel is defined."""
     scope = kernel.scope
     is_settled = program.owns(kernel) and all(
         program.is_settled(n, scope) for n in names_in(default)

@@ -12,6 +12,8 @@ from kfix.context import Context
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import UNSET
 from kfix.facts.domain.argument_type import ANY_TYPE
+from kfix.facts.domain.values import Scalar
+from kfix.facts.infer.calls import default_value
 from kfix.facts.infer.contexts import may_be_inlined
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
@@ -84,8 +86,9 @@ def _may_get_constant(program: Program, kernel: Kernel) -> bool:
             passed = (*call.args, *(keyword.value for keyword in call.keywords))
             if not all(getattr(argument, "id", None) in handed_on for argument in passed):
                 return True
-    given = [getattr(default, "value", None) for default in defaults(kernel.node).values()]
-    if not all(isinstance(value, float) for value in given):
+    state = context_of(program, kernel).facts.entry
+    given = [default_value(program, kernel, d, state) for d in defaults(kernel.node).values()]
+    if not all(isinstance(value, Scalar) and value.dtype.only == "float64" for value in given):
         return True  # an integer or a string may be typed as a literal
     nodes = (node for each in program.kernels.found for node in ast.walk(each.node))
     return bool(given) and any(map(looks_like_power, nodes))

@@ -17,7 +17,7 @@ from kfix.facts.uses.plain_python import bare_numbers_differ
 from kfix.lowering.exactness import keeps_dtype
 from kfix.lowering.operands import Operand, bind
 from kfix.lowering.space import every_position, is_short, is_uniform, listed_operands
-from kfix.lowering.store import Store
+from kfix.lowering.store import Store, draws_in_order
 from kfix.lowering.temporaries import Definition
 from kfix.lowering.terms import ListedTerm, Position, needs_numpy_type, pinned
 from kfix.lowering.tuples import TupleTerm
@@ -36,6 +36,7 @@ from kfix.syntax.tree import (
     variant,
     walk,
 )
+from kfix_rules.arrays.scalar_temporary.unpacking import final_unpacking
 
 
 class Scalars:
@@ -52,8 +53,11 @@ class Scalars:
         self._is_one_value = not self._is_changed and all(
             d.term and is_uniform(d.term) for d in definitions
         )
+        self._unpacking: ast.stmt | None = None
         if self._is_one_value:
             self.names = [self._name]
+        elif is_short(self._array.shape) and (found := final_unpacking(self._facts, web)):
+            self._unpacking, self.names = found
         elif is_short(self._array.shape):
             positions = every_position(self._array.shape)
             suffixes = ("".join(str(p.offset.offset) for p in at) for at in positions)
@@ -71,6 +75,8 @@ class Scalars:
         if not self._facts.is_reached(statement):
             raise Refusal(f"`{self._name}` is used in code that never runs")
         match statement:
+            case self._unpacking:
+                return []
             case ast.Assign() if statement in self._definitions:
                 return self._defined(self._definitions[statement])
             case ast.AugAssign(target=ast.Name(id=self._name)):
@@ -103,6 +109,7 @@ class Scalars:
         swapped = self._swapped if reads_own else clone
         once = listed_operands(term)
         in_order = self._is_one_value or isinstance(term, ListedTerm)
+        in_order |= bool(draws_in_order(reader, term))
 
         def should_bind(operand: Operand) -> bool:
             if self._is_one_value or operand in once:

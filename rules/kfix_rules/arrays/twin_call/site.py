@@ -19,7 +19,7 @@ from kfix.lowering.tuples import tuple_length
 from kfix.rule import Refusal
 from kfix.syntax import build
 from kfix.syntax.tree import bound_names, defaults, is_docstring, parameters, variant, walk
-from kfix.transforms.inlining import is_frozen, obstacle_in_kernel
+from kfix.transforms.inlining import can_copy_default, is_frozen, obstacle_in_kernel
 from kfix.transforms.twinning import obstacle_to_twin
 
 
@@ -136,6 +136,9 @@ def is_one_formula(facts: KernelFacts, call: ast.Call, callee: Kernel) -> bool:
     """Such a helper reads better inlined, if it can be."""
     body = [statement for statement in callee.node.body if not is_docstring(statement)]
     if body[1:] or facts.program.callees(callee):
+        return False
+    _, omitted = arguments_of(call, callee) or ({}, {})
+    if not all(can_copy_default(facts, callee, default) for default in omitted.values()):
         return False
     values = dict(zip(parameters(callee.node), map(facts.value, call.args), strict=False))
     return obstacle_in_kernel(facts, callee, values, facts.value(call)) is None
