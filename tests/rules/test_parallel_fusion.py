@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kit import load, messages, outcome, rewrite
+from kit import assert_left_alone, assert_same, data, load, messages, outcome, rewrite
 
 KERNEL = """
     @njit("({dtype}[:, ::1], {dtype}[:, ::1], f8[:, ::1])", parallel=True)
@@ -112,3 +112,26 @@ def test_a_row_update_with_a_slice_and_a_branch_still_compiles():
         select=frozenset({"slice-update"}),
     )
     assert load(result.rewritten)["f"](np.ones((4, 3), np.uint8))[1].sum() == 12
+
+
+CELLS = """
+    @njit("(f8[::1], f8[:, ::1])", parallel=True)
+    def f(rain, mixing):
+        n = len(mixing)
+        level = np.zeros(n)
+        for c in prange(n):
+            for day in range(len(rain)):
+                level[c] = level[c] * 0.9 + rain[day] * c
+        return {result}
+"""
+LOCKSTEP = {"is_measured": True, "select": frozenset({"lockstep-loop"})}
+
+
+def test_a_loop_over_blocks_is_not_fused_with_one_over_their_elements():
+    calls = [lambda n=n: (data(5), np.ones((n, n))) for n in (0, 1, 2, 65)]
+    assert_same(CELLS.format(result="level * 2"), *calls, rules="lockstep-loop", **LOCKSTEP)
+
+
+@pytest.mark.parametrize("result", ["level[: (n + 63) // 64] * 2", "np.dot(mixing[:2], level)"])
+def test_a_loop_that_may_be_as_long_as_that_over_blocks(result):
+    assert_left_alone(CELLS.format(result=result), "could then fuse", **LOCKSTEP)

@@ -5,18 +5,20 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
+from kfix.conditions import needs
 from kfix.context import Context
 from kfix.facts.domain.memory import NO_EFFECTS, RAISES, Effects
 from kfix.facts.domain.values import Scalar
+from kfix.facts.functions.elementwise import interpolation_margins
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.facts.loops.hazards import writes_own_arrays_only
+from kfix.facts.loops.hazards import Division, operands_of, writes_own_arrays_only
 from kfix.facts.loops.motion import may_be_left_untyped, may_never_end
 from kfix.facts.loops.nest import Nest
-from kfix.facts.loops.obstacles import failure_obstacle
+from kfix.facts.loops.obstacles import failure_obstacle, overrun_obstacle
 from kfix.facts.loops.repetition import Level
 from kfix.facts.uses.order import combined_effects
 from kfix.rule import Refusal
-from kfix.syntax.tree import bound_names, walk
+from kfix.syntax.tree import bound_names, names_in, walk
 from kfix.transforms.legality import refusal_for
 from kfix.transforms.nests import refuse_under_boundscheck
 
@@ -46,8 +48,32 @@ def ensure_can_go_first(
         return  # it fails first for the same values, since the axes keep their order
     if may_never_end(facts, code) or any(isinstance(n, ast.While) for c in code for n in walk(c)):
         raise Refusal("the loop may raise first, and the work is not known to end")
-    if obstacle := failure_obstacle(facts, outer.loop):
+    # Work that never raises leaves every exception, and every write before it, in its place.
+    is_safe = not (
+        effects.raises or any(_may_lean_on_check(facts, n) for c in code for n in walk(c))
+    )
+    if obstacle := (overrun_obstacle if is_safe else failure_obstacle)(facts, outer.loop):
+        _ensure_samples_fit(context, code, outer)
         raise refusal_for(context, outer.state, obstacle)
+
+
+def _may_lean_on_check(facts: KernelFacts, node: ast.AST) -> bool:
+    """Whether it may be safe only because other code would have raised first."""
+    if isinstance(node, Division) and not isinstance(node.op, _RING):
+        divisor = operands_of(node)[1]
+        return not names_in(divisor).isdisjoint(facts.frame.local_names)
+    return isinstance(node, ast.Call) and not facts.library(node.func)
+
+
+def _ensure_samples_fit(context: Context, code: Sequence[ast.AST], outer: Nest) -> None:
+    """A precondition on its lengths keeps `np.interp` from raising."""
+    facts = context.facts
+    for node in (node for part in code for node in walk(part)):
+        if isinstance(node, ast.Call) and facts.library(node.func) == "numpy.interp":
+            margins = interpolation_margins(list(map(facts.value, node.args))) or []
+            if gaps := [gap for gap in margins if not outer.state.is_nonnegative(gap)]:
+                reason = "`np.interp` may raise for the lengths of its samples"
+                raise needs.not_negative(context, outer.state, gaps, reason)
 
 
 def _passed_by(

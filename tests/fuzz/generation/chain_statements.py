@@ -146,7 +146,8 @@ def index_in_helper(draft: Draft) -> list[str]:
     """Under `prange` the helper's number is a float, and may grow until it is rounded."""
     name = draft.fresh(["orbit"])
     step = draft.pick("value = value * 999 + 1", "value //= 2", "value -= 3", "value = value % 5")
-    loop = suite("while turns < 9", [step, "total += value % 7", "turns += 1"])
+    header = draft.pick("while turns < 9", "for _ in range(9)")
+    loop = suite(header, [step, "total += value % 7", "turns += 1"])
     lines = ["turns = 0", "total = 0", *loop, f"return {draft.pick('total', 'value', 'turns')}"]
     draft.helpers.append("\n".join(["@njit", *suite(f"def {name}(value)", lines)]))
     counter = draft.parallel or next(iter(draft.counters), None)

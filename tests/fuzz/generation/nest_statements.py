@@ -189,11 +189,14 @@ def row_by_row(draft: Draft) -> list[str]:
         line for start in draft.random.sample(starts, draft.pick(0, 1, 2, 3)) for line in start
     ]
     with counting(draft, "n", is_plain=True) as (header, i), draft.block(Counter(j, "m")):
-        cells = (f"{table}[{i} + {r}, {j} + {c}]" for r in range(ahead + 1) for c in (0, 1))
+        order = range(ahead + 1)
+        if is_falling := draft.chance(0.3):
+            header, order = f"for {i} in range({n} - 1, -1, -1)", order[::-1]
+        cells = (f"{table}[{i} + {r}, {j} + {c}]" for r in order for c in (0, 1))
         *older, new = cells
         step = f"{new} = max({draft.pick(*older)}, {draft.pick(*older)}) + {scalar(draft, REAL, 0)}"
         lines += suite(header, suite(f"for {j} in range({m})", loop_body(draft, lambda _: [step])))
-    last = draft.pick("-1", "-1", n, f"{n} + {ahead - 1}", "0")
+    last = draft.pick(*["0" if is_falling else "-1"] * 2, n, f"{n} + {ahead - 1}", "0")
     return lines + sink(draft, REAL, f"{table}[{last}, {draft.pick(m, '-1', '0')}]")
 
 

@@ -55,6 +55,15 @@ def test_a_skip_keeps_what_is_not_a_number():
     assert "is_hit[np.uint64(j)] = not (r2 >= cut)" in text
 
 
+def test_a_test_of_what_a_helper_returns_depends_on_data():
+    body = "dx = folded(pos[i, 0] - pos[j, 0])\ndy = folded(pos[i, 1] - pos[j, 1])\n"
+    body += "gap = dx**2 + dy**2\nif gap > 0.1 or j == i:\n    continue\nelse:\n"
+    body += indent(WORK.replace("r2", "gap"), "    ")
+    code = "@njit\ndef folded(d):\n    return d - np.rint(d)\n" + kernel(body, "n")
+    assert_same(code, *calls(), rules="filter-pass", **ONLY)
+    assert_left_alone(code.replace("@njit", '@njit(inline="always")', 1), "at run time", **ONLY)
+
+
 def test_a_box_of_zero_raises_only_if_a_pair_is_reached():
     nearest = "dx -= box * round(dx / box)\nr2 = dx * dx + dy * dy\n"
     code = kernel("if i == j:\n    continue\n" + APART + nearest + GUARDED, "n")

@@ -57,6 +57,48 @@ def test_a_call_that_raises_does_so_only_if_the_loops_reach_it():
     assert_same(code, *CALLS, *empty, rules="tabulate-nest", **TABLES)
 
 
+def test_work_that_cannot_raise_goes_ahead_of_a_division_that_may():
+    code = """
+        @njit("(f8[::1], f8[::1], f8[::1])")
+        def f(out, given, mass):
+            assert len(out) == len(mass) {known}
+            x = given.copy()
+            while out[0] < 9:
+                for i in range(len(out)):
+                    out[i] += np.sin(x[i])
+                    out[i] += 3.0 / mass[i]
+    """
+    calls = [lambda m=m: (np.ones(3), data(3), np.array([1.0, m, 2.0])) for m in (4.0, 0.0)]
+    fitting = code.format(known="and len(out) == len(given)")
+    assert_same(fitting, *calls, rules="tabulate-nest", **TABLES)
+    assert_left_alone(code.format(known=""), "within bounds", **TABLES)
+    dividing = fitting.replace("sin(x[i])", "sin(1 / x[i])")
+    assert_left_alone(dividing, "other elements written", **TABLES)
+
+
+def test_samples_that_fit_let_a_loop_that_writes_an_argument_look_them_up():
+    code = """
+        @njit("(f8[::1], f8[::1], f8[::1], f8[::1], f8)")
+        def f(out, given, samples, heights, end):
+            assert {known}
+            x, xp, fp, t = given.copy(), samples.copy(), heights.copy(), 0.0
+            while t < end:
+                out[0] += 1
+                for i in range(len(x)):
+                    out[i] += np.interp(x[i], xp, fp)
+                t += 0.5
+    """
+    tables = ([0, 1, 1, 2], [3, 1, 1, 0, 2, 2, 5], [0, np.nan, 1, 1, 1, 4], [1])
+    calls = [
+        lambda xp=xp: (np.zeros(9), np.arange(9) / 2, np.array(xp, float), data(len(xp)), 1.0)
+        for xp in tables
+    ]
+    fitting = code.format(known="len(samples) == len(heights) and len(samples) > 0")
+    assert_same(fitting, *calls, rules="tabulate-nest", **TABLES)
+    for known in ("len(samples) == len(heights)", "0 < len(samples) <= len(heights)"):
+        assert_left_alone(code.format(known=known), "lengths of its samples", **TABLES)
+
+
 @pytest.mark.parametrize(
     "code",
     [

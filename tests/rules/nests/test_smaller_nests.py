@@ -54,6 +54,49 @@ def test_the_whole_table_stays(changes, reason):
     assert_left_alone(table(**changes), reason, **only("rolling-rows"))
 
 
+BACKWARDS = """
+    @njit("(f8[::1], i8[::1])")
+    def f(a, steps):
+        n = len(a)
+        best = np.ones((n + 1, 6))
+        best[-1, 1:] = 3.0
+        for i in range({rows}):
+            best[i, 0] = n - 2 * i
+        for i in range(n - 1, {stop}, -1):
+            {copy}
+            for j in range(1, 5):
+                if steps[i] <= j:
+                    best[i, j] = max(best[i, j], best[i + 1, j - steps[i]] + a[i])
+        return best[{last}]
+"""
+
+
+def backwards(**changes):
+    usual = {"rows": "n + 1", "stop": -1, "copy": "best[i, 2:] = best[i + 1, 2:] * 0.5", "last": 0}
+    return BACKWARDS.format(**usual | changes)
+
+
+def test_rows_that_are_filled_backwards():
+    calls = [lambda n=n: (data(n), np.arange(n) % 4) for n in (7, 2, 1, 0)]
+    text = assert_same(backwards(), *calls, rules="rolling-rows", **only("rolling-rows"))
+    assert "np.ones((2, 6))" in text
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"last": "n"}, "read afterwards"),
+        ({"stop": -2}, "a row that exists"),
+        ({"rows": "1, n + 1"}, "set beforehand"),
+        ({"rows": "n - 1"}, "set beforehand"),
+        ({"copy": "best[i + 1, 1] = 2.0"}, "more of `best`"),
+        ({"copy": "kept = best[i + 1]"}, "may be kept"),
+    ],
+)
+def test_the_whole_table_stays_backwards(changes, reason):
+    assert_left_alone(backwards(**changes), reason, **only("rolling-rows"))
+
+
 PASSES = """
     @njit("(f8[::1],)")
     def f(x):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from kfix.facts.domain import dtypes
+from kfix.facts.domain.affine import Affine
 from kfix.facts.domain.dtypes import DType
 from kfix.facts.domain.machine import Machine
 from kfix.facts.domain.memory import COSTLY, RAISES
@@ -69,7 +70,22 @@ def _clip(machine: Machine, call: Call[Value]) -> Value | None:
     return untyped_for_now(machine, call)
 
 
+def interpolation_margins(arguments: Sequence[Value | None]) -> list[Affine] | None:
+    """`np.interp` at one point raises only if one of these is negative; None for other calls.
+
+    Its search never stops between equal samples, even unsorted ones, so it divides by no zero.
+    """
+    match arguments:
+        case [Scalar(), Array(rank=1) as samples, Array(rank=1) as heights]:
+            surplus = samples.shape[0] - heights.shape[0]
+            return [samples.shape[0] - 1, surplus, surplus * -1]
+    return None
+
+
 def _interpolated(machine: Machine, call: Call[Value]) -> Value:
+    margins = None if call.keywords else interpolation_margins(call.arguments)
+    if margins is None or not all(map(machine.state.is_nonnegative, margins)):
+        machine.note(RAISES)
     match call.get("x"), call.get("fp"):
         case Scalar() as point, Array() as heights if "bool" not in point.dtype.options:
             return machine.state.scalar(doubled(heights.dtype), from_numpy=True)
@@ -194,7 +210,7 @@ ROWS = (
         use=Use.ELEMENTS,
         layout=Layout.BLIND,
     ),
-    Function("numpy.interp", "x, xp, fp, **", _interpolated, "x, v, v", effects=RAISES | COSTLY),
+    Function("numpy.interp", "x, xp, fp, **", _interpolated, "x, v, v", effects=COSTLY),
     Function("numpy.real numpy.imag", "val", _part, "v", cost=Cost.CHEAP),
     pure("method.conj method.conjugate", "a", _conjugate, "v"),
     apart("numpy.angle", "z, deg=", _mapped(real_part, dtypes.INEXACT, _DOUBLE), "v"),

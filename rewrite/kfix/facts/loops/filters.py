@@ -39,11 +39,11 @@ def filters_of(body: LoopBody) -> Iterator[Filter]:
     while pending:
         step = pending.pop(0)
         steps.append(step)
-        if isinstance(step, ast.If) and not step.orelse and (skips(step) or not pending):
+        if isinstance(step, ast.If) and (skips(step) or not (step.orelse or pending)):
             if not _only_reads(body, step.test):
                 return
             guards.append(step)
-            pending = pending if skips(step) else list(step.body)
+            pending = [*step.orelse, *pending] if skips(step) else list(step.body)
             yield Filter(body, tuple(steps), tuple(guards), tuple(pending))
         elif not all(_only_sets_variables(body, each) for each in walk_statements([step])):
             return

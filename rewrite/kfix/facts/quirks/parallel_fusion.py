@@ -9,13 +9,15 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, permutations
 
+from kfix.facts.domain.affine import Affine
 from kfix.facts.domain.memory import ANYWHERE, ARGUMENTS, Memory
-from kfix.facts.domain.values import Array, Callee
+from kfix.facts.domain.values import Array, Callee, Unknown
 from kfix.facts.functions.forms import Fill, Map
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.facts.loops.dependence import dependences_if_fused
+from kfix.facts.loops.accesses import Access
+from kfix.facts.loops.dependence import Dependence, dependences_if_fused
 from kfix.facts.quirks.dead_code import dropped_nodes, may_be_inlined
 from kfix.facts.quirks.fusion_bounds import first_index
 from kfix.facts.uses.escape import is_only_borrowed
@@ -36,6 +38,8 @@ def harmful_fusion(facts: KernelFacts) -> Fusion | None:
         for first, second in combinations(run, 2):
             if (blocks(first) or blocks(second)) and _may_range_alike(facts, first, second):
                 for dependence in dependences_if_fused(facts, first, second):
+                    if _are_unequal(facts, first, second, dependence):
+                        continue
                     if not _is_out_of_reach(facts, *dependence.memories):
                         return Fusion(first, second, *dependence.memories)
     return None
@@ -46,6 +50,39 @@ def _may_range_alike(facts: KernelFacts, *pair: ast.stmt) -> bool:
         return False
     starts = {first_index(facts, each) for each in pair}
     return None in starts or len(starts) == 1
+
+
+def _are_unequal(facts: KernelFacts, first: ast.stmt, second: ast.stmt, link: Dependence) -> bool:
+    """Only loops of one length are fused, and `(n + 63) // 64` is `n` for at most one iteration."""
+    counts = _count(facts, first, link.source), _count(facts, second, link.sink)
+    for count, length in permutations(counts):
+        if count and length and count.symbol and count.symbol.kind == "quotient":
+            total, divisor = count.symbol.operands
+            size = divisor.constant or 0
+            if size > 1 and facts.state(second).at_most(total, length + (2 * size - 3)):
+                return True
+    return False
+
+
+def _count(facts: KernelFacts, statement: ast.stmt, access: Access) -> Affine | None:
+    """How many iterations the parallel loop has that makes the access, if that is known."""
+    if first_index(facts, statement) != 0:
+        return None
+    if iterations := facts.iterations(statement):
+        return iterations.stop
+    called = {node.func for node in walk(statement) if isinstance(node, ast.Call)}
+    operands = (n for n in walk(statement) if isinstance(n, ast.expr) and n not in called)
+    values = [facts.value(n) for n in operands if not isinstance(n, ast.Slice) and not _is_set(n)]
+    vectors = [value for value in values if isinstance(value, (Array, Unknown))]
+    # The loop of `matrix @ vector` is not as long as the vector.
+    if not all(map(facts.library, called)) or any(getattr(v, "rank", 0) != 1 for v in vectors):
+        return None
+    lengths = {v.shape[0] for v in vectors if isinstance(v, Array) and v.memory == access.memory}
+    return lengths.pop() if len(lengths) == 1 else None
+
+
+def _is_set(node: ast.expr) -> bool:
+    return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
 
 
 def _makes_matrix(facts: KernelFacts, statement: ast.stmt) -> bool:

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from kfix.facts.domain.values import Array, Library, Scalar, Unknown, Value
+from kfix.facts.domain.values import Array, Callee, Library, Scalar, Unknown, Value
 from kfix.facts.functions.table import function_at
 from kfix.syntax.build import ORDERINGS
 from kfix.syntax.tree import LOOPS, blocks, bound_names, own_nodes, parameters, walk_statements
@@ -61,7 +61,10 @@ class RunTime:
                 pairs = zip(ops, [left, *rights], rights, strict=False)
                 return all(self._comparison_varies(*pair, values, seen) for pair in pairs)
             case ast.Call(func=function, args=arguments):
-                if not isinstance(called := values.get(function), Library):
+                if isinstance(called := values.get(function), Callee):
+                    is_apart = not called.kernel.options.may_be_on("inline")
+                    return is_apart and any(self._varies(a, values, seen) for a in arguments)
+                if not isinstance(called, Library):
                     return False
                 if called.path == "builtins.len" and arguments:
                     return isinstance(values.get(arguments[0]), Array)

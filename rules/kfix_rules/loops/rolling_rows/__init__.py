@@ -3,10 +3,14 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from kfix.conditions import needs
 from kfix.context import Context
 from kfix.discover.options import Target
+from kfix.facts.domain.affine import Affine
 from kfix.facts.domain.values import Array, Scalar, integer_of, may_be_record
 from kfix.facts.functions.forms import Fill, Generate
+from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.infer.ranges import Iterations
 from kfix.facts.loops.counters import is_confined
 from kfix.facts.loops.loop_body import LoopBody, counting_loop
 from kfix.rule import Change, Refusal, Rule
@@ -18,7 +22,7 @@ from kfix_rules.loops.rolling_rows.window import Window
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
     facts = context.facts
-    if not (body := counting_loop(facts, statement)) or facts.may_be_parallel or body.is_short:
+    if facts.may_be_parallel or not (body := _long_loop(facts, statement)):
         return
     block = facts.block_of(statement)
     for made in block[: block.index(statement)]:
@@ -35,6 +39,16 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
                     yield _rolled(context, body, made, array)
                 except Refusal as refusal:
                     yield refusal
+
+
+def _long_loop(facts: KernelFacts, statement: ast.stmt) -> LoopBody | None:
+    """One that counts up or down in steps of 1."""
+    if body := counting_loop(facts, statement):
+        return None if body.is_short else body
+    match statement, facts.iterations(statement):
+        case ast.For(ast.Name(), orelse=[]) as loop, Iterations(step=Affine(constant=-1)) as turns:
+            return LoopBody(facts, loop) if turns.count is None else None
+    return None
 
 
 def _only_feeds_itself(body: LoopBody, name: str) -> bool:
@@ -62,8 +76,9 @@ def _rolled(context: Context, body: LoopBody, made: ast.Assign, array: Array) ->
     if body.leaves_by(ast.Break) or facts.effects(shape.elts[0]).is_observable:
         raise Refusal("the loop may end early")
     if not facts.state(made).is_nonnegative(array.shape[0]):
-        raise Refusal(f"the number of rows of `{name}` may be negative")
-    window = Window(body, made, array)
+        reason = f"the number of rows of `{name}` may be negative"
+        raise needs.not_negative(context, facts.state(made), [array.shape[0]], reason)
+    window = Window(context, body, made, array)
     edits = Rolling(context, body, window).edits(made, call, shape)
     return Change(f"keep only {window.size} rows of `{name}`", edits, subject=name)
 
@@ -79,9 +94,9 @@ RULE = Rule(
         pages in. Two or three rows that take turns stay in the cache.
     """,
     safety="""
-        The table must be used element by element, and after the loop only in its last rows. Each
-        new row gets the table's first value, and any element that a plain loop over the rows set
-        earlier.
+        The loop may run up or down the rows. It must keep no view of one, and only the last that
+        it writes may be used afterwards. Each new row gets the table's first value, and any element
+        that a plain loop over the rows set earlier.
     """,
     before="""
         @njit("float64(float64[::1], float64[::1])")

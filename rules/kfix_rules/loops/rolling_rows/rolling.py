@@ -19,8 +19,11 @@ _NAMES = ("row", "previous", "older")
 class Rolling:
     def __init__(self, context: Context, body: LoopBody, window: Window) -> None:
         self._context, self._facts, self._body, self._window = context, context.facts, body, window
-        pool, offsets = context.names(), sorted(set(window.offsets.values()), reverse=True)
-        self._slots = {offset: pool.fresh(_NAMES[window.newest - offset]) for offset in offsets}
+        pool, offsets = (
+            context.names(),
+            sorted({*window.offsets.values()}, reverse=window.is_rising),
+        )
+        self._slots = {k: pool.fresh(_NAMES[abs(window.newest - k)]) for k in offsets}
 
     def edits(self, made: ast.Assign, call: ast.Call, shape: ast.Tuple) -> Edits:
         window, loop, table = self._window, self._body.loop, ast.unparse(made.targets[0])
@@ -31,14 +34,23 @@ class Rolling:
         users = map(self._facts.statement_of, outside)
         edits = {user: [substitute_own(user, self._rolled)] for user in users}
         for edge in window.edges:
-            end = int64_expression(self._context, edge.body.state, window.first_new)
-            bounds = [*filter(None, edge.body.bounds[:1]), end]
+            bounds = self._first_rows(edge)
             edits[edge.body.loop] = [with_range(edge.body.loop, bounds, edits.pop(edge.store))]
             start.append(self._store(table, *self._for_new_row(edge)))
         body = [*start, *(substitute(statement, self._rolled) for statement in loop.body)]
         fewer = variant(shape, elts=[build.number(window.size), shape.elts[1]])
         smaller = variant(made, value=variant(call, args=[fewer, *call.args[1:]]))
         return edits | {loop: [variant(loop, body=body)], made: [smaller]}
+
+    def _first_rows(self, edge: Edge) -> list[ast.expr]:
+        """The part of its range that is left for the rows ahead of the first new one."""
+        window, state, (start, stop) = self._window, edge.body.state, edge.body.bounds
+        if window.is_rising:
+            return [
+                *filter(None, [start]),
+                int64_expression(self._context, state, window.first_new),
+            ]
+        return [int64_expression(self._context, state, window.first_new + 1), stop]
 
     def _row(self, offset: int) -> ast.expr:
         sign, counter = (ast.Sub if offset < 0 else ast.Add)(), build.name(self._body.variable)
@@ -51,7 +63,10 @@ class Rolling:
         window, facts = self._window, self._facts
         if not (isinstance(node, ast.Subscript) and node in window.rows):
             return None
-        row, column = window.rows[node], substitute(index_items(node)[1], self._rolled)
+        row, column = (
+            window.rows[node],
+            [substitute(n, self._rolled) for n in index_items(node)[1:]],
+        )
         if node in window.offsets:
             place: ast.expr = build.name(self._slots[window.offsets[node]])
         elif row.constant is not None:
@@ -59,7 +74,7 @@ class Rolling:
         else:
             state = facts.state(facts.statement_of(node))
             place = self._turn(int64_expression(self._context, state, row))
-        return variant(node, slice=build.index([place, column]))
+        return variant(node, slice=build.index([place, *column]))
 
     def _store(self, table: str, column: ast.expr, value: ast.expr) -> ast.Assign:
         row = build.name(self._slots[self._window.newest])

@@ -1,19 +1,23 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from kfix.context import Context
+from kfix.discover.kernels import Kernel
 from kfix.discover.options import UNSET, Target
 from kfix.facts.domain import dtypes
-from kfix.facts.domain.values import Callee, Scalar
-from kfix.facts.infer.calls import match_arguments
+from kfix.facts.domain.values import Callee, Scalar, Value, literal
+from kfix.facts.infer.calls import local_names, match_arguments
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.twins import is_twin
 from kfix.rule import Advice, Change, Refusal, Rule
 from kfix.syntax import build
-from kfix.syntax.tree import LOOPS, names_in, origin, variant, walk, with_part
+from kfix.syntax.tree import LOOPS, names_in, origin, variant, walk, walk_statements, with_part
 from kfix_rules.types.unsigned_prange.signed_twin import signed_twin
+from kfix_rules.types.unsigned_prange.whole_numbers import assigned
+
+_Lookup = Callable[[str], Value | None]
 
 
 def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
@@ -50,8 +54,9 @@ def _to_twin(context: Context, call: ast.Call, index: ast.Name) -> Change:
 def _becomes_float(facts: KernelFacts, read: ast.Name) -> str | None:
     """The variable that starts as the index, and is then given a signed result."""
     match facts.parents[read]:
-        case ast.Assign(targets=[ast.Name(id=name)]) if _is_updated(facts.function, name):
-            return f"`{name}`"
+        case ast.Assign(targets=[ast.Name(id=name)]) as copy:
+            known = _lookup(facts, facts.kernel, facts.readable(facts.state(copy)))
+            return f"`{name}`" if _is_updated(facts.function, name, known) else None
         case ast.Call() as call if isinstance(callee := facts.value(call.func), Callee):
             function = facts.program.current(callee.kernel)
             keywords = {keyword.arg or "": keyword.value for keyword in call.keywords}
@@ -60,22 +65,46 @@ def _becomes_float(facts: KernelFacts, read: ast.Name) -> str | None:
             copies = (n for n in walk(function) if isinstance(n, ast.Assign))
             names |= names_in(*(n for n in copies if getattr(n.value, "id", None) in names))
             if callee.kernel.options.signatures is UNSET and not is_twin(callee.kernel):
-                for name in sorted(name for name in names if _is_updated(function, name)):
+                given = {name: facts.value(argument) for name, argument in passed.items()}
+                known = _lookup(facts, callee.kernel, given)
+                for name in sorted(name for name in names if _is_updated(function, name, known)):
                     return f"`{name}` in `{callee.kernel.name}`"
     return None
 
 
-def _is_updated(function: ast.FunctionDef, name: str) -> bool:
-    """In a loop, by integer arithmetic with a literal, which gives an int64."""
+def _is_updated(function: ast.FunctionDef, name: str, value_of: _Lookup) -> bool:
+    """In a loop, by integer arithmetic with a signed operand, which gives an int64."""
     loops = (node for node in walk(function) if isinstance(node, LOOPS))
-    for node in (node for loop in loops for node in walk(loop)):
-        match node:
-            case ast.AugAssign(ast.Name(id=target), op, ast.Constant(int())) if target == name:
-                return not isinstance(op, (ast.Div, ast.RShift, ast.LShift))
-            case ast.Assign([ast.Name(id=target)], ast.BinOp(left, op, ast.Constant(int()))):
-                if target == name and name in names_in(left):
-                    return not isinstance(op, (ast.Div, ast.RShift, ast.LShift))
+    updates = (pair for loop in loops for s in walk_statements(loop.body) for pair in assigned(s))
+    for value in (value for target, value in updates if target == name):
+        types = [o.dtype for o in _operands(value, value_of) if isinstance(o, Scalar)]
+        is_signed = any(dtype.within(dtypes.SIGNED) for dtype in types)
+        if is_signed and not any(dtype.within(dtypes.INEXACT) for dtype in types):
+            return True
     return False
+
+
+def _operands(node: ast.expr, value_of: _Lookup) -> list[Value | None]:
+    match node:
+        case ast.BinOp(op=ast.Div()):
+            return [literal(1.0)]
+        case ast.BinOp(left, op, right) if not isinstance(op, (ast.RShift, ast.LShift)):
+            return [*_operands(left, value_of), *_operands(right, value_of)]
+        case ast.IfExp(_, first, second):
+            return [*_operands(first, value_of), *_operands(second, value_of)]
+        case ast.Call(func=ast.Name(id="int")):
+            return [literal(1)]
+        case ast.Constant(int(number) | float(number)):
+            return [literal(number)]
+    return [value_of(node.id)] if isinstance(node, ast.Name) else []
+
+
+def _lookup(facts: KernelFacts, kernel: Kernel, given: Mapping[str, Value | None]) -> _Lookup:
+    """The values that are `given`, and those of the globals."""
+    local, scope = local_names(facts.program.current(kernel)), kernel.scope.for_functions
+    return lambda name: (
+        given.get(name) if name in local else facts.program.global_value(name, scope, facts.entry)
+    )
 
 
 RULE = Rule(
