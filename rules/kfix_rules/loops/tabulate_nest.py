@@ -132,8 +132,9 @@ RULE = Rule(
     safety="""
         The work writes nothing, and the loops change nothing that it reads. Its type must be known.
         No branch or early exit may skip it, and the table is filled only if the loops run. If
-        anything may raise, the loops must write only arrays of the kernel's own. No table is shared
-        by the iterations of a `prange`.
+        the work may raise, the loops must write only arrays of the kernel's own; `np.interp` cannot
+        once a precondition gives it samples of one length. No table is shared by the iterations of
+        a `prange`.
     """,
     before="""
         @njit("float64[:, ::1](float64[:, ::1], float64[::1], float64[::1])")
