@@ -88,6 +88,10 @@ class Bound(Comparison):
     def sides(self) -> tuple[str, Relation, str]:
         if not (self.is_exact or self.left.terms) and self.left.offset > 0:
             return str(self.right), "<=", str(self.left)
+        has_scalar = any(not quantity.is_length for quantity, _ in self.right.terms)
+        if has_scalar and self.left.terms and all(q.is_length for q, _ in self.left.terms):
+            left = Sum(self.left.terms, self.left.offset - self.right.offset)  # `n + 1` may wrap
+            return str(left), "==" if self.is_exact else ">=", str(Sum(self.right.terms))
         return str(self.left), "==" if self.is_exact else ">=", str(self.right)
 
     def assumed(self, entry: State) -> State:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 from kfix.facts.domain.affine import ONE, ZERO, Affine
 from kfix.facts.domain.indexing import Run, unclamped
+from kfix.facts.loops.strides import PLAIN_STARTS
 from kfix.lowering.space import TOO_SHORT_TO_VECTORISE, is_short
 from kfix.lowering.terms import Position, ViewTerm, Writer
 from kfix.rule import Refusal
@@ -21,8 +22,8 @@ class Loops:
     """Loops over `shape`, in the indices of the `leader` where that does no harm.
 
     Numba tests every index for being negative, and LLVM vectorises only if it can drop the test.
-    It can for a sum of loop variables that count from a constant. So the innermost loop starts at
-    a constant, and a slice with any other offset becomes a view, made before the loop.
+    It can for a sum of loop variables that count from 0 or 1. So the innermost loop starts there,
+    and a slice whose offset is no constant becomes a view, made before the loop.
     """
 
     def __init__(
@@ -48,7 +49,7 @@ class Loops:
         runs = self._leader.runs if self._leader else [Run(ZERO, 1, n) for n in self._shape]
         *outer, last = (run.start if run.step == 1 else ZERO for run in runs)
         is_strided = bool(self._leader and self._leader.is_column)
-        return [*outer, last if is_strided or not last.terms else ZERO]
+        return [*outer, last if is_strided or last.constant in PLAIN_STARTS else ZERO]
 
     def around(
         self, body: Callable[[list[Position]], list[ast.stmt]], backwards: bool = False

@@ -52,7 +52,12 @@ def ensure_can_go_first(
     is_safe = not (
         effects.raises or any(_may_lean_on_check(facts, n) for c in code for n in walk(c))
     )
-    if obstacle := (overrun_obstacle if is_safe else failure_obstacle)(facts, outer.loop):
+    if is_safe:  # and the rest of the loop reads what it always did
+        staying = set(walk(outer.loop)).difference(*map(walk, code))
+        obstacle = overrun_obstacle(facts, outer.loop, trusted=staying)
+    else:
+        obstacle = failure_obstacle(facts, outer.loop)
+    if obstacle:
         _ensure_samples_fit(context, code, outer)
         raise refusal_for(context, outer.state, obstacle)
 

@@ -82,7 +82,7 @@ def _run(state: State, cut: Cut, extent: Affine) -> Run:
         return Run(extent - 1, -1, extent)
     if step == 1:
         start = ZERO if cut.lower is None else _start(state, cut.lower, extent)
-        stop = unclamped(extent) if cut.upper is None else _stop(state, cut.upper, extent)
+        stop = unclamped(extent) if cut.upper is None else _stop(state, cut.upper, extent, start)
         return Run(start, 1, state.larger(ZERO, stop - start))
     bounds = (cut.lower or ZERO, cut.upper or ZERO, extent)
     if step and all(bound.constant is not None for bound in bounds):
@@ -107,12 +107,14 @@ def _start(state: State, lower: Affine, extent: Affine) -> Affine:
     return state.symbols.built("slice-bound", lower, extent, lows=[ZERO], highs=[extent])
 
 
-def _stop(state: State, upper: Affine, extent: Affine) -> Affine:
+def _stop(state: State, upper: Affine, extent: Affine, start: Affine) -> Affine:
     """Never past the end. It may be negative, where the slice is empty anyway."""
     if state.is_nonnegative(upper):
         return state.smaller(upper, extent)
     if state.is_negative(upper):
         return unclamped(extent) + upper
+    if state.assuming(upper * -1 - 1).at_most(extent + upper, start):
+        return state.smaller(upper, extent)  # as in `x[:n - 2]`, which is empty if it wraps
     return state.symbols.built("slice-bound", upper, extent, lows=[ZERO], highs=[extent])
 
 

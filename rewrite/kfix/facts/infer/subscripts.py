@@ -85,7 +85,7 @@ def subscript(
     selection = select(machine.state, array, indices)
     view = selection.view
     for pick in selection.picks:
-        for limit in _clamps(pick.length) if isinstance(pick, Run) else ():
+        for limit in (*_signs(pick), *_clamps(pick.length)) if isinstance(pick, Run) else ():
             machine.expect(limit)
     if view.shape:
         return view, selection
@@ -134,6 +134,13 @@ def _loaded(machine: Machine, view: Array) -> Value:
     return machine.load(view)
 
 
+def _signs(run: Run) -> list[Affine]:
+    """A bound such as `n - 2` is meant to count from the start, or else from the end."""
+    symbols = (symbol for part in (run.start, unclamped(run.length)) for symbol, _ in part.terms)
+    bounds = dict.fromkeys(symbol.operands[0] for symbol in symbols if symbol.kind == "slice-bound")
+    return [side for bound in bounds for side in (bound, bound * -1 - 1)]
+
+
 def _clamps(length: Affine) -> list[Affine]:
     """The room that a slice's stop needs in order not to be cut short."""
     stops = (symbol for symbol, _ in unclamped(length).terms if symbol.kind == "min")
@@ -157,12 +164,12 @@ def _index(machine: Machine, node: ast.expr, evaluate: Evaluate) -> Value | Cut:
 
 
 def _bound(machine: Machine, value: Value) -> Affine | None:
-    """A bound that may be None gets a symbol that is no integer's."""
+    """A bound that may be None gets a symbol that is no integer's. Numba cuts a float short."""
     if isinstance(value, Nothing):
         return None
     if isinstance(value, Unknown) and (value.view or value.operands):
         value = machine.must_be_scalar(value)
-    value = machine.must_hold(value, dtypes.WHOLE)
+    value = machine.must_hold(value, dtypes.REAL)
     if isinstance(value, Scalar) and value.number and value.dtype.options != {"bool"}:
         return value.number
     return machine.state.symbols.fresh().value

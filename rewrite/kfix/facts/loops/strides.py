@@ -8,6 +8,8 @@ from kfix.facts.domain.affine import Affine, Symbol
 from kfix.facts.domain.memory import Effects, Memory, Point
 
 _NEARBY = 8  # elements
+# From a later start a counter might overflow, so LLVM keeps Numba's test for a negative index.
+PLAIN_STARTS = (0, 1)
 
 
 def stride_cost(effects: Effects, counter: Symbol) -> int | None:

@@ -21,7 +21,7 @@ def is_surely_typed(facts: KernelFacts, node: ast.expr) -> bool:
 
 
 def has_float_index(facts: KernelFacts) -> bool:
-    """Or a float for the length of a new array. Such a kernel does not compile."""
+    """Or a float for a length or a slice's bound. Only the last compiles, and NumPy rejects it."""
     return any(
         isinstance(index, Scalar) and index.dtype.within(dtypes.FLOATS)
         for node in walk(facts.function)
@@ -32,7 +32,9 @@ def has_float_index(facts: KernelFacts) -> bool:
 
 def _whole_numbers(facts: KernelFacts, node: ast.Subscript | ast.Call) -> list[ast.expr]:
     if isinstance(node, ast.Subscript):
-        return index_items(node) if isinstance(facts.value(node.value), Array) else []
+        items = index_items(node) if isinstance(facts.value(node.value), Array) else []
+        slices = (item for item in items if isinstance(item, ast.Slice))
+        return [*items, *(bound for each in slices for bound in (each.lower, each.upper) if bound)]
     row = facts.library_function(node.func)
     is_new = row.sizes is not Sizes.NONE and (
         isinstance(row.form, Fill) or row.form is Generate.UNSET

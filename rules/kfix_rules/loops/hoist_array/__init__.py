@@ -15,7 +15,7 @@ from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
 from kfix.syntax.exits import exits_in
 from kfix.syntax.names import describe_result
-from kfix.syntax.tree import origin, walk, walk_statements, with_part
+from kfix.syntax.tree import names_in, origin, walk, walk_statements, with_part
 from kfix.transforms.array_parts import is_computed_alike
 from kfix.transforms.early_failure import ensure_in_bounds
 from kfix.transforms.nests import is_modest, refuse_under_boundscheck
@@ -100,12 +100,25 @@ def _can_go_ahead(body: LoopBody, node: ast.expr) -> bool:
 def _is_first(body: LoopBody, node: ast.expr) -> ast.expr:
     """What may fail stays where it is, so that it fails at the same moment."""
     facts, earlier = body.facts, _earlier(body, node)
-    if counting_loop(facts, body.loop) and body.variable not in body.reassigned:
-        start = body.bounds[0] or build.number(0)
+    counter, start = _count_of(body)
+    if counter and counter not in body.reassigned:
         is_plain = isinstance(start, ast.Constant) and type(start.value) is int
         if is_plain and not any(exits_in(earlier, ast.Continue)) and can_go_first(facts, node):
-            return ast.Compare(build.name(body.variable), [ast.Eq()], [start])
+            return ast.Compare(build.name(counter), [ast.Eq()], [start])
     raise Refusal(f"{shown(node)} may fail, and kfix cannot tell which iteration meets it first")
+
+
+def _count_of(body: LoopBody) -> tuple[str | None, ast.expr]:
+    """A variable that tells the iterations apart, and its first value."""
+    if counting_loop(body.facts, body.loop):
+        return body.variable, body.bounds[0] or build.number(0)
+    match body.loop:
+        case ast.For(ast.Tuple([ast.Name(id=counter), item]), ast.Call(function, [_], [])):
+            if body.facts.library(function) == "builtins.enumerate" and counter not in names_in(
+                item
+            ):
+                return counter, build.number(0)
+    return None, build.number(0)
 
 
 RULE = Rule(

@@ -13,6 +13,7 @@ from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.loops.boundary_indices import indexed_extent
 from kfix.facts.loops.invariants import calls_out
 from kfix.facts.loops.loop_body import LoopBody, long_inner_loop
+from kfix.facts.loops.strides import PLAIN_STARTS
 from kfix.facts.uses.affine_to_code import AffineWriter
 from kfix.rule import Change, Refusal, Rule
 from kfix.syntax import build
@@ -121,9 +122,8 @@ def _is_last_index(facts: KernelFacts, node: ast.AST) -> bool:
 
 
 def _counts_up(symbol: Symbol) -> bool:
-    """From a constant that is not negative."""
     starts = ((symbol.value - bound).constant for bound in symbol.bounds)
-    return symbol.kind == "counter" and any(start is not None and start >= 0 for start in starts)
+    return symbol.kind == "counter" and any(start in PLAIN_STARTS for start in starts)
 
 
 def _test(body: LoopBody, least: Affine) -> ast.expr | None:
