@@ -29,9 +29,11 @@ from kfix_rules.arrays import (
     scan_loop,
     scatter_loop,
     scratch_buffer,
+    shape_branch,
     shuffle_buffer,
     slice_update,
     spell_out,
+    staged_store,
     tuple_temporary,
     twin_call,
     uniform_update,
@@ -127,6 +129,8 @@ RULES: tuple[Rule, ...] = (
     scatter_loop.RULE,
     element_loop.RULE,
     axis_sum.RULE,  # for what element-loop could not write
+    shape_branch.RULE,
+    staged_store.RULE,
     product_buffer.RULE,  # for the products that stay with BLAS
     scratch_buffer.RULE,
     array_loop.RULE,

@@ -24,7 +24,7 @@ from kfix.facts.functions.device_helpers import DEVICE_HELPERS
 from kfix.facts.functions.placeholders import is_placeholder
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.program import Program
-from kfix.facts.loops.frequency import runs_often
+from kfix.facts.loops.frequency import is_for_odd_shapes, runs_often
 from kfix.facts.structure.pruning import preamble_length
 from kfix.rule import Advice, Change, Refusal, Rule
 from kfix.settings import Settings
@@ -218,6 +218,8 @@ class Engine:
         usual = self._context(facts)
         for statement in _inner_first(facts.function.body):
             settings = focus(statement, self._settings) if focus else self._settings
+            if is_for_odd_shapes(facts, statement):
+                continue  # shape-branch keeps it for calls that need not be fast
             if settings and facts.is_reached(statement) and (place := anchor(statement)):
                 is_usual = settings is self._settings
                 yield statement, place, usual if is_usual else self._context(facts, settings)

@@ -9,7 +9,7 @@ from itertools import pairwise
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Scalar
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.syntax.tree import LOOPS, bound_names, names_in, walk
+from kfix.syntax.tree import LOOPS, blocks, bound_names, names_in, walk
 
 _ONE_IN = 100  # a branch that is taken less often is rare
 _TINY = 1e-9  # a bound on a magnitude that only guards against zero
@@ -17,6 +17,8 @@ _TINY = 1e-9  # a bound on a magnitude that only guards against zero
 
 def is_rare(facts: KernelFacts, statement: ast.stmt) -> bool:
     """Whether it is in a branch that is hardly ever taken, and in no loop within that branch."""
+    if is_for_odd_shapes(facts, statement):
+        return True
     for inner, outer in pairwise([statement, *facts.ancestors(statement)]):
         if isinstance(outer, LOOPS) and inner in outer.body:
             return False
@@ -25,6 +27,15 @@ def is_rare(facts: KernelFacts, statement: ast.stmt) -> bool:
             block = outer.body if is_taken else outer.orelse
             if isinstance(block[-1], ast.Raise) or _is_unlikely(facts, outer.test, is_taken):
                 return True
+    return False
+
+
+def is_for_odd_shapes(facts: KernelFacts, statement: ast.stmt) -> bool:
+    """Whether it is the one line under the `else` of `if a.shape == b.shape`."""
+    match facts.parents[statement]:
+        case ast.If(ast.Compare(left, [ast.Eq(), *_], others), orelse=[only]) if only is statement:
+            are_shapes = all(getattr(side, "attr", None) == "shape" for side in (left, *others))
+            return are_shapes and not blocks(statement)
     return False
 
 

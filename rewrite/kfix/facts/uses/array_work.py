@@ -42,7 +42,7 @@ def passes(facts: KernelFacts, statement: ast.stmt) -> list[ast.expr]:
         and node in facts.parents
         and makes_array(facts, node)
         and not only_allocates(facts, node)
-        and not (_is_fusable(facts, node) and _is_fusable(facts, facts.parents[node]))
+        and not (is_fusable(facts, node) and is_fusable(facts, facts.parents[node]))
     ]
     if stores_array(facts, statement):
         found += getattr(statement, "targets", None) or [getattr(statement, "target", None)]
@@ -63,7 +63,7 @@ def only_allocates(facts: KernelFacts, node: ast.expr) -> bool:
     return isinstance(form, (Fill, Generate)) or form is Map.COPY
 
 
-def _is_fusable(facts: KernelFacts, node: ast.AST) -> bool:
+def is_fusable(facts: KernelFacts, node: ast.AST) -> bool:
     if isinstance(node, ast.Call):
         return isinstance(facts.library_function(node.func).form, Ufunc)
     return isinstance(node, _OPERATIONS) and not isinstance(getattr(node, "op", None), ast.MatMult)

@@ -21,7 +21,7 @@ def is_surely_typed(facts: KernelFacts, node: ast.expr) -> bool:
 
 
 def has_float_index(facts: KernelFacts) -> bool:
-    """Or a float for a length or a slice's bound. Only the last compiles, and NumPy rejects it."""
+    """Or a length, a slice's bound or a range's start. The last two compile, but not in NumPy."""
     return any(
         isinstance(index, Scalar) and index.dtype.within(dtypes.FLOATS)
         for node in walk(facts.function)
@@ -35,6 +35,8 @@ def _whole_numbers(facts: KernelFacts, node: ast.Subscript | ast.Call) -> list[a
         items = index_items(node) if isinstance(facts.value(node.value), Array) else []
         slices = (item for item in items if isinstance(item, ast.Slice))
         return [*items, *(bound for each in slices for bound in (each.lower, each.upper) if bound)]
+    if facts.library(node.func) == "builtins.range":
+        return node.args[:1] if node.args[1:] else []
     row = facts.library_function(node.func)
     is_new = row.sizes is not Sizes.NONE and (
         isinstance(row.form, Fill) or row.form is Generate.UNSET

@@ -6,6 +6,7 @@ import ast
 from collections.abc import Iterator
 from itertools import product
 
+from kfix.facts.domain import dtypes
 from kfix.facts.domain.memory import ANYWHERE, Memory
 from kfix.facts.domain.values import Array, Scalar, items_of
 from kfix.facts.functions.placeholders import is_placeholder
@@ -15,6 +16,8 @@ from kfix.facts.uses.escape import is_only_borrowed
 from kfix.facts.uses.order import certain_expressions
 from kfix.syntax.tree import names_in, parameters, walk
 from kfix.transforms.array_parts import arrays_in, is_costly_array
+
+_ITERATORS = ("builtins.zip", "builtins.enumerate")
 
 
 def invariant_arrays(body: LoopBody) -> Iterator[ast.expr]:
@@ -86,4 +89,16 @@ def is_shared_safely(body: LoopBody, node: ast.expr) -> bool:
 
 def _is_borrowed(facts: KernelFacts, use: ast.expr) -> bool:
     """Of a tuple it is not known: `pair + (1,)` keeps the arrays."""
-    return isinstance(facts.value(use), Array) and is_only_borrowed(facts, use)
+    if not isinstance(array := facts.value(use), Array):
+        return False
+    has_numbers = array.rank == 1 and array.dtype.options != dtypes.ALL  # a record is a reference
+    return is_only_borrowed(facts, use) or (has_numbers and _is_walked(facts, use))
+
+
+def _is_walked(facts: KernelFacts, node: ast.expr) -> bool:
+    match user := facts.parents[node]:
+        case ast.For(iter=source):
+            return source is node
+        case ast.Call(func=function) if facts.library(function) in _ITERATORS:
+            return _is_walked(facts, user)
+    return False

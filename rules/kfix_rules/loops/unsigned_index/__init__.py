@@ -108,7 +108,7 @@ def _tested_indices(body: LoopBody) -> dict[ast.AST, Affine]:
     for node in body.nodes:
         value = body.facts.value(node) if isinstance(node, (ast.Name, ast.BinOp)) else None
         if isinstance(value, Scalar) and value.number and value.number.mentions(body.counter):
-            is_signed = value.dtype.within(dtypes.SIGNED)
+            is_signed = value.dtype.within(dtypes.INTEGERS) and value.dtype.options & dtypes.SIGNED
             is_plain = all(factor > 0 and _counts_up(s) for s, factor in value.number.terms)
             is_plain &= not (body.is_block and value.number.terms[1:])
             if is_signed and not is_plain and indexed_extent(body.facts, node):

@@ -18,6 +18,8 @@ from kfix.facts.loops.motion import may_be_left_untyped
 from kfix.syntax import build
 from kfix.syntax.tree import index_items, names_in, variant, walk
 
+_PLAIN = (ast.Name, ast.Constant, ast.BinOp, ast.UnaryOp)
+
 
 class Views:
     def __init__(self, context: Context, body: LoopBody, indices: Mapping[ast.AST, Affine]) -> None:
@@ -54,15 +56,17 @@ class Views:
 
     def _is_along_row(self, load: ast.Subscript, index: ast.AST) -> bool:
         facts, (*leading, last) = self._facts, index_items(load)
-        names = (load.value, *leading)
+        given = (load.value, *leading)
         return (
             last is index
             and isinstance(load.ctx, ast.Load)
             and facts.is_element(load)
             and not facts.effects(last).is_observable
-            and all(isinstance(n, (ast.Name, ast.Constant)) for n in names)
-            and all(self._body.is_invariant(n) for n in names)
-            and all(self._body.state.get(n.id) for n in names if isinstance(n, ast.Name))
+            and isinstance(load.value, ast.Name)
+            and all(isinstance(n, _PLAIN) for part in leading for n in walk(part))
+            and not any(facts.effects(part).is_observable for part in leading)
+            and all(map(self._body.is_invariant, given))
+            and all(map(self._body.state.get, names_in(*given)))
         )
 
     def _add(self, load: ast.Subscript, index: Affine) -> None:
