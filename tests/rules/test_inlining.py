@@ -1,8 +1,9 @@
 """inline-call."""
 
+import numpy as np
 import pytest
 
-from kit import assert_left_alone, assert_same, load, module_text, new_text
+from kit import assert_left_alone, assert_same, data, load, module_text, new_text
 
 ALL = "inline-call scalar-temporary element-loop"
 
@@ -239,3 +240,71 @@ def test_a_twin_knows_a_default_that_python_computes():
     code = KICKS.replace("gain=GAIN", "gain=-GAIN / 3").replace("v[0] = gain * t", "v[0] = t")
     code = code.replace("return v", "return v * gain")
     assert "= _kick(" in new_text(code, is_measured=True)
+
+
+GAPS = """
+LOW, HIGH = 0, -1
+
+@njit
+def gap(a, b):
+    if a[HIGH] < b[LOW]:
+        return b[LOW] - a[HIGH]
+    return 0.0
+
+@njit("f8(f8[:, :])")
+def f(x):
+    total = 0.0
+    for i in range(len(x)):
+        own = x[i]
+        for j in range(i):
+            total += gap(x[j, :], own)
+    return total
+"""
+
+
+def test_a_helper_that_branches_on_a_named_row_indexes_the_table():
+    text = assert_same(GAPS, lambda: (data(6, 3),), lambda: (data(3, 6).T,), rules="inline-call")
+    assert "if x[j, HIGH] < own[LOW]:" in text
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("gap(x[j, :], own)", "gap(b=own, a=own)"),
+        ("j in range(i):\n            total += gap(x[j, :], own)", "r in x: total += gap(r, r)"),
+        ("if a[HIGH] < b[LOW]:\n        return b[LOW] - a[HIGH]\n    return 0.0",
+         "return b[LOW] if a[HIGH] < b[LOW] else 0.0"),
+    ],
+)  # fmt: skip
+def test_other_ways_to_branch_on_rows(old, new):
+    assert "+= gap(" not in new_text(GAPS.replace(old, new))
+
+
+@pytest.mark.parametrize("view", ["x[j, 1:]", "x[j, ::-1]", "x[:, j]"])
+def test_a_view_that_is_no_whole_row_keeps_its_slice(view):
+    assert f"a = {view}" in new_text(GAPS.replace("x[j, :]", view))
+
+
+def test_a_parameter_that_hides_a_constant_is_not_taken_for_it():
+    code = GAPS.replace("gap(a, b)", "gap(a, b, HIGH)").replace("own)", "own, j)")
+    assert "if x[j][j] < own[LOW]:" in new_text(code)
+
+
+def test_tune_inlines_a_helper_that_reduces_rows():
+    code = """
+        @njit
+        def misfit(a, b):
+            d = a - b
+            return (d * d).sum()
+
+        @njit("f8(f8[:, ::1], i8)")
+        def f(x, g):
+            best = np.inf
+            for row in x:
+                best = min(best, misfit(x[g, :], row))
+            return best
+    """
+    others = frozenset({"twin-call", "lockstep-loop"})
+    rules = "inline-call fuse-temporary fuse-reduction"
+    calls = (lambda: (data(4, 5), 1), lambda: (np.zeros((2, 0)), 0))
+    assert "x[g, k]" in assert_same(code, *calls, rules=rules, is_measured=True, ignore=others)

@@ -217,3 +217,42 @@ def test_a_float32_dot_stays_where_threads_would_widen_it():
                 out[i] = np.dot(x[i], x[i])
     """
     assert_left_alone(code, "as float64", allow=frozenset({"rounding"}))
+
+
+DAMPED = """
+    RATE = 0.3
+
+    @njit
+    def gain(v):
+        return 0.1 + RATE * v
+
+    @njit
+    def damping(v):
+        return v * gain(v)
+
+    @njit("(f4[::1], f4[::1], f8)")
+    def f(x, out, dt):
+        for i in range(len(x)):
+            v = 0.9 * x[i]
+            out[i] = 1.1 - damping(v)
+"""
+
+
+def test_tune_narrows_the_numbers_of_helpers_where_they_are_called():
+    text = assert_close(rewrite(DAMPED, allow=ROUNDING, is_measured=True), singles)
+    assert "np.float32(0.1) + np.float32(RATE) * v" in text
+    assert "return 0.1 + RATE * v" in text
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("f4[::1], f8", "f8[::1], f8"),
+        ("1.1 - damping(v)", "x[int(damping(v))]"),
+        ("@njit\n    def damping", '@njit("f8(f8)")\n    def damping'),
+    ],
+)
+def test_a_helper_whose_float64_shows_is_still_called(old, new):
+    result = rewrite(DAMPED.replace(old, new), allow=ROUNDING, is_measured=True)
+    assert result.rewritten.count(b"damping(v)") == 2
+    assert b"np.float32(RATE)" not in result.rewritten

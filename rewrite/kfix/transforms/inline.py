@@ -112,7 +112,7 @@ class Inliner:
                 )
             if self._can_substitute(name, argument):
                 is_number = isinstance(self._facts.value(argument), Scalar)
-                self._values[name] = passed_as(argument, name) if is_number else argument
+                self._values[name] = passed_as(argument, name) if is_number else _plain(argument)
             else:
                 self._renamed[name] = self._pool.fresh(name, f"{label}_{name}")
                 bindings.append(build.assign(self._renamed[name], argument))
@@ -170,13 +170,26 @@ class Inliner:
         return False
 
     def _is_row(self, node: ast.expr) -> bool:
-        """`x[i]` or `x[i, j]` with plain indices, which can take further ones."""
+        """`x[i]`, `x[i, j]` or `x[i, :]` with plain indices, which can take further ones."""
+        facts, plain, value = self._facts, _plain(node), self._facts.value(node)
         return (
-            isinstance(node, ast.Subscript)
-            and isinstance(node.value, ast.Name)
-            and self._facts.selection(node) is not None
-            and all(isinstance(self._facts.value(item), Scalar) for item in index_items(node))
+            isinstance(value, Array)
+            and isinstance(plain, ast.Subscript)
+            and isinstance(plain.value, ast.Name)
+            and facts.selection(node) is not None
+            and all(isinstance(facts.value(item), Scalar) for item in index_items(plain))
+            and (plain is node or value.rank is not None)
         )
+
+    def _is_fixed_index(self, index: ast.expr) -> bool:
+        """An integer, or a module's name for one."""
+        facts = self._facts
+        if not isinstance(index, ast.Name):
+            return isinstance(index, ast.Constant) and isinstance(index.value, int)
+        if index.id in local_names(self._function) | facts.frame.local_names:
+            return False
+        value = facts.program.global_value(index.id, facts.frame.scope, facts.entry)
+        return isinstance(value, Scalar) and value.dtype.only == "int64"
 
     def _replacement(self, node: ast.AST) -> ast.AST | None:
         match node:
@@ -184,10 +197,21 @@ class Inliner:
                 return self._values[name]
             case ast.Name(id=name) if self._renamed.get(name, name) != name:
                 return ast.Name(self._renamed[name], node.ctx)
-            case ast.Subscript(value=ast.Name(id=name), slice=ast.Constant(value=int()) as index):
-                if isinstance(row := self._values.get(name), ast.Subscript) and self._is_row(row):
+            case ast.Subscript(value=ast.Name(id=name), slice=index) if self._is_fixed_index(index):
+                row = self._values.get(name)
+                if isinstance(row, ast.Subscript) and self._is_row(self._arguments[name]):
                     return variant(row, slice=build.index([*index_items(row), index]), ctx=node.ctx)
         return None
+
+
+def _plain(node: ast.expr) -> ast.expr:
+    """`x[i]` for `x[i, :]`. With a second `:`, Numba would give the two different layouts."""
+    match node:
+        case ast.Subscript(
+            slice=ast.Tuple(elts=[*leading, ast.Slice(lower=None, upper=None, step=None)])
+        ) if leading:
+            return variant(node, slice=build.index(leading))
+    return node
 
 
 def _returned(exit: ast.stmt, count: int) -> list[ast.expr]:

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
-from kfix.facts.domain.values import Array, Callee, Closure, Scalar, Value, items_of
+from kfix.facts.domain.values import Array, Callee, Closure, Value, items_of
 from kfix.facts.infer.instances import method_called
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.twins import is_twin
 from kfix.facts.uses.order import certain_expressions
+from kfix.facts.uses.row_calls import branches_on_rows, reduces_rows
 from kfix.lowering.temporaries import allocated_name
 from kfix.rule import Change, Refusal, Rule
-from kfix.syntax.tree import LOOPS, origin, walk
+from kfix.syntax.tree import origin, walk
 from kfix.transforms.inlined_call import expanded_call
 
 
@@ -32,7 +33,9 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
             if isinstance(callee, Callee) and is_twin(callee.kernel):
                 continue
             if isinstance(callee, (Callee, Closure)) and (
-                _involves_new_array(facts, call) or _branches_on_rows(facts, call, callee)
+                _involves_new_array(facts, call)
+                or branches_on_rows(facts, call, callee)
+                or (context.settings.is_measured and reduces_rows(facts, call, callee))
             ):
                 try:
                     yield _inlined(context, statement, call, name, callee)
@@ -58,22 +61,6 @@ def _temporaries(facts: KernelFacts, argument: ast.expr) -> list[ast.stmt]:
     return [s for s in made if allocated_name(facts, s) and facts.loops_around(s)]
 
 
-def _branches_on_rows(facts: KernelFacts, call: ast.Call, callee: Callee | Closure) -> bool:
-    """Numba counts references to a view that is live across a branch, and cannot prune that."""
-    if not isinstance(callee, Callee) or not isinstance(facts.value(call), Scalar):
-        return False
-    nodes = list(walk(facts.program.current(callee.kernel)))
-    arrays = [argument for argument in call.args if not isinstance(facts.value(argument), Scalar)]
-    are_rows = bool(arrays) and all(facts.selection(argument) for argument in arrays)
-    is_straight = not any(isinstance(node, (*LOOPS, ast.Slice)) for node in nodes)
-    return (
-        are_rows
-        and is_straight
-        and any(isinstance(node, ast.If) for node in nodes)
-        and not facts.effects(call).array_steps
-    )
-
-
 def _inlined(
     context: Context, statement: ast.stmt, call: ast.Call, name: str, callee: Callee | Closure
 ) -> Change:
@@ -84,7 +71,7 @@ def _inlined(
     if isinstance(callee, Closure) and _is_last_use(facts, function, name):
         edits[facts.statement_of(function)] = []
     passed = [s for argument in call.args for s in _temporaries(facts, argument)]
-    owing = [] if _branches_on_rows(facts, call, callee) else expansion
+    owing = [] if branches_on_rows(facts, call, callee) else expansion
     return Change(
         f"inline `{name}`", edits, brought_in=owing, answers_for=passed, subject=origin(call)
     )
@@ -111,6 +98,8 @@ RULE = Rule(
     why="""
         A helper that returns a short array allocates it on every call. Once its body stands in the
         loop, other rules can keep the elements in scalars. The step is kept only if they do.
+        A helper that branches on the elements of rows is inlined to save counting references to
+        them. `tune` also tries it for one that reduces rows to a number through temporaries.
     """,
     safety="""
         Arguments are evaluated once and in order, and the body's variables get names that are

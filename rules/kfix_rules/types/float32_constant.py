@@ -5,19 +5,22 @@ from collections.abc import Iterator
 
 from kfix.context import Context
 from kfix.discover.options import Target
-from kfix.facts.domain.values import Scalar, Unknown
+from kfix.facts.domain.values import Callee, Scalar, Unknown
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.infer.twins import is_twin
 from kfix.facts.uses.float_flow import operands
+from kfix.facts.uses.order import certain_expressions
 from kfix.facts.uses.single_precision import Narrowing, narrowing
 from kfix.lowering.operands import shown
 from kfix.rule import Advice, Change, Refusal, Rule
-from kfix.syntax.tree import own_nodes, walk_statements
+from kfix.syntax.tree import origin, own_nodes, walk_statements
+from kfix.transforms.inlined_call import expanded_call
 from kfix.transforms.sites import cast, replaced
 
 _RISK = "float32 keeps 7 digits, and magnitudes from 1e-38 to 3e38"
 
 
-def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
+def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]:
     facts, settings = context.facts, context.settings
     if not _matters(facts, statement):
         return
@@ -27,6 +30,8 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         if is_allowed and any(_may_promote(facts, node) for node in own_nodes(statement)):
             raise Refusal("the operands of its constants are not known to be float32")
         return
+    if is_allowed and settings.is_measured and facts.kernel.options.target is Target.CPU:
+        yield from _inlined_helpers(context, statement, analysis)
     if not (numbers := analysis.numbers_in(statement)):
         return
     if is_allowed:
@@ -39,6 +44,26 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
             f"{shown(numbers[0])} turns float32 arithmetic into float64; "
             "`--allow rounding` keeps it float32"
         )
+
+
+def _inlined_helpers(
+    context: Context, statement: ast.stmt, analysis: Narrowing
+) -> Iterator[Change | Refusal]:
+    """A helper takes any types, so its numbers can be cast only where it is called."""
+    facts = context.facts
+    for call in certain_expressions(statement) if facts.may_call(statement) else ():
+        if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
+            continue
+        callee = facts.value(call.func)
+        if isinstance(callee, Callee) and not is_twin(callee.kernel) and analysis.widens(call):
+            function, name = facts.program.current(callee.kernel), call.func.id
+            try:
+                body, rest = expanded_call(context, statement, call, function)
+            except Refusal as refusal:
+                yield Refusal(f"`{name}` is not inlined: {refusal.reason}")
+            else:
+                edits = {statement: [*body, *rest]}
+                yield Change(f"inline `{name}`", edits, subject=origin(call), prepares=True)
 
 
 def _matters(facts: KernelFacts, statement: ast.stmt) -> bool:
@@ -79,8 +104,8 @@ RULE = Rule(
         The other operand must be known to be float32, and the result may reach nothing but
         float32 arrays, casts to float32 and ordering comparisons. So no dtype that a caller sees
         changes, and no index does. Constants that float32 cannot hold stay, as do accumulators.
-        `kfix tune` also casts integers and scalar arguments, since it checks the error. On CUDA it
-        always pays.
+        `kfix tune` also casts integers and scalar arguments, since it checks the error, and
+        inlines a small helper that makes float64 of float32. On CUDA it always pays.
     """,
     before="""
         @njit("void(f4[:])")

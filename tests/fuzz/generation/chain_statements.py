@@ -152,3 +152,16 @@ def index_in_helper(draft: Draft) -> list[str]:
     draft.helpers.append("\n".join(["@njit", *suite(f"def {name}(value)", lines)]))
     counter = draft.parallel or next(iter(draft.counters), None)
     return sink(draft, REAL, f"{name}({counter.name if counter else 7})")
+
+
+@tempts("inline-call", in_loop=1)
+def branch_on_rows(draft: Draft) -> list[str]:
+    name, own, last = draft.fresh(["gap"]), draft.fresh(["own"]), draft.fresh(["LAST"])
+    first, second = (view(draft, draft.array(REAL, "3"), "3") for _ in range(2))
+    test, value = f"a[{last}] < b[0]", f"b[{last}] - 0.1 * a[1]"
+    lines = draft.pick(
+        [f"if {test}:", f"    return {value}", "return 0.0"], [f"return {value} if {test} else 0.0"]
+    )
+    header = [f"{last} = {draft.pick(2, -1)}", "@njit"]
+    draft.helpers.append("\n".join([*header, *suite(f"def {name}(a, b)", lines)]))
+    return [f"{own} = {second}", *sink(draft, REAL, f"{name}({first}, {own})")]

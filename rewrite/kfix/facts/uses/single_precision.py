@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.argument_type import ArgumentType
 from kfix.facts.domain.type_names import TYPE_PATHS
-from kfix.facts.domain.values import Array, Scalar
+from kfix.facts.domain.values import Array, Scalar, items_of
 from kfix.facts.functions.forms import Atomic
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.infer.signatures import signatures
@@ -102,6 +102,17 @@ class Narrowing:
                     return frozenset()
                 return frozenset(n for n, t in enumerate(targets) if self._keeps_float32(t, set()))
         return frozenset({None} if self._ends_in_float32(call, set()) else ())
+
+    def widens(self, call: ast.Call) -> bool:
+        """Whether it makes float64 of float32, where float32 would do."""
+        facts = self._facts
+        results = items_of(facts.value(call)) or [facts.value(call)]
+        fed = self._fed_by_float32()
+        return (
+            any(isinstance(r, Scalar) and "float64" in r.dtype.options for r in results)
+            and any(self._holds_float32(n) or self._variables.get(n) in fed for n in walk(call))
+            and bool(self.single_results(call))
+        )
 
     def accumulator(self, definition: ast.AST) -> Variable | None:
         """The variable, if it is computed from itself and could be float32."""
