@@ -33,6 +33,7 @@ from kfix.conditions.types import (
     IsReal,
     IsScalar,
     IsSigned,
+    IsSignedInteger,
     IsTuple,
     Rank,
 )
@@ -57,6 +58,7 @@ CASES = [
     (HasNoAxes(N), {"n": GRID}),
     (IsReal(N), {"n": 1j}),
     (IsInteger(N), {"n": 2.0}),
+    (IsSignedInteger(N), {"n": np.uint64(2)}),
     (Rank(X, 2), {"x": np.ones(3)}),
     (DTypeFamily(X, "f"), {"x": GRID.astype(int)}),
     (DTypeFamily(X, "fiu"), {"x": GRID.astype(complex)}),

@@ -147,3 +147,84 @@ def test_the_argument_of_a_ufunc_gets_no_buffer():
                 out *= np.sqrt(b * b)
     """
     assert_left_alone(code, is_measured=True)
+
+
+def test_appends_in_several_places_and_spellings():
+    code = """
+        @njit("(int64[::1],)")
+        def f(x):
+            runs = np.zeros(0, np.int64)
+            length = 0
+            for value in x:
+                if value > 0:
+                    length += 1
+                elif length > 1:
+                    runs = np.append(runs, [length])
+                    length = 0
+                elif length > 0:
+                    runs = np.concatenate((runs, np.array([value])))
+            return runs
+    """
+    calls = [lambda n=n: (data(n, dtype="i8") * (2**53 + 1),) for n in (0, 60)]
+    assert "concatenate" not in assert_same(code, *calls, rules="append-buffer")
+
+
+APPENDS = """
+    KEEPS = False
+
+    @njit("(int64[::1], int32[::1])")
+    def f(x, y):
+        kept = np.zeros(0, np.int64)
+        for i in range(len(x)):
+            if KEEPS:
+                kept = np.append(kept, x[i])
+            {}
+        return kept
+"""
+
+
+def test_list_has_a_type_although_numba_prunes_the_append():
+    arguments = data(3, dtype="i8"), data(3, dtype="i4")
+    assert_same(APPENDS.format(""), lambda: arguments, rules="append-buffer")
+
+
+def test_items_of_two_types_share_no_list():
+    assert_left_alone(APPENDS.format("kept = np.append(kept, y[i])"), "dtype of `kept`")
+
+
+EXTREMES = """
+    @njit("({}[::1],)")
+    def f(x):
+        out = np.zeros(x.shape[0])
+        for i in range(1, x.shape[0]):
+            near = [{}]
+            {}
+        return out
+"""
+
+
+@pytest.mark.parametrize(
+    ("dtype", "items", "use"),
+    [
+        ("float32", "0, x[i], x[i - 1]", "out[i] = max(near)"),
+        ("float64", "x[i], 0, x[i - 1]", "out[i] = min(near)"),
+        ("float64", "x[i], 0.0, x[i - 1]", "x[i] = 1; out[i] += max(near) - min(near)"),
+        ("int64", "0, x[i], x[i - 1]", "out[i] += max(near)"),
+    ],
+)
+def test_named_list_of_candidates(dtype, items, use):
+    values = np.array([1.0, np.nan, -2.0, 0.0, -0.0, -0.0, -3.0, 0.0, 5.0, np.nan])
+    values = np.nan_to_num(values) if dtype == "int64" else values
+    code = EXTREMES.format(dtype, items, use)
+    assert "= [" not in assert_same(code, lambda: (values.astype(dtype),), rules="list-extreme")
+
+
+@pytest.mark.parametrize(
+    ("dtype", "items", "use"),
+    [
+        ("uint64", "x[i], x[i - 1], 0", "out[i] = max(near)"),
+        ("int64", "x[i], x[i - 1]", "near[0] = 3; out[i] = max(near)"),
+    ],
+)
+def test_named_list_that_converts_or_changes_stays(dtype, items, use):
+    assert_left_alone(EXTREMES.format(dtype, items, use), select={"list-extreme"})

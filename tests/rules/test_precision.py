@@ -217,3 +217,21 @@ def test_a_float32_dot_stays_where_threads_would_widen_it():
                 out[i] = np.dot(x[i], x[i])
     """
     assert_left_alone(code, "as float64", allow=frozenset({"rounding"}))
+
+
+@pytest.mark.parametrize("order", [4.0, 4.5, -4.0])
+def test_tune_multiplies_for_a_named_count(order):
+    code = f"""
+        ORDER = {order}
+
+        @njit("(f4[:],)")
+        def f(x):
+            out = np.zeros(len(x))
+            for i in range(len(x)):
+                out[i] = x[i] ** ORDER
+            return out
+    """
+    result = rewrite(code, allow=ROUNDING, is_measured=True, select={"float-power"})
+    assert result.changed == (order == 4.0)
+    if result.changed:
+        assert "** int(ORDER)" in assert_close(result, lambda: singles()[:1])

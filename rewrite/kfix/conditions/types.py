@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from kfix.conditions.observed import Observed
 
 FLOAT_OR_INTEGER = "fiu"
+COUNTS = frozenset({"int32", "int64"})
 FAMILIES = {  # Numba gives "i" for unsigned integers too, where NumPy gives "u"
     FLOAT_OR_INTEGER: ("real", dtypes.FLOATS | dtypes.INTEGERS),
     "f": ("float", dtypes.FLOATS),
@@ -144,6 +145,20 @@ class IsInteger(TypeCondition):
 
     def rejection(self, numpy: Spelling) -> str:
         return f"isinstance({self.path}, (float, {numpy('float32')}, {numpy('bool_')}))"
+
+
+@dataclass(frozen=True)
+class IsSignedInteger(IsInteger):
+    """Of a width that counts have. Uncompiled, an `np.int64` is no `int`."""
+
+    adjective = "int32 or int64"
+    required = ArgumentType(is_scalar=True, options=COUNTS)
+
+    def requirement(self, numpy: Spelling) -> str:
+        return f"isinstance({self.path}, (int, {numpy('int32')}, {numpy('int64')}))"
+
+    def rejection(self, numpy: Spelling) -> str:
+        return f"not {self.requirement(numpy)}"
 
 
 @dataclass(frozen=True)

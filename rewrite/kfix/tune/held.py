@@ -22,6 +22,7 @@ from kfix.conditions.types import (
     IsReal,
     IsScalar,
     IsSigned,
+    IsSignedInteger,
     IsTuple,
     Rank,
 )
@@ -97,6 +98,7 @@ def _considered(seen: Observed, on_cuda: bool) -> Iterator[Condition]:
                 yield IsInteger(path)
         elif known.has_no_axes and not on_cuda:
             yield from (HasNoAxes(path), IsReal(path))
+    yield from (IsSignedInteger(path) for path in seen.types if not on_cuda)
     for quantity, (low, _) in seen.ranges.items():
         if on_cuda and not quantity.is_length and low >= 0:
             yield from (at_least(quantity, 0), at_least(quantity, 1), Fits32Bits(quantity.path))

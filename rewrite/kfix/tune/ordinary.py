@@ -8,9 +8,10 @@ from dataclasses import replace
 from kfix.conditions.at_call import type_of_value
 from kfix.conditions.observed import Observed
 from kfix.conditions.sizes import differ_by
+from kfix.conditions.types import COUNTS
 from kfix.discover.constants import NotConstantError, constant
 from kfix.discover.kernels import Kernel
-from kfix.discover.options import UNSET
+from kfix.discover.options import UNSET, Target
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.argument_type import ANY_TYPE, ArgumentType
 from kfix.facts.domain.paths import Path, Quantity
@@ -69,24 +70,42 @@ def _with_default(seen: Observed, path: Path, default: Scalar | None) -> Observe
 
 
 def _stand_ins(program: Program, kernel: Kernel, seen: Observed, scalar: Path) -> frozenset[str]:
-    """A float may stand for an integer too, unless the kernel does not compile with one."""
+    """A float may stand for an integer too. For a size or an index, only a signed one does."""
     if not seen.types[scalar].options <= dtypes.INTEGERS:
         return dtypes.REAL
-    if _is_length_to_count_to(kernel, seen, scalar):
-        return dtypes.INTEGERS
+    on_cuda = kernel.options.target is Target.CUDA
     as_float = with_type(seen, scalar, ArgumentType.of(0, dtypes.FLOATS))
     function = program.current(kernel)
     facts = KernelFacts(program, kernel, function, supposing=as_float.assumed)
-    is_count = facts.parameter_types.get(str(scalar), ANY_TYPE).options <= dtypes.WHOLE
-    return dtypes.INTEGERS if is_count or _fails_to_compile(facts) else dtypes.REAL
+    is_whole = facts.parameter_types.get(str(scalar), ANY_TYPE).options <= dtypes.WHOLE
+    # Each alone proves little: a seed is whole, and a factor may equal a length by chance.
+    signs = is_whole, _is_counted_to(facts, scalar, on_cuda), _equals_a_length(seen, scalar)
+    if sum(signs) > 1 or _fails_to_compile(facts):
+        is_usual = seen.types[scalar].options <= COUNTS and not on_cuda
+        return COUNTS if is_usual else dtypes.INTEGERS
+    return dtypes.INTEGERS if is_whole else dtypes.REAL
 
 
-def _is_length_to_count_to(kernel: Kernel, seen: Observed, scalar: Path) -> bool:
-    """As the `n` of `while k < n`, if every call passed the length of an array for it."""
-    tests = (node.test for node in walk(kernel.node) if isinstance(node, ast.While))
-    limits = (test.comparators[0] for test in tests if isinstance(test, ast.Compare))
-    if str(scalar) not in (getattr(limit, "id", None) for limit in limits):
-        return False
+def _is_counted_to(facts: KernelFacts, scalar: Path, on_cuda: bool) -> bool:
+    """As the `n` of `while k < n` or `range(n - 1)`."""
+    limits: list[ast.expr] = []
+    for node in walk(facts.function):
+        match node:
+            case ast.While(test=ast.Compare(comparators=[limit, *_])):
+                limits.append(limit)
+            case ast.For(iter=ast.Call(args=bounds)) if facts.iterations(node) and not on_cuda:
+                limits += bounds
+    return any(str(scalar) in _terms(limit) for limit in limits)
+
+
+def _terms(node: ast.expr) -> set[str]:
+    match node:
+        case ast.BinOp(left=left, op=ast.Add() | ast.Sub() | ast.Mult(), right=right):
+            return _terms(left) | _terms(right)
+    return {node.id} if isinstance(node, ast.Name) else set()
+
+
+def _equals_a_length(seen: Observed, scalar: Path) -> bool:
     own, lengths = Quantity(scalar), (each for each in seen.ranges if each.is_length)
     return any(differ_by(own, length, 0).holds(seen) for length in lengths)
 

@@ -14,7 +14,7 @@ from kfix.conditions.guards import guard, in_test_order, spelling_in
 from kfix.conditions.memory import MemoryCondition
 from kfix.conditions.observed import Observed
 from kfix.conditions.sizes import Bound, Pin, exactly
-from kfix.conditions.types import IsInstance, IsInteger, IsTuple, WholeCondition
+from kfix.conditions.types import IsInstance, IsInteger, IsSignedInteger, IsTuple, WholeCondition
 from kfix.context import Context
 from kfix.discover.kernels import Kernel
 from kfix.discover.options import Target
@@ -86,6 +86,8 @@ class Chooser:
         conditions = conditions_held(self._seen, self._kernel.options.target is Target.CUDA)
         if not all(map(self._can_call, MEMORY_TESTS)):
             conditions = [c for c in conditions if not isinstance(c, MemoryCondition)]
+        if not context.builtin("int"):
+            conditions = [c for c in conditions if not isinstance(c, IsSignedInteger)]
         if not can_take_isinstance(self._seen, context.facts):
             conditions = [
                 IsTuple(c.path, avoids_isinstance=True) if isinstance(c, IsTuple) else c

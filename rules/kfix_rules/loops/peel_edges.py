@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from kfix.context import Context
 from kfix.discover.options import Target
+from kfix.facts.domain import dtypes
 from kfix.facts.domain.affine import Affine, fixed
 from kfix.facts.domain.magnitude import magnitude
 from kfix.facts.domain.values import Array, Scalar, Unknown
 from kfix.facts.functions.placeholders import awaiting, pending
 from kfix.facts.infer.kernel_facts import KernelFacts
-from kfix.facts.loops.boundary_indices import outcome, without_edge_case
+from kfix.facts.loops.boundary_indices import indexed_extent, outcome, without_edge_case
 from kfix.facts.loops.loop_body import LoopBody, long_inner_loop
 from kfix.facts.loops.motion import has_steady_bounds
 from kfix.facts.loops.scalars import exposed_names, type_stored
@@ -31,6 +32,7 @@ from kfix.transforms.formulas import formula_called, inlined_helper
 from kfix.transforms.nests import as_int64, builtin_call, with_range
 
 _WIDEST_EDGE, _MOST_STATEMENTS = 4, 14
+_WIDENING = (ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod)
 _IDLE = "with its helpers inlined, no edge could be split off the loop"
 Interior = dict[ast.AST, ast.expr | bool]  # what stands for an expression; how an `if` comes out
 
@@ -41,7 +43,7 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     if not (body and iterations and iterations.start and iterations.stop):
         return
     start, stop = iterations.start.constant, iterations.stop
-    if start is None or iterations.dtype.only != "int64":
+    if start is None or not (iterations.dtype.only == "int64" or _may_widen(body)):
         return
     if not body.is_transparent or body.state.at_most(stop, fixed(start + _WIDEST_EDGE)):
         return
@@ -73,6 +75,31 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
     cases = f"{len(widest)} edge cases" if len(widest) > 1 else "an edge case"
     edits = {statement: loops, **{placeholder: [] for placeholder in waiting}}
     yield Change(f"split {cases} off the loop over `{body.variable}`", edits)
+
+
+def _may_widen(body: LoopBody) -> bool:
+    """Whether a counter that may be an int32, as in `range(n)`, serves as well as an int64."""
+    facts, iterations = body.facts, body.facts.iterations(body.loop)
+    if not (iterations and iterations.dtype.within(dtypes.SIGNED)):
+        return False
+    if body.variable in body.read_afterwards | body.reassigned:
+        return False
+
+    def is_widened(use: ast.AST) -> bool:
+        match facts.parents[use]:
+            case ast.BinOp(left=left, op=op, right=right) if isinstance(op, _WIDENING):
+                return all(_is_real(facts, side) for side in (left, right))
+            case ast.Compare(left=left, comparators=rights):
+                return all(_is_real(facts, side) for side in (left, *rights))
+        return indexed_extent(facts, use) is not None
+
+    nodes = (node for statement in body.loop.body for node in walk(statement))
+    return all(is_widened(n) for n in nodes if isinstance(n, ast.Name) and n.id == body.variable)
+
+
+def _is_real(facts: KernelFacts, node: ast.expr) -> bool:
+    value = facts.value(node)
+    return isinstance(value, Scalar) and value.dtype.within(dtypes.REAL)
 
 
 def _split(

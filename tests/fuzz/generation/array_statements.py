@@ -332,7 +332,8 @@ def append(draft: Draft) -> list[str]:
     def body(draft: Draft) -> list[str]:
         item = scalar(draft, kind, draft.pick(0, 0, 1))
         item = f"{numpy_type(draft.dtype)}({item})" if draft.chance(0.5) else item
-        lines = [f"{name} = np.append({name}, {item})"]
+        forms = ["np.append({}, {})"] * 3 + ["np.concatenate(({}, np.array([{}])))"]
+        lines = [f"{name} = {draft.pick(*forms).format(name, item)}"] * draft.pick(1, 1, 2)
         lines = suite(f"if {condition(draft)}", lines) if draft.chance(0.4) else lines
         return [*lines, *sometimes(draft, 0.15, lambda d: sink(d, WHOLE, f"{name}.size"))]
 

@@ -33,7 +33,11 @@ def extreme_of_list(draft: Draft) -> list[str]:
     array = draft.array(kind, "")
     items = [element(draft, array) for _ in range(draft.pick(1, 2, 2))]
     items.append(scalar(draft, kind, 0) if draft.chance(0.4) else element(draft, array))
-    return use(draft, kind, f"{draft.pick('min', 'max')}([{', '.join(items)}])")
+    listed, function = f"[{', '.join(items)}]", draft.pick("min", "max")
+    if draft.chance(0.3):
+        name = draft.fresh()
+        return [f"{name} = {listed}", *use(draft, kind, f"{function}({name})")]
+    return use(draft, kind, f"{function}({listed})")
 
 
 @tempts("cuda-membership", on="cuda", in_loop=1, dtypes=REALS)

@@ -85,6 +85,8 @@ def iterations_of(
         machine.note(RAISES)
     parallel = function == Library("numba.prange")
     options = {"int64"} if counts_in_int64(bounds) else {"int32", "int64", "uint64"}
+    if all(isinstance(b, Scalar) and b.dtype.within(dtypes.SIGNED) for b in bounds):
+        options -= {"uint64"}
     options |= {"uint64"} if parallel else set()
     token = machine.state.symbols.fresh() if len(options) > 1 else None
     real_stop = None if machine.on_cuda else whole_part(bounds[int(len(bounds) > 1)])

@@ -8,10 +8,12 @@ from kfix.context import Context
 from kfix.discover.options import Target
 from kfix.facts.domain import dtypes
 from kfix.facts.domain.values import Array, Scalar
+from kfix.facts.uses.float_flow import constant_value
 from kfix.rule import Advice, Change, Refusal, Rule
 from kfix.syntax import build
+from kfix.transforms.nests import builtin_call
 from kfix.transforms.sites import cast, operations, replaced
-from kfix_rules.types.float_power.powers import POWERS, exponent_of, result_dtype
+from kfix_rules.types.float_power.powers import POWERS, exponent_of, named_exponent, result_dtype
 
 _LARGEST = 32
 _RISK = "the last digits"
@@ -25,6 +27,11 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
         return
     for power in operations(facts, statement, (ast.Pow,), POWERS):
         exponent, base = exponent_of(facts, power.right, power.function), facts.value(power.left)
+        name = (
+            named_exponent(facts, power) if context.settings.is_measured and not on_cuda else None
+        )
+        if name:
+            exponent = constant_value(facts, name)
         if not exponent or abs(exponent) > _LARGEST or not (4 * exponent).is_integer():
             continue
         if isinstance(base, Array) or getattr(base, "constant", None) is not None:
@@ -44,7 +51,11 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change | Refusal]
             reason = f"{power.shown} is not known to be a real number of one dtype"
             yield Refusal(reason, None if on_cuda else need)  # there, an `assert` fails unseen
         elif dtype in dtypes.FLOATS and _pays(context, statement, exponent, dtype):
-            new = _cheaper(context, cast(context, dtype, power.left), exponent, dtype)
+            converted = cast(context, dtype, power.left)
+            if name:  # the name stays, so that an edit of the constant still counts
+                new: ast.expr = ast.BinOp(converted, ast.Pow(), builtin_call(context, "int", name))
+            else:
+                new = _cheaper(context, converted, exponent, dtype)
             yield Change(
                 f"compute {power.shown} without `pow`",
                 {statement: [replaced(statement, {power.node: new})]},
@@ -93,7 +104,8 @@ RULE = Rule(
     safety="""
         The exponent must be a literal multiple of 0.25, up to 32 either way, and the base a real
         number. The result keeps its dtype, and a zero base still does not raise. The last digits
-        move; the root of -inf becomes NaN, and that of -0.0 keeps its sign.
+        move; the root of -inf becomes NaN, and that of -0.0 keeps its sign. On a CPU, `kfix tune`
+        also takes a whole, positive float constant of the module, as `x ** int(ORDER)`.
     """,
     before="""
         @njit("f8(f8[:])")

@@ -9,6 +9,7 @@ from kfix.facts.domain.values import Scalar, Value, integer_of
 from kfix.facts.infer.kernel_facts import KernelFacts
 from kfix.facts.uses.float_flow import constant_value
 from kfix.syntax.tree import walk
+from kfix.transforms.sites import Operation
 
 POWERS = ("builtins.pow", "math.pow", "numpy.power")
 
@@ -24,6 +25,16 @@ def exponent_of(facts: KernelFacts, node: ast.expr, function: str | None) -> flo
     if function == "math.pow" and integer_of(facts.value(node)) and (value or 0) < 0:
         return None  # it raises at zero
     return None if value is None else float(value)
+
+
+def named_exponent(facts: KernelFacts, power: Operation) -> ast.Name | None:
+    """A float constant of the module that is a count, such as `ORDER = 4.0`."""
+    name, value = power.right, facts.value(power.right)
+    if not isinstance(name, ast.Name) or name.id in facts.frame.local_names:
+        return None
+    if not isinstance(value, Scalar) or type(value.constant) is not float:
+        return None
+    return name if value.constant > 0 and value.constant.is_integer() else None
 
 
 def result_dtype(base: Value, exponent: Value, function: str | None) -> str | None:
