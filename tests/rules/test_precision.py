@@ -256,3 +256,21 @@ def test_a_helper_whose_float64_shows_is_still_called(old, new):
     result = rewrite(DAMPED.replace(old, new), allow=ROUNDING, is_measured=True)
     assert result.rewritten.count(b"damping(v)") == 2
     assert b"np.float32(RATE)" not in result.rewritten
+
+
+@pytest.mark.parametrize("order", [4.0, 4.5, -4.0])
+def test_tune_multiplies_for_a_named_count(order):
+    code = f"""
+        ORDER = {order}
+
+        @njit("(f4[:],)")
+        def f(x):
+            out = np.zeros(len(x))
+            for i in range(len(x)):
+                out[i] = x[i] ** ORDER
+            return out
+    """
+    result = rewrite(code, allow=ROUNDING, is_measured=True, select={"float-power"})
+    assert result.changed == (order == 4.0)
+    if result.changed:
+        assert "** int(ORDER)" in assert_close(result, lambda: singles()[:1])

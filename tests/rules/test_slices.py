@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from kit import TIMED, assert_same, data, load, new_text, outcome, rewrite
+from facts_kit import facts_of
+from kit import PRELUDE, TIMED, assert_same, data, load, new_text, outcome
 from tuned_kit import tuned
 
 STENCIL = """
@@ -46,19 +47,9 @@ def test_tune_asks_for_the_signs_of_bounds_and_counts_from_zero():
 
 
 def test_a_float_is_a_bound_too():
-    code = """
-        @njit
-        def f(labels, n):
-            assert labels.ndim == 1 and labels.dtype.type is np.int64 and np.isscalar(n)
-            total = labels[1:n].size * 1.0
-            for t in range(3):
-                scaled = labels * n
-                total += np.sort(scaled)[t]
-            return total
-    """
-    result = rewrite(code, **TIMED)
-    old, new = (load(text)["f"] for text in (result.original, result.rewritten))
-    assert outcome(new, lambda: (np.arange(5), 2.5)) == outcome(old, lambda: (np.arange(5), 2.5))
+    source = PRELUDE + "@njit\ndef f(x, n):\n    return x[1:n, 0]\n"
+    assert len(load(source)["f"](data(4, 2), 3.5)) == 2
+    assert "float64" in facts_of(source).parameter_types["n"].options
 
 
 @pytest.mark.parametrize("operator", ["=", "+="])
