@@ -356,13 +356,22 @@ def test_a_tuned_kernel_has_no_isinstance_beside_an_unbound_variable():
     assert outcome(load(after)["f"], call) == outcome(load(before)["f"], call)
 
 
-def test_a_flag_that_numba_prunes_by_may_be_an_integer():
-    code = """
+@pytest.mark.parametrize(
+    "flag",
+    [
+        "is_plain = weights is None",
+        "is_plain: bool = weights is None",
+        "is_plain = not (weights is not None)",
+        "is_plain, n = weights is None, 0",
+    ],
+)
+def test_a_flag_that_numba_prunes_by_may_be_an_integer(flag):
+    code = f"""
         @njit
         def f(x, weights=None):
             if x.ndim != 1 or x.dtype.type is not np.float32:
                 raise ValueError("x must be a float32 vector")
-            is_plain = weights is None
+            {flag}
             if is_plain:
                 x[0] = 0.1
             return np.sum(x * is_plain)

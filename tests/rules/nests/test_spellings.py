@@ -159,3 +159,16 @@ def test_a_passed_length_bounds_its_loop_though_it_may_be_a_float():
         )
     with pytest.raises(ValueError, match="needs"):
         new(data(9), 9.5, data(9))
+
+
+def test_a_row_that_may_not_exist_gets_no_view_ahead_of_its_guard():
+    code = """
+        @njit("(f8[:, ::1], f8[::1], i8)")
+        def f(x, y, row):
+            for lag in range(12):
+                for t in range(12, len(y)):
+                    if row < x.shape[0]:
+                        y[t] += x[row, t - lag]
+    """
+    calls = (lambda: (data(2, 20), data(20), 1), lambda: (data(2, 20), data(20), 5))
+    assert "shifted" not in assert_same(code, *calls, rules="unsigned-index")

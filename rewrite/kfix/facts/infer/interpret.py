@@ -20,6 +20,7 @@ from kfix.facts.domain.values import (
     Array,
     Callee,
     Closure,
+    Items,
     Nothing,
     Scalar,
     Unknown,
@@ -111,7 +112,7 @@ class Interpreter:
                 for target in targets:
                     self._assign(target, value)
             case ast.AnnAssign(target=target, value=ast.expr() as node):
-                self._assign(target, value_of(node))
+                self._assign(target, self._as_flag(node, value_of(node)))
             case ast.AugAssign():
                 self._update(statement)
             case ast.Expr(value=node):
@@ -145,9 +146,14 @@ class Interpreter:
 
     def _as_flag(self, node: ast.expr, value: Value) -> Value:
         """If Numba prunes `if flag:` after `flag = w is None`, it makes `flag` the int 0 or 1."""
-        if isinstance(node, ast.Compare) and isinstance(value, Scalar):
-            if self.frame.run_time.may_be_pruned(node, self.trace.values):
-                return Scalar(DType(frozenset({"bool", "int64"})))
+        match node, value:
+            case ast.UnaryOp(op=ast.Not(), operand=inner), _:  # Python folds `not (a is b)`
+                return self._as_flag(inner, value)
+            case ast.Tuple(elts=parts), Items() as items if len(parts) == len(items.values):
+                return replace(items, values=tuple(map(self._as_flag, parts, items.values)))
+            case ast.Compare(), Scalar():
+                if self.frame.run_time.may_be_pruned(node, self.trace.values):
+                    return Scalar(DType(frozenset({"bool", "int64"})))
         return value
 
     def _raise(self, exception: ast.expr | None) -> None:

@@ -13,6 +13,7 @@ from kfix.context import Context
 from kfix.facts.domain.affine import ZERO, Affine
 from kfix.facts.loops.boundary_indices import int64_code
 from kfix.facts.loops.dependence import counter_of
+from kfix.facts.loops.hazards import index_margins
 from kfix.facts.loops.loop_body import LoopBody
 from kfix.facts.loops.motion import may_be_left_untyped
 from kfix.syntax import build
@@ -67,6 +68,7 @@ class Views:
             and not any(facts.effects(part).is_observable for part in leading)
             and all(map(self._body.is_invariant, given))
             and all(map(self._body.state.get, names_in(*given)))
+            and index_margins(facts, [load], self._body.state, trusted={last}) == []
         )
 
     def _add(self, load: ast.Subscript, index: Affine) -> None:
