@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from facts_kit import facts_of
-from kit import PRELUDE, TIMED, assert_same, data, load, new_text, outcome
+from kit import PRELUDE, TIMED, assert_same, data, load, messages, new_text, outcome, rewrite
 from tuned_kit import tuned
 
 STENCIL = """
@@ -74,3 +74,14 @@ def test_a_slice_that_is_cut_short_still_broadcasts_or_raises():
 def test_a_loop_from_two_drops_the_sign_of_its_index():
     code = STENCIL.format("for j in range(2, n - 2): out[j] = u[j - 2] + u[j + 2]")
     assert "np.uint64(j - 2)" in assert_same(code, *EVERY_SIZE, rules="unsigned-index")
+
+
+def test_a_test_of_shapes_that_teaches_nothing_is_not_repeated():
+    code = """
+        @njit("(f8[::1], f8[::1], i8[::1])")
+        def f(x, y, ends):
+            for i in range(len(ends) - 1):
+                x[ends[i]:ends[i + 1]] += y[ends[i]:ends[i + 1]] * 2
+    """
+    result = rewrite(code, select=frozenset({"shape-branch", "element-loop"}), is_measured=True)
+    assert "no allocation would go" in " ".join(messages(result, "refusal"))

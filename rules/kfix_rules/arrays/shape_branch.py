@@ -9,6 +9,7 @@ from kfix.facts.domain.affine import ONE
 from kfix.facts.domain.values import Array
 from kfix.facts.functions.placeholders import is_placeholder
 from kfix.facts.infer.kernel_facts import KernelFacts
+from kfix.facts.loops.frequency import is_for_odd_shapes
 from kfix.facts.uses.array_work import is_fusable, stores_array
 from kfix.facts.uses.order import can_go_first, certain_expressions
 from kfix.lowering.store import store_target
@@ -30,6 +31,10 @@ def propose(statement: ast.stmt, context: Context) -> Iterator[Change]:
         return
     if any(map(is_placeholder, walk(statement))):
         return
+    if any(
+        is_for_odd_shapes(facts, each) for each in getattr(facts.parents[statement], "orelse", ())
+    ):
+        return  # a test of bounds that are loaded anew tells nothing, and nor would a second
     operands = _unlike(facts, _operands(facts, statement))
     if not 1 < len(operands) <= _MOST_SHAPES or not all(_is_view(facts, n) for n in operands):
         return
