@@ -37,10 +37,12 @@ def ensure_in_bounds(context: Context, code: Sequence[ast.AST], state: State) ->
         raise refusal_for(context, state, obstacle)
 
 
-def ensure_python_still_raises(context: Context, loop: Loop, sources: Collection[ast.AST]) -> None:
+def ensure_python_still_raises(
+    context: Context, loop: Loop, sources: Collection[ast.AST], are_bare: bool = False
+) -> None:
     """`sources` are about to become NumPy scalars, which plain Python divides by zero quietly."""
     facts = context.facts
-    for division in bare_divisions(facts, loop, sources):
+    for division in bare_divisions(facts, loop, sources, are_bare):
         divisor, state = operands_of(division)[1], facts.state(facts.statement_of(division))
         reason = f"run as plain Python, dividing by {shown(divisor)} would no longer raise"
         if number := integer_of(facts.value(divisor)):

@@ -27,10 +27,22 @@ def load_for(context: Context, loop: Loop, copies: Sequence[ast.AST]) -> Load:
     facts, value = context.facts, context.facts.value(copies[0])
     builtin = _BUILTINS.get(value.dtype.only or "") if isinstance(value, Scalar) else None
     if not (builtin and _is_surely_bare(facts, copies[0])):
-        ensure_python_still_raises(context, loop, copies)
+        ensure_python_still_raises(context, loop, copies, _may_be_bare(facts, copies[0]))
     elif any(bare_divisions(facts, loop, copies, are_bare=True)):
         return partial(builtin_call, context, builtin)
     return as_it_is
+
+
+def _may_be_bare(facts: KernelFacts, node: ast.AST) -> bool:
+    """What a compiled kernel returns is, whatever its body computes with."""
+    match node:
+        case ast.Call(func=function) if isinstance(facts.value(function), Callee):
+            return True
+        case ast.BinOp(left, _, right):
+            return _may_be_bare(facts, left) and _may_be_bare(facts, right)
+        case ast.UnaryOp(operand=operand):
+            return _may_be_bare(facts, operand)
+    return not getattr(facts.value(node), "from_numpy", False)
 
 
 def _is_surely_bare(facts: KernelFacts, node: ast.AST) -> bool:

@@ -172,3 +172,21 @@ def test_a_row_that_may_not_exist_gets_no_view_ahead_of_its_guard():
     """
     calls = (lambda: (data(2, 20), data(20), 1), lambda: (data(2, 20), data(20), 5))
     assert "shifted" not in assert_same(code, *calls, rules="unsigned-index")
+
+
+def test_a_multiple_of_a_helpers_result_still_raises_as_a_divisor_in_plain_python():
+    code = """
+        @njit
+        def wave(j):
+            return np.sin(j * 1.0)
+
+        @njit("(f8[::1], f8, i8)")
+        def f(x, k, n):
+            total = 0.0
+            for i in range(len(x)):
+                for j in range(n):
+                    w = k * wave(j)
+                    total += (i + 1.0) / w
+            return total
+    """
+    assert_left_alone(code, "would no longer raise", **only("tabulate-call"))

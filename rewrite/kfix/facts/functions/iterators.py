@@ -10,6 +10,7 @@ from kfix.facts.domain.values import (
     Unknown,
     Value,
 )
+from kfix.facts.functions.arithmetic import is_nonzero
 from kfix.facts.functions.binding import Call
 from kfix.facts.functions.python_builtins import builtin
 from kfix.facts.functions.row import (
@@ -26,13 +27,19 @@ def _iterator(machine: Machine, call: Call[Value]) -> Value:
     return machine.state.unknown()
 
 
+def _range(machine: Machine, call: Call[Value]) -> Value:
+    if call.arguments[2:] and not is_nonzero(machine.state, call.arguments[2]):
+        machine.note(RAISES)
+    return _iterator(machine, call)
+
+
 _numba = partial(Function, cost=Cost.CHEAP)
 
 ROWS = (
     builtin(
         "builtins.range",
         "*, **",
-        _iterator,
+        _range,
         "n",
         reads="",
         contraction=Contraction.NO_PRODUCT,
