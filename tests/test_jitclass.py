@@ -161,7 +161,7 @@ def test_no_guard_on_fields_in_doubt(model, code):
     ],
 )
 def test_tune_guards_a_method_by_the_fields_it_was_called_with(model, python, is_guarded):
-    after = tuned(MODEL + python, [model], "Model.add")[1]
+    after = tuned(MODEL + python, [model], "Model.add", ignore=frozenset({"staged-store"}))[1]
     assert ("self.sums += self.rows[i] * 2.0" not in after) == is_guarded
 
 

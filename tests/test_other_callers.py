@@ -17,6 +17,7 @@ def double(x, out):
         out[i] = 2.0 * x[i]
 """
 KEY = ("double", 0)
+ONE_LOOP = Settings(ignore=frozenset({"staged-store"}))  # which would allow for overlap
 OBSERVED = seen("x out", (data(4, 7), data(4, 7)))
 IN_PRANGE = """
 @njit(parallel=True)
@@ -37,7 +38,7 @@ def candidates_for(folder, user, is_apart=False, kernel=DOUBLE):
     path = folder / "core.py"
     path.write_text(module_text(kernel + ("" if is_apart else f"\n{user}")))
     plain = rewrite_bytes(path.read_bytes(), path, Settings(), str(path))
-    candidates = Candidates(plain, Settings(), all_rules())
+    candidates = Candidates(plain, ONE_LOOP, all_rules())
     candidates.seen = {KEY: OBSERVED}
     return candidates
 

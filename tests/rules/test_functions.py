@@ -52,7 +52,7 @@ def test_function(dtype, statement, expected):
     [
         ("x[i, 1:] = x[i, :-1]", "range(x.shape[1] - 1, 0, -1)"),
         ("x[i, :-1] = x[i, 1:]", "range(x.shape[1] - 1)"),
-        ("x[i, 2:] += s * x[0, :-2] - x[i, 1:-1]", ", 1, -1)"),
+        ("x[i, 2:] += s * x[0, :-2] - x[i, 1:-1]", " - 3, -1, -1)"),
     ],
 )
 def test_shift_reads_each_element_before_it_is_overwritten(statement, expected):
