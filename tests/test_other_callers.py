@@ -228,3 +228,9 @@ def test_a_strided_view_that_a_kernel_passes_stays_allowed(tmp_path, argument, i
     user = f"@njit\ndef user(n):\n    double({argument}, np.ones((6, 6)))"
     text = built(candidates_for(tmp_path, user, kernel=SQUARES)).data.decode()
     assert ("c_contiguous" in text) == is_asked
+
+
+def test_the_signature_of_an_inlined_kernel_stays_allowed(tmp_path):
+    kernel = DOUBLE.replace("@njit", '@njit("(f4[::1], f4[::1])", inline="always")')
+    admitted = widened_types(candidates_for(tmp_path, PLAIN_USER, kernel=kernel))
+    assert [known.rank for known in admitted] == [None, None]

@@ -32,8 +32,9 @@ def with_ordinary_calls(program: Program, kernel: Kernel, seen: Observed) -> Obs
         seen = _with_default(seen, Path(name), _number(default, kernel))
     names = parameters(kernel.node)
     declared = [s for s in signatures(kernel.options) or () if len(s.parameters) == len(names)]
-    others = (other.options for other in program.contexts(kernel).compilations)
-    for signature in (*declared, *(s for options in others for s in signatures(options) or ())):
+    contexts = program.contexts(kernel)  # a signature that gives no facts is still compiled
+    written = (contexts.declared, *(other.options for other in contexts.compilations))
+    for signature in (each for options in written for each in signatures(options) or ()):
         for name, kind in zip(names, signature.parameters, strict=False):
             seen = also_with(seen, Path(name), kind)
             if kind.is_array and not kind.is_row_major:

@@ -26,7 +26,7 @@ def may_be_inlined(options: Options) -> bool:
 class Contexts:
     def __init__(self, kernel: Kernel, finder: UseFinder, of: Callable[[Kernel], Contexts]) -> None:
         self._kernel, self._finder, self._of = kernel, finder, of
-        self._declared = kernel.options
+        self.declared = kernel.options
 
     @property
     def calls(self) -> list[CallSite]:
@@ -52,7 +52,7 @@ class Contexts:
     @property
     def is_recompiled(self) -> bool:
         """As in `njit(parallel=True)(f.py_func)`."""
-        return self._compiled != self._declared
+        return self._compiled != self.declared
 
     @cached_property
     def options(self) -> Options:
@@ -79,7 +79,7 @@ class Contexts:
     @cached_property
     def cuda_caller(self) -> Kernel | None:
         """A CUDA function that reaches this CPU kernel, and so has it compiled for the device."""
-        if self._declared.target is Target.CUDA or not self._finder.package.holds(_CUDA_WORDS):
+        if self.declared.target is Target.CUDA or not self._finder.package.holds(_CUDA_WORDS):
             return None
         callers = (caller for _, caller in self._compiled_calls(_CUDA_WORDS))
         return next((c for c in callers if self._of(c)._compiled.target is not Target.CPU), None)
@@ -130,10 +130,10 @@ class Contexts:
     def _compiled(self) -> Options:
         kernel, finder = self._kernel, self._finder
         if not kernel.runs_as_python and not finder.package.holds(_RECOMPILING_WORDS):
-            return self._declared
+            return self.declared
         uses = finder.uses(kernel)
-        others = (c.options for c in uses.compilations if c.options != self._declared)
-        common = reduce(Options.merged, others, self._declared)
+        others = (c.options for c in uses.compilations if c.options != self.declared)
+        common = reduce(Options.merged, others, self.declared)
         return replace(common, signatures=UNKNOWN) if uses.lifts_signatures else common
 
     def _sites(self, words: tuple[str, ...]) -> Iterator[CallSite]:
